@@ -1,0 +1,1 @@
+"""Is my new policy really better, within its time budget?"""

@@ -1,0 +1,1 @@
+"""Runs batches of tasks under deadlines and turns them into Arrow partitions."""
