@@ -1,0 +1,36 @@
+"""The best candidate of a grid, and those that cannot be told from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pairsweep.stats.paired import compare_pairs
+from pairsweep.stats.scores import Scores, as_pairs
+from pairsweep.stats.verdict import Comparison
+
+
+@dataclass(frozen=True)
+class Leaders:
+    """Positions among the candidates."""
+
+    best: int | None
+    """The highest mean difference among those that can win; None if none can."""
+    tied: tuple[int, ...]
+    """Those that can win and cannot be separated from the best: itself first, then by mean difference."""
+
+
+def find_leaders(scores: Sequence[Scores], comparisons: Sequence[Comparison]) -> Leaders:
+    """Find the leaders from each candidate's scores, on the same seeds, and its comparison with the baseline.
+
+    The best is chosen after the fact, so the tests are simultaneous over every pair of candidates: equal
+    candidates are separated with a chance of at most alpha. `scores` may load each array on demand.
+    """
+    if len(scores) != len(comparisons):
+        raise ValueError(f"there are scores for {len(scores)} candidates, but {len(comparisons)} comparisons")
+    eligible = [index for index, comparison in enumerate(comparisons) if comparison.can_win]
+    if not eligible:
+        return Leaders(None, ())
+    best, *others = sorted(eligible, key=lambda index: -(comparisons[index].mean_diff or 0))
+    pairs = max(1, len(scores) * (len(scores) - 1) // 2)
+    rules, lead = replace(comparisons[best].rules, margin=None, family=pairs), scores[best]
+    tied = [i for i in others if compare_pairs(*as_pairs(lead, scores[i]), rules).verdict != "worse"]
+    return Leaders(best, (best, *tied))
