@@ -60,6 +60,7 @@ def compare_aggregates(
 
     Failures follow the rules of `compare_scores`, over all tasks together; `failure_score` is a normalised
     score. A side with one value for every task is taken as a fixed reference. There is no `stderr`.
+    Over single rollouts the IQM ignores the worst quarter, disasters too: prefer "mean" for shared seeds.
     """
     rules = Rules(objective, margin, failure_score, "absolute", alpha, family)
     if statistic not in AGGREGATES:
@@ -76,7 +77,7 @@ def compare_aggregates(
     else:
         pooled = compare_groups([np.concatenate(old)], [np.concatenate(new)], rules)
     rewarded = any(
-        rules.rewards_failing(np.isnan(own) if paired else np.isnan(own).any(keepdims=True), other)
+        rules.rewards_failing(np.isnan(own) if paired else np.isnan(own).any(), other)
         for own, other in zip(old + new, new + old, strict=True)
     )
     old, new = _usable_tasks([rules.fill(task) for task in old], [rules.fill(task) for task in new], paired)
@@ -115,6 +116,8 @@ def _estimate(
 ) -> Comparison:
     rules, row = counts.rules, AGGREGATES.index(statistic)
     sign = -1 if statistic == "optimality_gap" else rules.sign
+    if counts.identical:
+        new = old  # they differ by rounding at most, which is not evidence
 
     def gain(old_draws: Draws, new_draws: Draws) -> Floats:
         return sign * (_aggregates(new, new_draws) - _aggregates(old, old_draws))[row : row + 1]

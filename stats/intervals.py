@@ -57,6 +57,7 @@ def sign_test_agrees(n: int, level: float) -> bool:
     return 2.0 ** (1 - n) <= level
 
 
+@np.errstate(over="ignore")
 def student(n: int, mean: Numbers, sd: Numbers, level: float) -> tuple[Numbers, Numbers]:
     """Student's interval. Without any spread it is a point if the sign test agrees, and otherwise none."""
     half = t_quantile(n - 1, level) * (sd / math.sqrt(n))
@@ -65,6 +66,7 @@ def student(n: int, mean: Numbers, sd: Numbers, level: float) -> tuple[Numbers, 
     return mean - half, mean + half
 
 
+@np.errstate(over="ignore")
 def hull(n: int, mean: Numbers, sd: Numbers, skew: Numbers, level: float) -> tuple[Numbers, Numbers]:
     """The hull of Student's interval and Hall's (1992), with each end within twice Student's half-width."""
     q = t_quantile(n - 1, level) / math.sqrt(n)

@@ -115,6 +115,7 @@ def _estimate(baseline: Floats, candidate: Floats, rules: Rules) -> Comparison:
     )
 
 
+@np.errstate(over="ignore")
 def _shared_value(every: Floats, sample: Moments, old: Floats, new: Floats, scale: Scale) -> float | None:
     """The value that all the differences have but for the rounding of their scores, if there is one."""
     if scale == "absolute":

@@ -11,7 +11,7 @@ from pairsweep.stats.describe import Estimate
 from pairsweep.stats.intervals import as_interval
 from pairsweep.stats.scores import Floats, Objective, Rules, Scores, as_scores
 
-MAX_THRESHOLDS = 1000
+MAX_SHARES = 10_000_000  # thresholds times resamples, which are all held at once
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,11 @@ def probability_of_improvement(
 def performance_profile(
     tasks: Sequence[Scores], thresholds: Scores, *, alpha: float = 0.05, bootstrap: Bootstrap = DEFAULT
 ) -> Profile:
-    """The profile at up to MAX_THRESHOLDS thresholds. Failures are left out, so give them their score first."""
+    """The profile at the thresholds. Failures are left out, so give them their score first."""
     scores, levels = scored_tasks(tasks), as_scores(thresholds, "thresholds")
-    if not 0 < len(levels) <= MAX_THRESHOLDS or np.isnan(levels).any():
-        raise ValueError(f"thresholds must be 1 to {MAX_THRESHOLDS:,} finite numbers")
+    most = MAX_SHARES // (bootstrap.resamples or 10_000)
+    if not 0 < len(levels) <= most or np.isnan(levels).any():
+        raise ValueError(f"thresholds must be 1 to {most:,} finite numbers (more with fewer resamples)")
     tables = [
         (ordered.searchsorted(task), ordered.searchsorted(levels, "right"))
         for task, ordered in zip(scores, map(np.sort, scores), strict=True)

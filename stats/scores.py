@@ -56,7 +56,7 @@ class Rules:
             return scores
         return np.where(failed, self.failure_score, scores)
 
-    def rewards_failing(self, failed: Flags, other: Floats) -> bool:
+    def rewards_failing(self, failed: Flags | np.bool_, other: Floats) -> bool:
         """Whether `failure_score` beats a score that the other side really got where this side failed."""
         if self.failure_score is None:
             return False

@@ -62,8 +62,9 @@ def sample_size(
         sd = moments(pilot).sd
         if not sd:
             raise ValueError("the pilot's differences are all equal, so it shows no noise: use more seeds")
-        values, weights = _support(_standardised(pilot) * math.copysign(1, difference))
-        spread = sd / target
+        standardised = _standardised(pilot) * math.copysign(1, difference)
+        values, weights = _support(standardised)
+        spread = sd * _caution(standardised) / target
 
     def power_at(n: int) -> float:
         rng = np.random.default_rng(seed)
@@ -107,14 +108,21 @@ def detectable_difference(
         sums = [power_of.sum(axis=0) for power_of in (draws, squares, squares * draws)]
         # The interval moves with the mean, so the gain needed is a quantile of its lower end.
         needed = np.sort(-_lower_ends(n, sums, (draws == draws[0]).all(axis=0), level))[int(power * 499)]
-        floor = (z - float(ndtri(level / 2))) * comparison.stderr
-        return max(float(needed) * comparison.stderr * math.sqrt(n), floor) if needed < math.inf else None
+        in_stderrs = max(float(needed) * math.sqrt(n), z - float(ndtri(level / 2)))
+        return in_stderrs * comparison.stderr * _caution(values) if needed < math.inf else None
     return comparison.mean_diff - comparison.interval[0] + z * comparison.stderr
 
 
 def _changed_share(pilot: Floats) -> float:
     # One extra seed of each kind, so that a pilot without changes does not promise none.
-    return (int(np.count_nonzero(pilot)) + 1) / (len(pilot) + 2)
+    share = (int(np.count_nonzero(pilot)) + 1) / (len(pilot) + 2)
+    return share + math.sqrt(share * (1 - share) / (len(pilot) + 2)) / 2  # as in _caution
+
+
+def _caution(standardised: Floats) -> float:
+    """Adds half a standard error to the pilot's sd, since guessing low loses more power than high gains."""
+    kurtosis = float(np.mean(np.square(standardised * standardised)))
+    return 1 + math.sqrt(max(kurtosis - 1, 0) / len(standardised)) / 4
 
 
 def _standardised(values: Floats) -> Floats:

@@ -32,7 +32,7 @@ def compare_unpaired(
 
 
 def compare_groups(baseline: Sequence[Floats], candidate: Sequence[Floats], rules: Rules) -> Comparison:
-    """Compare sides given as groups of scores. The units are a side's group means, or a lone group's scores."""
+    """Compare groups of scores. A side's units are its groups' means, or the scores of its only group."""
     if rules.scale == "relative":
         raise ValueError('the relative scale needs scores paired by seed: use "log" or "absolute"')
     old, new = np.concatenate(baseline), np.concatenate(candidate)
@@ -50,8 +50,8 @@ def compare_groups(baseline: Sequence[Floats], candidate: Sequence[Floats], rule
         baseline_only_failed=old_failed,
         failure_interval=rates,
     )
-    rewarded = rules.rewards_failing(np.isnan(new).any(keepdims=True), old)
-    rewarded |= rules.rewards_failing(np.isnan(old).any(keepdims=True), new)
+    rewarded = rules.rewards_failing(np.isnan(new).any(), old)
+    rewarded |= rules.rewards_failing(np.isnan(old).any(), new)
     return conclude(estimate, objection=objection(rules, rewarded, old, new), left_out=left_out)
 
 
