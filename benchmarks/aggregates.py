@@ -28,9 +28,7 @@ def pairsweep_jobs(old, new):
 
     return (
         lambda resamples: aggregate(new.T, bootstrap=Bootstrap(resamples, False))["iqm"].interval,
-        lambda resamples: (
-            probability_of_improvement(old.T, new.T, bootstrap=Bootstrap(resamples, False)).interval
-        ),
+        lambda resamples: probability_of_improvement(old.T, new.T, bootstrap=Bootstrap(resamples, False)).interval,
     )
 
 

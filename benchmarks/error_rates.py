@@ -90,9 +90,7 @@ def delivered_power(noise, pilot, pilots, trials, gain=0.35):
 
     def trial(rng):
         def power(n, mean):
-            return np.mean(
-                [against_zero(d + mean).verdict == "better" for d in NOISE[noise](rng, (trials, n))]
-            )
+            return np.mean([against_zero(d + mean).verdict == "better" for d in NOISE[noise](rng, (trials, n))])
 
         seen = NOISE[noise](rng, pilot)
         detectable = detectable_difference(against_zero(seen), seen)
@@ -139,8 +137,7 @@ def false_on_tasks(tasks, units, shared_seeds, trials):
 
     def trial(rng):
         old, new = (
-            np.array(task_scores(rng, [units] * tasks)) * rng.lognormal(0, 0.5 * shared_seeds, units)
-            for _ in range(2)
+            np.array(task_scores(rng, [units] * tasks)) * rng.lognormal(0, 0.5 * shared_seeds, units) for _ in range(2)
         )
         return [compare_aggregates(old, new, bootstrap=bootstrap).verdict != "inconclusive"]
 

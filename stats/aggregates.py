@@ -81,9 +81,7 @@ def compare_aggregates(
         for own, other in zip(old + new, new + old, strict=True)
     )
     old, new = _usable_tasks([rules.fill(task) for task in old], [rules.fill(task) for task in new], paired)
-    estimate = replace(
-        pooled, mean_diff=None, stderr=None, t_interval=None, interval=None, method="none", reason=""
-    )
+    estimate = replace(pooled, mean_diff=None, stderr=None, t_interval=None, interval=None, method="none", reason="")
     if all(len(task) for task in old + new):
         estimate = _estimate(estimate, old, new, statistic, bootstrap)
     result = conclude(estimate, objection=objection(rules, rewarded), left_out=failure_score is None)

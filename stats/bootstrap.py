@@ -20,7 +20,7 @@ class Bootstrap:
     """How to resample. The same settings and scores always give the same intervals."""
 
     resamples: int | None = None
-    """By default 10,000, falling to 1,000 as the scores pass 20,000, and more for a large family."""
+    """By default 10,000, falling to 1,000 at 20,000 scores, and more for a large family."""
     calibrated: bool = True
     """Draw N - 1 of each task's N units. False draws N, as Agarwal et al. (2021) do, and covers less."""
     shared_seeds: bool = False

@@ -47,9 +47,7 @@ class Summary:
     """The 25% trimmed mean. With up to three values it trims nothing."""
 
 
-def summarize(
-    scores: Scores, objective: Objective = "max", quantiles: tuple[float, ...] = QUANTILES
-) -> Summary | None:
+def summarize(scores: Scores, objective: Objective = "max", quantiles: tuple[float, ...] = QUANTILES) -> Summary | None:
     """Describe scores, differences, times or training-run means with one sort. None if all failed."""
     sign = Rules(objective).sign
     ordered = np.sort(as_scores(scores))

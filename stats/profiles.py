@@ -46,9 +46,7 @@ def probability_of_improvement(
     tables = []
     for theirs, ours in zip(old, new, strict=True):
         ordered = np.sort(theirs)
-        tables.append(
-            [ordered.searchsorted(theirs), ordered.searchsorted(ours), ordered.searchsorted(ours, "right")]
-        )
+        tables.append([ordered.searchsorted(theirs), ordered.searchsorted(ours), ordered.searchsorted(ours, "right")])
 
     def chance(old_draws: Draws, new_draws: Draws) -> Floats:
         total = np.zeros((1, old_draws[0].shape[1]))

@@ -59,9 +59,7 @@ def _units(groups: Sequence[Floats], rules: Rules) -> Floats:
     usable = [finished(rules.fill(group)) for group in groups]
     if rules.scale == "log":
         usable = [np.log(group[group > 0]) for group in usable]
-    return (
-        usable[0] if len(usable) == 1 else np.array([moments(group).mean for group in usable if len(group)])
-    )
+    return usable[0] if len(usable) == 1 else np.array([moments(group).mean for group in usable if len(group)])
 
 
 def _estimate(baseline: Sequence[Floats], candidate: Sequence[Floats], rules: Rules) -> Comparison:

@@ -1,5 +1,6 @@
 """The result of a comparison, and the one rule that turns an estimate and its failures into a verdict."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -119,7 +120,8 @@ def conclude(estimate: Comparison, *, objection: str = "", left_out: bool = Fals
     new, old = (estimate.candidate_only_failed, estimate.baseline_only_failed) if left_out else (0, 0)
     overturn = None
     if estimate.paired and estimate.mean_diff and new + old:
-        overturn = -estimate.mean_diff * estimate.n / (new + old)
+        needed = -estimate.mean_diff * (estimate.n / (new + old))
+        overturn = needed if math.isfinite(needed) else None
 
     if estimate.failure_interval and estimate.failure_interval[0] > 0:
         verdict, reason = "worse", f"The candidate fails significantly more often. {_failed(estimate)}"

@@ -16,9 +16,7 @@ def test_summary_agrees_with_numpy_and_skips_failures():
     values = np.random.default_rng(0).lognormal(size=70_000)
     summary, ordered = summarize([*values, None]), np.sort(values)
     assert (summary.n, summary.minimum, summary.maximum) == (70_000, ordered[0], ordered[-1])
-    assert (summary.mean, summary.median, summary.sd) == approx(
-        (values.mean(), np.median(values), values.std(ddof=1))
-    )
+    assert (summary.mean, summary.median, summary.sd) == approx((values.mean(), np.median(values), values.std(ddof=1)))
     assert summary.quantiles == approx({share: np.quantile(values, share) for share in summary.quantiles})
     assert summary.worst_mean == approx(ordered[:3500].mean())
     assert summarize(values, "min").worst_mean == approx(ordered[-3500:].mean())

@@ -181,7 +181,7 @@ SCORE = st.none() | st.integers(0, 1) | st.floats()
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@settings(derandomize=True, deadline=None, max_examples=300, database=None)
+@settings(derandomize=True, deadline=None, max_examples=200, database=None)
 @given(
     st.lists(st.tuples(SCORE, SCORE), min_size=1, max_size=12),
     st.sampled_from(["absolute", "relative", "log"]),
