@@ -1,0 +1,58 @@
+"""What this machine offers."""
+
+import os
+import platform
+import re
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import psutil
+
+
+@cache
+def cpu_model() -> str:
+    with suppress(OSError), open("/proc/cpuinfo") as info:
+        if found := re.search(r"^model name\s*:\s*(.+)", info.read(4096), re.MULTILINE):
+            return found[1]
+    return platform.processor() or platform.machine()
+
+
+def _quota(root: Path) -> float:
+    """The CPUs that a container may use: the tightest limit of this process's control groups."""
+    quotas = [float("inf")]
+    own = Path()
+    with suppress(OSError):
+        if found := re.search(r"^0::/(.*)", (root / "proc/self/cgroup").read_text(), re.MULTILINE):
+            own = Path(found[1])
+    groups = root / "sys/fs/cgroup"
+    files = [[groups / group / "cpu.max"] for group in (own, *own.parents)]
+    for names in [*files, [groups / "cpu/cpu.cfs_quota_us", groups / "cpu/cpu.cfs_period_us"]]:
+        with suppress(OSError, ValueError):  # "max" is no limit
+            quota, period = map(int, " ".join(name.read_text() for name in names).split())
+            if quota > 0:
+                quotas.append(quota / period)
+    return min(quotas)
+
+
+def usable_cores(root: Path = Path("/")) -> int:
+    """Physical cores, within this process's affinity and container limit. Hyperthreads distort timing."""
+    cores = psutil.cpu_count(logical=False) or 1
+    if hasattr(os, "sched_getaffinity"):
+        allowed = os.sched_getaffinity(0)
+        cores = len(allowed)
+        with suppress(OSError):
+            cpus = root / "sys/devices/system/cpu"
+            cores = len({(cpus / f"cpu{cpu}/topology/thread_siblings_list").read_text() for cpu in allowed})
+    return max(1, int(min(cores, _quota(root))))
+
+
+def tree_memory(pid: int, *, own: bool, children: bool) -> int:
+    """Resident bytes of a process, of what it started, or of both. Listing children is the slow part."""
+    total = 0
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        for member in ([process] if own else []) + (process.children(recursive=True) if children else []):
+            with suppress(psutil.Error):
+                total += member.memory_info().rss
+    return total

@@ -1,0 +1,96 @@
+"""Loading a host's policies, and keeping few checkpoints resident."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from pairsweep.workers.board import Board
+from pairsweep.workers.faults import SetupFault, user_traceback
+from pairsweep.workers.job import Job, Lane, Policy
+from pairsweep.workers.player import Player, Workplace
+from pairsweep.workers.sources import Sources
+
+LOAD_LIMIT = 600.0
+
+
+@cache
+def _memory_share() -> float:
+    return psutil.virtual_memory().total / (psutil.cpu_count() or 1) / 2
+
+
+@contextmanager
+def _loading(policy: Policy) -> Iterator[None]:
+    place = f"policies.{policy.grid or policy.name}"
+    try:
+        yield
+    except SetupFault as fault:
+        raise SetupFault(f"{place}: {fault}") from None
+    except BaseException as error:
+        what = policy.checkpoint or policy.target
+        raise SetupFault(f"{place}: {what} failed to load:\n{user_traceback(error)}") from None
+
+
+class Players:
+    def __init__(self, job: Job, lanes: list[int], board: Board, scratch: Path) -> None:
+        self.job = job
+        self.lanes = lanes
+        self.ready: dict[int, Player] = {}
+        self.sources = Sources(job, job.lanes[lanes[0]].policy)
+        self._workplace = Workplace(job, board, self.sources, scratch)
+        # For each policy with checkpoints, the one that is resident.
+        self._resident: dict[str, tuple[str, Any]] = {}
+
+    def preload(self) -> None:
+        """Do all that every runner would repeat. Checkpoints wait until they are needed."""
+        for index in self.lanes:
+            policy = self.job.lanes[index].policy
+            if policy.checkpoint is None:
+                self.load(index)
+            else:
+                with _loading(policy):
+                    self.sources.policy_object(policy.target)
+
+    def load(self, index: int) -> Player:
+        lane = self.job.lanes[index]
+        with _loading(lane.policy):
+            player = self.ready[index] = self._player(lane)
+        return player
+
+    def _player(self, lane: Lane) -> Player:
+        policy = lane.policy
+        if policy.kind == "command":
+            from pairsweep.workers.commands.player import CommandPlayer
+
+            return CommandPlayer(lane, self._workplace)
+        target, params = self.sources.policy_object(policy.target), policy.params
+        if policy.checkpoint is not None:
+            target, params = self._checkpoint(policy, policy.checkpoint, target), {}
+        if policy.kind == "agent":
+            from pairsweep.workers.agents.player import AgentPlayer
+
+            return AgentPlayer(lane, self._workplace, target, params)
+        from pairsweep.workers.rollouts import RolloutPlayer
+
+        return RolloutPlayer(lane, self._workplace, target, params)
+
+    def _checkpoint(self, policy: Policy, checkpoint: str, loader: Any) -> Any:
+        if self._resident.get(policy.name, ("",))[0] != checkpoint:
+            self._evict(policy.name)
+            bound = min(_memory_share(), (self.job.memory_limit or float("inf")) / 2)
+            while self._resident and psutil.Process().memory_info().rss > bound:
+                self._evict(next(iter(self._resident)))
+            path = self.job.home / checkpoint
+            self.sources.verify(path)
+            self._resident[policy.name] = checkpoint, loader(str(path), **policy.params)
+        return self._resident[policy.name][1]
+
+    def _evict(self, name: str) -> None:
+        if self._resident.pop(name, None):
+            for index in [index for index in self.ready if self.job.lanes[index].policy.name == name]:
+                del self.ready[index]
+            gc.collect()

@@ -1,0 +1,59 @@
+"""Making sure that no process outlives the one that started it."""
+
+import ctypes
+import os
+import resource
+import signal
+import sys
+import time
+from contextlib import suppress
+
+_SET_PDEATHSIG, _SET_CHILD_SUBREAPER = 1, 36
+
+
+def _prctl(option: int, value: int) -> None:
+    # macOS has no such call. There, process groups and the keeper's lifeline do the clean-up.
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
+
+
+def die_with_parent(how: signal.Signals = signal.SIGKILL) -> None:
+    _prctl(_SET_PDEATHSIG, how)
+
+
+def adopt_orphans() -> None:
+    """Descendants whose parent dies become this process's children, even if they left its session."""
+    _prctl(_SET_CHILD_SUBREAPER, 1)
+
+
+def kill_group(pid: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, signal.SIGKILL)
+
+
+def kill_descendants() -> float:
+    """Kill and reap everything below this process. Returns the CPU seconds of what it reaped."""
+    seconds = 0.0
+    with suppress(ChildProcessError):
+        while True:
+            pid, _, usage = os.wait4(-1, os.WNOHANG)
+            if pid:
+                seconds += usage.ru_utime + usage.ru_stime
+                continue
+            import psutil
+
+            for process in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error):
+                    process.kill()
+            time.sleep(0.0005)
+    return seconds
+
+
+def cpu_time() -> float:
+    """CPU seconds of this process and of the children that it has waited for."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def peak_memory(usage: resource.struct_rusage) -> int:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)

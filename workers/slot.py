@@ -1,0 +1,273 @@
+"""The slot: supervises user code under deadlines, and never runs it."""
+
+import os
+import signal
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from math import inf, isnan
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import psutil
+
+from pairsweep.workers.board import CPU, CURRENT, ELAPSED, IDLE, KILL_AT, PEAK_MEMORY, STARTED, STATUS, Board
+from pairsweep.workers.faults import Failure, Lost, SetupFault, Status
+from pairsweep.workers.job import Job
+from pairsweep.workers.layout import Batch, Tasks
+from pairsweep.workers.link import HostLink
+from pairsweep.workers.machine import tree_memory
+from pairsweep.workers.players import LOAD_LIMIT
+from pairsweep.workers.processes import kill_group
+from pairsweep.workers.runner import late, oversized
+from pairsweep.workers.sources import code_source
+from pairsweep.workers.survey import Survey
+
+if TYPE_CHECKING:
+    from pairsweep.workers.partition import PartitionWriter
+
+_TICK = 0.05
+_MEMORY_TICK = 0.02
+# The signals with which a machine that is shutting down ends its processes.
+_SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGKILL, signal.SIGHUP)
+
+
+@dataclass(frozen=True)
+class Result:
+    """The first `count` tasks of a batch, as an Arrow partition, and the seconds that they took."""
+
+    count: int
+    seconds: float
+    partition: bytes
+
+
+def _ending(wait_status: int) -> str:
+    code = os.waitstatus_to_exitcode(wait_status)
+    return f"exited with status {code}" if code >= 0 else f"was killed by {signal.Signals(-code).name}"
+
+
+class Slot:
+    def __init__(self, job: Job, node: str, environment: Mapping[str, str]) -> None:
+        """`environment` is what policies see as theirs."""
+        self._job, self.node, self._environment = job, node, environment
+        self._board = Board()
+        self._writer: PartitionWriter | None = None
+        sources = [code_source(lane.policy) for lane in job.lanes]
+        numbers = {source: number for number, source in enumerate(dict.fromkeys(sources))}
+        self._host_of = np.array([numbers[source] for source in sources])
+        self._hosts = range(len(numbers))
+        self._links: dict[int, HostLink] = {}
+        self._deadlines = np.array([lane.deadline for lane in job.lanes])
+        self._timed = np.array(job.layout.timed)
+        # Without a limit of the user's, a leak must still end before the machine does.
+        self._memory_limit = job.memory_limit or int(psutil.virtual_memory().total * 0.8)
+        self._tick = _MEMORY_TICK if job.memory_limit else _TICK
+        self._aborted = False
+
+    def survey(self) -> list[Survey]:
+        """Load every policy as a run would, and tell which files each host read. Raises `SetupFault`."""
+        links = [self._link(host, surveying=True) for host in self._hosts]
+        return [self._await_loading(host, link)[1] for host, link in enumerate(links)]
+
+    def start(self) -> None:
+        """Start the hosts and wait for them, so that no import falls between the two sides of a pair."""
+        for host in self._hosts:
+            self._link(host)
+        if self._writer is None:
+            from pairsweep.workers.partition import PartitionWriter
+
+            self._writer = PartitionWriter(self._job, self.node)
+        for host in self._hosts:
+            self._ready(host)
+
+    def run(self, batch: Batch) -> Result:
+        """Run a batch, or its first blocks. Raises `Lost` or `SetupFault`, after which the slot still works."""
+        try:
+            self.start()
+            assert self._writer
+            began = monotonic()
+            tasks = self._job.layout.tasks(batch)
+            self._board.post(tasks)
+            count = self._run_tasks(tasks, began + batch.seconds)
+        except BaseException:
+            self._drop_hosts()
+            raise
+        partition = self._writer.write(self._board, tasks, count, batch.attempt)
+        return Result(count, monotonic() - began, partition)
+
+    def abort(self) -> None:
+        """End the hosts, from any thread. A batch in progress raises `Lost`."""
+        self._aborted = True
+        for link in list(self._links.values()):
+            link.cut()
+
+    def close(self) -> None:
+        self.abort()
+        self._drop_hosts()
+        self._board.close()
+
+    def _drop_hosts(self) -> None:
+        while self._links:
+            self._links.popitem()[1].close()
+
+    def _link(self, host: int, surveying: bool = False) -> HostLink:
+        if host not in self._links:
+            lanes = np.flatnonzero(self._host_of == host).tolist()
+            self._links[host] = HostLink(self._job, lanes, self._board, self._environment, surveying)
+        if self._aborted:
+            raise Lost("the slot was closed")
+        return self._links[host]
+
+    def _ready(self, host: int) -> HostLink:
+        link = self._link(host)
+        if link.runner is None:
+            link.runner = self._await_loading(host, link)[1]
+        return link
+
+    def _await_loading(self, host: int, link: HostLink) -> tuple[Any, ...]:
+        message = link.receive(LOAD_LIMIT)
+        if message is None or message[0] in ("died", "host died"):
+            raise self._loading_fault(host, message)
+        if message[0] == "fault":
+            raise SetupFault(message[1])
+        return message
+
+    def _loading_fault(self, host: int, death: tuple[Any, ...] | None) -> BaseException:
+        policies = [self._job.lanes[lane].policy for lane in np.flatnonzero(self._host_of == host)]
+        targets = ", ".join(dict.fromkeys(policy.target for policy in policies))
+        if death is None:
+            return SetupFault(f"{targets} did not finish loading in {LOAD_LIMIT / 60:g} minutes.")
+        text = f"the process loading {targets} {_ending(death[1])}.\n{self._board.take_crash_log()}".strip()
+        return Lost(text) if -os.waitstatus_to_exitcode(death[1]) in _SHUTDOWN_SIGNALS else SetupFault(text)
+
+    def _run_tasks(self, tasks: Tasks, pause_at: float) -> int:
+        count, hosts = len(tasks.lane), self._host_of[tasks.lane]
+        self._shortest = float(self._deadlines[tasks.lane].min())
+        self._woke = time.time()
+        interleaved = self._timed[tasks.lane].any()
+        if interleaved:
+            # Timed pairs must stay close in time, so each change of host is a round trip.
+            edges = [0, *(np.flatnonzero(np.diff(hosts)) + 1).tolist(), count]
+            turns = [(int(hosts[start]), start, stop) for start, stop in pairwise(edges)]
+        else:
+            turns = [(host, 0, count) for host in dict.fromkeys(hosts.tolist())]
+        for host, start, stop in turns:
+            while start < min(stop, count):
+                start = self._turn(host, start, min(stop, count), pause_at)
+                if monotonic() > pause_at and start:
+                    count, pause_at = int(tasks.block_end[start - 1]), inf
+            if not interleaved:
+                pause_at = inf  # the other hosts must now cover the same blocks
+        return count
+
+    def _turn(self, host: int, start: int, stop: int, pause_at: float, killed: int | None = None) -> int:
+        """Have one host run its rows. Returns the row to go on from."""
+        loading = host not in self._links or self._links[host].runner is None
+        link, header = self._ready(host), self._board.header
+        assert link.runner
+        if loading:
+            self._woke = time.time()
+        header[CURRENT], header[KILL_AT] = IDLE, monotonic() + LOAD_LIMIT
+        link.send((start, stop, pause_at, killed))
+        message, culprit = self._supervise(link, link.runner)
+        if message is None:
+            message = self._kill(link, link.runner)
+        elif message[0] == "fault":
+            raise SetupFault(message[1])
+        elif message[0] == "done":
+            if message[2]:
+                self._bury(host, self._kill(link, link.runner))
+            return int(message[1])
+        elif -os.waitstatus_to_exitcode(message[1]) in _SHUTDOWN_SIGNALS and link.keeper_dies_within(0.3):
+            raise Lost("its processes were killed from outside")
+        self._bury(host, message)
+        return self._blame(host, start, message, culprit)
+
+    def _supervise(self, link: HostLink, runner: int) -> tuple[tuple[Any, ...] | None, "_Culprit | None"]:
+        """Wait for the runner's next message, or until a rollout must be killed."""
+        header, ticks = self._board.header, 0
+        while True:
+            message = link.receive(min(header[KILL_AT] - monotonic(), self._tick, self._shortest))
+            self._check_suspension()
+            if message:
+                self._heard_at = monotonic()
+                return message, None
+            index = int(header[CURRENT])
+            if monotonic() > header[KILL_AT]:
+                return None, _Culprit(index, monotonic())
+            ticks += 1
+            if index < 0 or not isnan((row := self._board.row(index))[ELAPSED]) or isnan(row[STARTED]):
+                continue
+            lane = self._job.lanes[self._board.tasks[0, index]]
+            children = bool(self._job.memory_limit and lane.policy.kind == "command") or ticks % 10 == 0
+            memory = tree_memory(runner, children=children, own=lane.policy.kind != "command")
+            if memory > self._memory_limit:
+                return None, _Culprit(index, monotonic(), memory)
+
+    def _check_suspension(self) -> None:
+        # The wall clock, because the monotonic one stands still while a laptop sleeps.
+        now = time.time()
+        gap, self._woke = now - self._woke, now
+        if gap > self._tick + min(max(0.25, self._shortest / 20), 30):
+            raise Lost(f"the slot was suspended for {gap:.1f} s")
+
+    def _kill(self, link: HostLink, runner: int) -> tuple[Any, ...]:
+        kill_group(runner)
+        with suppress(ProcessLookupError):
+            os.kill(runner, signal.SIGKILL)  # in case it left its group
+        while not (message := link.receive(1.0)) or message[0] not in ("died", "host died"):
+            pass
+        return message
+
+    def _bury(self, host: int, death: tuple[Any, ...]) -> None:
+        self._links[host].runner = None
+        if death[0] == "host died":
+            self._links.pop(host).close()
+        self._woke = time.time()
+
+    def _blame(self, host: int, start: int, death: tuple[Any, ...], culprit: "_Culprit | None") -> int:
+        """Write the row of the rollout that a runner died in. Returns the row to go on from."""
+        board = self._board
+        index = int(board.header[CURRENT])
+        if culprit and culprit.index != index:
+            # It had just moved on, so what it was doing is blameless and is done again.
+            if index < 0:
+                return max(culprit.index + 1, start)
+            if isnan(board.row(index)[STATUS]):
+                board.forget(index)
+                return index
+        elif index == IDLE:
+            raise Lost(f"an idle host {_ending(death[1])}")
+        elif index < 0:
+            raise self._loading_fault(host, None if culprit else death)
+        row = board.row(index)
+        if not isnan(row[STATUS]):
+            return index + 1
+        lane = self._job.lanes[board.tasks[0, index]]
+        if culprit is None:
+            failure = Failure(Status.crash, f"the process {_ending(death[1])}")
+        elif culprit.memory:
+            failure, row[PEAK_MEMORY] = oversized(self._memory_limit), culprit.memory
+        else:
+            failure = late(lane.deadline)
+        if isnan(row[ELAPSED]):
+            row[ELAPSED] = (culprit.at if culprit else self._heard_at) - row[STARTED]
+            # The cell holds the CPU clock's reading at the start.
+            row[CPU] = np.clip(death[2] - row[CPU], 0, row[ELAPSED] * lane.policy.cpus)
+        board.note(index, fail_reason=str(failure), traceback=board.take_crash_log() or None)
+        row[STATUS] = failure.status
+        if lane.policy.kind == "command":
+            self._turn(host, 0, 0, inf, killed=index)
+        return index + 1
+
+
+@dataclass(frozen=True)
+class _Culprit:
+    """What the runner was doing when the slot decided to kill it."""
+
+    index: int
+    at: float
+    memory: int = 0
