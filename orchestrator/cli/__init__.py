@@ -1,0 +1,48 @@
+"""The command line. Each command imports what it needs when it runs, so `--help` imports nothing heavy."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from pairsweep.orchestrator.errors import PairsweepError
+from pairsweep.orchestrator.terminal.text import printable
+
+# Each is a function of the same name, in a module of the same name.
+_COMMANDS = {
+    "Run": ("run", "compare", "resume", "watch"),
+    "Read": ("report", "export", "analyze", "runs"),
+    "Develop": ("init", "check", "replay"),
+    "Confirm": ("size", "confirm", "adversarial"),
+    "Cluster": ("submit", "fetch"),
+}
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+for _panel, _names in _COMMANDS.items():
+    for _name in _names:
+        if find_spec(f"{__name__}.{_name}"):
+            app.command(rich_help_panel=_panel)(getattr(import_module(f"{__name__}.{_name}"), _name))
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"pairsweep {version('pairsweep')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _pairsweep(
+    version: bool = typer.Option(False, "--version", callback=_version, is_eager=True, help="Show the version."),
+) -> None:
+    """Is my new policy really better, within its time budget?"""
+
+
+def main() -> None:
+    try:
+        app(prog_name="pairsweep")
+    except PairsweepError as error:
+        print(printable(str(error)), file=sys.stderr)
+        sys.exit(error.exit_status)

@@ -1,0 +1,26 @@
+"""The options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class Gate(StrEnum):
+    better = "better"
+    no_worse = "no-worse"
+
+
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.", show_default=False)]
+SweepFile = Annotated[Path, Argument(metavar="SWEEP", help="A sweep file, or a folder with a sweep.toml.")]
+Out = Annotated[Path | None, Option(metavar="RUN", help="The run's folder. Default: runs/NAME-N beside the sweep.")]
+Workers = Annotated[int | None, Option("--workers", "-j", help="Rollouts at once. Default: one a physical core.")]
+Ray = Annotated[
+    str | None,
+    Option(metavar="local|auto|HOST:PORT", help="A private Ray, the cluster this machine is in, or that one."),
+]
+NoRay = Annotated[bool, Option("--no-ray", help="Run on this machine without Ray, which starts faster.")]
+SeedSetName = Annotated[str, Option("--seeds", metavar="SET", help="Which seed set to run.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON document on stdout, and all else on stderr.")]
+Require = Annotated[Gate | None, Option(help="Exit with 3 unless every candidate passes this gate.")]

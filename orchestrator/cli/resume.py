@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from pairsweep.orchestrator.cli import options as o
+
+
+def resume(
+    run: o.RunFolder,
+    workers: o.Workers = None,
+    ray: o.Ray = None,
+    no_ray: o.NoRay = False,
+    folder: Annotated[Path | None, Option(help="Where the sweep's folder is now, if it has moved.")] = None,
+    json: o.Json = False,
+    require: o.Require = None,
+) -> None:
+    """Finish an interrupted run. What it committed is not run again."""
+    from pairsweep.orchestrator import launch
+    from pairsweep.orchestrator.cli.report import check_gate, show_run
+    from pairsweep.orchestrator.store.run import Run
+
+    check_gate(Run.open(run).plan.sweep, require)
+    launch.interrupt_on_signals()
+    with launch.resume(run, launch.Options(workers, ray, no_ray), folder) as finished:
+        show_run(finished, json=json, require=require)

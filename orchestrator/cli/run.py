@@ -1,0 +1,37 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pairsweep.orchestrator.cli import options as o
+
+if TYPE_CHECKING:
+    from pairsweep.orchestrator.launch import Options
+    from pairsweep.orchestrator.plan.freeze import Request
+
+
+def run(
+    sweep: o.SweepFile = Path("sweep.toml"),
+    out: o.Out = None,
+    workers: o.Workers = None,
+    ray: o.Ray = None,
+    no_ray: o.NoRay = False,
+    seeds: o.SeedSetName = "tuning",
+    json: o.Json = False,
+    require: o.Require = None,
+) -> None:
+    """Run a sweep, and report its verdict."""
+    from pairsweep.orchestrator.launch import Options
+    from pairsweep.orchestrator.plan.freeze import Request
+
+    run_and_report(Request.from_file(sweep, seeds), Options(workers, ray, no_ray), out, json, require)
+
+
+def run_and_report(
+    request: "Request", options: "Options", out: Path | None, json: bool, require: o.Gate | None
+) -> None:
+    from pairsweep.orchestrator.cli.report import check_gate, show_run
+    from pairsweep.orchestrator.launch import interrupt_on_signals, start
+
+    check_gate(request.sweep, require)
+    interrupt_on_signals()
+    with start(request, options, out) as finished:
+        show_run(finished, json=json, require=require)

@@ -1,0 +1,1 @@
+"""The driver: one scheduler over a pool of slots."""

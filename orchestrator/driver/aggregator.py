@@ -1,0 +1,84 @@
+"""Counts and paired differences as rows stream in, in memory that does not follow n."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from pairsweep.orchestrator.driver.ranges import Ranges
+from pairsweep.orchestrator.plan.model import Plan
+from pairsweep.stats.scores import Floats, Rules, oriented
+from pairsweep.workers.columns import numbers, to_numpy
+from pairsweep.workers.layout import Integers
+
+COLUMNS = ("status", "score", "elapsed_ms", "simulations", "fail_reason", "traceback", "lane", "position")
+
+
+@dataclass(frozen=True)
+class FirstFailure:
+    seed: int
+    status: str
+    reason: str
+    traceback: str | None
+
+
+class Aggregator:
+    """Its arrays have an entry for each lane."""
+
+    def __init__(self, plan: Plan) -> None:
+        sweep, self._layout = plan.sweep, plan.tasks.layout
+        self._rules = Rules(sweep.objective, failure_score=sweep.failure_score, scale=sweep.scale)
+        lanes = len(plan.tasks.lanes)
+        self.done = Ranges()
+        self.finished, self.failures, self.timeouts, self.pairs = np.zeros((4, lanes), np.int64)
+        self.simulations, self.simulating_ms, self.difference_sum = np.zeros((3, lanes))
+        self.first_failures: dict[int, FirstFailure] = {}
+        self._baselines = np.array([-1 if lane is None else lane for lane in plan.baseline_lanes])
+        # Completion order favours short rollouts, so scores wait here until all earlier seeds are in.
+        self._held: list[tuple[Integers, Floats]] = []
+        self._streamed = 0
+
+    def add(self, rows: pa.RecordBatch) -> None:
+        lane, score = to_numpy(rows["lane"]), to_numpy(rows["score"])
+        task = self._layout.number(lane, to_numpy(rows["position"]))
+        self.done.add(task)
+        self.finished += np.bincount(lane, minlength=len(self.finished))
+        if rows["simulations"].null_count < len(rows):
+            counted = ~np.isnan(simulations := to_numpy(rows["simulations"]))
+            np.add.at(self.simulations, lane[counted], simulations[counted].astype(float))
+            np.add.at(self.simulating_ms, lane[counted], to_numpy(rows["elapsed_ms"], 0)[counted])
+        if rows["score"].null_count:
+            self._add_failures(rows, lane, np.flatnonzero(np.isnan(score)))
+        self._held.append((task, score.copy()))
+        self._stream()
+
+    def _add_failures(self, rows: pa.RecordBatch, lane: Integers, failed: Integers) -> None:
+        statuses = np.array(rows["status"].take(numbers(failed)).to_pylist())
+        np.add.at(self.failures, lane[failed], 1)
+        np.add.at(self.timeouts, lane[failed[statuses == "timeout"]], 1)
+        for index in failed[np.unique(lane[failed], return_index=True)[1]].tolist():
+            if lane[index] not in self.first_failures:
+                texts = [rows[name][index].as_py() for name in ("status", "fail_reason", "traceback")]
+                seed = self._layout.seeds[rows["position"][index].as_py()]
+                self.first_failures[int(lane[index])] = FirstFailure(seed, *texts)
+
+    def _stream(self) -> None:
+        while self._streamed < self._layout.total:
+            start, stage_stop = self._streamed, self._layout.stage_stop(self._streamed)
+            first, last = self._layout.locate(start)[0], self._layout.locate(stage_stop - 1)[0]
+            width = last - first + 1
+            seeds = (min(self.done.first_missing, stage_stop) - start) // width
+            if not seeds:
+                return
+            self._streamed += seeds * width
+            task, score = (np.concatenate(parts) for parts in zip(*self._held, strict=True))
+            ready = task < self._streamed
+            self._held = [(task[~ready], score[~ready])]
+            scores = np.empty((seeds, width))
+            scores.ravel()[task[ready] - start] = score[ready]
+            baselines = self._baselines[first : last + 1] - first
+            paired = np.flatnonzero((baselines >= 0) & (baselines < width))
+            differences = oriented(scores[:, baselines[paired]], scores[:, paired], self._rules)
+            self.pairs[first + paired] += (~np.isnan(differences)).sum(axis=0)
+            with np.errstate(over="ignore", invalid="ignore"):
+                self.difference_sum[first + paired] += np.nansum(differences, axis=0)

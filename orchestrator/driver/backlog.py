@@ -1,0 +1,83 @@
+"""The work not yet handed out, and how much of it makes a batch. Scores play no part."""
+
+import heapq
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from pairsweep.workers.board import CAPACITY
+from pairsweep.workers.layout import Batch, Layout
+
+_BATCH_SECONDS = 0.25
+# A batch that turns out slower than expected gives its remaining blocks back.
+_GIVE_BACK_SECONDS = 0.4
+# Near the end batches shrink, but not to where handing them out is the main cost.
+_SHORTEST_SECONDS = 0.02
+_GROWTH = 8
+_SMALL_BLOCK = 4
+_SMALL_BLOCK_SECONDS, _LARGE_BLOCK_SECONDS = 60, 2
+# From this attempt on blocks travel alone, so that one which kills its slot can be named.
+_ALONE_FROM = 3
+
+
+class Backlog:
+    def __init__(self, layout: Layout, missing: Iterable[range]) -> None:
+        self._layout = layout
+        self._waiting = [(gap.start, gap.stop, 1) for gap in missing]
+        heapq.heapify(self._waiting)
+        self.tasks = sum(stop - start for start, stop, _ in self._waiting)
+        self._seconds = self._count = 0.0
+        self._largest = 1
+        sizes = layout.block_stop - layout.block_start
+        self._pieces_a_task = float(np.where(layout.timed, 1 / sizes, 1).mean())
+
+    @property
+    def cost(self) -> float | None:
+        """Seconds a task, weighted towards the latest batches."""
+        return self._seconds / self._count if self._count else None
+
+    def useful_slots(self) -> int:
+        """How many slots the waiting work could keep busy for at least a batch each."""
+        pieces = math.ceil(self.tasks * self._pieces_a_task)
+        return min(pieces, math.ceil(self.tasks * self.cost / _SHORTEST_SECONDS)) if self.cost else pieces
+
+    def blocks(self, batch: Batch) -> int:
+        return math.ceil((batch.stop - batch.start) / len(self._layout.block(batch.start)))
+
+    def measure(self, count: int, seconds: float) -> None:
+        self._seconds, self._count = self._seconds * 0.7 + seconds, self._count * 0.7 + count
+        self._largest = max(self._largest, count)
+
+    def put_back(self, start: int, stop: int, attempt: int) -> None:
+        if start < stop:
+            heapq.heappush(self._waiting, (start, stop, attempt))
+            self.tasks += stop - start
+
+    def take(self, slots: int) -> Batch:
+        """The next batch in plan order."""
+        start, limit, attempt = heapq.heappop(self._waiting)
+        cost, size = self.cost, 1
+        if cost and attempt < _ALONE_FROM:
+            fair_share = max(self.tasks / (2 * slots), _SHORTEST_SECONDS / cost)
+            most = min(_BATCH_SECONDS / cost, fair_share, self._largest * _GROWTH, CAPACITY // 2)
+            size = max(1, int(most))
+        stop = min(start + size, limit, self._layout.stage_stop(start))
+        block = self._layout.block(stop - 1)
+        if self._keeps_whole(block, slots):
+            stop = min(block.stop, limit)
+        self.tasks -= limit - start
+        self.put_back(stop, limit, attempt)
+        return Batch(start, stop, attempt, _GIVE_BACK_SECONDS)
+
+    def _keeps_whole(self, block: range, slots: int) -> bool:
+        """Timed blocks always do. Others split when that is what it takes to keep every slot busy."""
+        if self._layout.timed[self._layout.locate(block.start)[0]]:
+            return True
+        small = len(block) <= _SMALL_BLOCK
+        if self.cost is None:
+            return small and self.tasks >= slots * len(block)
+        seconds = self.cost * len(block)
+        if self.tasks < slots * len(block):
+            return seconds < _BATCH_SECONDS
+        return seconds < (_SMALL_BLOCK_SECONDS if small else _LARGE_BLOCK_SECONDS)

@@ -1,0 +1,89 @@
+"""What the scheduler needs from a pool. A pool starts slots, hands them batches and reports their loss."""
+
+import traceback
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from queue import SimpleQueue
+
+from pairsweep.workers.faults import Lost, SetupFault
+from pairsweep.workers.job import Job
+from pairsweep.workers.layout import Batch
+from pairsweep.workers.slot import Result, Slot
+
+
+@dataclass(frozen=True)
+class Joined:
+    """The slot is ready for its first batch."""
+
+    slot: int
+    node: str
+
+
+@dataclass(frozen=True)
+class Finished:
+    slot: int
+    result: Result
+
+
+@dataclass(frozen=True)
+class Voided:
+    """The slot's batch will not count. Unless it is still `usable`, the slot is gone too."""
+
+    slot: int
+    reason: str
+    usable: bool = False
+
+
+@dataclass(frozen=True)
+class Halted:
+    """The run cannot go on, through no fault of a policy."""
+
+    slot: int
+    reason: str
+
+
+Event = Joined | Finished | Voided | Halted
+
+
+def perform(number: int, slot: Slot, batch: Batch | None) -> Event:
+    """Run a batch on a slot, or without one start the slot, and say what came of it."""
+    try:
+        if batch:
+            return Finished(number, slot.run(batch))
+        slot.start()
+        return Joined(number, slot.node)
+    except Lost as lost:
+        return Voided(number, str(lost), usable=batch is not None)
+    except (SetupFault, OSError) as fault:
+        return Halted(number, str(fault))
+    except Exception:
+        return Halted(number, traceback.format_exc())
+
+
+class Pool(ABC):
+    def __init__(self) -> None:
+        # Any thread may put events here.
+        self.events: SimpleQueue[Event] = SimpleQueue()
+
+    @abstractmethod
+    def start(self, job: Job) -> None: ...
+
+    @abstractmethod
+    def capacity(self, useful: int) -> int:
+        """How many slots to hold now, given that the remaining work can use `useful`."""
+
+    @abstractmethod
+    def add(self, slot: int) -> None:
+        """Start a slot. `Joined`, `Voided` or `Halted` follows."""
+
+    @abstractmethod
+    def submit(self, slot: int, batch: Batch) -> None:
+        """`Finished`, `Voided` or `Halted` follows. A slot has one batch at a time."""
+
+    @abstractmethod
+    def remove(self, slot: int) -> None:
+        """End a slot without waiting. Whatever it still reports is ignored."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """End every slot, and wait until nothing of them is left."""

@@ -1,0 +1,98 @@
+"""A moment of a running sweep, as the live view draws it. It has no standard error, interval or verdict."""
+
+import time
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from pairsweep.orchestrator.driver.aggregator import Aggregator, FirstFailure
+from pairsweep.orchestrator.plan.model import Plan
+
+_RATE_SECONDS = 30
+# A policy whose first so many rollouts all fail most likely has a mistake in it.
+_ALL_FAILED = 3
+
+
+@dataclass(frozen=True)
+class PolicyProgress:
+    name: str
+    finished: int
+    planned: int
+    timeouts: int
+    other_failures: int
+    simulations_per_second: float | None
+    # The mean difference from the baseline over the first seeds of the plan.
+    provisional: float | None
+
+
+@dataclass(frozen=True)
+class Progress:
+    finished: int
+    planned: int
+    policies: list[PolicyProgress]
+    per_second: float | None
+    seconds_left: float | None
+    slots_by_node: dict[str, int]
+    retries: int
+
+
+class Tracker:
+    """Turns the aggregator's counts for each lane into progress for each policy."""
+
+    def __init__(self, plan: Plan, aggregator: Aggregator) -> None:
+        self._plan, self._aggregator = plan, aggregator
+        names = [lane.policy.name for lane in plan.tasks.lanes]
+        numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+        self._names = list(numbers)
+        self._policy_of = np.array([numbers[name] for name in names])
+        self._planned = np.bincount(self._policy_of) * len(plan.tasks.layout.seeds)
+        self._history: deque[tuple[float, int]] = deque()
+        self._warned: set[int] = set()
+
+    def _total(self, by_lane: np.ndarray) -> np.ndarray:
+        return np.bincount(self._policy_of, by_lane)
+
+    def progress(self, slots_by_node: dict[str, int], retries: int) -> Progress:
+        seen = self._aggregator
+        counts = (seen.finished, seen.timeouts, seen.failures, seen.simulations, seen.simulating_ms)
+        totals = [self._total(by_lane).tolist() for by_lane in (*counts, seen.difference_sum, seen.pairs)]
+        policies = [
+            PolicyProgress(
+                name,
+                int(finished),
+                planned,
+                int(timeouts),
+                int(failures - timeouts),
+                simulations / ms * 1e3 if ms else None,
+                difference / pairs if pairs else None,
+            )
+            for name, planned, finished, timeouts, failures, simulations, ms, difference, pairs in zip(
+                self._names, self._planned.tolist(), *totals, strict=True
+            )
+        ]
+        finished, planned = int(seen.finished.sum()), self._plan.planned
+        rate = self._rate(finished) if slots_by_node else None
+        left = (planned - finished) / rate if rate else None
+        return Progress(finished, planned, policies, rate, left, slots_by_node, retries)
+
+    def newly_failing(self) -> list[tuple[str, FirstFailure]]:
+        """The policies whose rollouts have all failed so far. Each is returned once."""
+        seen = self._aggregator
+        finished, failures = self._total(seen.finished), self._total(seen.failures)
+        failing = set(np.flatnonzero((failures == finished) & (failures > 0)).tolist()) - self._warned
+        found = {self._policy_of[lane]: failure for lane, failure in reversed(seen.first_failures.items())}
+        # An exception is worth showing at once; a single timeout may be a hard seed.
+        failing = {p for p in failing if found[p].status == "error" or failures[p] >= _ALL_FAILED}
+        self._warned |= failing
+        return [(self._names[policy], found[policy]) for policy in sorted(failing)]
+
+    def _rate(self, finished: int) -> float | None:
+        now, history = time.monotonic(), self._history
+        if not history or history[-1][1] != finished:
+            history.append((now, finished))
+        # Slow rollouts need a longer window than fast ones.
+        while len(history) > 50 and now - history[0][0] > _RATE_SECONDS:
+            history.popleft()
+        then, before = history[0]
+        return (finished - before) / (now - then) if finished > before else None

@@ -1,0 +1,70 @@
+"""Takes partitions from the scheduler and, on its own thread, counts and commits them."""
+
+from collections import deque
+from collections.abc import Callable
+from threading import Event, Thread
+from time import monotonic, sleep
+
+import pyarrow as pa
+
+from pairsweep.orchestrator.driver.aggregator import Aggregator
+from pairsweep.orchestrator.errors import Stopped
+from pairsweep.orchestrator.store.partitions import Committer, combine
+from pairsweep.workers.partition import read_partition
+
+_TICK_SECONDS = 0.5
+_COMMIT_SECONDS = 0.9
+# Past this, a slow disk holds the scheduler back instead of filling memory.
+_WAITING_BYTES = 256 * 2**20
+
+
+class Recorder:
+    def __init__(self, committer: Committer, aggregator: Aggregator) -> None:
+        self._committer, self._aggregator = committer, aggregator
+        self._arrived: deque[bytes] = deque()
+        self._given = self._taken = 0
+        self._closing = Event()
+        self._error: BaseException | None = None
+
+    def start(self, on_tick: Callable[[], None]) -> None:
+        """`on_tick` is called about twice a second, and may read the aggregator."""
+        self._thread = Thread(target=self._serve, args=(on_tick,), daemon=True)
+        self._thread.start()
+
+    def record(self, partition: bytes) -> None:
+        self._arrived.append(partition)
+        self._given += len(partition)
+        while self._given - self._taken > _WAITING_BYTES:
+            self.check()
+            sleep(0.01)
+
+    def check(self) -> None:
+        if isinstance(self._error, OSError):
+            raise Stopped(f"cannot write the run's results: {self._error.strerror or self._error}.")
+        if self._error:
+            raise self._error
+
+    def close(self) -> None:
+        """Commit all that has arrived."""
+        self._closing.set()
+        self._thread.join()
+        self.check()
+
+    def _serve(self, on_tick: Callable[[], None]) -> None:
+        waiting: list[pa.RecordBatch] = []
+        committed_at, closing = -_COMMIT_SECONDS, False
+        try:
+            while not closing:
+                closing = self._closing.wait(_TICK_SECONDS)
+                partitions = [self._arrived.popleft() for _ in range(len(self._arrived))]
+                self._taken += sum(map(len, partitions))
+                for rows in combine([read_partition(partition) for partition in partitions]):
+                    self._aggregator.add(rows)
+                    waiting.append(rows)
+                if waiting and (closing or monotonic() - committed_at >= _COMMIT_SECONDS):
+                    committed_at = monotonic()
+                    self._committer.commit(waiting)
+                    waiting = []
+                on_tick()
+        except BaseException as error:
+            self._error = error

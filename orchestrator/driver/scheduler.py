@@ -1,0 +1,120 @@
+"""Keeping every slot busy, and running again whatever was lost. It never sees a score."""
+
+from collections import Counter
+from collections.abc import Callable
+from itertools import count
+from queue import Empty
+from time import monotonic
+
+from pairsweep.orchestrator.driver.backlog import Backlog
+from pairsweep.orchestrator.driver.pool import Event, Finished, Halted, Joined, Pool
+from pairsweep.orchestrator.errors import Stopped
+from pairsweep.workers.job import Job
+from pairsweep.workers.layout import Batch
+
+MAX_ATTEMPTS = 8
+_RESIZE_SECONDS = 0.1
+# Slots lost in a row before they could start, beyond one for each that is wanted.
+_FALSE_STARTS = 8
+
+
+class Scheduler:
+    def __init__(self, job: Job, pool: Pool, missing: list[range], record: Callable[[bytes], None]) -> None:
+        """`record` is given the partition of each batch that counts, exactly once."""
+        self._job, self._pool, self._record = job, pool, record
+        self._backlog = Backlog(job.layout, missing)
+        self._numbers = count()
+        self._starting: set[int] = set()
+        self._idle: list[int] = []
+        self._flying: dict[int, Batch] = {}
+        self._wanted = self._false_starts = 0
+        # Each working slot's node.
+        self.nodes: dict[int, str] = {}
+        self.retries = 0
+
+    def slots_by_node(self) -> dict[str, int]:
+        return Counter(list(self.nodes.values()))
+
+    def run(self, check: Callable[[], None] = lambda: None) -> None:
+        """Return when all is finished. `check` is called often, and may raise to stop the run."""
+        resize_at = 0.0
+        while self._backlog.tasks or self._flying:
+            if monotonic() >= resize_at:
+                check()
+                self._resize()
+                resize_at = monotonic() + _RESIZE_SECONDS
+            try:
+                self._handle(self._pool.events.get(timeout=_RESIZE_SECONDS))
+            except Empty:
+                continue
+
+    def _resize(self) -> None:
+        self._wanted = self._pool.capacity(self._useful_slots())
+        for _ in range(self._wanted - len(self.nodes) - len(self._starting)):
+            slot = next(self._numbers)
+            self._starting.add(slot)
+            self._pool.add(slot)
+        for _ in range(min(len(self.nodes) + len(self._starting) - self._wanted, len(self._starting))):
+            self._remove(max(self._starting))
+        while self._idle and len(self.nodes) > self._wanted:
+            self._remove(self._idle[-1])
+
+    def _useful_slots(self) -> int:
+        """What is waiting, and what batches in flight may still give back, could each fill a slot."""
+        if self._backlog.tasks:
+            return len(self._flying) + self._backlog.useful_slots()
+        return sum(self._backlog.blocks(batch) for batch in self._flying.values())
+
+    def _handle(self, event: Event) -> None:
+        slot = event.slot
+        # A removed slot's attempt is void, even if it arrives before the one that replaced it.
+        if slot not in self.nodes and slot not in self._starting:
+            return
+        if isinstance(event, Finished):
+            batch, result = self._flying.pop(slot), event.result
+            self._backlog.measure(result.count, result.seconds)
+            self._backlog.put_back(batch.start + result.count, batch.stop, batch.attempt)
+            self._record(result.partition)
+        elif isinstance(event, Joined):
+            self._starting.remove(slot)
+            self.nodes[slot], self._false_starts = event.node, 0
+        elif isinstance(event, Halted):
+            raise Stopped(event.reason)
+        else:
+            self._void(slot, event.reason)
+            if not event.usable:
+                self._remove(slot)
+        if slot in self.nodes:
+            self._idle.append(slot)
+        self._hand_out()
+
+    def _hand_out(self) -> None:
+        while self._idle and self._backlog.tasks:
+            slot = self._idle.pop()
+            self._flying[slot] = batch = self._backlog.take(max(len(self.nodes), self._wanted))
+            self._pool.submit(slot, batch)
+
+    def _void(self, slot: int, reason: str) -> None:
+        if slot in self._starting:
+            self._false_starts += 1
+            if self._false_starts > self._wanted + _FALSE_STARTS:
+                raise Stopped(f"slots keep being lost before they can start: {reason}")
+        if batch := self._flying.pop(slot, None):
+            if batch.attempt >= MAX_ATTEMPTS:
+                raise Stopped(f"{self._describe(batch)} was lost {batch.attempt} times, the last because {reason}.")
+            self.retries += batch.stop - batch.start
+            self._backlog.put_back(batch.start, batch.stop, batch.attempt + 1)
+
+    def _remove(self, slot: int) -> None:
+        self._starting.discard(slot)
+        self.nodes.pop(slot, None)
+        if slot in self._idle:
+            self._idle.remove(slot)
+        self._pool.remove(slot)
+
+    def _describe(self, batch: Batch) -> str:
+        tasks = self._job.layout.tasks(batch)
+        lanes = [self._job.lanes[lane] for lane in sorted(tasks.lane.tolist())]
+        names = ", ".join(lane.policy.name for lane in lanes[:5]) + (", ..." if len(lanes) > 5 else "")
+        budget = f" at {lanes[0].budget.text}" if lanes[0].budget else ""
+        return f"the block of seed {tasks.seed[0]}{budget} ({names})"

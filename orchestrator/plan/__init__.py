@@ -1,0 +1,1 @@
+"""The plan: a sweep expanded and frozen, with fingerprints of what it depends on."""

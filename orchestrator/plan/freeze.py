@@ -1,0 +1,82 @@
+"""From a sweep to its frozen plan. Whatever is wrong with the user's input shows here, before a run exists."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.plan.environment import record_environment
+from pairsweep.orchestrator.plan.fingerprints import Dependencies, fingerprint
+from pairsweep.orchestrator.plan.model import Plan
+from pairsweep.orchestrator.plan.policies import expand_policies
+from pairsweep.orchestrator.plan.tasks import arrange
+from pairsweep.orchestrator.sweep.load import load_sweep
+from pairsweep.orchestrator.sweep.schema import Sweep
+from pairsweep.workers.job import Job, Policy
+
+
+@dataclass(frozen=True)
+class Request:
+    """A sweep, the folder that its paths are relative to, and which part of it to run."""
+
+    sweep: Sweep
+    home: Path
+    sweep_file: str | None = None
+    seed_set: str = "tuning"
+    # Narrows the grid points and checkpoints. It must keep the baseline.
+    keep: Callable[[Policy], bool] | None = None
+    confirms: str | None = None
+
+    @staticmethod
+    def from_file(path: Path, seed_set: str = "tuning") -> "Request":
+        path = path / "sweep.toml" if path.is_dir() else path
+        return Request(load_sweep(path), Path(os.path.realpath(path.parent)), path.name, seed_set)
+
+
+@dataclass(frozen=True)
+class Frozen:
+    """A plan, with the text of the files that it froze."""
+
+    plan: Plan
+    files: dict[str, bytes]
+
+    @property
+    def job(self) -> Job:
+        return self.plan.job(self.files)
+
+
+def freeze(
+    request: Request,
+    workers: int | None = 1,
+    pool: Literal["local", "cluster", "none"] = "none",
+    site: str | None = None,
+) -> Frozen:
+    sweep, home = request.sweep, request.home
+    try:
+        policies = list(filter(request.keep, expand_policies(sweep, home)))
+        tasks = arrange(sweep, policies, request.seed_set)
+        found = Dependencies()
+        if any(policy.kind == "command" or policy.build for policy in policies) or any(
+            problem.build for problem in tasks.problems
+        ):
+            from pairsweep.orchestrator.plan.programs import prepare_programs
+
+            prepare_programs(tasks, home, found)
+        created = time.time()
+        code, files = fingerprint(sweep, tasks, home, found, site)
+    except BadInput as error:
+        raise BadInput(f"{request.sweep_file}: {error}" if request.sweep_file else str(error)) from None
+    plan = Plan(
+        id=os.urandom(8).hex(),
+        created=created,
+        sweep_file=request.sweep_file,
+        sweep=sweep,
+        tasks=tasks,
+        code=code,
+        environment=record_environment(home, workers, pool),
+        confirms=request.confirms,
+    )
+    return Frozen(plan, files)

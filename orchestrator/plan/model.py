@@ -1,0 +1,148 @@
+"""What `plan.json` holds."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pairsweep.orchestrator.sweep.schema import SeedSet, Sweep, Table
+from pairsweep.orchestrator.sweep.units import parse_bytes
+from pairsweep.workers.job import Budget, Job, Lane, Policy, Problem
+from pairsweep.workers.layout import Layout
+
+FORMAT = 1
+
+
+class LaneKey(NamedTuple):
+    """A lane, by its indices into the plan's policies, problems and budgets."""
+
+    policy: int
+    problem: int
+    budget: int
+    deadline: float
+
+
+class Tasks(Table):
+    """Everything that will be run, and in what order."""
+
+    seed_set: str
+    seeds: SeedSet
+    policies: list[Policy]
+    problems: list[Problem]
+    budgets: list[Budget | None]
+    lane_keys: list[LaneKey]
+    # For each stage, the number of lanes in each of its blocks.
+    stages: list[list[int]]
+
+    @cached_property
+    def lanes(self) -> tuple[Lane, ...]:
+        return tuple(
+            Lane(self.policies[policy], self.problems[problem], self.budgets[budget], deadline)
+            for policy, problem, budget, deadline in self.lane_keys
+        )
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.seeds.values, self.stages, [lane.timed for lane in self.lanes])
+
+
+class Code(Table):
+    """Fingerprints of the user's files. Paths are relative to `project`, the folder that holds them all."""
+
+    project: str
+    # The same folder as seen from the run's, for when both have moved.
+    project_from_run: str = ""
+    folder: str
+    # SHA-256 by path: of the files that the run keeps a copy of in `code/`, and of those that it only checks.
+    frozen: dict[str, str] = {}
+    watched: dict[str, str] = {}
+    search_path: list[str] = []
+    # For each of the plan's policies and problems, a digest of all that decides its behaviour.
+    policies: list[str] = []
+    problems: list[str] = []
+
+    @property
+    def home(self) -> Path:
+        """The sweep's folder."""
+        return Path(os.path.normpath(os.path.join(self.project, self.folder)))
+
+
+class Environment(Table):
+    pairsweep: str
+    python: str
+    system: str
+    architecture: str
+    cpu_model: str
+    node: str
+    # None when a cluster's size decides.
+    workers: int | None
+    pool: Literal["local", "cluster", "none"]
+    packages: dict[str, str]
+    git_commit: str | None = None
+    git_dirty: bool | None = None
+
+
+class Look(Table):
+    """What the ledger knew of these seeds when the plan was frozen."""
+
+    number: int = 1
+    holdout: Literal["fresh", "spent"] | None = None
+    # Why the holdout is spent, or which run this one reproduces.
+    reason: str | None = None
+    reproduces: str | None = None
+
+
+class Plan(Table):
+    format: int = FORMAT
+    id: str
+    created: float
+    # The sweep file's name in the sweep's folder. `compare` and the Python API have none.
+    sweep_file: str | None
+    sweep: Sweep
+    tasks: Tasks
+    code: Code
+    environment: Environment
+    look: Look = Look.model_construct()
+    # The run whose winner this one confirms.
+    confirms: str | None = None
+    # For each policy whose rollouts were copied instead of run, the run that they came from.
+    reused: dict[str, str] = {}
+
+    @property
+    def planned(self) -> int:
+        return self.tasks.layout.total
+
+    @cached_property
+    def baseline_lanes(self) -> list[int | None]:
+        """For each lane, the baseline's lane that it is paired with: in its own block if there is one.
+
+        None for the baseline itself, and where either side is a family of checkpoints.
+        """
+        lanes, keys, starts = self.tasks.lanes, self.tasks.lane_keys, self.tasks.layout.block_start
+        in_block: dict[int, int] = {}
+        anywhere: dict[tuple[int, int], int] = {}
+        for index, (lane, key) in enumerate(zip(lanes, keys, strict=True)):
+            if lane.policy.name == self.sweep.baseline and not lane.policy.checkpoint:
+                in_block[starts[index]] = index
+                anywhere.setdefault((key.problem, key.budget), index)
+        return [
+            None
+            if lane.policy.name == self.sweep.baseline or lane.policy.checkpoint
+            else in_block.get(starts[index], anywhere.get((key.problem, key.budget)))
+            for index, (lane, key) in enumerate(zip(lanes, keys, strict=True))
+        ]
+
+    def job(self, frozen: dict[str, bytes], project: Path | None = None) -> Job:
+        limit = self.sweep.memory_limit
+        return Job(
+            lanes=self.tasks.lanes,
+            layout=self.tasks.layout,
+            seed_set=self.tasks.seed_set,
+            project=str(project or self.code.project),
+            folder=self.code.folder,
+            memory_limit=parse_bytes(limit) if limit else None,
+            frozen=frozen,
+            watched=self.code.watched,
+            frozen_at=self.created,
+            search_path=tuple(self.code.search_path),
+        )

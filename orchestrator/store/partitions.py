@@ -1,0 +1,69 @@
+"""Committing rows to a run's folder, and reading them back."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from pairsweep.orchestrator.errors import PairsweepError
+from pairsweep.orchestrator.store.files import replace_file
+from pairsweep.workers.partition import SCHEMA
+
+# The newest file is replaced under its own name until it holds this much, to keep files few.
+_FULL_BYTES = 8 * 2**20
+_OPTIONS = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+
+
+def partition_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("part-*.arrow"))
+
+
+def read_rows(folder: Path, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+    """Every committed row once, a file at a time, in no particular order. Safe during a run.
+
+    Only `columns` are decompressed. They come in the order of the schema.
+    """
+    fields = [SCHEMA.get_field_index(name) for name in columns or ()]
+    options = pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
+    for path in partition_files(folder):
+        try:
+            with pa.memory_map(str(path)) as file:
+                reader = pa.ipc.open_file(file, options=options)
+                batches = [reader.get_batch(index) for index in range(reader.num_record_batches)]
+        except (pa.ArrowInvalid, OSError) as error:
+            mend = "Delete it, and `pairsweep resume` runs its rollouts again."
+            raise PairsweepError(f"{path} is damaged ({error}). {mend}") from None
+        yield from batches
+
+
+def combine(batches: Sequence[pa.RecordBatch]) -> list[pa.RecordBatch]:
+    """As few batches as Arrow's limit on the size of an array allows."""
+    return pa.Table.from_batches(batches, SCHEMA).combine_chunks().to_batches()
+
+
+class Committer:
+    """Each commit is one rename of one file, so it is all there or not at all."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        files = partition_files(folder)
+        self._number = int(files[-1].stem.removeprefix("part-")) + 1 if files else 0
+        self._newest: list[pa.RecordBatch] = []
+        for partial in folder.glob(".*.partial"):
+            partial.unlink()
+        if not files:
+            self.commit([])  # so that readers find the columns from the start
+
+    def commit(self, batches: list[pa.RecordBatch]) -> None:
+        rows = self._newest + batches
+        size = sum(batch.nbytes for batch in rows)
+        # Large batches are written as they are, which saves a copy.
+        rows = combine(rows) if size < _FULL_BYTES else rows
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_file(sink, SCHEMA, options=_OPTIONS) as writer:
+            for batch in rows:
+                writer.write_batch(batch)
+        replace_file(self._folder / f"part-{self._number:06}.arrow", memoryview(sink.getvalue()))
+        self._newest = rows
+        if size >= _FULL_BYTES:
+            self._number, self._newest = self._number + 1, []

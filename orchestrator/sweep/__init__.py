@@ -1,0 +1,1 @@
+"""The sweep file: what the user asks for."""

@@ -1,0 +1,81 @@
+"""Reading a sweep, and turning what is wrong with it into one message."""
+
+import dataclasses
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from pairsweep.orchestrator.errors import BadInput, suggestion
+from pairsweep.orchestrator.sweep.schema import PolicyTable, SeedSet, Sweep
+from pairsweep.workers.job import Problem
+
+MAX_BYTES = 10_000_000
+_MISSING = {
+    "baseline": 'Name the policy to compare against: baseline = "old".',
+    "seeds": "Say how many, before the first [table]: seeds = 200.",
+    "policies": 'Add a table such as [policies.old] with rollout = "old.py:run".',
+}
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise BadInput(f"{path}: a sweep file may be at most {MAX_BYTES // 10**6} MB.")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        raise BadInput(f"{path}: no such file. `pairsweep init` writes one.") from None
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{path}: not UTF-8 text. Save it with that encoding.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{path}: not valid TOML: {error}.") from None
+
+
+def load_sweep(path: Path) -> Sweep:
+    return parse_sweep(read_toml(path), str(path))
+
+
+def parse_sweep(keys: dict[str, Any], origin: str) -> Sweep:
+    try:
+        return Sweep.model_validate(keys)
+    except ValidationError as invalid:
+        # A misspelt key also shows as a missing one, and is the better thing to hear.
+        error = min(invalid.errors(), key=lambda error: not _is_unknown_key(error))
+        raise BadInput(f"{origin}: {_explain(error, keys)}") from None
+
+
+def _is_unknown_key(error: Any) -> bool:
+    return error["type"] in ("extra_forbidden", "unexpected_keyword_argument")
+
+
+def _explain(error: Any, keys: dict[str, Any]) -> str:
+    place = [str(part) for part in error["loc"]]
+    if place[:2] == ["seeds", "tuning"] and not isinstance(keys["seeds"], dict):
+        place = ["seeds"]
+    if _is_unknown_key(error) and error["loc"][-1] == place[-1]:
+        key = place.pop()
+        if place and key in Sweep.model_fields:
+            text = f'"{key}" belongs at the top of the file, before the first [table].'
+        else:
+            text = f'unknown key "{key}". {suggestion(key, _known_keys(place))}'
+    elif error["type"] == "missing" and len(place) == 1:
+        key = place.pop()
+        text = f'"{key}" is missing. {_MISSING[key]}'
+    elif error["type"] == "value_error":
+        text = str(error["ctx"]["error"])
+    elif error["type"] in ("model_type", "dict_type", "dataclass_type"):
+        text = f"should be a table, not {error['input']!r}."
+    else:
+        text = f"{error['msg'].removeprefix('Input ')}, not {error['input']!r}."
+    return f"{'.'.join(place)}: {text}" if place else text
+
+
+def _known_keys(place: list[str]) -> list[str]:
+    if not place:
+        return list(Sweep.model_fields)
+    if place[0].startswith("problem"):
+        return [field.name for field in dataclasses.fields(Problem)]
+    return list(PolicyTable.model_fields if place[0] == "policies" else SeedSet.model_fields)

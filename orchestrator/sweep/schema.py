@@ -1,0 +1,190 @@
+"""The keys of a sweep file, and the checks that need nothing but the file."""
+
+import json
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    StrictInt,
+    field_validator,
+    model_validator,
+)
+
+from pairsweep.orchestrator.errors import suggestion
+from pairsweep.orchestrator.sweep.units import parse_budget, parse_bytes, parse_seconds
+from pairsweep.workers.job import Problem
+
+MAX_SEEDS = 10**9
+Seed = Annotated[StrictInt, Field(ge=0, lt=2**62)]
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _lower_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _text_for(parse: Callable[[str], object]) -> BeforeValidator:
+    def check(value: Any) -> str:
+        parse(str(value))
+        return str(value)
+
+    return BeforeValidator(check)
+
+
+def _plain(params: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return json.loads(json.dumps(params))
+    except TypeError as error:
+        raise ValueError(f"only text, numbers, booleans, lists and tables can be params ({error}).") from None
+
+
+Params = Annotated[dict[str, Any], AfterValidator(_plain)]
+Texts = Annotated[list[str], BeforeValidator(_as_list)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, ser_json_inf_nan="constants", defer_build=True)
+
+
+class SeedSet(Table):
+    """A range, or a list of chosen seeds. `params` override the problem's."""
+
+    start: Seed = 0
+    count: Annotated[StrictInt, Field(le=MAX_SEEDS)] | None = None
+    seeds: list[Seed] | None = None
+    params: Params = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_forms(cls, value: Any) -> Any:
+        if isinstance(value, range) and value.step == 1:
+            return {"start": value.start, "count": len(value)}
+        if isinstance(value, list | tuple | range):
+            return {"seeds": list(value)}
+        return value if isinstance(value, dict | SeedSet) else {"count": value}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.count is None) == (self.seeds is None):
+            raise ValueError("give { start = 0, count = 200 }, or a list of seeds.")
+        if self.count is not None and self.count < 1:
+            raise ValueError(f"there must be at least 1 seed, not {self.count}.")
+        if self.seeds and len(set(self.seeds)) < len(self.seeds):
+            ordered = sorted(self.seeds)
+            twice = next(seed for index, seed in enumerate(ordered[1:]) if seed == ordered[index])
+            raise ValueError(f"seed {twice} is listed twice.")
+        return self
+
+    @property
+    def values(self) -> range | list[int]:
+        return range(self.start, self.start + (self.count or 0)) if self.seeds is None else self.seeds
+
+
+class PolicyTable(Table):
+    rollout: str | None = None
+    agent: str | None = None
+    command: str | None = None
+    params: Params = {}
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    checkpoints: str | None = None
+    rev: str | None = None
+    build: Texts = []
+    cpus: Annotated[StrictInt, Field(ge=1)] = 1
+    deterministic: bool = True
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if sum(bool(target) for target in (self.rollout, self.agent, self.command)) != 1:
+            raise ValueError("give exactly one of rollout, agent and command.")
+        if self.rollout and ":" not in self.rollout:
+            raise ValueError(f'"{self.rollout}" names no function. Write it like "policy.py:run".')
+        if both := self.params.keys() & _plain(self.grid).keys():
+            raise ValueError(f'"{both.pop()}" is in both params and grid.')
+        return self
+
+    @property
+    def kind(self) -> Literal["rollout", "agent", "command"]:
+        return "rollout" if self.rollout else "agent" if self.agent else "command"
+
+    @property
+    def target(self) -> str:
+        return self.rollout or self.agent or self.command or ""
+
+
+def _problem_keys(value: Any) -> Any:
+    if isinstance(value, dict) and "build" in value:
+        return {**value, "build": _as_list(value["build"])}
+    return value
+
+
+def _check_problem(problem: Problem) -> Problem:
+    programs = problem.input or problem.generator or problem.scorer or problem.judge
+    if sum(map(bool, (problem.simulator, problem.gymnasium, programs))) > 1:
+        raise ValueError("give only one of: simulator; gymnasium; input, generator, scorer or judge.")
+    if not 0 < problem.discount <= 1:
+        raise ValueError(f"discount must be above 0 and at most 1, not {problem.discount}.")
+    if problem.max_steps is not None and problem.max_steps < 1:
+        raise ValueError(f"max_steps must be at least 1, not {problem.max_steps}.")
+    if problem.reference and problem.reference[0] == problem.reference[1]:
+        raise ValueError("the two reference scores must differ.")
+    _plain(problem.params)
+    return problem
+
+
+ProblemTable = Annotated[Problem, BeforeValidator(_problem_keys), AfterValidator(_check_problem)]
+
+
+class Sweep(Table):
+    objective: Annotated[Literal["max", "min"], BeforeValidator(_lower_case)] = "max"
+    baseline: str
+    seeds: dict[str, SeedSet]
+    budgets: Annotated[list[Annotated[str, _text_for(parse_budget)]], BeforeValidator(_as_list)] = []
+    grace: Annotated[FiniteFloat, Field(ge=0)] = 0.1
+    deadline: Annotated[str, _text_for(parse_seconds)] | None = None
+    memory_limit: Annotated[str, _text_for(parse_bytes)] | None = None
+    margin: Annotated[FiniteFloat, Field(gt=0)] | None = None
+    failure_score: FiniteFloat | None = None
+    scale: Annotated[Literal["absolute", "relative", "log"], BeforeValidator(_lower_case)] = "absolute"
+    alpha: Annotated[float, Field(gt=0, le=0.5)] = 0.05
+    ray: bool = True
+    # More files to fingerprint and ship, and files not to ship, as glob patterns.
+    files: Texts = []
+    exclude: Texts = []
+    packages: Texts = []
+    problem: ProblemTable | None = None
+    problems: dict[str, ProblemTable] = {}
+    policies: Annotated[dict[str, PolicyTable], Field(min_length=1)]
+
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _one_set(cls, value: Any) -> Any:
+        several = isinstance(value, dict) and not value.keys() & SeedSet.model_fields.keys()
+        return value if several else {"tuning": value}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.baseline not in self.policies:
+            raise ValueError(f'baseline: no policy "{self.baseline}". {suggestion(self.baseline, self.policies)}')
+        if self.policies[self.baseline].grid:
+            raise ValueError(f"policies.{self.baseline}: the baseline cannot have a grid. Give it params.")
+        if self.problem and self.problems:
+            raise ValueError("give [problem] or several [problems.NAME], not both.")
+        amounts = [(b.seconds, b.simulations, b.per_step) for b in map(parse_budget, self.budgets)]
+        if len(set(amounts)) < len(amounts):
+            raise ValueError("budgets: one of them is listed twice.")
+        worlds = self.problems.values() or [self.problem or Problem()]
+        for name, policy in self.policies.items():
+            if not name.strip():
+                raise ValueError("policies: a policy needs a name.")
+            if policy.agent and not all(world.simulator or world.gymnasium for world in worlds):
+                raise ValueError(f"policies.{name}: an agent needs [problem] with simulator or gymnasium.")
+        return self

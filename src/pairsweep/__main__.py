@@ -1,0 +1,3 @@
+from pairsweep.orchestrator.cli import main
+
+main()
