@@ -37,6 +37,10 @@ def private_settings(folder: Path) -> dict[str, str]:
         "RAY_worker_niceness": "0",
         # Slots enforce memory limits themselves, on the rollout that is to blame.
         "RAY_memory_monitor_refresh_ms": "0",
+        # A keeper must outlive its slot, to clean up after it.
+        "RAY_kill_child_processes_on_worker_exit": "0",
+        "RAY_enable_metrics_collection": "0",
+        "RAY_task_events_report_interval_ms": "0",
     }
 
 
@@ -55,6 +59,20 @@ def private_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
+def _leave_out_services() -> None:
+    """A private Ray has no use for these three processes, which take a third of its start-up and memory.
+
+    `ray.init` has no options for them. Nor has it for a quick end, and nothing of this Ray needs saving.
+    """
+    from ray._private.node import Node
+
+    kill = Node.kill_all_processes
+    replacements = dict.fromkeys(("start_api_server", "start_monitor", "start_log_monitor"), lambda *_, **__: None)
+    replacements["kill_all_processes"] = lambda node, **_: kill(node, check_alive=False, allow_graceful=False)
+    for name, method in replacements.items():
+        setattr(Node, name, method)
+
+
 @contextmanager
 def private_ray(cpus: int) -> Iterator[None]:
     if "ray" in sys.modules:
@@ -64,6 +82,7 @@ def private_ray(cpus: int) -> Iterator[None]:
         os.environ.update(private_settings(folder))
         import ray
 
+        _leave_out_services()
         try:
             try:
                 ray.init(
