@@ -74,7 +74,8 @@ def _leave_out_services() -> None:
 
 
 @contextmanager
-def private_ray(cpus: int) -> Iterator[None]:
+def private_ray(cpus: int, *, lean: bool = True) -> Iterator[None]:
+    """Without `lean`, Ray has all its usual services, as the benchmarks' peers should."""
     if "ray" in sys.modules:
         raise Stopped("Ray was imported before pairsweep could confine it to this machine.")
     with private_folder() as folder:
@@ -82,7 +83,8 @@ def private_ray(cpus: int) -> Iterator[None]:
         os.environ.update(private_settings(folder))
         import ray
 
-        _leave_out_services()
+        if lean:
+            _leave_out_services()
         try:
             try:
                 ray.init(
