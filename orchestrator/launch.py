@@ -1,18 +1,23 @@
 """Starting and resuming runs: the steps that `run`, `compare`, `confirm` and `resume` share."""
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pairsweep.orchestrator.driver.placement import Placement, place
+from pairsweep.orchestrator.driver.pool import Pool
 from pairsweep.orchestrator.errors import BadInput, Interrupted, Stopped
 from pairsweep.orchestrator.plan.fingerprints import changed_files
-from pairsweep.orchestrator.plan.freeze import Request, freeze
+from pairsweep.orchestrator.plan.freeze import Frozen, Request, freeze
 from pairsweep.orchestrator.store.run import Run, driver_lock, next_run_folder, refuse_to_overwrite, write_run
+from pairsweep.orchestrator.sweep.schema import Sweep
 from pairsweep.orchestrator.terminal.text import command, counted, duration, one_line
 from pairsweep.workers.job import Job
+
+# In a run that `submit` sent away, this file says where to.
+SUBMITTED = "submitted.json"
 
 
 @dataclass(frozen=True)
@@ -34,8 +39,12 @@ def start(request: Request, options: Options, out: Path | None = None) -> Iterat
         refuse_to_overwrite(out)
     sweep = request.sweep
     placement = options.place(sweep.ray, max(policy.cpus for policy in sweep.policies.values()))
-    frozen = freeze(request, placement.workers, placement.pool)
     with ExitStack() as held:
+        pool = held.enter_context(closing(placement.open()))
+        site = site_for(sweep, request.home, ships=placement.pool == "cluster")
+        frozen = _with_packages(freeze(request, placement.workers, placement.pool, site), site)
+        job = replace(frozen.job, site=site)
+        pool.prepare(frozen.plan, job)
         try:
             path = out or next_run_folder(request.home, request.sweep_file)
             path.mkdir(parents=True, exist_ok=True)
@@ -44,7 +53,7 @@ def start(request: Request, options: Options, out: Path | None = None) -> Iterat
             run = write_run(path, frozen.plan, frozen.files)
         except OSError as error:
             raise BadInput(f"cannot write to {error.filename or out}: {error.strerror}. Try --out.") from None
-        _finish(run, frozen.job, placement, held)
+        _finish(run, job, placement, pool)
         yield run
 
 
@@ -56,16 +65,47 @@ def resume(path: Path, options: Options, home: Path | None = None) -> Iterator[R
     project = home.resolve().joinpath(*[".."] * len(Path(code.folder).parts)).resolve() if home else run.project
     with ExitStack() as held:
         held.enter_context(driver_lock(path))
-        if changes := list(changed_files(code, project)):
-            listed = ", ".join(changes[:10]) + (f", and {len(changes) - 10} more" if len(changes) > 10 else "")
-            raise BadInput(
-                f"{path} cannot be resumed with other code. In {project}: {listed}.\n"
-                f"Restore them ({path / 'code'} has the run's sources), pass --folder if they moved, "
-                "or start a new run."
-            )
-        job = run.job(project)
-        _finish(run, job, options.place(run.plan.environment.pool != "none", job.cpus), held)
+        refuse_other_code(run, project)
+        job, environment = run.job(project), run.plan.environment
+        placement = options.place(environment.pool != "none", job.cpus)
+        pool = held.enter_context(closing(placement.open()))
+        site = site_for(run.plan.sweep, job.home, environment.packages, ships=placement.pool == "cluster")
+        job = replace(job, site=site)
+        pool.prepare(run.plan, job)
+        _finish(run, job, placement, pool)
         yield run
+
+
+def refuse_other_code(run: Run, project: Path) -> None:
+    if changes := list(changed_files(run.plan.code, project)):
+        listed = ", ".join(changes[:10]) + (f", and {len(changes) - 10} more" if len(changes) > 10 else "")
+        raise BadInput(
+            f"{run.path} cannot be resumed with other code. In {project}: {listed}.\n"
+            f"Restore them ({run.path / 'code'} has the run's sources), pass --folder if they moved, "
+            "or start a new run."
+        )
+
+
+def site_for(sweep: Sweep, home: Path, recorded: Mapping[str, str] | None = None, *, ships: bool = False) -> str | None:
+    """The folder of a sweep's extra `packages`, installed if need be. `recorded` are a run's versions."""
+    if not sweep.packages:
+        return None
+    from pairsweep.orchestrator.cluster.packages import all_installed, install
+
+    # What this machine has will do here, but nodes may lack it.
+    if not ships and all_installed(sweep.packages, recorded or {}):
+        return None
+    return install(sweep.packages, home, recorded or {})
+
+
+def _with_packages(frozen: Frozen, site: str | None) -> Frozen:
+    if not site:
+        return frozen
+    from pairsweep.orchestrator.cluster.packages import versions_in
+
+    environment = frozen.plan.environment
+    environment = environment.model_copy(update={"packages": environment.packages | versions_in(site)})
+    return replace(frozen, plan=frozen.plan.model_copy(update={"environment": environment}))
 
 
 def interrupt_on_signals() -> None:
@@ -83,7 +123,7 @@ def interrupt_on_signals() -> None:
         signal.signal(number, interrupt)
 
 
-def _finish(run: Run, job: Job, placement: Placement, held: ExitStack) -> None:
+def _finish(run: Run, job: Job, placement: Placement, pool: Pool) -> None:
     how = f"Finished rollouts are kept. To go on:\n  {command('resume', run.path)}"
     try:
         from pairsweep.orchestrator.driver.drive import committed, drive
@@ -96,9 +136,11 @@ def _finish(run: Run, job: Job, placement: Placement, held: ExitStack) -> None:
         aggregator = committed(run)
         finished = int(aggregator.finished.sum())
         if finished < run.plan.planned:
+            # From here on, a fetch would mix two drivers' rows.
+            (run.path / SUBMITTED).unlink(missing_ok=True)
             with LiveView(run.path) as view:
                 view.say(_header(run, placement, finished))
-                drive(run, job, held.enter_context(closing(placement.open())), view, aggregator)
+                drive(run, job, pool, view, aggregator)
     except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into SystemExit
         raise Interrupted(f"Interrupted, so there is no verdict. {how}") from None
     except (Stopped, OSError) as error:

@@ -15,7 +15,10 @@ class Gate(StrEnum):
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.", show_default=False)]
 SweepFile = Annotated[Path, Argument(metavar="SWEEP", help="A sweep file, or a folder with a sweep.toml.")]
 Out = Annotated[Path | None, Option(metavar="RUN", help="The run's folder. Default: runs/NAME-N beside the sweep.")]
-Workers = Annotated[int | None, Option("--workers", "-j", help="Rollouts at once. Default: one a physical core.")]
+Workers = Annotated[
+    int | None,
+    Option("--workers", "-j", help="Rollouts at once. Default: one a physical core, or all a cluster gives."),
+]
 Ray = Annotated[
     str | None,
     Option(metavar="local|auto|HOST:PORT", help="A private Ray, the cluster this machine is in, or that one."),

@@ -10,8 +10,10 @@ from pairsweep.workers.board import CAPACITY
 from pairsweep.workers.layout import Batch, Layout
 
 _BATCH_SECONDS = 0.25
-# A batch that turns out slower than expected gives its remaining blocks back.
-_GIVE_BACK_SECONDS = 0.4
+# With many slots batches grow longer, so that the driver handles no more than this many a second.
+_BATCHES_A_SECOND = 500
+# A batch that turns out this many times slower than expected gives its remaining blocks back.
+_GIVE_BACK = 1.6
 # Near the end batches shrink, but not to where handing them out is the main cost.
 _SHORTEST_SECONDS = 0.02
 _GROWTH = 8
@@ -58,9 +60,10 @@ class Backlog:
         """The next batch in plan order."""
         start, limit, attempt = heapq.heappop(self._waiting)
         cost, size = self.cost, 1
+        seconds = max(_BATCH_SECONDS, slots / _BATCHES_A_SECOND)
         if cost and attempt < _ALONE_FROM:
             fair_share = max(self.tasks / (2 * slots), _SHORTEST_SECONDS / cost)
-            most = min(_BATCH_SECONDS / cost, fair_share, self._largest * _GROWTH, CAPACITY // 2)
+            most = min(seconds / cost, fair_share, self._largest * _GROWTH, CAPACITY // 2)
             size = max(1, int(most))
         stop = min(start + size, limit, self._layout.stage_stop(start))
         block = self._layout.block(stop - 1)
@@ -68,7 +71,7 @@ class Backlog:
             stop = min(block.stop, limit)
         self.tasks -= limit - start
         self.put_back(stop, limit, attempt)
-        return Batch(start, stop, attempt, _GIVE_BACK_SECONDS)
+        return Batch(start, stop, attempt, seconds * _GIVE_BACK)
 
     def _keeps_whole(self, block: range, slots: int) -> bool:
         """Timed blocks always do. Others split when that is what it takes to keep every slot busy."""

@@ -1,5 +1,6 @@
 """Running what a run still lacks."""
 
+from time import monotonic
 from typing import Protocol
 
 from pairsweep.orchestrator.driver.aggregator import COLUMNS, Aggregator, FirstFailure
@@ -7,14 +8,19 @@ from pairsweep.orchestrator.driver.pool import Pool
 from pairsweep.orchestrator.driver.progress import Progress, Tracker
 from pairsweep.orchestrator.driver.recorder import Recorder
 from pairsweep.orchestrator.driver.scheduler import Scheduler
+from pairsweep.orchestrator.driver.status import STATUS_FILE, write_status
 from pairsweep.orchestrator.errors import PairsweepError
 from pairsweep.orchestrator.store.partitions import Committer, read_rows
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.job import Job
 
+_STATUS_SECONDS = 0.9
+
 
 class Observer(Protocol):
     def show(self, progress: Progress) -> None: ...
+
+    def say(self, text: str) -> None: ...
 
     def failing(self, policy: str, failure: FirstFailure) -> None:
         """Every rollout of this policy has failed so far."""
@@ -35,11 +41,21 @@ def drive(run: Run, job: Job, pool: Pool, observer: Observer, aggregator: Aggreg
     tracker = Tracker(run.plan, aggregator)
     recorder = Recorder(Committer(run.rollouts), aggregator)
     scheduler = Scheduler(job, pool, aggregator.done.missing(run.plan.planned), recorder.record)
+    notices: list[str] = []
+    status_due = 0.0
 
     def report_progress() -> None:
+        nonlocal status_due
+        while pool.notices:
+            notices.append(pool.notices.popleft())
+            observer.say(notices[-1])
         for policy, failure in tracker.newly_failing():
             observer.failing(policy, failure)
-        observer.show(tracker.progress(scheduler.slots_by_node(), scheduler.retries))
+        progress = tracker.progress(scheduler.slots_by_node(), scheduler.retries)
+        observer.show(progress)
+        if monotonic() >= status_due:
+            status_due = monotonic() + _STATUS_SECONDS
+            write_status(run.path, progress, notices)
 
     report_progress()
     recorder.start(report_progress)
@@ -48,3 +64,4 @@ def drive(run: Run, job: Job, pool: Pool, observer: Observer, aggregator: Aggreg
         scheduler.run(recorder.check)
     finally:
         recorder.close()
+    (run.path / STATUS_FILE).unlink(missing_ok=True)

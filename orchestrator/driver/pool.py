@@ -2,13 +2,18 @@
 
 import traceback
 from abc import ABC, abstractmethod
+from collections import deque
 from dataclasses import dataclass
 from queue import SimpleQueue
+from typing import TYPE_CHECKING
 
 from pairsweep.workers.faults import Lost, SetupFault
 from pairsweep.workers.job import Job
 from pairsweep.workers.layout import Batch
 from pairsweep.workers.slot import Result, Slot
+
+if TYPE_CHECKING:
+    from pairsweep.orchestrator.plan.model import Plan
 
 
 @dataclass(frozen=True)
@@ -64,13 +69,18 @@ class Pool(ABC):
     def __init__(self) -> None:
         # Any thread may put events here.
         self.events: SimpleQueue[Event] = SimpleQueue()
+        # What the user should hear, such as that a node was lost.
+        self.notices: deque[str] = deque()
+
+    def prepare(self, plan: "Plan", job: Job) -> None:  # noqa: B027
+        """Refuse what this pool cannot run, with `BadInput`. No run folder exists yet."""
 
     @abstractmethod
     def start(self, job: Job) -> None: ...
 
     @abstractmethod
     def capacity(self, useful: int) -> int:
-        """How many slots to hold now, given that the remaining work can use `useful`."""
+        """How many slots to hold now, given that the remaining work can use `useful`. Called often."""
 
     @abstractmethod
     def add(self, slot: int) -> None:

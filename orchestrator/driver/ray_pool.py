@@ -1,67 +1,96 @@
 """Slots held by Ray actors."""
 
 import os
-from concurrent.futures import Future
-from contextlib import ExitStack, suppress
+import platform
+import sys
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import ExitStack
 from typing import Any
 
-from pairsweep.orchestrator.driver.pool import Event, Pool, Voided, perform
-from pairsweep.orchestrator.driver.private_ray import private_ray
+from pairsweep.orchestrator.driver.pool import Event, Pool, Voided
+from pairsweep.orchestrator.driver.slot_actor import SlotActor
 from pairsweep.workers.job import Job
 from pairsweep.workers.layout import Batch
-from pairsweep.workers.slot import Slot
+
+_CLOSE_SECONDS = 5
 
 
-class SlotActor:
-    def __init__(self, number: int, job: Job, environment: dict[str, str]) -> None:
-        import platform
+def actor_class(plain: type, **options: Any) -> Any:
+    """An actor class that nodes need not import."""
+    import ray
 
-        self._number = number
-        self._slot = Slot(job, platform.node(), environment)
-
-    def perform(self, batch: Batch | None) -> Event:
-        return perform(self._number, self._slot, batch)
+    ray.cloudpickle.register_pickle_by_value(sys.modules[plain.__module__])
+    return ray.remote(enable_task_events=False, **options)(plain)
 
 
-class RayPool(Pool):
-    def __init__(self, workers: int) -> None:
+def death(error: BaseException) -> str:
+    cause = getattr(error, "cause", None)
+    return f"its actor failed: {cause!r}" if cause else "its actor or node died"
+
+
+class ActorPool(Pool):
+    """What a private Ray and a cluster have in common."""
+
+    def __init__(self) -> None:
         super().__init__()
-        self._workers = workers
         self._actors: dict[int, Any] = {}
-        self._exits = ExitStack()
+        self._closing: set[Future[Any]] = set()
 
     def start(self, job: Job) -> None:
-        self._environment = dict(os.environ)
-        self._exits.enter_context(private_ray(self._workers * job.cpus))
         import ray
 
         self._job = ray.put(job)
-        self._actor_class = ray.remote(SlotActor).options(num_cpus=job.cpus, enable_task_events=False)
+        self._slot_class = actor_class(SlotActor, num_cpus=job.cpus, max_concurrency=2)
+
+    def submit(self, slot: int, batch: Batch) -> None:
+        self._await(slot, self._actors[slot].perform.remote(batch), self.events.put)
+
+    def remove(self, slot: int) -> None:
+        self._release(self._actors.pop(slot))
+
+    def close(self) -> None:
+        for slot in list(self._actors):
+            self.remove(slot)
+        wait(self._closing.copy(), _CLOSE_SECONDS)
+
+    def _release(self, actor: Any) -> None:
+        """Let an actor clear up, which `ray.kill` would not. Ray ends it once nobody holds its handle."""
+        closed = actor.close.remote().future()
+        self._closing.add(closed)
+        closed.add_done_callback(self._closing.discard)
+
+    def _await(self, slot: int, call: Any, then: Callable[[Event], None]) -> None:
+        # A callback for each call costs the same at any number of slots, which `ray.wait` does not.
+        def report(done: Future[Event]) -> None:
+            error = done.exception()
+            then(Voided(slot, death(error)) if error else done.result())
+
+        call.future().add_done_callback(report)
+
+
+class RayPool(ActorPool):
+    """Actors on a private Ray."""
+
+    def __init__(self, workers: int) -> None:
+        super().__init__()
+        self._workers = workers
+        self._exits = ExitStack()
+
+    def start(self, job: Job) -> None:
+        from pairsweep.orchestrator.driver.private_ray import private_ray
+
+        self._environment = dict(os.environ)
+        self._exits.enter_context(private_ray(self._workers * job.cpus))
+        super().start(job)
 
     def capacity(self, useful: int) -> int:
         return min(useful, self._workers)
 
     def add(self, slot: int) -> None:
-        self._actors[slot] = self._actor_class.remote(slot, self._job, self._environment)
-        self._call(slot, None)
-
-    def submit(self, slot: int, batch: Batch) -> None:
-        self._call(slot, batch)
-
-    def remove(self, slot: int) -> None:
-        import ray
-
-        ray.kill(self._actors.pop(slot))
+        actor = self._actors[slot] = self._slot_class.remote(slot, os.getcwd())
+        self._await(slot, actor.start.remote(self._job, platform.node(), self._environment), self.events.put)
 
     def close(self) -> None:
-        for slot in list(self._actors):
-            with suppress(Exception):
-                self.remove(slot)
-        self._exits.close()
-
-    def _call(self, slot: int, batch: Batch | None) -> None:
-        def report(done: Future[Event]) -> None:
-            error = done.exception()
-            self.events.put(Voided(slot, f"its actor died ({type(error).__name__})") if error else done.result())
-
-        self._actors[slot].perform.remote(batch).future().add_done_callback(report)
+        with self._exits:
+            super().close()

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from heapq import nlargest
 from itertools import count
 from queue import Empty
 from time import monotonic
@@ -16,6 +17,8 @@ MAX_ATTEMPTS = 8
 _RESIZE_SECONDS = 0.1
 # Slots lost in a row before they could start, beyond one for each that is wanted.
 _FALSE_STARTS = 8
+# Starting thousands at once would leave those that are running unfed.
+_ADDED_AT_ONCE = 250
 
 
 class Scheduler:
@@ -25,7 +28,7 @@ class Scheduler:
         self._backlog = Backlog(job.layout, missing)
         self._numbers = count()
         self._starting: set[int] = set()
-        self._idle: list[int] = []
+        self._idle: dict[int, None] = {}
         self._flying: dict[int, Batch] = {}
         self._wanted = self._false_starts = 0
         # Each working slot's node.
@@ -50,20 +53,25 @@ class Scheduler:
 
     def _resize(self) -> None:
         self._wanted = self._pool.capacity(self._useful_slots())
-        for _ in range(self._wanted - len(self.nodes) - len(self._starting)):
+        for _ in range(min(self._wanted - len(self.nodes) - len(self._starting), _ADDED_AT_ONCE)):
             slot = next(self._numbers)
             self._starting.add(slot)
             self._pool.add(slot)
-        for _ in range(min(len(self.nodes) + len(self._starting) - self._wanted, len(self._starting))):
-            self._remove(max(self._starting))
+        for slot in nlargest(len(self.nodes) + len(self._starting) - self._wanted, self._starting):
+            self._remove(slot)
         while self._idle and len(self.nodes) > self._wanted:
-            self._remove(self._idle[-1])
+            self._remove(next(reversed(self._idle)))
 
     def _useful_slots(self) -> int:
         """What is waiting, and what batches in flight may still give back, could each fill a slot."""
         if self._backlog.tasks:
             return len(self._flying) + self._backlog.useful_slots()
-        return sum(self._backlog.blocks(batch) for batch in self._flying.values())
+        useful = 0
+        for batch in self._flying.values():
+            useful += self._backlog.blocks(batch)
+            if useful >= len(self.nodes):
+                break  # nothing is waiting, so more slots would only idle
+        return useful
 
     def _handle(self, event: Event) -> None:
         slot = event.slot
@@ -85,12 +93,12 @@ class Scheduler:
             if not event.usable:
                 self._remove(slot)
         if slot in self.nodes:
-            self._idle.append(slot)
+            self._idle[slot] = None
         self._hand_out()
 
     def _hand_out(self) -> None:
         while self._idle and self._backlog.tasks:
-            slot = self._idle.pop()
+            slot, _ = self._idle.popitem()
             self._flying[slot] = batch = self._backlog.take(max(len(self.nodes), self._wanted))
             self._pool.submit(slot, batch)
 
@@ -108,8 +116,7 @@ class Scheduler:
     def _remove(self, slot: int) -> None:
         self._starting.discard(slot)
         self.nodes.pop(slot, None)
-        if slot in self._idle:
-            self._idle.remove(slot)
+        self._idle.pop(slot, None)
         self._pool.remove(slot)
 
     def _describe(self, batch: Batch) -> str:

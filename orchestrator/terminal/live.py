@@ -70,7 +70,7 @@ def draw(progress: Progress, height: int) -> Group:
 class LiveView:
     """Writes to stderr. A terminal that has gone away never stops a run."""
 
-    def __init__(self, run: Path) -> None:
+    def __init__(self, run: Path, first_line_after: float = _FIRST_LINE_SECONDS) -> None:
         self._run = run
         self._console = Console(stderr=True, highlight=False)
         self._live = Live(
@@ -81,7 +81,7 @@ class LiveView:
             redirect_stderr=False,
         )
         self._began = time.monotonic()
-        self._next_line = float(_FIRST_LINE_SECONDS)
+        self._next_line = first_line_after
         self._warnings = 0
 
     def __enter__(self) -> Self:
@@ -103,7 +103,7 @@ class LiveView:
             with suppress(OSError, SystemExit):
                 self._live.update(draw(progress, self._console.height), refresh=True)
         elif elapsed >= self._next_line:
-            self._next_line = elapsed + min(elapsed, _LONGEST_SILENCE)
+            self._next_line = elapsed + min(max(elapsed, _FIRST_LINE_SECONDS), _LONGEST_SILENCE)
             self.say(summary(progress))
 
     def failing(self, policy: str, failure: FirstFailure) -> None:

@@ -1,0 +1,18 @@
+from pairsweep.orchestrator.cli import options as o
+
+
+def fetch(run: o.RunFolder) -> None:
+    """Copy a submitted run's results from the cluster, finished or not."""
+    from pairsweep.orchestrator.cluster.submission import fetch_run
+    from pairsweep.orchestrator.driver.drive import committed
+    from pairsweep.orchestrator.store.run import Run
+    from pairsweep.orchestrator.terminal.text import command, printable
+
+    fetch_run(run)
+    fetched = Run.open(run)
+    finished, planned = int(committed(fetched).finished.sum()), fetched.plan.planned
+    if finished == planned:
+        step = f"To see the verdict:\n  {command('report', run)}"
+    else:
+        step = f"The driver's output is in {run / 'driver.log'}. To get more, later:\n  {command('fetch', run)}"
+    print(printable(f"Fetched {finished:,} of {planned:,} rollouts. {step}"))

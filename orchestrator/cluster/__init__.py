@@ -1,0 +1,1 @@
+"""Running on a cluster whose nodes share no files with the driver."""
