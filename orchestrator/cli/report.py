@@ -1,0 +1,116 @@
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from pairsweep.orchestrator.cli import options as o
+from pairsweep.orchestrator.errors import BadInput
+
+if TYPE_CHECKING:
+    from pairsweep.orchestrator.report.model import Report
+    from pairsweep.orchestrator.store.run import Run
+    from pairsweep.orchestrator.sweep.schema import Sweep
+
+GATE_FAILED = 3
+
+Markdown = Annotated[bool, Option("--markdown", help="Print Markdown, for a pull request.")]
+Html = Annotated[Path | None, Option(metavar="FILE", help="Also write one self-contained page, with plots.")]
+Detail = Annotated[bool, Option("--detail", help="Show every table, and every row of it.")]
+By = Annotated[str | None, Option(metavar="METRIC", help="Group the differences by a recorded metric.")]
+Resamples = Annotated[int | None, Option(min=100, max=1_000_000, help="For the bootstrap over several problems.")]
+PaperBootstrap = Annotated[
+    bool, Option("--paper-bootstrap", help="Resample as Agarwal et al. (2021) do, which covers less.")
+]
+
+
+def report(
+    run: o.RunFolder,
+    json: o.Json = False,
+    markdown: Markdown = False,
+    html: Html = None,
+    detail: Detail = False,
+    by: By = None,
+    require: o.Require = None,
+    resamples: Resamples = None,
+    paper_bootstrap: PaperBootstrap = False,
+) -> None:
+    """Report a run, finished or not."""
+    from pairsweep.orchestrator.report.from_run import report_run
+    from pairsweep.orchestrator.report.source import Options
+    from pairsweep.orchestrator.store.run import Run
+
+    check_formats(json, markdown, html)
+    opened = Run.open(run)
+    check_gate(opened.plan.sweep, require)
+    built = report_run(opened, Options(resamples, paper_bootstrap, plots=html is not None), by)
+    show_report(built, json=json, markdown=markdown, html=html, detail=detail, require=require)
+
+
+def check_formats(json: bool, markdown: bool, html: Path | None) -> None:
+    """Refuse what could not be written, before any work."""
+    from importlib.util import find_spec
+
+    if json and markdown:
+        raise BadInput("--json and --markdown both print to stdout. Choose one.")
+    if html and not (find_spec("jinja2") and find_spec("matplotlib")):
+        raise BadInput('--html needs the html extra. In pairsweep\'s checkout, run: pip install ".[html]"')
+    if html and (html.is_dir() or not html.parent.is_dir()):
+        raise BadInput(f"--html {html}: name a file in a folder that exists, such as report.html.")
+
+
+def check_gate(sweep: "Sweep", require: o.Gate | None) -> None:
+    """Refuse a gate that no result could pass, before the run."""
+    if require == o.Gate.no_worse and sweep.margin is None:
+        raise BadInput("--require no-worse needs a margin: the largest loss that does not matter, like margin = 0.5.")
+    if require and len(sweep.policies) < 2:
+        raise BadInput("--require needs a candidate to compare with the baseline.")
+
+
+def show_run(run: "Run", json: bool = False, require: o.Gate | None = None) -> None:
+    from pairsweep.orchestrator.report.from_run import report_run
+
+    show_report(report_run(run), json=json, require=require)
+
+
+def show_report(
+    report: "Report",
+    *,
+    json: bool = False,
+    markdown: bool = False,
+    html: Path | None = None,
+    detail: bool = False,
+    require: o.Gate | None = None,
+) -> None:
+    """Print a report, and exit with 3 if it fails the gate. For `html`, build it with `Options(plots=True)`."""
+    if html:
+        from pairsweep.orchestrator.report.html import render_html
+
+        try:
+            html.write_text(render_html(report), encoding="utf-8")
+        except OSError as error:
+            raise BadInput(f"cannot write {html}: {error.strerror}.") from None
+        _say(f"Wrote {html}")
+    if json:
+        print(report.to_json(), flush=True)
+    elif markdown:
+        from pairsweep.orchestrator.report.markdown import render_markdown
+
+        print(render_markdown(report, detail), flush=True)
+    else:
+        from pairsweep.orchestrator.report.terminal import print_report
+
+        print_report(report, detail)
+    if require and not report.passes(require.value):
+        from pairsweep.orchestrator.report.numbers import at, listing
+
+        failed = [result for result in report.comparisons if not result.passes(require.value)]
+        names = listing([f"{at(result.candidate, result.budget, report)} ({result.verdict})" for result in failed])
+        _say(f"--require {require.value} is not met{f' by {names}' if names else ''}.")
+        raise Exit(GATE_FAILED)
+
+
+def _say(text: str) -> None:
+    from pairsweep.orchestrator.terminal.text import one_line
+
+    print(one_line(text), file=sys.stderr)

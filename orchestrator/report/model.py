@@ -1,0 +1,296 @@
+"""The report that every format renders. Its JSON has exactly these fields.
+
+A positive difference always means that the candidate is better. Until a run is complete, means are over
+the seeds that are finished without a hole, and every standard error, interval and bound is None.
+"""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic_core import to_json
+
+from pairsweep.stats.describe import Estimate
+from pairsweep.stats.intervals import Interval
+from pairsweep.stats.profiles import Profile
+from pairsweep.stats.scores import Objective, Scale
+from pairsweep.stats.verdict import Comparison, Gate
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something the reader should know. `kind` is a fixed word, for programs."""
+
+    kind: str
+    text: str
+    command: str | None = None
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A policy's failures whose reasons differ only in numbers and quoted text, with the earliest as an example."""
+
+    policy: str
+    status: str
+    reason: str
+    count: int
+    seed: int | None = None
+    traceback: str | None = None
+    replay: str | None = None
+
+
+@dataclass(frozen=True)
+class Node:
+    node: str
+    cpu_model: str
+    rollouts: int
+    simulations_per_second: float | None
+    # Its simulations, over those that the run's average node does in the same time on the same tasks.
+    relative_speed: float | None
+
+
+@dataclass(frozen=True)
+class Timing:
+    mean_ms: float
+    p50_ms: float
+    p95_ms: float
+    p99_ms: float
+    max_ms: float
+    deadline_ms: float | None
+    # The least share of its deadline that a rollout left unused.
+    headroom: float | None
+    # Over the rollouts that finished.
+    wall_over_cpu: float | None
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    step: int | None
+    path: str | None
+    mean: float | None
+    reward: float | None
+    failed: int
+
+
+@dataclass(frozen=True)
+class TrainingRun:
+    """`mean` and `step` are the last checkpoint's. `inflation` is how much better the best one looks."""
+
+    training_run: str | None
+    problem: str | None
+    step: int | None
+    mean: float | None
+    reward: float | None
+    best_step: int | None
+    inflation: float | None
+    checkpoints: list[Checkpoint]
+
+
+@dataclass(frozen=True)
+class Training:
+    """The spread of the training runs' means, which is None over several problems."""
+
+    runs: list[TrainingRun]
+    median: float | None
+    range: Interval | None
+    iqm: float | None
+    inflation: float | None
+
+
+@dataclass(frozen=True)
+class ProblemScore:
+    problem: str | None
+    n: int
+    mean: float | None
+    normalised: float | None
+
+
+@dataclass(frozen=True)
+class PolicyResult:
+    """A policy under a budget: its last checkpoints, and normalised scores over several problems.
+
+    Failures take `failure_score` if there is one, and are otherwise left out of the scores' figures.
+    """
+
+    policy: str
+    budget: str | None
+    n: int
+    statuses: dict[str, int]
+    failed: int
+    failure_rate_bound: float | None = None
+    mean: float | None = None
+    interval: Interval | None = None
+    median: float | None = None
+    sd: float | None = None
+    range: Interval | None = None
+    worst_mean: float | None = None
+    time: Timing | None = None
+    # Means for a rollout.
+    simulations: float | None = None
+    transitions: float | None = None
+    steps: float | None = None
+    reward: float | None = None
+    success_rate: float | None = None
+    simulations_per_second: float | None = None
+    # Totals, then maxima.
+    invalid_actions: int | None = None
+    late_decisions: int | None = None
+    slowest_decision_ms: float | None = None
+    peak_memory_mb: float | None = None
+    # The share of the way from the random policy to the oracle.
+    gap_closed: float | None = None
+    training: Training | None = None
+    problems: list[ProblemScore] = field(default_factory=list)
+    aggregates: dict[str, Estimate] | None = None
+    profile: Profile | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    """One seed. Of several training runs it shows the candidate's worst, against the baseline's first."""
+
+    policy: str
+    budget: str | None
+    problem: str | None
+    seed: int
+    status: str
+    score: float | None
+    baseline_status: str
+    baseline_score: float | None
+    difference: float | None
+    replay: str | None
+
+
+@dataclass(frozen=True)
+class Group:
+    """The pairs that share a value, or a range of values, of a metric. The interval is not simultaneous."""
+
+    label: str
+    n: int
+    mean_diff: float | None
+    interval: Interval | None
+    wins: int
+    ties: int
+    losses: int
+    failed: int
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The running mean difference after so many seeds, in planned order."""
+
+    seeds: list[int]
+    mean_diff: list[float]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What plots need, in a size that does not follow n."""
+
+    edges: list[float]
+    counts: list[int]
+    baseline: list[float]
+    candidate: list[float]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Result(Comparison):
+    """A candidate against the baseline under one budget, over all problems and training runs."""
+
+    baseline: str
+    candidate: str
+    budget: str | None
+    statistic: Literal["mean", "iqm"] = "mean"
+    two_stderr: Interval | None = None
+    quantiles: dict[float, float] = field(default_factory=dict)
+    variance_removed: float | None = None
+    # For an inconclusive verdict: the true difference that this n would find four times in five.
+    detectable: float | None = None
+    probability_of_improvement: Estimate | None = None
+    # Seeds that only one side has, and pairs of integers that differ but were compared as equal floats.
+    missing_pairs: int = 0
+    false_ties: int = 0
+    worst_seeds: list[Case] = field(default_factory=list)
+    groups: list[Group] = field(default_factory=list)
+    trace: Trace | None = None
+    sample: Sample | None = None
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    """`tied` cannot be separated from `winner`, which has the highest mean and comes first among them."""
+
+    budget: str | None
+    winner: str | None
+    tied: list[str]
+
+
+@dataclass(frozen=True)
+class BudgetStep:
+    """What a policy gained from the next larger budget. Intervals are simultaneous over all steps."""
+
+    policy: str
+    smaller: str
+    larger: str
+    gain: float | None
+    interval: Interval | None
+    verdict: str
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A candidate on one seed set. `gap` is the first row's lead minus this row's, and None in the first row."""
+
+    seed_set: str
+    run: str
+    candidate: str
+    budget: str | None
+    means: dict[str, float | None]
+    lead: Estimate | None
+    gap: Estimate | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    title: str
+    run: str | None
+    complete: bool
+    planned: int | None
+    finished: int
+    planned_seeds: int | None
+    seed_set: str | None
+    holdout: Literal["fresh", "spent"] | None
+    look: int | None
+    conclusion: str = ""
+    baseline: str
+    metric: str
+    objective: Objective
+    scale: Scale
+    alpha: float
+    margin: float | None
+    failure_score: float | None
+    family: int
+    # Why the whole report has no verdict.
+    withheld: str | None
+    normalised: bool
+    policies: list[PolicyResult]
+    comparisons: list[Result]
+    leaderboards: list[Leaderboard]
+    budget_steps: list[BudgetStep]
+    by: str | None
+    cases: list[Case]
+    gaps: list[Gap]
+    failures: list[Cause]
+    notes: list[Note]
+    retried: int
+    nodes: list[Node]
+    reused: dict[str, str]
+    environment: dict[str, Any]
+
+    def passes(self, gate: Gate) -> bool:
+        """Whether every comparison passes. A report without one passes nothing."""
+        return bool(self.comparisons) and all(result.passes(gate) for result in self.comparisons)
+
+    def to_json(self) -> str:
+        """Strict JSON in ASCII. A figure that is not finite is null."""
+        return json.dumps(json.loads(to_json(self, inf_nan_mode="null")), indent=1)

@@ -1,0 +1,171 @@
+"""What a careful reader would point out about a report: what was seen, why it matters, and what to do."""
+
+import math
+from collections.abc import Iterator
+from statistics import median
+
+from pairsweep.orchestrator.report.model import Note, PolicyResult, Report, Result
+from pairsweep.orchestrator.report.numbers import amount, at, difference_digits, listing, milliseconds, share
+from pairsweep.orchestrator.report.problems import Problems
+from pairsweep.orchestrator.terminal.text import command, counted
+
+_LITTLE_PAIRING = 0.2
+_SLOW_NODE = 0.67
+_LOADED = 1.5
+_TIGHT_HEADROOM = 0.1
+
+
+def find_notes(report: Report, problems: Problems) -> list[Note]:
+    policies = {(policy.policy, policy.budget): policy for policy in report.policies}
+    pairs = [(r, policies[r.baseline, r.budget], policies[r.candidate, r.budget]) for r in report.comparisons]
+    notes = [*_data(report, problems), *_training(report), *_machines(report), *_times(report, pairs)]
+    if not report.withheld:
+        notes += [*_disagreements(report, pairs), *_pairing(report), *_inconclusive(report)]
+    return notes
+
+
+def _names(report: Report, results: list[Result]) -> str:
+    return listing([at(result.candidate, result.budget, report) for result in results])
+
+
+def _data(report: Report, problems: Problems) -> Iterator[Note]:
+    results = report.comparisons
+    if report.planned is None and results:
+        text = "Imported scores cannot show whether n was fixed beforehand. If scoring stopped when the result "
+        yield Note("imported", text + "looked good, the interval is too narrow.")
+    if own := [result for result in results if result.missing_pairs]:
+        seeds = counted(max(result.missing_pairs for result in own), "seed")
+        text = f"{_names(report, own)}: {'up to ' * (len(own) > 1)}{seeds} had a score on one side only and could "
+        yield Note("missing_pairs", text + "not be paired. If those were failures, add them with a status.")
+    if own := [result for result in results if result.false_ties]:
+        pairs = counted(sum(result.false_ties for result in own), "pair")
+        text = f"{_names(report, own)}: in {pairs} the integer scores differ, but only beyond 2^53, and count as ties."
+        yield Note("false_ties", text + " Subtract a common offset from the scores.")
+    if problems.several and (raw := [str(name) for name in problems.names if name not in problems.source.references]):
+        text = f"No reference scores are given for {listing(raw)}, so scores there count as they are"
+        yield Note("no_reference", text + ". Unless they share a scale, the largest decide the aggregates.")
+    if short := [p.policy for p in report.policies if p.problems and len(p.problems) < len(problems.names)]:
+        text = f"Some problems have no scores from {listing(short)}. Comparisons use the problems that both sides have."
+        yield Note("missing_problems", text)
+    if report.reused:
+        origins = listing([f"{policy} from {run}" for policy, run in report.reused.items()])
+        text = (
+            f"Rollouts were reused, not run again: {origins}. Timed policies are only fairly paired when run together."
+        )
+        yield Note("reused", text)
+
+
+def _training(report: Report) -> Iterator[Note]:
+    trained = {policy.policy: policy.training for policy in report.policies if policy.training}
+    steps = {name: sorted({run.step for run in own.runs if run.step is not None}) for name, own in trained.items()}
+    if len({step for own in steps.values() for step in own}) > 1:
+        ends = [
+            f"{name} at {' to '.join(dict.fromkeys(f'{s:,}' for s in own[:1] + own[-1:]))}"
+            for name, own in steps.items()
+            if own
+        ]
+        text = f"The last checkpoints are at unequal steps ({listing(ends)}), so some were trained for longer."
+        yield Note("unequal_steps", text)
+    several = any(own.runs[0].training_run != own.runs[-1].training_run for own in trained.values())
+    lone = [name for name, own in trained.items() if len({run.training_run for run in own.runs}) == 1]
+    if lone and report.comparisons:
+        text = f"With one training run of {listing(lone)}, this is about {'that checkpoint' if several or len(lone) == 1 else 'those checkpoints'} only, not the method."
+        yield Note("one_training_run", text)
+
+
+def _machines(report: Report) -> Iterator[Note]:
+    if report.retried:
+        part = f"{counted(report.retried, 'rollout')} ({share(report.retried / report.finished)})"
+        text = f"Retried after a lost worker or node: {part}. Long attempts are lost more often, which can favour "
+        yield Note("retried", text + "short ones a little.")
+    speeds = {node.node: node.relative_speed for node in report.nodes if node.relative_speed and node.rollouts >= 10}
+    for name, speed in speeds.items() if len(speeds) > 1 else ():
+        if (ratio := speed / median(other for key, other in speeds.items() if key != name)) < _SLOW_NODE:
+            text = (
+                f"Node {name} ran simulations at {share(ratio)} of the other nodes' speed. Timed pairs share a node, "
+            )
+            yield Note("slow_node", text + "so they stay fair, but a time budget buys less there.")
+
+
+def _times(report: Report, pairs: list[tuple[Result, PolicyResult, PolicyResult]]) -> Iterator[Note]:
+    times = [(at(p.policy, p.budget, report), p, p.time) for p in report.policies if p.time]
+    # Without a budget or a timeout, waiting changed no score.
+    loaded = {
+        name: time.wall_over_cpu
+        for name, policy, time in times
+        if (policy.budget or "timeout" in policy.statuses) and time.mean_ms >= 2 and time.wall_over_cpu
+        if time.wall_over_cpu > _LOADED
+    }
+    if loaded:
+        text = (
+            f"Wall time was up to {amount(max(loaded.values()))} times CPU time for {listing(list(loaded))}: machine "
+        )
+        yield Note("load", text + "load, or waiting, distorted the timing. Try fewer --workers or a quieter machine.")
+    tight = [
+        name
+        for name, policy, time in times
+        if time.headroom is not None and time.headroom < _TIGHT_HEADROOM and "timeout" not in policy.statuses
+    ]
+    if tight:
+        text = f"{listing(tight)} came within {share(_TIGHT_HEADROOM)} of the deadline, and may miss it on a slower machine."
+        yield Note("headroom", text)
+    planners: dict[str | None, list[tuple[float, float, str]]] = {}
+    for _, policy, time in times:
+        if policy.simulations:
+            planners.setdefault(policy.budget, []).append((time.mean_ms, policy.simulations, policy.policy))
+    for budget, own in reversed(planners.items()):
+        (quick, done, first), (slow, also_done, second) = min(own), max(own)
+        if math.isclose(done, also_done, rel_tol=0.1) and slow >= max(2 * quick, 1):
+            text = f"{at(second, budget, report)} took {milliseconds(slow)} a rollout and {first} {milliseconds(quick)}"
+            yield Note("unequal_time", text + " for equal simulations. Compare them under a time budget too.")
+            break
+
+
+def _disagreements(report: Report, pairs: list[tuple[Result, PolicyResult, PolicyResult]]) -> Iterator[Note]:
+    found = []
+    for result, old, new in pairs:
+        if old.mean is None or new.mean is None or result.mean_diff is None:
+            continue
+        figures = {report.metric: (result.mean_diff, f"{amount(new.mean)} against {amount(old.mean)}")}
+        if old.reward is not None and new.reward is not None and not math.isclose(new.reward, new.mean):
+            figures["reward"] = new.reward - old.reward, f"{amount(new.reward)} against {amount(old.reward)}"
+        gains = [gain for gain, _ in figures.values()]
+        stalled = False
+        if old.success_rate is not None and new.success_rate is not None:
+            gains.append(new.success_rate - old.success_rate)
+            figures["success"] = gains[-1], f"{share(new.success_rate)} against {share(old.success_rate)}"
+            stalled = result.verdict == "better" and not gains[-1] and new.success_rate < 1
+        if stalled or min(gains) < 0 < max(gains):
+            found.append((result, ", ".join(f"{name} {text}" for name, (_, text) in figures.items())))
+    if found:
+        text = f"Reward and success disagree for {_names(report, [result for result, _ in found])}: {found[0][1]}"
+        first = f" for {found[0][0].candidate}" * (len(found) > 1)
+        yield Note("disagreement", f"{text}{first}. The verdict is on {report.metric}; check that this is the goal.")
+
+
+def _pairing(report: Report) -> Iterator[Note]:
+    removed = [r.variance_removed for r in report.comparisons if r.variance_removed is not None and r.n >= 30]
+    if removed and report.planned and (typical := median(removed)) < _LITTLE_PAIRING:
+        text = f"Pairing removed {f'only {typical:.0%}' if typical >= 0.01 else 'none'} of the variance. If the world "
+        text += 'is random, tie its draws to the seed and the event, as chance("name") does, so that both sides '
+        yield Note("pairing", text + "meet the same luck.")
+
+
+def _inconclusive(report: Report) -> Iterator[Note]:
+    open_ = [result for result in report.comparisons if result.detectable]
+    if not open_:
+        return
+    result = max(open_, key=lambda result: result.mean_diff or 0)
+    found, digits = result.detectable or 0, difference_digits(report)
+    about = f"For {at(result.candidate, result.budget, report)}, this" if len(report.comparisons) > 1 else "This"
+    text = f"{about} n could have detected a difference of {digits.size(found)} (with 80% power)."
+    if result.method not in ("hull", "tango"):
+        more = "seeds" if result.paired and result.method != "crossed" else "training runs"
+        yield Note("detectable", f"{text} A smaller one needs more {more if result.method != 'welch' else 'scores'}.")
+        return
+    wanted = report.margin or abs(result.mean_diff or 0)
+    wanted = float(f"{wanted if found / 10 <= wanted < found else found / 2:.2g}")
+    seeds = float(f"{result.n * (found / wanted) ** 2:.2g}")
+    text += f" To detect {digits.size(wanted)}, a fresh run needs roughly {seeds:,.0f} seeds"
+    size = command("size", report.run, "--difference", f"{wanted:g}") if report.run else None
+    yield Note("detectable", text + (":" if size else "."), size)

@@ -1,0 +1,135 @@
+"""Each policy's own figures under each budget."""
+
+from collections import Counter as Counts
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pairsweep.orchestrator.report.model import Checkpoint, PolicyResult, ProblemScore, Timing, Training, TrainingRun
+from pairsweep.orchestrator.report.problems import Problems
+from pairsweep.orchestrator.report.sides import Side, joined
+from pairsweep.orchestrator.report.source import Counter, Series
+from pairsweep.stats.describe import mean_interval, summarize
+from pairsweep.stats.intervals import moments
+from pairsweep.stats.rates import failure_rate_bound
+from pairsweep.stats.scores import Floats, Rules, finished
+
+
+def describe_policy(side: Side, problems: Problems, intervals: bool) -> PolicyResult:
+    """`intervals` is False where the seeds are no sample of a fixed size."""
+    rules, series = problems.source.rules, side.headline
+    statuses: Counts[str] = Counts()
+    for one in series:
+        statuses.update(one.status_counts())
+    n, counters = statuses.total(), _pooled(series)
+    failed = n - statuses["ok"]
+    totals = {name: counter.total for name, counter in counters.items()}
+    means = {name: counter.total / counter.count for name, counter in counters.items()}
+    maxima = {name: counter.maximum for name, counter in counters.items()}
+    result = PolicyResult(
+        side.policy,
+        side.budget,
+        n,
+        dict(statuses),
+        failed,
+        failure_rate_bound(failed, n, rules.alpha) if intervals and n else None,
+        time=_timing(series, totals),
+        simulations=means.get("simulations"),
+        transitions=means.get("transitions"),
+        steps=means.get("steps"),
+        reward=means.get("reward"),
+        success_rate=means.get("is_success"),
+        simulations_per_second=1e3 * totals["simulations"] / ms if (ms := totals.get("simulating_ms")) else None,
+        invalid_actions=int(totals["invalid_actions"]) if "invalid_actions" in totals else None,
+        late_decisions=int(totals["late_decisions"]) if "late_decisions" in totals else None,
+        slowest_decision_ms=maxima.get("slowest_decision_ms"),
+        peak_memory_mb=maxima.get("peak_memory_mb"),
+        training=_training(side, rules) if side.trained else None,
+    )
+    scores = joined([problems.normalised(one) for one in series])
+    if summary := summarize(scores, problems.objective):
+        spread = summary.minimum, summary.maximum
+        result = replace(
+            result, mean=summary.mean, median=summary.median, sd=summary.sd, range=spread, worst_mean=summary.worst_mean
+        )
+    if problems.several:
+        aggregates, profile = problems.describe(side, intervals)
+        return replace(result, problems=_by_problem(side, problems), aggregates=aggregates, profile=profile)
+    if side.several_runs and result.training:
+        # The training run is the unit, however many episodes each has.
+        scores = np.array([run.mean for run in result.training.runs], dtype=float)
+        result = replace(result, mean=_mean(scores), median=result.training.median)
+    elif len(series) > 1:
+        scores = rules.fill(series[0].scores)  # repeats share their seeds, so they are not more evidence
+    estimate = mean_interval(scores, alpha=rules.alpha) if intervals else None
+    if estimate and estimate.interval and result.mean is not None:
+        low, high = (end - estimate.value + result.mean for end in estimate.interval)
+        result = replace(result, interval=(low, high))
+    return result
+
+
+def _mean(values: Floats) -> float | None:
+    scored = finished(values)
+    return moments(scored).mean if len(scored) else None
+
+
+def _pooled(series: Sequence[Series]) -> dict[str, Counter]:
+    pooled: dict[str, Counter] = {}
+    for one in series:
+        for name, new in one.counters.items():
+            if old := pooled.get(name):
+                new = Counter(old.count + new.count, old.total + new.total, max(old.maximum, new.maximum))
+            if new.count:
+                pooled[name] = new
+    return pooled
+
+
+def _timing(series: Sequence[Series], totals: dict[str, float]) -> Timing | None:
+    timed = [(one.elapsed_ms, one.deadline_ms) for one in series if one.elapsed_ms is not None and len(one.elapsed_ms)]
+    times = timed and summarize(np.concatenate([own for own, _ in timed], dtype=float), quantiles=(0.95, 0.99))
+    if not times:
+        return None
+    used = [(float(np.fmax.reduce(own, initial=0)) / deadline, deadline) for own, deadline in timed if deadline]
+    share, deadline = max(used, default=(None, None))
+    return Timing(
+        times.mean,
+        times.median,
+        times.quantiles[0.95],
+        times.quantiles[0.99],
+        times.maximum,
+        deadline,
+        None if share is None else max(0.0, 1 - share),
+        totals["wall_ms"] / totals["cpu_ms"] if totals.get("cpu_ms") and "wall_ms" in totals else None,
+    )
+
+
+def _by_problem(side: Side, problems: Problems) -> list[ProblemScore]:
+    scores = []
+    for problem, runs in side.problems.items():
+        raw = np.array([_mean(problems.source.rules.fill(run.scores)) for run in runs], dtype=float)
+        normalised = np.array([_mean(problems.normalised(run)) for run in runs], dtype=float)
+        scores.append(ProblemScore(problem, sum(len(run.scores) for run in runs), _mean(raw), _mean(normalised)))
+    return scores
+
+
+def _training(side: Side, rules: Rules) -> Training:
+    runs = []
+    for (problem, name), series in side.training_runs.items():
+        checkpoints = [_checkpoint(one, rules) for one in series]
+        last = checkpoints[-1]
+        best = max(reversed(checkpoints), key=lambda c: -np.inf if c.mean is None else rules.sign * c.mean)
+        known = len(checkpoints) > 1 and last.mean is not None
+        inflation = abs((best.mean or 0) - (last.mean or 0)) if known else None
+        runs.append(TrainingRun(name, problem, last.step, last.mean, last.reward, best.step, inflation, checkpoints))
+    summary = summarize([run.mean for run in runs]) if len(side.problems) == 1 else None
+    if not summary:
+        return Training(runs, None, None, None, None)
+    inflation = _mean(np.array([run.inflation for run in runs], dtype=float))
+    return Training(runs, summary.median, (summary.minimum, summary.maximum), summary.iqm, inflation)
+
+
+def _checkpoint(series: Series, rules: Rules) -> Checkpoint:
+    reward = _pooled([series]).get("reward")
+    mean, failed = _mean(rules.fill(series.scores)), int(np.isnan(series.scores).sum())
+    return Checkpoint(series.step, series.checkpoint, mean, reward.total / reward.count if reward else None, failed)

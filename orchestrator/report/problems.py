@@ -1,0 +1,146 @@
+"""Several problems: normalised scores, their aggregates, and one verdict over all of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pairsweep.orchestrator.report.sides import Match, Side, same_seeds
+from pairsweep.orchestrator.report.source import Options, Series, Source
+from pairsweep.stats.aggregates import aggregate, compare_aggregates
+from pairsweep.stats.bootstrap import Bootstrap
+from pairsweep.stats.describe import Estimate
+from pairsweep.stats.profiles import Profile, performance_profile, probability_of_improvement
+from pairsweep.stats.scores import Floats, Objective, Rules, finished
+from pairsweep.stats.training import run_means
+from pairsweep.stats.unpaired import compare_groups
+from pairsweep.stats.verdict import Comparison, conclude, objection
+
+_THRESHOLDS = 41
+
+
+@dataclass(frozen=True)
+class Problems:
+    source: Source
+    options: Options
+
+    @cached_property
+    def names(self) -> list[str | None]:
+        return list({series.problem: None for series in self.source.series})
+
+    @property
+    def several(self) -> bool:
+        return len(self.names) > 1
+
+    @cached_property
+    def references(self) -> dict[str | None, tuple[float, float]]:
+        """Turned so that higher is better. Costs cannot be mixed with such scores, so they need all or none."""
+        given, sign = self.source.references, self.source.rules.sign
+        if not self.several or (sign < 0 and not all(name in given for name in self.names)):
+            return {}
+        ordered = {name: sorted(given[name])[::sign] for name in self.names if name in given}
+        return {name: (worse, better) for name, (worse, better) in ordered.items()}
+
+    @property
+    def objective(self) -> Objective:
+        return "max" if self.references else self.source.rules.objective
+
+    def span(self, problem: str | None) -> float:
+        """What a difference on this problem is divided by."""
+        zero, one = self.references.get(problem, (0, 1))
+        return abs(one - zero) if self.source.rules.scale == "absolute" else 1
+
+    def normalised(self, series: Series) -> Floats:
+        scores = self.source.rules.fill(series.scores)
+        if series.problem not in self.references:
+            return scores
+        zero, one = self.references[series.problem]
+        return (scores - zero) / (one - zero)
+
+    def _bootstrap(self, shared_seeds: bool) -> Bootstrap:
+        return Bootstrap(self.options.resamples, not self.options.paper_bootstrap, shared_seeds)
+
+    @cached_property
+    def _thresholds(self) -> Floats:
+        # The same for every policy, and not stretched by one far outlier.
+        some = [self.normalised(s.take(slice(1000))) for s in self.source.series]
+        values = finished(np.concatenate(some))
+        low, high = float(values.min()), float(np.quantile(values, 0.95))
+        return np.linspace(low - (high - low or 1) / (_THRESHOLDS - 1), high, _THRESHOLDS)
+
+    def describe(self, side: Side, intervals: bool) -> tuple[dict[str, Estimate] | None, Profile | None]:
+        """The side's aggregates and profile, if it has a score on each of its problems."""
+        runs = list(side.problems.values())
+        tasks = [finished(_units([self.normalised(series) for series in own], side.several_runs)) for own in runs]
+        if not intervals or not all(len(task) for task in tasks):
+            return None, None
+        bootstrap = self._bootstrap(not side.several_runs and same_seeds([own[0] for own in runs]))
+        alpha = self.source.rules.alpha
+        found = {str(name): value for name, value in aggregate(tasks, alpha=alpha, bootstrap=bootstrap).items()}
+        if self.objective == "min":
+            del found["optimality_gap"]
+        few = replace(bootstrap, resamples=min(self.options.resamples or 2000, 2000))
+        return found, performance_profile(tasks, self._thresholds, alpha=alpha, bootstrap=few)
+
+    def compare(self, found: Sequence[Match], rules: Rules) -> Comparison:
+        """On the mean over shared seeds, or else on the IQM over training runs."""
+        shared = all(match.plain for match in found)
+        if rules.scale == "relative" and not shared:
+            reason = "Over several problems the relative scale needs paired seeds and no training runs. "
+            return Comparison(0, reason=reason + "Use the absolute scale, with reference scores.", rules=rules)
+        old, new = self._tasks(found, rules)
+        result = compare_aggregates(
+            old,
+            new,
+            {"absolute": self.objective, "log": rules.objective, "relative": "max"}[rules.scale],  # type: ignore[arg-type]
+            statistic="mean" if shared else "iqm",
+            margin=rules.margin,
+            alpha=rules.alpha,
+            family=rules.family,
+            bootstrap=self._bootstrap(shared),
+        )
+        # Filling, normalising and averaging hide the failures from that comparison, so they are judged here.
+        sides = [[[s.scores for s in own] for own in (match.baseline, match.candidate)] for match in found]
+        rewarded = any(
+            rules.rewards_failing(np.isnan(own) if shared else np.isnan(own).any(), other)
+            for pair in sides
+            for own, other in ([np.concatenate(side) for side in pair[::order]] for order in (1, -1))
+        )
+        refusal = objection(rules, rewarded, *(scores for pair in sides for side in pair for scores in side))
+        left_out = rules.failure_score is None and rules.scale != "relative"
+        hidden = False
+        if left_out and not shared:
+            old_all, new_all = ([np.concatenate([run for pair in sides for run in pair[k]])] for k in (0, 1))
+            pooled = compare_groups(old_all, new_all, rules)
+            hidden = bool(pooled.candidate_only_failed or pooled.baseline_only_failed)
+            counts = ("candidate_only_failed", "baseline_only_failed", "failure_interval")
+            result = replace(result, **{name: getattr(pooled, name) for name in counts})
+        if refusal or hidden:
+            result = conclude(replace(result, reason=""), objection=refusal, left_out=left_out)
+        return replace(result, rules=rules)
+
+    def improvement(self, found: Sequence[Match]) -> Estimate:
+        rules = replace(self.source.rules, scale="absolute")
+        bootstrap = self._bootstrap(all(match.plain for match in found))
+        old, new = self._tasks(found, rules)
+        return probability_of_improvement(old, new, self.objective, alpha=rules.alpha, bootstrap=bootstrap)
+
+    def _tasks(self, found: Sequence[Match], rules: Rules) -> tuple[list[Floats], list[Floats]]:
+        if rules.scale == "relative":
+            differences = [match.differences(rules) for match in found]
+            return [np.zeros_like(own) for own in differences], differences
+
+        def scaled(series: Series) -> Floats:
+            if rules.scale == "absolute":
+                return self.normalised(series)
+            scores = rules.fill(series.scores)
+            return np.log(np.where(scores > 0, scores, np.nan))
+
+        by_run = any(len(match.baseline) + len(match.candidate) > 2 for match in found)
+        old = [_units([scaled(series) for series in match.baseline], by_run) for match in found]
+        return old, [_units([scaled(series) for series in match.candidate], by_run) for match in found]
+
+
+def _units(runs: list[Floats], by_run: bool) -> Floats:
+    return run_means(runs) if by_run else runs[0]
