@@ -7,10 +7,13 @@ from functools import partial
 from typing import Any
 
 from pairsweep.workers.board import CPU
-from pairsweep.workers.context import Context, Meter
+from pairsweep.workers.context import Context
 from pairsweep.workers.faults import SetupFault
 from pairsweep.workers.job import Lane
+from pairsweep.workers.meter import Meter
 from pairsweep.workers.player import Player, Workplace
+
+_ONE_STEP = ', as one step. Mark its steps with ctx.decision(), or return "steps" beside "score"'
 
 
 def _takes_context(function: Any, params: dict[str, Any], target: str) -> bool:
@@ -35,6 +38,7 @@ class RolloutPlayer(Player):
     def __init__(self, lane: Lane, workplace: Workplace, function: Any, params: dict[str, Any]) -> None:
         super().__init__(lane)
         self._lane, self._board = lane, workplace.board
+        self._objective = getattr(workplace.job, "objective", "max")
         self._takes_context = _takes_context(function, params, lane.policy.target)
         self._function, self._params = function, params
         # A rollout that changes a list in its params must not change it for the next one.
@@ -46,14 +50,15 @@ class RolloutPlayer(Player):
         self._meter = Meter(self._lane, self._board.row(index))
         params = deepcopy(self._params) if self._mutable else self._params
         if self._takes_context:
-            params = {**params, "ctx": Context(self._lane, self._meter, policy_seed)}
+            params = {**params, "ctx": Context(self._lane, self._meter, policy_seed, self._objective)}
         self.play = partial(self._function, **params)
 
     def finish(self, answer: Any) -> Any:
         meter = self._meter
-        if meter.budget.per_step and meter.decisions:
-            meter.judge(meter.spent, meter.decisions)
-        else:
-            steps = answer.get("steps", 1) if isinstance(answer, Mapping) else 1
-            meter.judge(meter.row[CPU] / meter.cpus, steps)
+        if meter.decisions:
+            meter.judge_decisions()
+            return answer
+        steps = (answer.get("steps") if isinstance(answer, Mapping) else None) or self._lane.problem.max_steps
+        hint = _ONE_STEP if meter.budget.per_step and not steps else ""
+        meter.judge_rollout(meter.row[CPU], steps or 1, hint)
         return answer

@@ -1,0 +1,85 @@
+"""Policies that are agents: they choose actions, and pairsweep plays the episode."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from pairsweep.workers.agents.contexts import AgentContext, GymContext, SimulatorContext
+from pairsweep.workers.agents.forms import Agent
+from pairsweep.workers.agents.gym import GymWorld
+from pairsweep.workers.agents.referee import Referee
+from pairsweep.workers.agents.simulator import SimulatorWorld
+from pairsweep.workers.agents.values import isolated
+from pairsweep.workers.board import TRANSITIONS
+from pairsweep.workers.job import Lane
+from pairsweep.workers.meter import Meter
+from pairsweep.workers.player import Player, Workplace
+from pairsweep.workers.sources import Sources
+
+# A host loads each problem once, however many lanes play in it.
+_REFEREES: WeakKeyDictionary[Sources, dict[str | None, Referee]] = WeakKeyDictionary()
+
+
+class AgentPlayer(Player):
+    def __init__(self, lane: Lane, workplace: Workplace, target: Any, params: dict[str, Any]) -> None:
+        super().__init__(lane)
+        self._lane, self._board = lane, workplace.board
+        self._objective = getattr(workplace.job, "objective", "max")
+        referees = _REFEREES.setdefault(workplace.sources, {})
+        if lane.problem.name not in referees:
+            referees[lane.problem.name] = Referee(lane.problem, workplace.sources)
+        self.referee = referees[lane.problem.name]
+        if ":" not in lane.policy.target:
+            from pairsweep.workers.baselines import built_in
+
+            target, params = built_in(lane.policy.target, deepcopy(params), self.referee, lane, self._objective)
+        self._agent = Agent(lane.policy, target, params, self.referee.world)
+        self.play = self._play
+
+    def prepare(self, index: int, seed: int, policy_seed: int) -> None:
+        self.referee.begin(seed)
+        self._meter = Meter(self._lane, self._board.row(index))
+        ctx = self._context(policy_seed)
+        self._history = ctx.history if self._agent.takes_context else None
+        self._decide = self._agent.fresh(ctx, policy_seed)
+        if isinstance(ctx, SimulatorContext) and self._agent.takes_context:
+            self._decide = self._with_legal_actions(self._decide, ctx)
+
+    def _play(self, seed: int) -> float:
+        return self.referee.play(self._decide, self._meter, self._history)
+
+    def finish(self, answer: Any) -> Any:
+        meter = self._meter
+        del self._decide, self._history
+        meter.judge_decisions()
+        answer = self.referee.answer(answer)
+        unbudgeted = meter.row[TRANSITIONS] - meter.budgeted_transitions
+        if meter.budget.simulations is not None and unbudgeted > 0:
+            return (answer if isinstance(answer, dict) else {"score": answer}) | {"unbudgeted_transitions": unbudgeted}
+        return answer
+
+    def _context(self, policy_seed: int) -> AgentContext:
+        world = self.referee.world
+        ctx: AgentContext
+        if isinstance(world, GymWorld):
+            ctx = GymContext(self._lane, self._meter, policy_seed, self._objective)
+            ctx.attach(world.action_space, world.observation_space)
+        else:
+            assert isinstance(world, SimulatorWorld)
+            ctx = SimulatorContext(self._lane, self._meter, policy_seed, self._objective)
+            if self._agent.takes_context:
+                ctx.attach(world.model)
+        ctx.history, ctx.horizon = [], world.horizon
+        return ctx
+
+    def _with_legal_actions(self, decide: Callable[[Any], Any], ctx: SimulatorContext) -> Callable[[Any], Any]:
+        world = self.referee.world
+        assert isinstance(world, SimulatorWorld)
+
+        def informed(observation: Any) -> Any:
+            legal = world.legal
+            ctx.legal = legal if type(legal) is range else [isolated(action) for action in legal]
+            return decide(observation)
+
+        return informed
