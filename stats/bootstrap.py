@@ -20,7 +20,7 @@ class Bootstrap:
     """How to resample. The same settings and scores always give the same intervals."""
 
     resamples: int | None = None
-    """By default 10,000, falling to 1,000 at 20,000 scores, and more for a large family."""
+    """By default 10,000, falling to 1,000 at 20,000 scores, and more for a large family. 0 gives no intervals."""
     calibrated: bool = True
     """Draw N - 1 of each task's N units. False draws N, as Agarwal et al. (2021) do, and covers less."""
     shared_seeds: bool = False
@@ -28,7 +28,7 @@ class Bootstrap:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.resamples is not None and not 100 <= self.resamples <= MAX_RESAMPLES:
+        if self.resamples and not 100 <= self.resamples <= MAX_RESAMPLES:
             raise ValueError(f"resamples must be between 100 and {MAX_RESAMPLES:,}, not {self.resamples!r}")
 
     def ends(self, statistic: Statistic, sides: Sequence[Sequence[Floats]], rules: Rules) -> Floats:
@@ -36,6 +36,8 @@ class Bootstrap:
         sizes = [[len(task) for task in side] for side in sides]
         if self.shared_seeds and any(side != sizes[0] for side in sizes):
             raise ValueError("shared seeds need the same number of scores from both policies on each task")
+        if self.resamples == 0:
+            return np.full((2, len(statistic(*map(everything, sides)))), np.nan)
         # One seed can make several tasks easy together, so whole seeds are drawn too. Few of them give
         # too narrow an interval on their own.
         modes = [False]

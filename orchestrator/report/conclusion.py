@@ -12,8 +12,7 @@ _VERDICTS = {"withheld": "without a verdict"}
 def conclusion(report: Report) -> str:
     results = report.comparisons
     if report.withheld:
-        text = report.withheld if report.withheld.endswith(".") else f"{report.withheld}\n"
-        return text if "no verdict" in text else f"{text} There is no verdict.".replace("\n ", "\n")
+        return report.withheld
     if not results:
         return " ".join(_alone(report, policy) for policy in report.policies[-3:])
     if len(results) == 1:

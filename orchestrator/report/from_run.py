@@ -50,7 +50,7 @@ def read_run(run: Run, by: str | None = None) -> Source:
         by=by,
         notes=_notes(run, rows.finished == plan.planned),
         causes=causes,
-        withheld=f"This holdout is spent. {look.reason or ''}".strip() if spent else None,
+        withheld=f"This holdout is spent, so there is no verdict. {look.reason or ''}".strip() if spent else None,
         run=str(run.path),
         planned=plan.planned,
         planned_seeds=len(tasks.layout.seeds),

@@ -39,7 +39,8 @@ def group_differences(found: Sequence[Match], differences: Floats, rules: Rules,
         own = finished(differences[inside])
         interval = None
         if intervals:
-            interval = compare_pairs(*(side[inside] for side in found[0].scores(rules)), alone).interval
+            before, after = found[0].scores(rules)
+            interval = compare_pairs(before[inside], after[inside], alone).interval
         counts = (int(np.count_nonzero(flags)) for flags in (own > 0, own == 0, own < 0, failed[inside]))
         mean = float((own / len(own)).sum()) if len(own) else None
         groups.append(Group(labels.names[code] if code else _UNKNOWN, len(own), mean, interval, *counts))

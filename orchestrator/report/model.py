@@ -133,6 +133,7 @@ class PolicyResult:
     success_rate: float | None = None
     simulations_per_second: float | None = None
     # Totals, then maxima.
+    unbudgeted_transitions: int | None = None
     invalid_actions: int | None = None
     late_decisions: int | None = None
     slowest_decision_ms: float | None = None

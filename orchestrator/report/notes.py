@@ -18,7 +18,7 @@ _TIGHT_HEADROOM = 0.1
 def find_notes(report: Report, problems: Problems) -> list[Note]:
     policies = {(policy.policy, policy.budget): policy for policy in report.policies}
     pairs = [(r, policies[r.baseline, r.budget], policies[r.candidate, r.budget]) for r in report.comparisons]
-    notes = [*_data(report, problems), *_training(report), *_machines(report), *_times(report, pairs)]
+    notes = [*_data(report, problems), *_training(report), *_machines(report), *_times(report)]
     if not report.withheld:
         notes += [*_disagreements(report, pairs), *_pairing(report), *_inconclusive(report)]
     return notes
@@ -66,10 +66,10 @@ def _training(report: Report) -> Iterator[Note]:
         ]
         text = f"The last checkpoints are at unequal steps ({listing(ends)}), so some were trained for longer."
         yield Note("unequal_steps", text)
-    several = any(own.runs[0].training_run != own.runs[-1].training_run for own in trained.values())
     lone = [name for name, own in trained.items() if len({run.training_run for run in own.runs}) == 1]
     if lone and report.comparisons:
-        text = f"With one training run of {listing(lone)}, this is about {'that checkpoint' if several or len(lone) == 1 else 'those checkpoints'} only, not the method."
+        which = "that checkpoint" if len(lone) == 1 else "those checkpoints"
+        text = f"With one training run of {listing(lone)}, this is about {which} only, and not the method."
         yield Note("one_training_run", text)
 
 
@@ -87,7 +87,7 @@ def _machines(report: Report) -> Iterator[Note]:
             yield Note("slow_node", text + "so they stay fair, but a time budget buys less there.")
 
 
-def _times(report: Report, pairs: list[tuple[Result, PolicyResult, PolicyResult]]) -> Iterator[Note]:
+def _times(report: Report) -> Iterator[Note]:
     times = [(at(p.policy, p.budget, report), p, p.time) for p in report.policies if p.time]
     # Without a budget or a timeout, waiting changed no score.
     loaded = {
@@ -107,8 +107,16 @@ def _times(report: Report, pairs: list[tuple[Result, PolicyResult, PolicyResult]
         if time.headroom is not None and time.headroom < _TIGHT_HEADROOM and "timeout" not in policy.statuses
     ]
     if tight:
-        text = f"{listing(tight)} came within {share(_TIGHT_HEADROOM)} of the deadline, and may miss it on a slower machine."
-        yield Note("headroom", text)
+        text = f"{listing(tight)} came within {share(_TIGHT_HEADROOM)} of the deadline, and may miss it "
+        yield Note("headroom", text + "on a slower machine.")
+    outside = [
+        name
+        for name, policy, _ in times
+        if (policy.unbudgeted_transitions or 0) > (policy.transitions or 0) * policy.n / 2
+    ]
+    if outside:
+        text = f"{listing(outside)} made most model transitions outside ctx.simulations(), where a simulation budget "
+        yield Note("unbudgeted", text + "does not limit them. Move them inside it, or use a time budget.")
     planners: dict[str | None, list[tuple[float, float, str]]] = {}
     for _, policy, time in times:
         if policy.simulations:
@@ -153,7 +161,7 @@ def _pairing(report: Report) -> Iterator[Note]:
 
 def _inconclusive(report: Report) -> Iterator[Note]:
     open_ = [result for result in report.comparisons if result.detectable]
-    if not open_:
+    if not open_ or (report.family > 3 and any(result.verdict == "better" for result in report.comparisons)):
         return
     result = max(open_, key=lambda result: result.mean_diff or 0)
     found, digits = result.detectable or 0, difference_digits(report)

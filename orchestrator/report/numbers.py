@@ -32,7 +32,9 @@ class Digits:
         if not 1e-5 <= largest < 1e13:
             return Digits(None, signed, percent)
         least = 2 - math.floor(math.log10(largest))
-        needed = [1 - math.floor(math.log10(size * factor)) for size in _sizes(noise)]
+        needed = [
+            1 - math.floor(math.log10(size * factor)) for size in _sizes(noise) if size * factor > 1e-12 * largest
+        ]
         return Digits(max(0, min(max([least, *needed]), least + (2 if signed else 5))), signed, percent)
 
     def __call__(self, value: float | None) -> str:

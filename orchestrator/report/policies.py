@@ -26,6 +26,7 @@ def describe_policy(side: Side, problems: Problems, intervals: bool) -> PolicyRe
     failed = n - statuses["ok"]
     totals = {name: counter.total for name, counter in counters.items()}
     means = {name: counter.total / counter.count for name, counter in counters.items()}
+    counts = {name: int(total) for name, total in totals.items() if np.isfinite(total)}
     maxima = {name: counter.maximum for name, counter in counters.items()}
     result = PolicyResult(
         side.policy,
@@ -41,8 +42,9 @@ def describe_policy(side: Side, problems: Problems, intervals: bool) -> PolicyRe
         reward=means.get("reward"),
         success_rate=means.get("is_success"),
         simulations_per_second=1e3 * totals["simulations"] / ms if (ms := totals.get("simulating_ms")) else None,
-        invalid_actions=int(totals["invalid_actions"]) if "invalid_actions" in totals else None,
-        late_decisions=int(totals["late_decisions"]) if "late_decisions" in totals else None,
+        unbudgeted_transitions=counts.get("unbudgeted_transitions"),
+        invalid_actions=counts.get("invalid_actions"),
+        late_decisions=counts.get("late_decisions"),
         slowest_decision_ms=maxima.get("slowest_decision_ms"),
         peak_memory_mb=maxima.get("peak_memory_mb"),
         training=_training(side, rules) if side.trained else None,

@@ -1,6 +1,6 @@
 """Several problems: normalised scores, their aggregates, and one verdict over all of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,9 +8,10 @@ import numpy as np
 
 from pairsweep.orchestrator.report.sides import Match, Side, same_seeds
 from pairsweep.orchestrator.report.source import Options, Series, Source
-from pairsweep.stats.aggregates import aggregate, compare_aggregates
+from pairsweep.stats.aggregates import AGGREGATES, aggregate, compare_aggregates
 from pairsweep.stats.bootstrap import Bootstrap
 from pairsweep.stats.describe import Estimate
+from pairsweep.stats.paired import compare_pairs
 from pairsweep.stats.profiles import Profile, performance_profile, probability_of_improvement
 from pairsweep.stats.scores import Floats, Objective, Rules, finished
 from pairsweep.stats.training import run_means
@@ -18,6 +19,8 @@ from pairsweep.stats.unpaired import compare_groups
 from pairsweep.stats.verdict import Comparison, conclude, objection
 
 _THRESHOLDS = 41
+# The bootstrap's work is bounded by this many scores a policy.
+_MOST_RESAMPLED = 20_000
 
 
 @dataclass(frozen=True)
@@ -77,11 +80,15 @@ class Problems:
             return None, None
         bootstrap = self._bootstrap(not side.several_runs and same_seeds([own[0] for own in runs]))
         alpha = self.source.rules.alpha
-        found = {str(name): value for name, value in aggregate(tasks, alpha=alpha, bootstrap=bootstrap).items()}
+        values = _bounded(lambda how, own: list(aggregate(own, alpha=alpha, bootstrap=how).values()), bootstrap, tasks)
+        found = dict(zip(map(str, AGGREGATES), values, strict=True))
         if self.objective == "min":
             del found["optimality_gap"]
-        few = replace(bootstrap, resamples=min(self.options.resamples or 2000, 2000))
-        return found, performance_profile(tasks, self._thresholds, alpha=alpha, bootstrap=few)
+        levels, few = self._thresholds, replace(bootstrap, resamples=min(self.options.resamples or 2000, 2000))
+        shares = _bounded(
+            lambda how, own: performance_profile(own, levels, alpha=alpha, bootstrap=how).shares, few, tasks
+        )
+        return found, Profile(tuple(levels.tolist()), tuple(shares))
 
     def compare(self, found: Sequence[Match], rules: Rules) -> Comparison:
         """On the mean over shared seeds, or else on the IQM over training runs."""
@@ -90,16 +97,24 @@ class Problems:
             reason = "Over several problems the relative scale needs paired seeds and no training runs. "
             return Comparison(0, reason=reason + "Use the absolute scale, with reference scores.", rules=rules)
         old, new = self._tasks(found, rules)
+        objectives: dict[str, Objective] = {"absolute": self.objective, "log": rules.objective, "relative": "max"}
+        scaled = Rules(objectives[rules.scale], rules.margin, alpha=rules.alpha, family=rules.family)
+        # With this many seeds, their means over the problems give the interval without resampling.
+        by_seed = shared and _thinning(new) > 1 and same_seeds([match.candidate[0] for match in found])
         result = compare_aggregates(
             old,
             new,
-            {"absolute": self.objective, "log": rules.objective, "relative": "max"}[rules.scale],  # type: ignore[arg-type]
+            scaled.objective,
             statistic="mean" if shared else "iqm",
             margin=rules.margin,
             alpha=rules.alpha,
             family=rules.family,
-            bootstrap=self._bootstrap(shared),
+            bootstrap=Bootstrap(0, shared_seeds=True) if by_seed else self._bootstrap(shared),
         )
+        if by_seed:
+            means = compare_pairs(np.mean(old, axis=0), np.mean(new, axis=0), scaled)
+            names = ("mean_diff", "stderr", "t_interval", "interval", "method")
+            result = replace(result, **{name: getattr(means, name) for name in names})
         # Filling, normalising and averaging hide the failures from that comparison, so they are judged here.
         sides = [[[s.scores for s in own] for own in (match.baseline, match.candidate)] for match in found]
         rewarded = any(
@@ -116,7 +131,7 @@ class Problems:
             hidden = bool(pooled.candidate_only_failed or pooled.baseline_only_failed)
             counts = ("candidate_only_failed", "baseline_only_failed", "failure_interval")
             result = replace(result, **{name: getattr(pooled, name) for name in counts})
-        if refusal or hidden:
+        if refusal or hidden or by_seed:
             result = conclude(replace(result, reason=""), objection=refusal, left_out=left_out)
         return replace(result, rules=rules)
 
@@ -124,7 +139,11 @@ class Problems:
         rules = replace(self.source.rules, scale="absolute")
         bootstrap = self._bootstrap(all(match.plain for match in found))
         old, new = self._tasks(found, rules)
-        return probability_of_improvement(old, new, self.objective, alpha=rules.alpha, bootstrap=bootstrap)
+
+        def chance(how: Bootstrap, *sides: list[Floats]) -> list[Estimate]:
+            return [probability_of_improvement(sides[0], sides[1], self.objective, alpha=rules.alpha, bootstrap=how)]
+
+        return _bounded(chance, bootstrap, old, new)[0]
 
     def _tasks(self, found: Sequence[Match], rules: Rules) -> tuple[list[Floats], list[Floats]]:
         if rules.scale == "relative":
@@ -140,6 +159,24 @@ class Problems:
         by_run = any(len(match.baseline) + len(match.candidate) > 2 for match in found)
         old = [_units([scaled(series) for series in match.baseline], by_run) for match in found]
         return old, [_units([scaled(series) for series in match.candidate], by_run) for match in found]
+
+
+def _thinning(tasks: list[Floats]) -> int:
+    """One in how many scores to resample. Every task keeps at least 200."""
+    return max(1, min(sum(map(len, tasks)) // _MOST_RESAMPLED + 1, min(map(len, tasks)) // 200))
+
+
+def _bounded(estimate: Callable[..., Sequence[Estimate]], how: Bootstrap, *sides: list[Floats]) -> list[Estimate]:
+    """Values from all the scores. Of very many, intervals are an evenly spaced part's, narrowed to the whole n."""
+    step = min(map(_thinning, sides))
+    rough = estimate(how, *([task[::step] for task in side] for side in sides))
+    if step == 1:
+        return list(rough)
+    found = []
+    for part, whole in zip(rough, estimate(replace(how, resamples=0), *sides), strict=True):
+        ends = [whole.value + (end - part.value) / step**0.5 for end in part.interval or ()]
+        found.append(Estimate(whole.value, (ends[0], ends[1]) if ends else None))
+    return found
 
 
 def _units(runs: list[Floats], by_run: bool) -> Floats:

@@ -18,6 +18,7 @@ from pairsweep.workers.layout import Integers
 
 _STATUSES = ["", *(status.name for status in Status)]
 _NUMBERS = ("elapsed_ms", "cpu_ms", "attempt", *SUMS, *MAXIMA)
+_UNBUDGETED = "unbudgeted_transitions"
 _TEXTS = ("node", "cpu_model")
 _COLUMNS = ("lane", "position", "status", "score", "score_remainder", "fail_reason", "traceback", *_NUMBERS, *_TEXTS)
 _GROUPING_COLUMNS = ("seed", "problem", *_NUMBERS, *_TEXTS)
@@ -37,7 +38,8 @@ class Rows:
         self.causes = Causes(np.array([names[lane.policy.name] for lane in lanes]))
         self.counters, self.nodes = Counters(len(lanes)), Nodes(len(lanes))
         self.finished = self.retried = 0
-        more = () if by is None else ("metrics", "labels", "seed", "problem")
+        self._planners = any(lane.policy.kind == "agent" and lane.budget and not lane.timed for lane in lanes)
+        more = ("metrics",) * self._planners if by is None else ("metrics", "labels", "seed", "problem")
         for rows in read_rows(run.rollouts, _COLUMNS + more):
             self._add(rows)
         if np.count_nonzero(self._matrix("status", np.uint8)) != self.finished:
@@ -76,13 +78,21 @@ class Rows:
         self.nodes.add(rows, lane)
         if self._by in _GROUPING_COLUMNS:
             self._add_by(rows[self._by], cells)
-        for column in (rows["metrics"], rows["labels"]) if self._by is not None else ():
-            offsets = to_numpy(column.offsets)
-            codes, names = encoded(column.keys[offsets[0] : offsets[-1]])
-            self._metric_names |= dict.fromkeys(names)
-            if self._by in names:
-                entries = np.flatnonzero(codes == names.index(self._by)) + offsets[0]
-                self._add_by(column.items.take(numbers(entries)), cells[offsets.searchsorted(entries, "right") - 1])
+        if self._planners and (found := self._entries(rows["metrics"], _UNBUDGETED)):
+            self.counters.add_column(_UNBUDGETED, lane[found[1]], to_numpy(found[0]))
+        for name in ("metrics", "labels"):
+            if self._by is not None and (found := self._entries(rows[name], self._by)):
+                self._add_by(found[0], cells[found[1]])
+
+    def _entries(self, column: pa.MapArray, key: str) -> tuple[pa.Array, Integers] | None:
+        """The values under a key, and the rows that have them."""
+        offsets = to_numpy(column.offsets)
+        codes, names = encoded(column.keys[offsets[0] : offsets[-1]])
+        self._metric_names |= dict.fromkeys(names)
+        if key not in names:
+            return None
+        entries = np.flatnonzero(codes == names.index(key)) + offsets[0]
+        return column.items.take(numbers(entries)), offsets.searchsorted(entries, "right") - 1
 
     def _add_by(self, values: pa.Array, cells: Integers) -> None:
         if values.null_count == len(values):

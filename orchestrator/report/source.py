@@ -115,7 +115,7 @@ class Source:
     notes: Sequence[Note] = ()
     gaps: Sequence[Gap] = ()
     causes: Sequence[Cause] = ()
-    # A reason to give no verdict, whatever the scores.
+    # Sentences that say why there is no verdict, whatever the scores. The report ends with them.
     withheld: str | None = None
 
     # The rest is what only a run knows. Without `planned`, nothing says that n was fixed beforehand.

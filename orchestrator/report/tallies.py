@@ -32,16 +32,16 @@ class Counters:
     def add(self, rows: pa.RecordBatch, lane: Integers) -> None:
         for name in SUMS + MAXIMA:
             if rows[name].null_count < len(rows):
-                self._add(name, lane, to_numpy(rows[name]))
+                self.add_column(name, lane, to_numpy(rows[name]))
         # Rates divide by the time of just those rollouts that they count.
         elapsed = to_numpy(rows["elapsed_ms"])
         if rows["simulations"].null_count < len(rows):
-            self._add("simulating_ms", lane, elapsed + 0 * to_numpy(rows["simulations"]))
+            self.add_column("simulating_ms", lane, elapsed + 0 * to_numpy(rows["simulations"]))
         cpu = to_numpy(rows["cpu_ms"]) + 0 * to_numpy(rows["score"])
-        self._add("cpu_ms", lane, cpu)
-        self._add("wall_ms", lane, elapsed + 0 * cpu)
+        self.add_column("cpu_ms", lane, cpu)
+        self.add_column("wall_ms", lane, elapsed + 0 * cpu)
 
-    def _add(self, name: str, lane: Integers, values: Floats) -> None:
+    def add_column(self, name: str, lane: Integers, values: Floats) -> None:
         if name not in self._columns:
             self._columns[name] = np.zeros((3, self._lanes))
         count, total, maximum = self._columns[name]
@@ -81,7 +81,7 @@ class Nodes:
             self._rollouts[name] = self._rollouts.get(name, 0) + len(own)
             if counted:
                 work = [np.bincount(lane[own], values[own], self._lanes) for values in (simulations, seconds)]
-                self._work[name] = self._work.get(name, 0) + np.array(work)
+                self._work[name] = self._work.get(name, 0) + np.array(work, dtype=float)
 
     def results(self) -> list[Node]:
         simulations, seconds = sum(self._work.values(), np.zeros((2, self._lanes)))
