@@ -87,9 +87,12 @@ class Look(Table):
 
     number: int = 1
     holdout: Literal["fresh", "spent"] | None = None
-    # Why the holdout is spent, or which run this one reproduces.
+    # Why the holdout is spent, and how to take fresh seeds.
     reason: str | None = None
+    # The run that first had this plan. If it finished, a digest of its scores, and its verdict in words.
     reproduces: str | None = None
+    first_scores: str | None = None
+    first_verdict: str | None = None
 
 
 class Plan(Table):

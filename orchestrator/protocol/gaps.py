@@ -1,0 +1,79 @@
+"""The same code's lead on each seed set, side by side."""
+
+from collections.abc import Mapping
+
+from pairsweep.orchestrator.plan.model import Plan
+from pairsweep.orchestrator.protocol.identity import comparable, digest, same_problem
+from pairsweep.orchestrator.protocol.ledger import Entry, Lead, Ledger
+from pairsweep.orchestrator.protocol.seeds import PILOT, is_holdout
+from pairsweep.orchestrator.report.model import Gap, Note, Report
+from pairsweep.orchestrator.report.numbers import at, difference_digits, share
+from pairsweep.stats.describe import Estimate, gap
+
+_MOST_CANDIDATES = 3
+
+
+def find_leads(report: Report, digests: Mapping[str, list[str]]) -> list[Lead]:
+    """The largest first, for the candidates in `digests`. A report without verdicts has none."""
+    if report.withheld or report.seed_set == PILOT:
+        return []
+    means = {(policy.policy, policy.budget): policy.mean for policy in report.policies}
+    leads = [
+        Lead(
+            key=digest(digests[result.baseline], digests[result.candidate], result.budget),
+            candidate=result.candidate,
+            budget=result.budget,
+            means=(means[result.baseline, result.budget], means[result.candidate, result.budget]),
+            value=result.mean_diff,
+            interval=result.interval,
+        )
+        for result in report.comparisons
+        if result.mean_diff is not None and result.candidate in digests
+    ]
+    return sorted(leads, key=lambda lead: -lead.value)
+
+
+def find_gaps(plan: Plan, entry: Entry, leads: list[Lead], ledger: Ledger) -> list[Gap]:
+    # Of several looks at one set the last is shown, unless one is this run or the run that it confirms.
+    others = [other for other in ledger.entries if other.id in ledger.outcomes and other.id != entry.id]
+    others = [other for other in others if comparable(entry, other) and same_problem(entry, other)]
+    others.sort(key=lambda other: other.run == plan.confirms)
+    known: dict[str, dict[str, tuple[Entry, Lead]]] = {lead.key: {} for lead in leads}
+    for look, found in [*((other, ledger.outcomes[other.id].leads) for other in others), (entry, leads)]:
+        which = digest(is_holdout(look.seed_set) and look.seeds, look.seed_set, look.shift)
+        for lead in found:
+            if lead.key in known:
+                known[lead.key][which] = look, lead
+    gaps: list[Gap] = []
+    several = [lead for lead in leads if len(known[lead.key]) > 1]
+    shown = list(dict.fromkeys(lead.candidate for lead in several))[:_MOST_CANDIDATES]
+    for own in (lead for lead in several if lead.candidate in shown):
+        rows = sorted(known[own.key].values(), key=lambda row: (_rank(row[0], plan), row[0].time))
+        first = Estimate(rows[0][1].value, rows[0][1].interval)
+        for index, (look, lead) in enumerate(rows):
+            estimate = Estimate(lead.value, lead.interval)
+            means = dict(zip((plan.sweep.baseline, own.candidate), lead.means, strict=True))
+            lost = gap(first, estimate) if index else None
+            gaps.append(Gap(look.seed_set, look.run, own.candidate, own.budget, means, estimate, lost))
+    return gaps
+
+
+def survival(report: Report, gaps: list[Gap], run: str) -> list[Note]:
+    """How much of each first row's lead is left in the row of `run`."""
+    notes, firsts = [], {(row.candidate, row.budget): row for row in gaps if row.gap is None}
+    for row in gaps:
+        first = firsts[row.candidate, row.budget]
+        if (row.run, row.seed_set) == (run, report.seed_set) and row.gap and row.lead and first.lead:
+            before, after = first.lead.value, row.lead.value
+            digits = difference_digits(report, [first.lead, row.lead])
+            left = "none of the lead" if after <= 0 else "all of it" if after >= before else share(after / before)
+            text = f"{at(row.candidate, row.budget, report)} led by {digits(before)} on {first.seed_set} seeds"
+            if before > 0:
+                notes.append(Note("survived", f"{text} and by {digits(after)} here: {left} survived."))
+    return notes
+
+
+def _rank(entry: Entry, plan: Plan) -> int:
+    if entry.seed_set in ("tuning", "validation"):
+        return 0 if entry.run == plan.confirms else 1
+    return 2 if is_holdout(entry.seed_set) else 3

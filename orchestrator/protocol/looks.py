@@ -1,0 +1,119 @@
+"""Judging a look against the earlier ones, and recording it before its first rollout."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.plan.model import Look, Plan
+from pairsweep.orchestrator.protocol import seeds
+from pairsweep.orchestrator.protocol.identity import describe_look, run_name, same_problem
+from pairsweep.orchestrator.protocol.ledger import LEDGER, Entry, Ledger, Outcome, appending, read_ledger
+from pairsweep.orchestrator.store.run import Run
+from pairsweep.orchestrator.sweep.schema import Sweep
+from pairsweep.orchestrator.terminal.notices import notice
+from pairsweep.orchestrator.terminal.text import command, one_line
+
+
+def check_seeds(sweep: Sweep, home: Path, sweep_file: str | None) -> None:
+    """Refuse an overlapping holdout or a damaged ledger, before any work."""
+    seeds.refuse_overlap(sweep, sweep_file or "seeds")
+    read_ledger(home)
+
+
+def record_look(plan: Plan, path: Path) -> Plan:
+    """Write the look at `path` to the ledger, and return its plan with what the ledger knew."""
+    home = plan.code.home
+    entry = describe_look(plan, run_name(path, home))
+    try:
+        with appending(home) as (ledger, lines):
+            look = judge(plan, entry, ledger, home)
+            # After every look that this one knew of, even one from a machine whose clock is ahead.
+            latest = [other.time + entry.time.resolution for other in ledger.entries[-1:]]
+            lines.append(entry.model_copy(update={"holdout": look.holdout, "time": max([entry.time, *latest])}))
+    except OSError as error:
+        look, problem = judge(plan, entry, read_ledger(home), home), f"cannot write {home / LEDGER}: {error.strerror}."
+        if look.holdout or seeds.is_holdout(entry.seed_set):
+            raise BadInput(f"{problem} A holdout is not run without a record of it.") from None
+        notice(f"Warning: {problem} This look is not recorded, so never use these seeds as a holdout.")
+    if look.holdout == "spent":
+        notice(f"This holdout is spent, so the run will have no verdict. {look.reason}\n")
+    return plan.model_copy(update={"look": look})
+
+
+def judge(plan: Plan, entry: Entry, ledger: Ledger, home: Path) -> Look:
+    """What `entry` is worth, after the looks in `ledger`."""
+    earlier = [other for other in ledger.entries if seeds.shared(entry.seeds, other.seeds)]
+    earlier = [other for other in earlier if same_problem(entry, other)]
+    number = 1 + sum(other.seed_set != seeds.PILOT for other in earlier)
+    against = _spenders(entry, earlier)
+    if not against:
+        return Look(number=number, holdout="fresh" if seeds.is_holdout(entry.seed_set) else None)
+    twins = [other for other in earlier if other.plan == entry.plan and other.holdout == "fresh"]
+    if not twins:
+        reason = _why_spent(entry, against[0])
+    elif found := first_outcome(twins, ledger):
+        first, outcome = found
+        standing = {"first_scores": outcome.scores, "first_verdict": outcome.verdict}
+        return Look(number=number, holdout="fresh", reproduces=first.run, **standing)
+    elif entry.repeatable:
+        return Look(number=number, holdout="fresh", reproduces=twins[0].run)
+    else:
+        reason = f"{one_line(twins[0].run)} began this plan, whose scores vary, so a restart would be a second draw."
+        if run := find_run(twins[0], home):
+            reason += f" Its verdict will count. To finish it:\n  {command('resume', run.path)}\n"
+    advice = fresh_advice(plan, ledger)
+    return Look(number=number, holdout="spent", reason=f"{reason} {advice}".replace("\n To", "\nTo"))
+
+
+def first_outcome(entries: Sequence[Entry], ledger: Ledger) -> tuple[Entry, Outcome] | None:
+    ended = [(entry, ledger.outcomes[entry.id]) for entry in entries if entry.id in ledger.outcomes]
+    return min(ended, key=lambda pair: pair[1].time, default=None)
+
+
+def find_run(entry: Entry, home: Path) -> Run | None:
+    """The look's run, if it is still where the ledger says, or else in the working folder."""
+    for path in (home / entry.run, Path(entry.run)):
+        try:
+            run = Run.open(Path(os.path.relpath(path)) if path.is_relative_to(Path.cwd()) else path)
+        except (BadInput, OSError):
+            continue
+        if run.plan.id == entry.id:
+            return run
+    return None
+
+
+def fresh_advice(plan: Plan, ledger: Ledger) -> str:
+    tasks = plan.tasks
+    name = tasks.seed_set if tasks.seed_set.isidentifier() else "holdout"
+    wanted, seen = len(tasks.seeds.values), [entry.seeds for entry in ledger.entries]
+    start = seeds.fresh_start(plan.sweep, seen, wanted, seeds.spans_of(tasks.seeds)[0][0])
+    if plan.sweep_file is None:
+        return f"To take fresh seeds, give `pairsweep compare`:\n  --seeds {name} --start {start} -n {wanted}"
+    line = seeds.set_line(name, start, wanted)
+    kept = ", keeping its params" * bool(tasks.seeds.params)
+    return f"To take fresh seeds, put this under [seeds] in {one_line(plan.sweep_file)}{kept}:\n  {line}"
+
+
+def _spenders(entry: Entry, earlier: list[Entry]) -> list[Entry]:
+    """The earlier looks at some of these seeds which stand in the way of a verdict."""
+    holdouts = [other for other in earlier if other.holdout == "fresh"]
+    if seeds.is_holdout(entry.seed_set):
+        return holdouts or earlier
+    if entry.seed_set in ("adversarial", seeds.PILOT):
+        return []
+    if entry.seed_set == "tuning":
+        # A tuning set may grow over an old holdout. One that has nothing else is that holdout, renamed.
+        served = seeds.union(span for other in holdouts for span in other.seeds)
+        return holdouts if seeds.shared(entry.seeds, served) == entry.seeds else []
+    return holdouts
+
+
+def _why_spent(entry: Entry, other: Entry) -> str:
+    both = seeds.shared(entry.seeds, other.seeds)
+    which = "Its seeds" if both == entry.seeds else f"{seeds.count(both):,} of its seeds ({seeds.spelled(both)})"
+    where = f"{one_line(other.run)} on {other.time:%Y-%m-%d}"
+    if other.holdout != "fresh":
+        return f"{which} were seen as {one_line(other.seed_set)} seeds in {where}."
+    changed = "other code" if other.code != entry.code else "other seeds or settings"
+    return f"{which} served as a holdout in {where}, with {changed}."
