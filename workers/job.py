@@ -42,6 +42,8 @@ class Problem:
     score_pattern: str | None = None
     # The scores that mean "invalid answer". None takes the contests' convention.
     invalid_scores: tuple[float, ...] | None = None
+    # The exit statuses with which a scorer or judge rejects an answer.
+    invalid_exits: tuple[int, ...] = ()
     keep_output: Literal["failures", "all", "none"] = "failures"
     build: tuple[str, ...] = ()
 
@@ -91,6 +93,7 @@ class Job:
     project: str
     folder: str
     memory_limit: int | None = None
+    objective: Literal["max", "min"] = "max"
     # Sources and executables as they were when the plan was frozen.
     frozen: dict[str, bytes] = field(default_factory=dict)
     # Files too large to carry, such as checkpoints, with the SHA-256 that they must still have.

@@ -1,5 +1,8 @@
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 from pairsweep.orchestrator.cli import options as o
 
@@ -17,12 +20,21 @@ def run(
     seeds: o.SeedSetName = "tuning",
     json: o.Json = False,
     require: o.Require = None,
+    reuse: Annotated[bool, Option("--reuse", help="Copy unchanged policies' rollouts from earlier runs.")] = False,
+    reuse_from: Annotated[Path | None, Option(metavar="RUN", help="As --reuse, but only from this run.")] = None,
 ) -> None:
     """Run a sweep, and report its verdict."""
     from pairsweep.orchestrator.launch import Options
     from pairsweep.orchestrator.plan.freeze import Request
 
-    run_and_report(Request.from_file(sweep, seeds), Options(workers, ray, no_ray), out, json, require)
+    request = Request.from_file(sweep, seeds)
+    if reuse_from:
+        from pairsweep.orchestrator.store.run import Run
+
+        request = replace(request, reuse=(Run.open(reuse_from).path,))
+    elif reuse:
+        request = replace(request, reuse=(request.home / "runs", request.home, *([out.parent] if out else [])))
+    run_and_report(request, Options(workers, ray, no_ray), out, json, require)
 
 
 def run_and_report(

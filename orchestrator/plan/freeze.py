@@ -13,6 +13,7 @@ from pairsweep.orchestrator.plan.fingerprints import Dependencies, fingerprint
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.plan.policies import expand_policies
 from pairsweep.orchestrator.plan.tasks import arrange
+from pairsweep.orchestrator.plan.versions import add_revision_files, point_out_twins, refuse_todays_code, unknown_code
 from pairsweep.orchestrator.sweep.load import load_sweep
 from pairsweep.orchestrator.sweep.schema import Sweep
 from pairsweep.workers.job import Job, Policy
@@ -29,6 +30,8 @@ class Request:
     # Narrows the grid points and checkpoints. It must keep the baseline.
     keep: Callable[[Policy], bool] | None = None
     confirms: str | None = None
+    # Runs, or folders of runs, whose matching rollouts are copied instead of run.
+    reuse: tuple[Path, ...] = ()
 
     @staticmethod
     def from_file(path: Path, seed_set: str = "tuning") -> "Request":
@@ -58,15 +61,17 @@ def freeze(
     try:
         policies = list(filter(request.keep, expand_policies(sweep, home)))
         tasks = arrange(sweep, policies, request.seed_set)
-        found = Dependencies()
+        found, built = Dependencies(), set()
         if any(policy.kind == "command" or policy.build for policy in policies) or any(
             problem.build for problem in tasks.problems
         ):
             from pairsweep.orchestrator.plan.programs import prepare_programs
 
-            prepare_programs(tasks, home, found)
+            built = prepare_programs(tasks, home, found)
+        add_revision_files(sweep, policies, home, found)
         created = time.time()
         code, files = fingerprint(sweep, tasks, home, found, site)
+        refuse_todays_code(policies, home, found)
     except BadInput as error:
         raise BadInput(f"{request.sweep_file}: {error}" if request.sweep_file else str(error)) from None
     plan = Plan(
@@ -75,8 +80,13 @@ def freeze(
         sweep_file=request.sweep_file,
         sweep=sweep,
         tasks=tasks,
-        code=code,
+        code=code.model_copy(update={"built": sorted(os.path.relpath(path, code.project) for path in built)}),
         environment=record_environment(home, workers, pool),
         confirms=request.confirms,
     )
+    point_out_twins(plan, found)
+    if request.reuse:
+        from pairsweep.orchestrator.plan.reuse import with_reuse
+
+        plan = with_reuse(plan, request.reuse, unknown_code(policies, found))
     return Frozen(plan, files)

@@ -1,6 +1,7 @@
 """The keys of a sweep file, and the checks that need nothing but the file."""
 
 import json
+import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
@@ -18,6 +19,7 @@ from pydantic import (
 
 from pairsweep.orchestrator.errors import suggestion
 from pairsweep.orchestrator.sweep.units import parse_budget, parse_bytes, parse_seconds
+from pairsweep.workers.commands.words import split
 from pairsweep.workers.job import Problem
 
 MAX_SEEDS = 10**9
@@ -89,6 +91,13 @@ class SeedSet(Table):
         return range(self.start, self.start + (self.count or 0)) if self.seeds is None else self.seeds
 
 
+def _check_line(key: str, line: str) -> None:
+    try:
+        split(line)
+    except ValueError as error:
+        raise ValueError(f"{key}: {error}") from None
+
+
 class PolicyTable(Table):
     rollout: str | None = None
     agent: str | None = None
@@ -107,6 +116,10 @@ class PolicyTable(Table):
             raise ValueError("give exactly one of rollout, agent and command.")
         if self.rollout and ":" not in self.rollout:
             raise ValueError(f'"{self.rollout}" names no function. Write it like "policy.py:run".')
+        if self.command:
+            _check_line("command", self.command)
+            if self.checkpoints:
+                raise ValueError('a command cannot have checkpoints. Use grid = { model = [...] } and "{model}".')
         if both := self.params.keys() & _plain(self.grid).keys():
             raise ValueError(f'"{both.pop()}" is in both params and grid.')
         return self
@@ -121,9 +134,23 @@ class PolicyTable(Table):
 
 
 def _problem_keys(value: Any) -> Any:
-    if isinstance(value, dict) and "build" in value:
-        return {**value, "build": _as_list(value["build"])}
-    return value
+    if not isinstance(value, dict):
+        return value
+    lists = [key for key in ("build", "invalid_scores", "invalid_exits") if value.get(key) is not None]
+    return value | {key: _as_list(value[key]) for key in lists}
+
+
+def _check_programs(problem: Problem) -> None:
+    for key in ("generator", "scorer", "judge"):
+        if (line := getattr(problem, key)) is not None:
+            _check_line(key, line)
+    if 0 in problem.invalid_exits:
+        raise ValueError("invalid_exits: 0 is the status of success.")
+    try:
+        if problem.score_pattern is not None and not re.compile(problem.score_pattern).groups:
+            raise ValueError("score_pattern needs a group around the number, like 'Score = (\\d+)'.")
+    except re.error as error:
+        raise ValueError(f"score_pattern is not a regular expression: {error}.") from None
 
 
 def _check_problem(problem: Problem) -> Problem:
@@ -136,6 +163,7 @@ def _check_problem(problem: Problem) -> Problem:
         raise ValueError(f"max_steps must be at least 1, not {problem.max_steps}.")
     if problem.reference and problem.reference[0] == problem.reference[1]:
         raise ValueError("the two reference scores must differ.")
+    _check_programs(problem)
     _plain(problem.params)
     return problem
 
@@ -187,4 +215,6 @@ class Sweep(Table):
                 raise ValueError("policies: a policy needs a name.")
             if policy.agent and not all(world.simulator or world.gymnasium for world in worlds):
                 raise ValueError(f"policies.{name}: an agent needs [problem] with simulator or gymnasium.")
+            if policy.command and any(world.simulator or world.gymnasium for world in worlds):
+                raise ValueError(f"policies.{name}: a command cannot play a simulator or a Gymnasium environment.")
         return self

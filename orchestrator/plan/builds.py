@@ -1,0 +1,80 @@
+"""Running build steps."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.terminal.notices import notice
+from pairsweep.orchestrator.terminal.text import one_line
+
+_SHOWN_LINES = 40
+
+
+def cache_folder(home: Path) -> Path:
+    """`.pairsweep` in the sweep's folder, which git ignores."""
+    folder = home / ".pairsweep"
+    try:
+        folder.mkdir(exist_ok=True)
+        if not (folder / ".gitignore").exists():
+            (folder / ".gitignore").write_text("*\n")
+    except OSError as error:
+        raise BadInput(f"builds and revisions need to write to {folder}: {error.strerror}.") from None
+    return folder
+
+
+@contextmanager
+def exclusively(lock: Path) -> Iterator[None]:
+    """Keep two drivers from building in one place at once."""
+    from filelock import FileLock, Timeout
+
+    held = FileLock(lock)
+    try:
+        held.acquire(timeout=1)
+    except Timeout:
+        notice("Waiting for another pairsweep's build")
+        held.acquire()
+    try:
+        yield
+    finally:
+        held.release()
+
+
+def build(steps: Sequence[str], folder: Path, place: str) -> None:
+    """Run each step in a shell. `place` says whose they are."""
+    for step in steps:
+        notice(f"Building {one_line(place)}: {one_line(step)}")
+        # A file, because a compiler's daemon would hold a pipe open.
+        with tempfile.TemporaryFile() as log:
+            process = subprocess.Popen(step, shell=True, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            try:
+                status = process.wait()
+            except BaseException:
+                _end(process.pid)
+                raise
+            if status:
+                log.seek(max(log.seek(0, os.SEEK_END) - 10**6, 0))
+                lines = log.read().decode(errors="replace").splitlines()
+                raise BadInput(f"{place}: the build failed, with status {status}: {step}\n{_shown(lines)}".strip())
+
+
+def _end(pid: int) -> None:
+    with suppress(psutil.Error):
+        shell = psutil.Process(pid)
+        for process in [shell, *shell.children(recursive=True)]:
+            with suppress(psutil.Error):
+                process.kill()
+
+
+def _shown(lines: list[str]) -> str:
+    """From just before the first error, which is the one to mend."""
+    first = next((index for index, line in enumerate(lines) if "error" in line.lower()), len(lines))
+    start = max(min(first - 2, len(lines) - _SHOWN_LINES), 0)
+    more = len(lines) - start - _SHOWN_LINES
+    shown = [line[:500] for line in lines[start : start + _SHOWN_LINES]]
+    return "\n".join(shown + ([f"... and {more:,} more lines"] if more > 0 else []))

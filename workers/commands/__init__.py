@@ -1,0 +1,1 @@
+"""Policies that are executables, with their generator, scorer or judge."""

@@ -1,0 +1,128 @@
+"""Starting one program and waiting for it."""
+
+import os
+import shutil
+import signal
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from resource import struct_rusage
+from time import clock_gettime
+from typing import Any
+
+from pairsweep.workers.commands import words
+from pairsweep.workers.commands.snapshot import Snapshot
+from pairsweep.workers.commands.streams import Stream
+from pairsweep.workers.faults import SetupFault
+from pairsweep.workers.job import Lane
+
+_FIRST_TICK, _TICK = 0.005, 0.02
+_APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+_LINUX = sys.platform == "linux"
+# In a group of its own, a wrapper's `kill 0` spares the runner. Without a subreaper, it must share the runner's.
+_GROUP: dict[str, Any] = {"setpgroup": 0} if _LINUX else {}
+
+
+@dataclass(frozen=True)
+class Ending:
+    """`code` is negative for a signal. `usage` includes the children that it waited for, and `own_cpu` does not."""
+
+    code: int
+    usage: struct_rusage
+    own_cpu: float
+
+    def __str__(self) -> str:
+        if self.code >= 0:
+            return f"exited with status {self.code}"
+        names = {number.value: number.name for number in signal.Signals}
+        return f"was killed by {names.get(-self.code, f'signal {-self.code}')}"
+
+
+class Program:
+    """A lane's command, generator, scorer or judge."""
+
+    def __init__(self, role: str, line: str, lane: Lane, snapshot: Snapshot, scratch: Path) -> None:
+        self.role, self.line = role, line
+        self.workdir = snapshot.workdir(role, lane.policy.folder if role == "command" else ".")
+        self.stdout, self.stderr = Stream(f"{scratch}/{role}.out"), Stream(f"{scratch}/{role}.err")
+        self.pid = 0
+        self._words = [snapshot.frozen(word) for word in words.split(line)]
+        self.uses = set(words.placeholders(line))
+        if role == "judge" and "command" not in self.uses:
+            self._words.append("{command}")
+        params, limits = words.params(lane, role), words.limits(lane)
+        self._values = params | limits
+        self.variables = {name: words.as_text(value) for name, value in params.items()}
+        self.variables |= {f"PAIRSWEEP_{name.upper()}": words.as_text(value) for name, value in limits.items()}
+        self._environment = {os.fsencode(k): os.fsencode(v) for k, v in {**os.environ, **self.variables}.items()}
+        self._executable = self._locate(words.fill(self._words[0], self._values))
+
+    def _locate(self, name: str) -> str:
+        local = os.path.join(self.workdir.path, name)
+        found = (None if os.sep in name else shutil.which(name)) or (local if os.path.isfile(local) else None)
+        if not found:
+            raise SetupFault(f"there is no program {name} on {os.uname().nodename}, for the {self.role}: {self.line}")
+        return found
+
+    def arguments(self, values: Mapping[str, Any]) -> list[str]:
+        known = {**self._values, **values} if self.uses else values
+        return [self._executable, *(words.fill(word, known) for word in self._words[1:])]
+
+    def clear(self) -> None:
+        self.stdout.clear()
+        self.stderr.clear()
+        self.workdir.reset()
+
+    def run(self, values: Mapping[str, Any], stdin: str, watch: Callable[[], None]) -> Ending:
+        """`watch` is called every few milliseconds meanwhile, and may raise."""
+        self._environment[b"PAIRSWEEP_SEED"] = b"%d" % values["seed"]
+        files = [
+            (os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0),
+            (os.POSIX_SPAWN_OPEN, 1, self.stdout.path, _APPEND, 0o644),
+            (os.POSIX_SPAWN_OPEN, 2, self.stderr.path, _APPEND, 0o644),
+        ]
+        try:
+            os.chdir(self.workdir.path)
+            self.pid = pid = os.posix_spawn(
+                self._executable,
+                self.arguments(values),
+                self._environment,
+                file_actions=files,
+                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these
+                **_GROUP,
+            )
+        except OSError as error:
+            hint = "A script needs a #! line that names an installed interpreter, and a binary this architecture."
+            raise SetupFault(f"cannot start the {self.role} `{self.line}`: {error.strerror}. {hint}") from None
+        waiting = True
+
+        def tick(*_: object) -> None:
+            self.stdout.bound()
+            self.stderr.bound()
+            watch()
+            if waiting:
+                signal.setitimer(signal.ITIMER_REAL, _TICK)
+
+        signal.signal(signal.SIGALRM, tick)
+        signal.setitimer(signal.ITIMER_REAL, _FIRST_TICK)
+        try:
+            own_cpu = _own_cpu(pid) if self.role == "judge" else 0.0
+            _, status, usage = os.wait4(pid, 0)
+        finally:
+            waiting = False
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        return Ending(os.waitstatus_to_exitcode(status), usage, own_cpu)
+
+    def said(self, lines: int = 8) -> list[str]:
+        return self.stdout.last_lines(lines) + self.stderr.last_lines(lines)
+
+
+def _own_cpu(pid: int) -> float:
+    """Wait for a process to end, and read its CPU clock while it is still a zombie."""
+    if _LINUX:
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+        with suppress(OSError):
+            return clock_gettime(~pid << 3 | 2)  # as clock_getcpuclockid(3) makes it
+    return 0.0
