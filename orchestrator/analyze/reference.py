@@ -1,0 +1,41 @@
+"""The two scores of each task that normalise to 0 and 1."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from pairsweep.orchestrator.analyze.cells import read_numbers
+from pairsweep.orchestrator.analyze.files import File, read_sheet
+from pairsweep.orchestrator.analyze.roles import Decimal, Hints, find_roles
+from pairsweep.orchestrator.analyze.sheet import labels, quoted
+from pairsweep.orchestrator.errors import BadInput, suggestion
+from pairsweep.orchestrator.report.numbers import listing
+
+
+def read_references(path: Path, tasks: Collection[str], decimal: Decimal | None) -> dict[str, tuple[float, float]]:
+    if len(tasks) < 2:
+        raise BadInput("--reference puts several tasks on one scale, but the scores have no task column, or one task.")
+    sheet = read_sheet(File(path, path.stem), Hints())
+    if len(sheet.columns) != 3:
+        raise BadInput(f"{path}: expected three columns, such as task,random,human; found {len(sheet.columns)}.")
+    task = find_roles(sheet, Hints()).get("task") or next(iter(sheet.columns))
+    names = labels(sheet.columns[task])
+    mend = "Each task needs two reference scores."
+    zero, one = (
+        read_numbers(cells, sheet.at, mend, decimal, sheet.semicolons).values
+        for header, cells in sheet.columns.items()
+        if header != task
+    )
+    references = {}
+    for row, name in enumerate(names.names[code] for code in names.codes):
+        if name in references:
+            raise BadInput(f"{sheet.at(row)}: the task {quoted(name)} is a duplicate. Keep one row for each.")
+        if name in tasks and (zero[row] == one[row] or np.isnan(zero[row] + one[row])):
+            raise BadInput(f"{sheet.at(row)}: {quoted(name)} needs two different reference scores.")
+        references[name] = float(zero[row]), float(one[row])
+    if missing := [name for name in tasks if name not in references]:
+        raise BadInput(
+            f"{path} has no row for {listing(list(map(quoted, missing)))}. {suggestion(missing[0], references)}"
+        )
+    return {name: references[name] for name in tasks}
