@@ -71,6 +71,7 @@ class Outcome(Line):
     id: str
     time: AwareDatetime
     verdict: str
+    holdout: Literal["fresh", "spent"] | None = None
     scores: str | None = None
     leads: list[Lead] = []
 

@@ -1,6 +1,7 @@
 """Judging a look against the earlier ones, and recording it before its first rollout."""
 
 import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from pairsweep.orchestrator.protocol import seeds
 from pairsweep.orchestrator.protocol.identity import describe_look, run_name, same_problem
 from pairsweep.orchestrator.protocol.ledger import LEDGER, Entry, Ledger, Outcome, appending, read_ledger
 from pairsweep.orchestrator.store.run import Run
-from pairsweep.orchestrator.sweep.schema import Sweep
+from pairsweep.orchestrator.sweep.schema import SeedSet, Sweep
 from pairsweep.orchestrator.terminal.notices import notice
 from pairsweep.orchestrator.terminal.text import command, one_line
 
@@ -56,18 +57,19 @@ def judge(plan: Plan, entry: Entry, ledger: Ledger, home: Path) -> Look:
         first, outcome = found
         standing = {"first_scores": outcome.scores, "first_verdict": outcome.verdict}
         return Look(number=number, holdout="fresh", reproduces=first.run, **standing)
-    elif entry.repeatable:
+    elif entry.repeatable and not any(twin.id in ledger.outcomes for twin in twins):
         return Look(number=number, holdout="fresh", reproduces=twins[0].run)
     else:
         reason = f"{one_line(twins[0].run)} began this plan, whose scores vary, so a restart would be a second draw."
         if run := find_run(twins[0], home):
             reason += f" Its verdict will count. To finish it:\n  {command('resume', run.path)}\n"
-    advice = fresh_advice(plan, ledger)
+    advice = advice_for(plan, ledger)
     return Look(number=number, holdout="spent", reason=f"{reason} {advice}".replace("\n To", "\nTo"))
 
 
 def first_outcome(entries: Sequence[Entry], ledger: Ledger) -> tuple[Entry, Outcome] | None:
-    ended = [(entry, ledger.outcomes[entry.id]) for entry in entries if entry.id in ledger.outcomes]
+    """The first of these to end with a verdict that counts."""
+    ended = [(entry, own) for entry in entries if (own := ledger.outcomes.get(entry.id)) and own.holdout == "fresh"]
     return min(ended, key=lambda pair: pair[1].time, default=None)
 
 
@@ -83,16 +85,20 @@ def find_run(entry: Entry, home: Path) -> Run | None:
     return None
 
 
-def fresh_advice(plan: Plan, ledger: Ledger) -> str:
-    tasks = plan.tasks
-    name = tasks.seed_set if tasks.seed_set.isidentifier() else "holdout"
-    wanted, seen = len(tasks.seeds.values), [entry.seeds for entry in ledger.entries]
-    start = seeds.fresh_start(plan.sweep, seen, wanted, seeds.spans_of(tasks.seeds)[0][0])
-    if plan.sweep_file is None:
-        return f"To take fresh seeds, give `pairsweep compare`:\n  --seeds {name} --start {start} -n {wanted}"
-    line = seeds.set_line(name, start, wanted)
-    kept = ", keeping its params" * bool(tasks.seeds.params)
-    return f"To take fresh seeds, put this under [seeds] in {one_line(plan.sweep_file)}{kept}:\n  {line}"
+def fresh_advice(sweep: Sweep, sweep_file: str | None, name: str, spent: SeedSet, ledger: Ledger) -> str:
+    """How to replace the set `name`, which has the seeds `spent`."""
+    wanted, seen = len(spent.values), [entry.seeds for entry in ledger.entries]
+    start = seeds.fresh_start(sweep, seen, wanted, seeds.spans_of(spent)[0][0])
+    if sweep_file is None:
+        options = shlex.join(["--seeds", name, "--start", str(start), "-n", str(wanted)])
+        return f"To take fresh seeds, give `pairsweep compare`:\n  {one_line(options)}"
+    line = one_line(seeds.set_line(name, start, wanted))
+    kept = ", keeping its params" * bool(spent.params)
+    return f"To take fresh seeds, put this under [seeds] in {one_line(sweep_file)}{kept}:\n  {line}"
+
+
+def advice_for(plan: Plan, ledger: Ledger) -> str:
+    return fresh_advice(plan.sweep, plan.sweep_file, plan.tasks.seed_set, plan.tasks.seeds, ledger)
 
 
 def _spenders(entry: Entry, earlier: list[Entry]) -> list[Entry]:

@@ -13,7 +13,7 @@ from pairsweep.orchestrator.plan.model import Look, Plan
 from pairsweep.orchestrator.protocol.gaps import find_gaps, find_leads, survival
 from pairsweep.orchestrator.protocol.identity import describe_look, digest, headline_digests, run_name
 from pairsweep.orchestrator.protocol.ledger import Entry, Lead, Ledger, Outcome, appending, read_ledger
-from pairsweep.orchestrator.protocol.looks import find_run, first_outcome, fresh_advice, judge
+from pairsweep.orchestrator.protocol.looks import advice_for, find_run, first_outcome, judge
 from pairsweep.orchestrator.report.build import build_report
 from pairsweep.orchestrator.report.model import Note, Report
 from pairsweep.orchestrator.report.numbers import at, difference_digits
@@ -59,8 +59,15 @@ def record_outcome(run: Run, entry: Entry, report: Report, leads: list[Lead], sc
         known = ledger.outcomes.get(entry.id)
         leads = [lead for lead in leads if not known or lead.key not in {own.key for own in known.leads}]
         if leads or not known:
-            now = datetime.now(UTC)
-            lines.append(Outcome(id=entry.id, time=now, verdict=_verdict(report), scores=scores, leads=leads))
+            now, verdict = datetime.now(UTC), _verdict(report)
+            lines.append(
+                Outcome(id=entry.id, time=now, verdict=verdict, holdout=report.holdout, scores=scores, leads=leads)
+            )
+
+
+def record_pilot(run: Run) -> None:
+    with suppress(OSError), appending(run.home) as (_, lines):
+        lines.append(Outcome(id=run.plan.id, time=datetime.now(UTC), verdict="used to size a run"))
 
 
 def _checked(run: Run, source: Source, entry: Entry, ledger: Ledger, scores: str) -> Source:
@@ -82,7 +89,7 @@ def _checked(run: Run, source: Source, entry: Entry, ledger: Ledger, scores: str
     else:
         return source
     notes = [note for note in source.notes if note.kind != "reproduction"]
-    return replace(source, holdout="spent", withheld=f"{reason} {fresh_advice(plan, ledger)}", notes=notes)
+    return replace(source, holdout="spent", withheld=f"{reason} {advice_for(plan, ledger)}", notes=notes)
 
 
 def _contradicted(run: Run, source: Source, twins: list[Entry], entry: Entry) -> Entry | None:
@@ -115,6 +122,8 @@ def _hashed(plan: Plan, lane: int, scores: Floats) -> str:
 
 def _verdict(report: Report) -> str:
     results = report.comparisons
+    if report.seed_set == "adversarial":
+        return "case by case"
     if report.withheld or not results:
         return "withheld" if results else "no comparison"
     if len(results) > 3:

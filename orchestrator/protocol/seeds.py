@@ -1,5 +1,7 @@
 """Sets of seeds as sorted ranges, so that a billion of them cost no more than ten."""
 
+import json
+import re
 from collections.abc import Iterable, Iterator
 
 from pairsweep.orchestrator.errors import BadInput
@@ -63,7 +65,8 @@ def fresh_start(sweep: Sweep, seen: Iterable[Spans], wanted: int, lowest: int) -
 
 
 def set_line(name: str, start: int, wanted: int) -> str:
-    return f"{name} = {{ start = {start}, count = {wanted} }}"
+    key = name if re.fullmatch(r"[\w-]+", name, re.ASCII) else json.dumps(name, ensure_ascii=False)
+    return f"{key} = {{ start = {start}, count = {wanted} }}"
 
 
 def refuse_overlap(sweep: Sweep, origin: str) -> None:

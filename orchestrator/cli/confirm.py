@@ -1,0 +1,33 @@
+from typing import Annotated
+
+from typer import Option
+
+from pairsweep.orchestrator.cli import options as o
+from pairsweep.orchestrator.cli.run import run_and_report
+
+
+def confirm(
+    run: o.RunFolder,
+    policy: Annotated[
+        str | None, Option(help="A candidate, or a grid to take the best of. Default: the winner.")
+    ] = None,
+    seeds: o.SeedSetName = "holdout",
+    out: o.Out = None,
+    workers: o.Workers = None,
+    ray: o.Ray = None,
+    no_ray: o.NoRay = False,
+    json: o.Json = False,
+    require: o.Require = None,
+) -> None:
+    """Run a finished run's winner against the baseline on the holdout, and show how much of its lead survived.
+
+    From validation seeds it takes each training run's best checkpoint, and otherwise the last.
+    """
+    from pairsweep.orchestrator.launch import Options, interrupt_on_signals
+    from pairsweep.orchestrator.protocol.confirmation import confirmation
+    from pairsweep.orchestrator.store.run import Run, refuse_to_overwrite
+
+    if out:
+        refuse_to_overwrite(out)
+    interrupt_on_signals()
+    run_and_report(confirmation(Run.open(run), policy, seeds), Options(workers, ray, no_ray), out, json, require)

@@ -1,0 +1,21 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from pairsweep.orchestrator.cli import options as o
+
+
+def runs(
+    folder: Annotated[Path, Argument(metavar="[SWEEP]", help="A sweep file, its folder, or one of its runs.")] = Path(),
+    json: o.Json = False,
+) -> None:
+    """List every look at a folder's seeds, the abandoned ones too."""
+    from dataclasses import asdict
+    from json import dumps
+
+    from pairsweep.orchestrator.protocol.history import history, history_lines, ledger_folder
+
+    home = ledger_folder(folder)
+    looks = history(home)
+    print(dumps({"runs": list(map(asdict, looks))}, indent=1) if json else "\n".join(history_lines(looks, home)))

@@ -1,0 +1,85 @@
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from pairsweep.orchestrator.cli import options as o
+from pairsweep.orchestrator.errors import BadInput
+
+if TYPE_CHECKING:
+    from pairsweep.orchestrator.protocol.sizing import Sizing
+
+_SMALL_PILOT = 30
+
+
+def size(
+    source: Annotated[Path, Argument(metavar="RUN|SWEEP", help="An earlier run, or a sweep to pilot.")] = Path(
+        "sweep.toml"
+    ),
+    *,
+    difference: Annotated[float, Option(help="The true mean difference to detect.", show_default=False)],
+    power: Annotated[float, Option(help="The chance of detecting it, from 0.5 to 0.99.")] = 0.8,
+    policy: Annotated[str | None, Option(help="Size a run of only this candidate, or this grid.")] = None,
+    pilot: Annotated[int, Option(min=2, max=1_000_000, help="How many seeds a sweep's pilot takes at most.")] = 50,
+    out: o.Out = None,
+    workers: o.Workers = None,
+    ray: o.Ray = None,
+    no_ray: o.NoRay = False,
+    json: o.Json = False,
+) -> None:
+    """Say how many seeds, and how long, it takes to detect a difference."""
+    from dataclasses import asdict
+    from json import dumps
+
+    from pairsweep.orchestrator.driver.placement import check_workers
+    from pairsweep.orchestrator.launch import Options, interrupt_on_signals, start
+    from pairsweep.orchestrator.plan.freeze import Request
+    from pairsweep.orchestrator.protocol.review import record_pilot
+    from pairsweep.orchestrator.protocol.sizing import pilot_request, size_from
+    from pairsweep.orchestrator.store.run import Run
+
+    if not math.isfinite(difference) or not difference:
+        raise BadInput(f"--difference must be a number other than 0, not {difference:g}.")
+    if not 0.5 <= power <= 0.99:
+        raise BadInput(f"--power must be from 0.5 to 0.99, such as 0.8, not {power:g}.")
+    check_workers(workers, on_cluster=True)
+    if (source / "plan.json").exists():
+        run = Run.open(source)
+    elif not source.exists():
+        raise BadInput(f"{source}: no such run or sweep file.")
+    else:
+        interrupt_on_signals()
+        with start(pilot_request(Request.from_file(source), policy, pilot), Options(workers, ray, no_ray), out) as run:
+            record_pilot(run)
+    sizing = size_from(run, difference, power, policy, workers)
+    print(dumps(asdict(sizing), indent=1) if json else _in_words(sizing))
+
+
+def _in_words(sizing: "Sizing") -> str:
+    from textwrap import fill
+
+    from pairsweep.orchestrator.terminal.text import counted, duration, one_line
+
+    who = f"{sizing.candidate}{f' at {sizing.budget}' if sizing.budget else ''} against {sizing.baseline}"
+    basis = f"From {counted(sizing.pilot, 'pair')} of {who} in {sizing.run}"
+    basis += f", the noisiest in a run of {sizing.comparisons:,} comparisons." if sizing.comparisons > 1 else "."
+    if sizing.pilot_failed:
+        basis += f" That leaves out {counted(sizing.pilot_failed, 'seed')} with a failure."
+    if sizing.pilot < _SMALL_PILOT:
+        basis += " So few can miss the rare results that matter most."
+    amount = (
+        f"{sizing.difference:.3%}".rstrip("0%").rstrip(".") + "%"
+        if sizing.scale == "relative"
+        else f"{sizing.difference:g}"
+    )
+    runs = f" and roughly {sizing.training_runs:,} training runs a side" if sizing.training_runs else ""
+    answer = (
+        f"To detect a difference of {amount} with {sizing.power:.0%} power, a fresh run needs "
+        f"{counted(sizing.n, 'seed')}{runs}. {'With the present training runs that' if runs else 'That'} is "
+        f"{counted(sizing.rollouts, 'rollout')}, or about {duration(sizing.seconds)} on "
+        f"{counted(sizing.workers, 'worker')}, start-up aside."
+    )
+    return "\n\n".join(
+        fill(one_line(text), 80, break_long_words=False, break_on_hyphens=False) for text in (basis, answer)
+    )

@@ -1,0 +1,140 @@
+"""How many seeds, and how long, a run needs to detect a difference."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.plan.freeze import Request
+from pairsweep.orchestrator.plan.policies import expand_policies
+from pairsweep.orchestrator.protocol import seeds
+from pairsweep.orchestrator.protocol.ledger import read_ledger
+from pairsweep.orchestrator.protocol.winner import named_candidates
+from pairsweep.orchestrator.report.from_run import read_run
+from pairsweep.orchestrator.report.problems import Problems
+from pairsweep.orchestrator.report.sides import Match, gather, matches
+from pairsweep.orchestrator.report.source import Options
+from pairsweep.orchestrator.store.run import Run
+from pairsweep.orchestrator.sweep.schema import SeedSet
+from pairsweep.stats.intervals import t_quantile
+from pairsweep.stats.scores import Floats, finished, is_binary
+from pairsweep.stats.size import sample_size
+
+
+@dataclass(frozen=True)
+class Sizing:
+    """For the noisiest of `comparisons`. `seconds` is the rollouts' own time, shared among `workers`."""
+
+    n: int
+    difference: float
+    power: float
+    alpha: float
+    scale: str
+    baseline: str
+    candidate: str
+    budget: str | None
+    comparisons: int
+    # For each side that has several. None without them.
+    training_runs: int | None
+    rollouts: int
+    seconds: float
+    workers: int
+    run: str
+    pilot: int
+    pilot_failed: int
+
+
+def pilot_request(request: Request, policy: str | None, size: int) -> Request:
+    """The first tuning seeds, which cost nothing to look at, or else seeds that no set has."""
+    sweep = request.sweep
+    seeds.refuse_overlap(sweep, request.sweep_file or "seeds")
+    names = named_candidates(expand_policies(sweep, request.home), sweep.baseline, policy)
+    if not names:
+        raise BadInput(f"{request.sweep_file}: size needs a candidate to compare with the baseline.")
+    if (tuning := sweep.seeds.get("tuning")) and len(tuning.values) > 1:
+        pilot = SeedSet(seeds=list(tuning.values[:size]), params=tuning.params)
+    else:
+        seen = [entry.seeds for entry in read_ledger(request.home).entries if entry.holdout]
+        pilot = SeedSet(start=seeds.fresh_start(sweep, seen, size, 0), count=size)
+    keep = {sweep.baseline, *names}
+    sweep = sweep.model_copy(update={"seeds": {seeds.PILOT: pilot}})
+    return replace(request, sweep=sweep, seed_set=seeds.PILOT, keep=lambda own: not policy or own.name in keep)
+
+
+def size_from(run: Run, difference: float, power: float, policy: str | None, workers: int | None) -> Sizing:
+    plan, source = run.plan, read_run(run)
+    if source.seed_set == "adversarial":
+        raise BadInput(f"{run.path} ran adversarial seeds, which are no sample. Give another run, or the sweep file.")
+    names = named_candidates(plan.tasks.policies, source.baseline, policy)
+    if not names:
+        raise BadInput(f"{run.path}: size needs a candidate to compare with the baseline.")
+    sides, problems, rules = gather(source.series, source.baseline), Problems(source, Options()), source.rules
+    baselines = {side.budget: side for side in sides if side.policy == source.baseline}
+    planned = [side for side in sides if not policy or side.policy in (source.baseline, *names)]
+    family = len(planned) - len(baselines)
+
+    options = []
+    for side in (side for side in sides if side.policy in names):
+        found = matches(baselines[side.budget], side)
+        by_seed = np.mean([m.differences(rules) / problems.span(m.candidate[0].problem) for m in found], axis=0)
+        usable = finished(by_seed)
+        options.append((float(usable.std()) if len(usable) > 1 else -1, side, found, by_seed))
+    _, side, found, by_seed = max(options, key=lambda option: option[0])
+    match = found[0]
+    binary = len(found) == 1 and match.plain and rules.scale == "absolute"
+    binary = binary and all(is_binary(finished(rules.fill(own))) for own in match.scores(rules))
+    spread = _training_variance(found, problems)
+    # Seeds and training runs each get half of the variance that the difference can bear.
+    target = difference / math.sqrt(2) if spread else difference
+    try:
+        size = sample_size(by_seed, target, binary=binary, power=power, alpha=rules.alpha, family=family)
+    except ValueError as error:
+        raise BadInput(f"{run.path}: {side.policy} against {source.baseline}: {error}.") from None
+
+    lanes = [series for side in planned for series in side.series]
+    ms = sum(float(np.nanmean(own.elapsed_ms)) for own in lanes if own.elapsed_ms is not None and len(own.scores))
+    workers = workers or plan.environment.workers or 1
+    return Sizing(
+        n=size.n,
+        difference=difference,
+        power=power,
+        alpha=rules.alpha,
+        scale=rules.scale,
+        baseline=source.baseline,
+        candidate=side.policy,
+        budget=side.budget,
+        comparisons=family,
+        training_runs=_training_runs(spread, target, power, rules.alpha / family) if spread else None,
+        rollouts=size.n * len(lanes),
+        seconds=size.n * ms / 1e3 / workers,
+        workers=workers,
+        run=str(run.path),
+        pilot=size.pilot,
+        pilot_failed=len(by_seed) - size.pilot,
+    )
+
+
+def _training_variance(found: list[Match], problems: Problems) -> float:
+    """The variance of the mean difference that one training run a side would bring."""
+    total, rules = 0.0, problems.source.rules
+    for match in found:
+        each: list[list[Floats]] = [
+            [Match([old], match.candidate, True).differences(rules) for old in match.baseline],
+            [Match(match.baseline, [new], True).differences(rules) for new in match.candidate],
+        ]
+        for side in each:
+            means = [own.mean() for run in side if len(own := finished(run))]
+            if len(means) > 1:
+                total += float(np.var(means, ddof=1)) / (problems.span(match.candidate[0].problem) * len(found)) ** 2
+    return total
+
+
+def _training_runs(variance: float, difference: float, power: float, level: float) -> int:
+    def needed(runs: int) -> float:
+        return variance * ((t_quantile(runs - 1, level) + t_quantile(runs - 1, 2 * (1 - power))) / difference) ** 2
+
+    runs = max(2, int(needed(10**9)))
+    while runs < needed(runs) and runs < 10**6:
+        runs += 1
+    return runs

@@ -1,0 +1,63 @@
+"""What a finished run puts forward for confirmation: one candidate, and one checkpoint of each training run."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pairsweep.orchestrator.errors import BadInput, suggestion
+from pairsweep.orchestrator.report.model import Report
+from pairsweep.orchestrator.report.numbers import listing
+from pairsweep.orchestrator.report.problems import Problems
+from pairsweep.orchestrator.report.source import Options, Series, Source
+from pairsweep.stats.scores import Rules, finished
+from pairsweep.workers.job import Policy
+
+
+def named_candidates(policies: Sequence[Policy], baseline: str, name: str | None) -> list[str]:
+    """The candidates that `--policy` means: one, the points of a grid, or without a name all of them."""
+    candidates = [policy for policy in policies if policy.name != baseline]
+    if name == baseline:
+        raise BadInput(f'--policy: "{name}" is the baseline. Name a candidate.')
+    if name is None:
+        # These mark the ends of the scale, and nobody means to ship them.
+        own = [p for p in candidates if not (p.kind == "agent" and p.target in ("oracle", "random"))] or candidates
+    elif not (own := [policy for policy in candidates if name in (policy.name, policy.grid)]):
+        known = dict.fromkeys(word for policy in candidates for word in (policy.grid, policy.name) if word)
+        raise BadInput(f'--policy: no candidate "{name}". {suggestion(name, known) if known else ""}'.strip())
+    return list(dict.fromkeys(policy.name for policy in own))
+
+
+def pick_checkpoints(source: Source) -> Source:
+    """Only the last checkpoint of each training run, or on validation seeds its best."""
+    problems = Problems(source, Options())
+    sign = Rules(problems.objective).sign
+    runs: dict[tuple[str, str | None], dict[str | None, list[Series]]] = {}
+    for series in source.series:
+        runs.setdefault((series.policy, series.training_run), {}).setdefault(series.checkpoint, []).append(series)
+
+    def merit(own: list[Series]) -> tuple[float, ...]:
+        step = own[0].step or 0
+        if source.seed_set != "validation":
+            return (step,)
+        # A failure without a score must not help its checkpoint.
+        scores = finished(np.concatenate([problems.normalised(series) for series in own]))
+        return len(scores), sign * float(scores.mean()) if len(scores) else 0, step
+
+    picked = [series for run in runs.values() for series in max(run.values(), key=merit)]
+    return replace(source, series=picked, planned=sum(len(series.scores) for series in picked))
+
+
+def find_winner(report: Report, names: list[str]) -> str:
+    if len(names) == 1:
+        return names[0]
+    results = [result for result in report.comparisons if result.candidate in names and result.can_win]
+    results.sort(key=lambda result: -(result.mean_diff or 0))
+    winners = {result.budget: result.candidate for result in reversed(results)}
+    if not winners:
+        why = report.withheld or "Every candidate failed on some seed, or has no estimate."
+        raise BadInput(f"{report.run} has no winner: name one with --policy. {why}")
+    if len(set(winners.values())) > 1:
+        each = listing([f"{name} at {budget}" for budget, name in winners.items()])
+        raise BadInput(f"{report.run} has a different winner by budget: {each}. Choose one with --policy.")
+    return results[0].candidate
