@@ -50,7 +50,7 @@ class Meter:
         self.conviction: Failure | None = None
         self.ends_at = monotonic() + (lane.deadline if budget.seconds is None else budget.seconds)
         self._last_simulation = inf if budget.simulations is None else float(budget.simulations)
-        self._cpus = lane.policy.cpus
+        self.cpus = lane.policy.cpus
         self._wall = self._cpu = 0.0
         # How far simulations that were begun in time ran over: nobody can foresee a long one.
         self._overrun = 0.0
@@ -84,7 +84,7 @@ class Meter:
         _book(row, budget, elapsed)
         if (seconds := budget.seconds) is None:
             return
-        cpu = max(0.0, (cpu_time() - self._began_cpu) / self._cpus - _ASKING)
+        cpu = max(0.0, (cpu_time() - self._began_cpu) / self.cpus - _ASKING)
         self._wall += elapsed
         self._cpu += cpu
         if budget.per_step:
@@ -142,10 +142,10 @@ class Meter:
         if self.conviction:
             raise self.conviction
 
-    def judge_rollout(self, cpu: float, steps: float, hint: str = "") -> None:
-        """Raise if `cpu` seconds, for the whole of a rollout of `steps` steps, clearly overspent the budget."""
+    def judge(self, cpu: float, steps: float, hint: str = "") -> None:
+        """Raise if `cpu` seconds for each CPU, over a whole rollout of `steps` steps, clearly overspent the budget."""
         if (seconds := self.budget.seconds) is not None:
-            allowed, cpu = seconds * (steps if self.budget.per_step else 1), cpu / self._cpus
+            allowed = seconds * (steps if self.budget.per_step else 1)
             self._judge(cpu - self._excused(cpu) - allowed, allowed, hint)
         if self.conviction:
             raise self.conviction

@@ -60,5 +60,5 @@ class RolloutPlayer(Player):
             return answer
         steps = (answer.get("steps") if isinstance(answer, Mapping) else None) or self._lane.problem.max_steps
         hint = _ONE_STEP if meter.budget.per_step and not steps else ""
-        meter.judge_rollout(meter.row[CPU], steps or 1, hint)
+        meter.judge(meter.row[CPU] / meter.cpus, steps or 1, hint)
         return answer

@@ -12,7 +12,7 @@ import numpy as np
 from pairsweep.workers.agents.snapshot import Snapshot
 from pairsweep.workers.agents.values import isolated
 from pairsweep.workers.agents.world import World
-from pairsweep.workers.faults import SetupFault
+from pairsweep.workers.faults import SetupFault, headline
 from pairsweep.workers.job import Policy
 
 _SPACES = ("action_space", "observation_space")
@@ -39,7 +39,7 @@ class Agent:
     """A class is constructed for each rollout. Anything else is restored to how it was when loaded."""
 
     def __init__(self, policy: Policy, target: Any, params: dict[str, Any], world: World) -> None:
-        self._world, self._name = world, policy.target
+        self._world = world
         self._class = target if inspect.isclass(target) else None
         self._class_params, self._params = (params, {}) if self._class else ({}, params)
         if self._class:
@@ -48,7 +48,14 @@ class Agent:
                 raise SetupFault(f"cannot construct {policy.target} from its params: {complaint}.")
             example = self._construct(lambda name: deepcopy(getattr(world, name)))
         else:
-            example, self._snapshot = target, Snapshot(target)
+            if inspect.ismethod(target) and target.__name__ == "predict":
+                target = target.__self__
+            try:
+                self._snapshot = Snapshot(target)
+                example = self._snapshot.restore()
+            except Exception as error:
+                mend = "Name a class instead, which is constructed for each rollout."
+                raise SetupFault(f"cannot make fresh copies of {policy.target} ({headline(error)}). {mend}") from None
         self._method = next((name for name in ("act", "predict") if callable(getattr(example, name, None))), None)
         self._inspect(getattr(example, self._method) if self._method else example, policy)
         self._resets = callable(reset := getattr(example, "reset", None)) and not _complaint(reset)

@@ -55,7 +55,7 @@ class GymWorld(World):
 
         params = deepcopy(self.problem.params)
         if self._factory is None:
-            return gymnasium.make(self._name, **params)
+            return gymnasium.make(self._name, **{"disable_env_checker": True} | params)
         if not callable(self._factory):
             raise Broken("it is an object. Name a class, or a function that makes the environment.")
         return self._factory(**params)

@@ -1,6 +1,5 @@
 """Policies that are agents: they choose actions, and pairsweep plays the episode."""
 
-from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -40,24 +39,26 @@ class AgentPlayer(Player):
     def prepare(self, index: int, seed: int, policy_seed: int) -> None:
         self.referee.begin(seed)
         self._meter = Meter(self._lane, self._board.row(index))
-        ctx = self._context(policy_seed)
-        self._history = ctx.history if self._agent.takes_context else None
-        self._decide = self._agent.fresh(ctx, policy_seed)
-        if isinstance(ctx, SimulatorContext) and self._agent.takes_context:
-            self._decide = self._with_legal_actions(self._decide, ctx)
+        self._ctx = self._context(policy_seed)
+        self._decide = self._agent.fresh(self._ctx, policy_seed)
+        if self._agent.takes_context:
+            self._show_legal_actions()
 
     def _play(self, seed: int) -> float:
-        return self.referee.play(self._decide, self._meter, self._history)
+        return self.referee.play(self._decide, self._meter, self._inform if self._agent.takes_context else None)
 
     def finish(self, answer: Any) -> Any:
         meter = self._meter
-        del self._decide, self._history
+        del self._decide, self._ctx  # or every lane would keep its last search tree
         meter.judge_decisions()
         answer = self.referee.answer(answer)
         unbudgeted = meter.row[TRANSITIONS] - meter.budgeted_transitions
         if meter.budget.simulations is not None and unbudgeted > 0:
             return (answer if isinstance(answer, dict) else {"score": answer}) | {"unbudgeted_transitions": unbudgeted}
         return answer
+
+    def salvage(self, index: int) -> None:
+        vars(self).pop("_decide", None)
 
     def _context(self, policy_seed: int) -> AgentContext:
         world = self.referee.world
@@ -73,13 +74,10 @@ class AgentPlayer(Player):
         ctx.history, ctx.horizon = [], world.horizon
         return ctx
 
-    def _with_legal_actions(self, decide: Callable[[Any], Any], ctx: SimulatorContext) -> Callable[[Any], Any]:
-        world = self.referee.world
-        assert isinstance(world, SimulatorWorld)
+    def _inform(self, action: Any, observation: Any) -> None:
+        self._ctx.history.append((isolated(action), isolated(observation)))
+        self._show_legal_actions()
 
-        def informed(observation: Any) -> Any:
-            legal = world.legal
-            ctx.legal = legal if type(legal) is range else [isolated(action) for action in legal]
-            return decide(observation)
-
-        return informed
+    def _show_legal_actions(self) -> None:
+        if isinstance(self._ctx, SimulatorContext) and isinstance(world := self.referee.world, SimulatorWorld):
+            self._ctx.legal = isolated(world.legal)

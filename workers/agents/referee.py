@@ -31,12 +31,13 @@ class Episode:
 
 
 class Step(NamedTuple):
-    """One line of a trace. `action` was played, and is `proposed` unless that was illegal."""
+    """One line of a trace. `action` was played, and is `proposed` if that was `legal`."""
 
     number: int
     observation: Any
     state: Any
     proposed: Any
+    legal: bool
     action: Any
     reward: float
 
@@ -62,7 +63,7 @@ class Referee:
     def __init__(self, problem: Problem, sources: Sources) -> None:
         self.problem, self.world = problem, load_world(problem, sources)
         self.watch: Callable[[Step], None] | None = None
-        self._scorer = sources.problem_object(problem.score) if ":" in (problem.score or "") else None
+        self._scorer = sources.problem_object(problem.score) if problem.score and ":" in problem.score else None
         if self._scorer is not None and not callable(self._scorer):
             raise SetupFault(f"{place(problem)}: score: {problem.score} is not a function.")
         self._info_keys = ["is_success", *([problem.score] if problem.score and not self._scorer else [])]
@@ -76,8 +77,13 @@ class Referee:
         except Exception as error:
             raise world_fault(self.problem, f"to start seed {seed}", error) from error
 
-    def play(self, decide: Callable[[Any], Any], meter: Meter, history: list[tuple[Any, Any]] | None = None) -> float:
-        """Play the episode that has begun, and return its discounted return."""
+    def play(
+        self, decide: Callable[[Any], Any], meter: Meter, inform: Callable[[Any, Any], None] | None = None
+    ) -> float:
+        """Play the episode that has begun, and return its discounted return.
+
+        `inform` is told each action and the observation that follows, off the agent's clock.
+        """
         world, row, watch, episode = self.world, meter.row, self.watch, self._episode
         begin, end, admit, advance = meter.begin_decision, meter.end_decision, world.admit, world.step
         total, weight, discount = 0.0, 1.0, self.problem.discount
@@ -85,7 +91,7 @@ class Referee:
         row[STEPS] = row[INVALID_ACTIONS] = 0
         for step in range(world.horizon or STEP_GUARD):
             handed = isolated(observation)
-            before = (isolated(observation), isolated(world.state)) if watch else ()
+            before = (isolated(observation), isolated(world.state)) if watch else (None, None)
             begin()
             try:
                 proposed = decide(handed)
@@ -94,7 +100,7 @@ class Referee:
             if meter.conviction:
                 raise meter.conviction
             action = admit(proposed)
-            if action is ILLEGAL:
+            if not (legal := action is not ILLEGAL):
                 action = self._illegal(proposed, step, row)
             try:
                 observation, reward, done = advance(action)
@@ -110,13 +116,13 @@ class Referee:
             total += weight * reward
             weight *= discount
             row[STEPS] = step + 1
-            if history is not None:
-                history.append((isolated(action), isolated(observation)))
+            if inform:
+                inform(action, observation)
             if episode:
                 episode.actions.append(isolated(action))
                 episode.rewards.append(reward)
             if watch:
-                watch(Step(step, *before, proposed, action, reward))  # type: ignore[call-arg]
+                watch(Step(step, before[0], before[1], proposed, legal, action, reward))
             if done:
                 return total
         if world.horizon is None:
@@ -174,7 +180,7 @@ class Referee:
 
 
 def _reward(value: Any) -> float:
-    if type(value) is int:
+    if isinstance(value, int | float) and value == value:
         return float(value)
     number = value.item() if getattr(value, "size", None) == 1 else value
     if not isinstance(number, Real) or number != number:

@@ -57,8 +57,7 @@ class SimulatorWorld(World):
         self.simulator = build_simulator(target, problem)
         # Planners get a second one, so that nothing they do to it reaches the episode.
         self.model = build_simulator(target, problem)
-        self._observe = getattr(self.simulator, "observe", None)
-        self.hidden = self._observe is not None
+        self.hidden = getattr(self.simulator, "observe", None) is not None
         self.chance: Callable[[int, int], Any] = Chance
         self.legal: Sequence[Any] = ()
 
@@ -76,7 +75,7 @@ class SimulatorWorld(World):
             return next((legal for legal in self.legal if key(legal) == wanted), ILLEGAL)
 
     def substitute(self, action: Any) -> Any:
-        return self.legal[Chance(self._seed, self._steps)("\0substitute").integers(len(self.legal))]
+        return self.legal[int(Chance(self._seed, self._steps)("\0substitute").integers(len(self.legal)))]
 
     def step(self, action: Any) -> tuple[Any, Any, bool]:
         chance = self.chance(self._seed, self._steps)
@@ -101,4 +100,4 @@ class SimulatorWorld(World):
             self.legal = listed(actions)
             if not self.legal:
                 raise Broken(f"there is no legal action in {shown(self.state)}, yet the episode is not done.")
-        return self._observe(self.state, action, chance) if self._observe else self.state
+        return self.simulator.observe(self.state, action, chance) if self.hidden else self.state

@@ -20,6 +20,8 @@ def isolated(value: Any) -> Any:
     kind = type(value)
     if kind in _ATOMS:
         return value
+    if kind is list and _ATOMS.issuperset(map(type, value)):
+        return value.copy()
     if kind is np.ndarray and not value.dtype.hasobject:
         return value.copy()
     if isinstance(value, tuple) and _ATOMS.issuperset(map(type, value)):
@@ -46,7 +48,7 @@ def key(value: Any) -> Hashable:
         _, *contents = value.__reduce_ex__(4)[:3]
     except TypeError:  # a function, or a handle to something outside Python
         return value
-    return kind, key(contents)
+    return key([kind, *contents])
 
 
 def shown(value: Any) -> str:

@@ -61,7 +61,8 @@ class Belief:
             # The legal actions are seen too, and the next one must be legal for every particle.
             if not done and key(list(ctx.actions(state))) == legal:
                 (matching if key(ctx.observe(state, action)) == seen else others).append(state)
-            if len(matching) == self._size or tries == self._size * _TRIES or ctx.time_left <= stop_at:
+            hurried = tries >= _TRIES and ctx.time_left <= stop_at
+            if len(matching) == self._size or tries == self._size * _TRIES or hurried:
                 break
         # If no particle explains the observation, it is ignored. If none survives at all, the belief is lost.
         self._particles = matching or others[: self._size]

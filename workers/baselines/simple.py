@@ -93,9 +93,14 @@ class Greedy:
     def act(self, observation: Any, ctx: SimulatorContext) -> Any:
         states, actions = self._belief.update(observation, ctx), ctx.actions()
         sign = 1 if ctx.objective == "max" else -1
+        generator: Any = ctx.rng.bit_generator
         totals, counts = [0.0] * len(actions), [0] * len(actions)
         for number in paced(ctx, self._samples * len(actions)) if states else ():
             sample, choice = divmod(number, len(actions))
+            # Every action meets the same draws, so that few samples are enough to rank them.
+            if choice == 0:
+                luck = generator.advance(2**64).state
+            generator.state = luck
             totals[choice] += sign * ctx.step(states[sample % len(states)], actions[choice])[1]
             counts[choice] += 1
         return actions[max(range(len(actions)), key=lambda i: totals[i] / counts[i] if counts[i] else -inf)]

@@ -1,0 +1,34 @@
+from typing import Annotated
+
+from typer import Option
+
+from pairsweep.orchestrator.cli import options as o
+
+
+def replay(
+    run: o.RunFolder,
+    policy: Annotated[str, Option(help="The policy to run again.", show_default=False)],
+    seed: Annotated[int, Option(min=0, max=2**62 - 1, metavar="N", help="Its seed.", show_default=False)],
+    budget: Annotated[str | None, Option(help="Which budget, if the run has several.")] = None,
+    problem: Annotated[str | None, Option(help="Which problem, if the run has several.")] = None,
+    checkpoint: Annotated[str | None, Option(metavar="PATH", help="Which of the policy's checkpoints.")] = None,
+    against: Annotated[str | None, Option(metavar="POLICY", help="Show where this policy first diverges.")] = None,
+    current: Annotated[bool, Option("--current", help="Use today's code, not the run's copy.")] = False,
+    pdb: Annotated[bool, Option("--pdb", help="Open the debugger where it raises or passes its deadline.")] = False,
+) -> None:
+    """Run one rollout again in the foreground, with a trace of its steps."""
+    from pairsweep.orchestrator.replay.choice import Choice
+    from pairsweep.orchestrator.replay.rerun import Replay, show_divergence
+    from pairsweep.orchestrator.store.run import Run
+
+    opened = Run.open(run)
+    choices = [Choice(policy, problem, budget, checkpoint)]
+    if against:
+        choices = choices[0].pair(against, opened.plan.tasks.lanes)
+    rerun = Replay(opened, choices, seed, current, pdb)
+    first = rerun.play(choices[0])
+    if against:
+        print()
+        second = rerun.play(choices[1], show_steps=False)
+        print()
+        show_divergence(first, second)

@@ -1,0 +1,1 @@
+"""Running one rollout again, in the foreground."""
