@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +31,8 @@ def write_run(folder: Path, planned: int, rows: int) -> Path:
     from pairsweep.orchestrator.store.partitions import Committer
     from pairsweep.workers.partition import SCHEMA
 
-    (folder / "p.py").write_text("def run(seed): return 0\n")
-    policies = "".join(f'[policies.{name}]\nrollout = "p.py:run"\n' for name in ("old", "new"))
+    (folder / "p.py").write_text("def old(seed): return 0\ndef new(seed): return 1\n")
+    policies = "".join(f'[policies.{name}]\nrollout = "p.py:{name}"\n' for name in ("old", "new"))
     (folder / "sweep.toml").write_text(f'baseline = "old"\nseeds = {planned // 2}\n{policies}')
     frozen, path = freeze(Request.from_file(folder)), folder / f"run-{planned}"
     path.mkdir()
@@ -130,10 +131,11 @@ def main() -> None:
     if options.plain:
         return plain_numpy(options.plain)
     report, walls = ["-m", "pairsweep", "report"], []
-    with tempfile.TemporaryDirectory() as name:
+    # A child's peak memory starts at its parent's, so this process stays small.
+    with tempfile.TemporaryDirectory() as name, ProcessPoolExecutor(1) as writer:
         folder = Path(name)
         for rows in options.rows:
-            run = write_run(folder, rows, rows)
+            run = writer.submit(write_run, folder, rows, rows).result()
             ours = measure([*report, run, "--json"], options.repeats)
             plain = measure([__file__, "--plain", run], options.repeats)
             mine, theirs = json.loads(ours["output"])["comparisons"][0], json.loads(plain["output"])
@@ -149,7 +151,7 @@ def main() -> None:
                 print(f"  the page has {(folder / 'r.html').stat().st_size / 1e3:,.0f} kB")
             walls.append(ours["wall"])
         print(f"{options.rows[-1] / options.rows[0]:g}x the rows take {walls[-1] / walls[0]:.1f}x the time")
-        run = write_run(folder, UNFINISHED_PLAN, 100_000)
+        run = writer.submit(write_run, folder, UNFINISHED_PLAN, 100_000).result()
         show(f"report, 100,000 of {UNFINISHED_PLAN:,} rows", measure([*report, run], options.repeats))
 
 

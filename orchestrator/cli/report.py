@@ -1,3 +1,4 @@
+import io
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -83,6 +84,8 @@ def show_report(
     require: o.Gate | None = None,
 ) -> None:
     """Print a report, and exit with 3 if it fails the gate. For `html`, build it with `Options(plots=True)`."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     if html:
         from pairsweep.orchestrator.report.html import render_html
 

@@ -41,7 +41,9 @@ class Digits:
         if value is None or not math.isfinite(value):
             return ""
         value, sign = value * 100 if self.percent else value, "+" if self.signed and value else ""
-        text = f"{value:{sign}.3e}" if self.decimals is None else f"{value:{sign},.{self.decimals}f}"
+        text = (
+            f"{value:{sign}.3e}" if self.decimals is None or abs(value) >= 1e16 else f"{value:{sign},.{self.decimals}f}"
+        )
         return text + "%" * self.percent
 
     def span(self, interval: Interval | None) -> str:

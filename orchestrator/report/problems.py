@@ -68,7 +68,7 @@ class Problems:
     def _thresholds(self) -> Floats:
         # The same for every policy, and not stretched by one far outlier.
         some = [self.normalised(s.take(slice(1000))) for s in self.source.series]
-        values = finished(np.concatenate(some))
+        values = finished(np.concatenate(some)).clip(-1e300, 1e300)
         low, high = float(values.min()), float(np.quantile(values, 0.95))
         return np.linspace(low - (high - low or 1) / (_THRESHOLDS - 1), high, _THRESHOLDS)
 

@@ -38,7 +38,9 @@ class Rows:
         self.causes = Causes(np.array([names[lane.policy.name] for lane in lanes]))
         self.counters, self.nodes = Counters(len(lanes)), Nodes(len(lanes))
         self.finished = self.retried = 0
-        self._planners = any(lane.policy.kind == "agent" and lane.budget and not lane.timed for lane in lanes)
+        # Built-in baselines, such as one-step greedy, look ahead without claiming to spend a budget.
+        self._own_agents = np.array([lane.policy.kind == "agent" and ":" in lane.policy.target for lane in lanes])
+        self._planners = bool(self._own_agents.any() and run.plan.sweep.budgets)
         more = ("metrics",) * self._planners if by is None else ("metrics", "labels", "seed", "problem")
         for rows in read_rows(run.rollouts, _COLUMNS + more):
             self._add(rows)
@@ -79,7 +81,8 @@ class Rows:
         if self._by in _GROUPING_COLUMNS:
             self._add_by(rows[self._by], cells)
         if self._planners and (found := self._entries(rows["metrics"], _UNBUDGETED)):
-            self.counters.add_column(_UNBUDGETED, lane[found[1]], to_numpy(found[0]))
+            transitions = np.where(self._own_agents[lane[found[1]]], to_numpy(found[0]), np.nan)
+            self.counters.add_column(_UNBUDGETED, lane[found[1]], transitions)
         for name in ("metrics", "labels"):
             if self._by is not None and (found := self._entries(rows[name], self._by)):
                 self._add_by(found[0], cells[found[1]])
