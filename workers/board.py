@@ -34,8 +34,9 @@ IDLE, LOADING = -1, -2
     PEAK_MEMORY,
     SUCCESS,
     REWARD,
-) = range(15)
-WIDTH = 15
+    DECIDING_SINCE,
+) = range(16)
+WIDTH = 16
 
 _HEADER_BYTES = 64
 _TASK_BYTES = CAPACITY * 3 * 8

@@ -3,7 +3,6 @@
 import faulthandler
 import gc
 import os
-import random
 import resource
 import shutil
 import signal
@@ -12,7 +11,6 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NoReturn
 
-import numpy as np
 import psutil
 
 from pairsweep.workers.board import Board
@@ -28,9 +26,6 @@ def serve(slot: Connection, descriptors: tuple[int, int, int], scratch: str) -> 
     faulthandler.enable(board.crash_log, all_threads=False)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     job, lanes, surveying = slot.recv()
-    # Whatever a module draws while it is imported is the same in every host.
-    random.seed(0)
-    np.random.seed(0)
     try:
         players = Players(job, lanes, board, Path(scratch))
         if surveying:

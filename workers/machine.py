@@ -47,12 +47,14 @@ def usable_cores(root: Path = Path("/")) -> int:
     return max(1, int(min(cores, _quota(root))))
 
 
-def tree_memory(pid: int, *, own: bool, children: bool) -> int:
-    """Resident bytes of a process, of what it started, or of both. Listing children is the slow part."""
+def tree_memory(pid: int, *, from_generation: int, descendants: bool) -> int:
+    """Resident bytes of a process (generation 0) and its descendants. Listing those is the slow part."""
     total = 0
     with suppress(psutil.Error):
         process = psutil.Process(pid)
-        for member in ([process] if own else []) + (process.children(recursive=True) if children else []):
+        members = [] if from_generation else [process]
+        for member in members + (process.children(recursive=True) if descendants else []):
             with suppress(psutil.Error):
-                total += member.memory_info().rss
+                if from_generation < 2 or member.ppid() != pid:
+                    total += member.memory_info().rss
     return total

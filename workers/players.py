@@ -1,12 +1,14 @@
 """Loading a host's policies, and keeping few checkpoints resident."""
 
 import gc
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
 
 from pairsweep.workers.board import Board
@@ -29,7 +31,7 @@ def _loading(policy: Policy) -> Iterator[None]:
     try:
         yield
     except SetupFault as fault:
-        raise SetupFault(f"{place}: {fault}") from None
+        raise SetupFault(str(fault) if str(fault).startswith("problem") else f"{place}: {fault}") from None
     except BaseException as error:
         what = policy.checkpoint or policy.target
         raise SetupFault(f"{place}: {what} failed to load:\n{user_traceback(error)}") from None
@@ -37,6 +39,9 @@ def _loading(policy: Policy) -> Iterator[None]:
 
 class Players:
     def __init__(self, job: Job, lanes: list[int], board: Board, scratch: Path) -> None:
+        # Whatever a module draws while it is imported is the same in every host.
+        random.seed(0)
+        np.random.seed(0)
         self.job = job
         self.lanes = lanes
         self.ready: dict[int, Player] = {}

@@ -47,7 +47,9 @@ class Runner:
     def __init__(self, board: Board, players: Players) -> None:
         self._board = board
         self._players = players
-        self._memory_limit = players.job.memory_limit
+        # A command's memory is not this process's.
+        commands = players.job.lanes[players.lanes[0]].policy.kind == "command"
+        self._memory_limit = None if commands else players.job.memory_limit
         self._loaded_peak = _peak()
         self._mine = np.zeros(len(players.job.lanes), dtype=bool)
         self._mine[players.lanes] = True

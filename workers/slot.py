@@ -20,6 +20,7 @@ from pairsweep.workers.job import Job
 from pairsweep.workers.layout import Batch, Tasks
 from pairsweep.workers.link import HostLink
 from pairsweep.workers.machine import tree_memory
+from pairsweep.workers.meter import book_killed_decision
 from pairsweep.workers.players import LOAD_LIMIT
 from pairsweep.workers.processes import kill_group
 from pairsweep.workers.runner import late, oversized
@@ -203,7 +204,9 @@ class Slot:
                 continue
             lane = self._job.lanes[self._board.tasks[0, index]]
             children = bool(self._job.memory_limit and lane.policy.kind == "command") or ticks % 10 == 0
-            memory = tree_memory(runner, children=children, own=lane.policy.kind != "command")
+            # A solver is not charged for the runner that started it, nor for a judge in between.
+            above = (lane.policy.kind == "command") * (1 + bool(lane.problem.judge))
+            memory = tree_memory(runner, from_generation=above, descendants=children)
             if memory > self._memory_limit:
                 return None, _Culprit(index, monotonic(), memory)
 
@@ -257,6 +260,7 @@ class Slot:
             row[ELAPSED] = (culprit.at if culprit else self._heard_at) - row[STARTED]
             # The cell holds the CPU clock's reading at the start.
             row[CPU] = np.clip(death[2] - row[CPU], 0, row[ELAPSED] * lane.policy.cpus)
+            book_killed_decision(row, lane)
         board.note(index, fail_reason=str(failure), traceback=board.take_crash_log() or None)
         row[STATUS] = failure.status
         if lane.policy.kind == "command":

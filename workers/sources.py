@@ -35,10 +35,9 @@ def target_file(target: str) -> str | None:
 
 def code_source(policy: Policy) -> tuple[str, str, int]:
     """Policies share a host when this is the same."""
-    file = None if policy.kind == "command" else target_file(policy.target)
-    # A command's host must be able to fork, whatever a Python policy imports.
-    directory = "\0" if policy.kind == "command" else os.path.dirname(os.path.normpath(file or ""))
-    return policy.folder, directory, policy.cpus
+    if policy.kind == "command":
+        return "", "", policy.cpus  # a host of their own, since it must be able to fork
+    return policy.folder, os.path.dirname(os.path.normpath(target_file(policy.target) or "")), policy.cpus
 
 
 def sha256(path: Path | str) -> str:
@@ -69,6 +68,8 @@ class Sources:
             sys.path.insert(0, job.site)
         sys.path += [self._absolute(entry) for entry in job.search_path]
         self.base_path = list(sys.path)
+        if policy.commit:
+            sys.path[:0] = self._in_revision(Path(policy.folder))
         self._intercept_imports()
         os.chdir(self._policy_home)
         checkpoints = {os.path.normpath(job.home / c) for lane in job.lanes if (c := lane.policy.checkpoint)}
@@ -106,6 +107,15 @@ class Sources:
         digest = self._watched.get(os.path.normpath(path))
         if digest and not (os.path.isfile(path) and (self._untouched(path) or sha256(path) == digest)):
             raise SetupFault(f"{path} changed after the run began. Restore it, or start a new run.")
+
+    def _in_revision(self, folder: Path) -> list[str]:
+        """The revision's counterparts of the folders that make the working tree importable, and its root."""
+        # `folder` is .pairsweep/revisions/KEY, then the sweep folder's place in the repository.
+        root = self._job.home.joinpath(*folder.parts[:3])
+        top = Path(os.path.normpath(self._job.home.joinpath(*[".."] * len(folder.parts[3:]))))
+        own = [Path(entry) for entry in sys.path if self.is_own(os.path.join(entry, "")) and ".pairsweep" not in entry]
+        inside = [entry.relative_to(top) for entry in own if entry.is_relative_to(top)]
+        return [os.path.normpath(root / entry) for entry in (*inside, ".")]
 
     def _absolute(self, name: str) -> str:
         return os.path.normpath(os.path.join(self._job.project, name))
@@ -171,7 +181,9 @@ class Sources:
         if file and str(path) not in self._frozen and not path.is_file():
             raise SetupFault(f"there is no file {file} (looked for {path}).")
         if file and file.endswith(".pickle"):
-            return pickle.loads(self._read(str(path)))
+            folders, pickled = pickle.loads(self._read(str(path)))
+            sys.path += [os.path.normpath(home / folder) for folder in folders]
+            return pickle.loads(pickled)
         found: Any = self._import_file(path) if file else importlib.import_module(place)
         for part in name.split("."):
             if not hasattr(found, part):

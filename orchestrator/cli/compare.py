@@ -30,12 +30,10 @@ def compare(
     """Compare two policies, without a sweep file."""
     from pairsweep.orchestrator.launch import Options
     from pairsweep.orchestrator.plan.freeze import Request
-    from pairsweep.orchestrator.sweep.load import parse_sweep
+    from pairsweep.orchestrator.sweep.load import parse_sweep, two_policies
 
-    kind = "agent" if gymnasium else "rollout"
     keys = {
         "objective": objective,
-        "baseline": "baseline",
         "seeds": {seeds: {"start": start, "count": n}},
         "budgets": budget or [],
         "deadline": deadline,
@@ -43,7 +41,6 @@ def compare(
         "margin": margin,
         "failure_score": failure_score,
         "problem": {"gymnasium": gymnasium} if gymnasium else None,
-        "policies": {"baseline": {kind: baseline}, "candidate": {kind: candidate}},
     }
-    request = Request(parse_sweep(keys, "compare"), Path.cwd(), seed_set=seeds)
+    request = Request(parse_sweep(two_policies(baseline, candidate, keys), "compare"), Path.cwd(), seed_set=seeds)
     run_and_report(request, Options(workers, ray, no_ray), out, json, require)

@@ -37,7 +37,7 @@ def fingerprint(
     sweep: Sweep, tasks: Tasks, home: Path, found: Dependencies, site: str | None = None
 ) -> tuple[Code, dict[str, bytes]]:
     """Load every policy once, as a run would, and add what that took to `found`. Raises `BadInput`."""
-    _survey(tasks, home, found, site)
+    _survey(sweep, tasks, home, found, site)
     for pattern in sweep.files:
         files = _files(home / match for match in glob.glob(pattern, root_dir=home, recursive=True))
         if not files:
@@ -58,7 +58,7 @@ def fingerprint(
     def digest(settings: Any, files: set[str]) -> str:
         # File names are left out, so that a copy or another revision of the same code is known as such.
         contents = sorted(digests[path] for path in files | found.shared)
-        return hashlib.sha256(json.dumps([settings, contents], sort_keys=True).encode()).hexdigest()
+        return hashlib.sha256(json.dumps([settings, sweep.objective, contents], sort_keys=True).encode()).hexdigest()
 
     code = Code(
         project=project,
@@ -75,15 +75,19 @@ def fingerprint(
 def changed_files(code: Code, project: Path) -> Iterator[str]:
     """A line for each fingerprinted file that is no longer as the plan recorded it."""
     for name, digest in (code.frozen | code.watched).items():
+        if name in code.built:
+            continue
         if not (project / name).is_file():
             yield f"{name} is missing"
         elif sha256(project / name) != digest:
             yield f"{name} changed"
 
 
-def _survey(tasks: Tasks, home: Path, found: Dependencies, site: str | None) -> None:
+def _survey(sweep: Sweep, tasks: Tasks, home: Path, found: Dependencies, site: str | None) -> None:
     frozen = {os.path.relpath(path, home): text for path, text in found.frozen.items()}
-    job = Job(tasks.lanes, tasks.layout, tasks.seed_set, str(home), ".", frozen=frozen, site=site)
+    job = Job(
+        tasks.lanes, tasks.layout, tasks.seed_set, str(home), ".", frozen=frozen, site=site, objective=sweep.objective
+    )
     with closing(Slot(job, "", os.environ)) as slot:
         try:
             surveys = slot.survey()

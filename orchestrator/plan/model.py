@@ -56,6 +56,8 @@ class Code(Table):
     # SHA-256 by path: of the files that the run keeps a copy of in `code/`, and of those that it only checks.
     frozen: dict[str, str] = {}
     watched: dict[str, str] = {}
+    # The frozen files that a build step made. The run has its own copies, so a rebuild changes nothing.
+    built: list[str] = []
     search_path: list[str] = []
     # For each of the plan's policies and problems, a digest of all that decides its behaviour.
     policies: list[str] = []
@@ -148,4 +150,5 @@ class Plan(Table):
             watched=self.code.watched,
             frozen_at=self.created,
             search_path=tuple(self.code.search_path),
+            objective=self.sweep.objective,
         )

@@ -47,6 +47,12 @@ def parse_sweep(keys: dict[str, Any], origin: str) -> Sweep:
         raise BadInput(f"{origin}: {_explain(error, keys)}") from None
 
 
+def two_policies(baseline: object, candidate: object, keys: dict[str, Any]) -> dict[str, Any]:
+    """The keys of `compare`'s sweep. Its two policies are agents if there is a problem."""
+    kind = "agent" if keys.get("problem") else "rollout"
+    return {**keys, "baseline": "baseline", "policies": {"baseline": {kind: baseline}, "candidate": {kind: candidate}}}
+
+
 def _is_unknown_key(error: Any) -> bool:
     return error["type"] in ("extra_forbidden", "unexpected_keyword_argument")
 

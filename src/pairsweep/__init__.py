@@ -7,11 +7,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pairsweep.orchestrator.api.results import Results as Results
+    from pairsweep.orchestrator.api.results import load as load
+    from pairsweep.orchestrator.api.results import report as report
+    from pairsweep.orchestrator.api.running import compare as compare
+    from pairsweep.orchestrator.api.running import confirm as confirm
+    from pairsweep.orchestrator.api.running import resume as resume
+    from pairsweep.orchestrator.api.running import run as run
+    from pairsweep.orchestrator.errors import BadInput as BadInput
+    from pairsweep.orchestrator.errors import Stopped as Stopped
     from pairsweep.stats.paired import compare_scores as compare_scores
     from pairsweep.stats.verdict import Comparison as Comparison
     from pairsweep.workers.context import Context as Context
 
 _HOMES = {
+    "run": "orchestrator.api.running",
+    "compare": "orchestrator.api.running",
+    "confirm": "orchestrator.api.running",
+    "resume": "orchestrator.api.running",
+    "report": "orchestrator.api.results",
+    "load": "orchestrator.api.results",
+    "Results": "orchestrator.api.results",
+    "BadInput": "orchestrator.errors",
+    "Stopped": "orchestrator.errors",
     "compare_scores": "stats.paired",
     "Comparison": "stats.verdict",
     "Context": "workers.context",

@@ -1,0 +1,61 @@
+"""What the Python API returns."""
+
+import html
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+import pyarrow as pa
+
+from pairsweep.orchestrator.report.from_run import report_run
+from pairsweep.orchestrator.report.model import Result
+from pairsweep.orchestrator.report.source import Options
+from pairsweep.orchestrator.report.table import wide_rows
+from pairsweep.orchestrator.store.run import Run
+
+
+class Results:
+    """A run and its report. `report` has the fields of `pairsweep report --json`."""
+
+    def __init__(self, run: Run) -> None:
+        self.path = run.path.absolute()
+        self.report = report_run(run)
+        self._shown_as = run.path
+
+    @property
+    def comparison(self) -> Result:
+        """The comparison of a run that has one candidate and at most one budget."""
+        if len(found := self.report.comparisons) != 1:
+            raise ValueError(f"this run has {len(found)} comparisons: choose from .report.comparisons")
+        return found[0]
+
+    @property
+    def verdict(self) -> str:
+        return self.comparison.verdict
+
+    def __fspath__(self) -> str:
+        return str(self._shown_as if self._shown_as.absolute() == self.path else self.path)
+
+    def __repr__(self) -> str:
+        from pairsweep.orchestrator.report.terminal import render_lines
+
+        return "\n".join(line.plain for line in render_lines(self.report))
+
+    def _repr_html_(self) -> str | None:
+        if not (find_spec("jinja2") and find_spec("matplotlib")):
+            return None
+        from pairsweep.orchestrator.report.html import render_html
+
+        page = render_html(report_run(Run.open(Path(self)), Options(plots=True)))
+        # A frame keeps the page's styles out of the notebook.
+        return f'<iframe sandbox srcdoc="{html.escape(page)}" style="width:100%;height:40em;border:0"></iframe>'
+
+
+def report(run: str | os.PathLike[str]) -> Results:
+    """The results of a run, finished or not."""
+    return Results(Run.open(Path(run)))
+
+
+def load(run: str | os.PathLike[str]) -> pa.Table:
+    """A run's committed rollouts in no particular order, with a column for each metric."""
+    return wide_rows(Run.open(Path(run)).rollouts).read_all()
