@@ -66,16 +66,17 @@ head_setup_commands:
 worker_setup_commands:
   - rm -rf ~/pairsweep/build && uv pip install -q --python ~/venv --reinstall-package pairsweep ~/pairsweep -r ~/pins.txt
 
-# Ray would run workers at low priority, and kill the wrong process when one rollout leaks memory.
+# Ray would run workers at low priority, kill the wrong process when one rollout leaks memory, and kill the
+# processes that clear up after a slot.
 head_start_ray_commands:
   - ray stop
   - >-
-    ulimit -n 65536; RAY_worker_niceness=0 RAY_memory_monitor_refresh_ms=0
+    ulimit -n 65536; RAY_worker_niceness=0 RAY_memory_monitor_refresh_ms=0 RAY_kill_child_processes_on_worker_exit=0
     ray start --head --port=6379 --num-cpus=0 --include-dashboard=false --dashboard-host=127.0.0.1
     --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
 
 worker_start_ray_commands:
   - ray stop
   - >-
-    ulimit -n 65536; RAY_worker_niceness=0 RAY_memory_monitor_refresh_ms=0
+    ulimit -n 65536; RAY_worker_niceness=0 RAY_memory_monitor_refresh_ms=0 RAY_kill_child_processes_on_worker_exit=0
     ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats

@@ -11,6 +11,7 @@ from pairsweep.orchestrator.driver.pool import Pool
 from pairsweep.orchestrator.errors import BadInput, Interrupted, Stopped
 from pairsweep.orchestrator.plan.fingerprints import changed_files
 from pairsweep.orchestrator.plan.freeze import Frozen, Request, freeze
+from pairsweep.orchestrator.protocol.looks import record_look
 from pairsweep.orchestrator.store.run import Run, driver_lock, next_run_folder, refuse_to_overwrite, write_run
 from pairsweep.orchestrator.sweep.schema import Sweep
 from pairsweep.orchestrator.terminal.text import command, counted, duration, one_line
@@ -50,7 +51,7 @@ def start(request: Request, options: Options, out: Path | None = None) -> Iterat
             path.mkdir(parents=True, exist_ok=True)
             held.enter_context(driver_lock(path))
             refuse_to_overwrite(path)
-            run = write_run(path, frozen.plan, frozen.files)
+            run = write_run(path, record_look(frozen.plan, path), frozen.files)
         except OSError as error:
             raise BadInput(f"cannot write to {error.filename or out}: {error.strerror}. Try --out.") from None
         _finish(run, job, placement, pool)

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from pairsweep.orchestrator.driver.status import STATUS_FILE
+from pairsweep.orchestrator.protocol.ledger import LEDGER
 
-LEDGER = "pairsweep.ledger.jsonl"
 _LOG = Path("driver.log")
 
 

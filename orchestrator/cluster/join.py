@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from pairsweep.orchestrator.driver.placement import on_launched_head
+from pairsweep.orchestrator.driver.ray_pool import silence_ray
 from pairsweep.orchestrator.errors import BadInput
 
 _CONNECT_SECONDS = 5
@@ -32,6 +33,7 @@ def joined(address: str) -> Iterator[None]:
     os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "2")
     import ray
 
+    silence_ray()
     handler = signal.getsignal(signal.SIGTERM)
     try:
         try:

@@ -1,5 +1,6 @@
 """Sending a sweep to the head of a `ray up` cluster, and fetching its results, through Ray's command line."""
 
+import fcntl
 import json
 import os
 import shlex
@@ -7,17 +8,16 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from pairsweep.orchestrator.cluster.archive import pack
-from pairsweep.orchestrator.cluster.head import LEDGER
 from pairsweep.orchestrator.cluster.manifest import Manifest, list_files
 from pairsweep.orchestrator.errors import BadInput, PairsweepError
 from pairsweep.orchestrator.launch import SUBMITTED, refuse_other_code, site_for
 from pairsweep.orchestrator.plan.freeze import Request, freeze
 from pairsweep.orchestrator.plan.model import Plan
+from pairsweep.orchestrator.protocol.ledger import LEDGER
 from pairsweep.orchestrator.store.files import replace_file
 from pairsweep.orchestrator.store.run import Run, driver_lock, next_run_folder
 from pairsweep.orchestrator.terminal.text import printable
@@ -132,11 +132,9 @@ def _merge_ledger(fetched: Path, ours: Path) -> None:
     """Both sides may have looked at seeds since the submission, and no look may be forgotten."""
     if not fetched.exists():
         return
-    known = b""
-    with suppress(FileNotFoundError):
-        known = ours.read_bytes()
-    seen = set(known.splitlines())
-    if new := [line for line in dict.fromkeys(fetched.read_bytes().splitlines()) if line and line not in seen]:
-        with open(ours, "ab") as ledger:
+    with open(ours, "ab") as ledger:
+        fcntl.flock(ledger, fcntl.LOCK_EX)
+        seen = set((known := ours.read_bytes()).splitlines())
+        if new := [line for line in dict.fromkeys(fetched.read_bytes().splitlines()) if line and line not in seen]:
             ledger.write((b"\n" if known and not known.endswith(b"\n") else b"") + b"\n".join(new) + b"\n")
     fetched.unlink()

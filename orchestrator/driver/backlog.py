@@ -11,7 +11,7 @@ from pairsweep.workers.layout import Batch, Layout
 
 _BATCH_SECONDS = 0.25
 # With many slots batches grow longer, so that the driver handles no more than this many a second.
-_BATCHES_A_SECOND = 500
+_BATCHES_A_SECOND, _BATCHES_A_SECOND_AT_END = 500, 1500
 # A batch that turns out this many times slower than expected gives its remaining blocks back.
 _GIVE_BACK = 1.6
 # Near the end batches shrink, but not to where handing them out is the main cost.
@@ -62,7 +62,8 @@ class Backlog:
         cost, size = self.cost, 1
         seconds = max(_BATCH_SECONDS, slots / _BATCHES_A_SECOND)
         if cost and attempt < _ALONE_FROM:
-            fair_share = max(self.tasks / (2 * slots), _SHORTEST_SECONDS / cost)
+            shortest = max(_SHORTEST_SECONDS, slots / _BATCHES_A_SECOND_AT_END)
+            fair_share = max(self.tasks / (2 * slots), shortest / cost)
             most = min(seconds / cost, fair_share, self._largest * _GROWTH, CAPACITY // 2)
             size = max(1, int(most))
         stop = min(start + size, limit, self._layout.stage_stop(start))

@@ -21,7 +21,14 @@ def actor_class(plain: type, **options: Any) -> Any:
     import ray
 
     ray.cloudpickle.register_pickle_by_value(sys.modules[plain.__module__])
-    return ray.remote(enable_task_events=False, **options)(plain)
+    return ray.remote(**options | {"enable_task_events": False})(plain)
+
+
+def silence_ray() -> None:
+    """Ray reports each dead worker on stdout, where it would spoil `--json`. No option turns that off."""
+    from ray._private import worker
+
+    worker._worker_logs_enabled = False
 
 
 def death(error: BaseException) -> str:
@@ -82,6 +89,7 @@ class RayPool(ActorPool):
 
         self._environment = dict(os.environ)
         self._exits.enter_context(private_ray(self._workers * job.cpus))
+        silence_ray()
         super().start(job)
 
     def capacity(self, useful: int) -> int:

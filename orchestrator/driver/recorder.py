@@ -14,8 +14,10 @@ from pairsweep.workers.partition import read_partition
 
 _TICK_SECONDS = 0.5
 _COMMIT_SECONDS = 0.9
+# This much is committed without waiting for the clock.
+_EAGER_BYTES = 32 * 2**20
 # Past this, a slow disk holds the scheduler back instead of filling memory.
-_WAITING_BYTES = 256 * 2**20
+_WAITING_BYTES = 64 * 2**20
 
 
 class Recorder:
@@ -23,7 +25,7 @@ class Recorder:
         self._committer, self._aggregator = committer, aggregator
         self._arrived: deque[bytes] = deque()
         self._given = self._taken = 0
-        self._closing = Event()
+        self._woken, self._closing = Event(), False
         self._error: BaseException | None = None
 
     def start(self, on_tick: Callable[[], None]) -> None:
@@ -34,6 +36,8 @@ class Recorder:
     def record(self, partition: bytes) -> None:
         self._arrived.append(partition)
         self._given += len(partition)
+        if self._given - self._taken > _EAGER_BYTES:
+            self._woken.set()
         while self._given - self._taken > _WAITING_BYTES:
             self.check()
             sleep(0.01)
@@ -46,7 +50,8 @@ class Recorder:
 
     def close(self) -> None:
         """Commit all that has arrived."""
-        self._closing.set()
+        self._closing = True
+        self._woken.set()
         self._thread.join()
         self.check()
 
@@ -55,13 +60,16 @@ class Recorder:
         committed_at, closing = -_COMMIT_SECONDS, False
         try:
             while not closing:
-                closing = self._closing.wait(_TICK_SECONDS)
+                eager = self._woken.wait(_TICK_SECONDS)
+                self._woken.clear()
+                closing = self._closing
                 partitions = [self._arrived.popleft() for _ in range(len(self._arrived))]
                 self._taken += sum(map(len, partitions))
                 for rows in combine([read_partition(partition) for partition in partitions]):
                     self._aggregator.add(rows)
                     waiting.append(rows)
-                if waiting and (closing or monotonic() - committed_at >= _COMMIT_SECONDS):
+                del partitions
+                if waiting and (closing or eager or monotonic() - committed_at >= _COMMIT_SECONDS):
                     committed_at = monotonic()
                     self._committer.commit(waiting)
                     waiting = []

@@ -38,6 +38,14 @@ class Raylets:
         node.signal(signal.SIGKILL)
         self._ask("forget", node.identity)
 
+    def project(self, path):
+        """A user's folder whose commands may join this cluster."""
+        from project import Project
+
+        project = Project(path)
+        project.env |= self.driver_env
+        return project
+
     def pending(self):
         """The CPUs that each actor asks for, of those which wait for a node."""
         return self._ask("pending")
@@ -87,6 +95,7 @@ def serve():
 
     with private_folder() as folder:
         settings = private_settings(folder)
+        del settings["RAY_kill_child_processes_on_worker_exit"]  # somebody else's cluster has Ray's default
         temporary = folder / "nodes"
         temporary.mkdir()
         os.environ.update(settings, TMPDIR=str(temporary))
