@@ -1,4 +1,4 @@
-"""Q-learning from five training seeds, with and without a bonus for parking. Writes models/NAME/sSEED/q_EPISODES.npy."""
+"""Q-learning from five training seeds, with and without a bonus for parking. Checkpoints go to models/."""
 
 from pathlib import Path
 

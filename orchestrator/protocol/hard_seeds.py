@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import tomlkit
-from tomlkit.items import InlineTable, Item
+from tomlkit.exceptions import TOMLKitError
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.protocol.winner import named_candidates
@@ -76,10 +77,10 @@ def add_seeds(path: Path, seeds: list[int], params: dict[str, Any]) -> list[int]
     data = path.read_bytes()
     text = data.decode("utf-8-sig")
     windows = 0 < text.count("\r\n") == text.count("\n")
-    text = _edited(text.replace("\r\n", "\n") if windows else text, before, after)
     try:
+        text = _edited(text.replace("\r\n", "\n") if windows else text, before, after)
         result = parse_sweep(tomllib.loads(text), str(path))
-    except (tomllib.TOMLDecodeError, BadInput):
+    except (ValueError, TypeError, TOMLKitError, BadInput):
         result = None
     if result != sweep.model_copy(update={"seeds": sweep.seeds | {NAME: after}}):
         raise BadInput(f"{path} is laid out in a way that cannot be edited safely. Add these to seeds.{NAME}: {new}")
@@ -96,27 +97,27 @@ def add_seeds(path: Path, seeds: list[int], params: dict[str, Any]) -> list[int]
 
 
 def _edited(text: str, before: SeedSet | None, after: SeedSet) -> str:
+    sets = tomllib.loads(text)["seeds"]
+    if not isinstance(sets, dict) or sets.keys() & SeedSet.model_fields.keys():
+        text = _named_tuning(text)
     document: Any = tomlkit.parse(text)
     sets = document["seeds"]
-    if not isinstance(sets, dict) or sets.keys() & SeedSet.model_fields.keys():
-        # One set without a name becomes the tuning set, and its comment goes with it.
-        tuning, sets = sets, tomlkit.table()
-        sets["tuning"] = tuning if isinstance(tuning, Item) else _inline(tuning.unwrap())
-        sets[NAME] = _as_item(after)
-        document["seeds"] = sets
-    elif before and before.seeds is not None and before.params == after.params:
+    if before and before.seeds is not None and before.params == after.params:
         listed = sets[NAME]["seeds"] if isinstance(sets[NAME], dict) else sets[NAME]
         listed.extend(after.values[len(before.seeds) :])
+    elif after.params:
+        table = tomlkit.inline_table()
+        table.update(seeds=after.seeds, params=after.params)
+        sets[NAME] = table
     else:
-        sets[NAME] = _as_item(after)
+        sets[NAME] = after.seeds
     return tomlkit.dumps(document)
 
 
-def _as_item(seeds: SeedSet) -> Any:
-    return _inline({"seeds": seeds.seeds, "params": seeds.params}) if seeds.params else seeds.seeds
-
-
-def _inline(keys: dict[str, Any]) -> InlineTable:
-    table = tomlkit.inline_table()
-    table.update(keys)
-    return table
+def _named_tuning(text: str) -> str:
+    """The one set without a name becomes `seeds.tuning` where it stands. tomlkit would move it from its comments."""
+    for start, after in ((r"\[ *seeds", r" *[.\]]"), ("seeds", r" *\."), ("seeds", r"[ \t]*=")):
+        text, count = re.subn(rf"(?m)^[ \t]*{start}(?={after})", r"\g<0>.tuning", text, count=int("=" in after))
+        if count:
+            break
+    return text

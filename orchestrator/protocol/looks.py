@@ -94,7 +94,7 @@ def fresh_advice(sweep: Sweep, sweep_file: str | None, name: str, spent: SeedSet
         return f"To take fresh seeds, give `pairsweep compare`:\n  {one_line(options)}"
     line = one_line(seeds.set_line(name, start, wanted))
     kept = ", keeping its params" * bool(spent.params)
-    return f"To take fresh seeds, put this under [seeds] in {one_line(sweep_file)}{kept}:\n  {line}"
+    return f"To take fresh seeds, put this among the [seeds] of {one_line(sweep_file)}{kept}:\n  {line}"
 
 
 def advice_for(plan: Plan, ledger: Ledger) -> str:
