@@ -41,6 +41,7 @@ available_node_types:
 file_mounts:
   ~/pairsweep/pyproject.toml: ./pyproject.toml
   ~/pairsweep/README.md: ./README.md
+  ~/pairsweep/LICENSE: ./LICENSE
   ~/pairsweep/src: ./src
   ~/pairsweep/orchestrator: ./orchestrator
   ~/pairsweep/workers: ./workers

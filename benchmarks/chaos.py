@@ -11,8 +11,8 @@ from pathlib import Path
 
 sys.path[0] = str(Path(__file__).parent.parent / "tests")
 
-from cluster.chaos import Chaos
-from cluster.raylets import Raylets
+from cluster.chaos import Chaos  # noqa: E402
+from cluster.raylets import Raylets  # noqa: E402
 
 # Each round is one of the first kind, and then several of the second.
 LARGE = ["kill_node", "kill_driver", "freeze_node_past_deadline", "freeze_node_until_noticed"]

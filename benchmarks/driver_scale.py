@@ -123,8 +123,8 @@ def feed(folder, options):
 
     print(
         f"Simulated: {options.slots:,} slots of 1 s rollouts were {share(seconds / 4, seconds * 3 / 4):.1%} busy in "
-        f"the middle half of the run, and {share(0, seconds):.1%} over all of it ({seconds:.0f} s, {len(pool.busy):,} batches, "
-        f"driver at {cpu / seconds:.0%} of one CPU)."
+        f"the middle half of the run, and {share(0, seconds):.1%} over all of it ({seconds:.0f} s, "
+        f"{len(pool.busy):,} batches, driver at {cpu / seconds:.0%} of one CPU)."
     )
 
 
@@ -136,7 +136,7 @@ def memory(folder, options):
     except Enough:
         peak = peak_memory(resource.getrusage(resource.RUSAGE_SELF))
         print(
-            f"Simulated: a plan of 100,000,000 rollouts sent its first batch after {pool.first_batch_at - began:.2f} s. "
+            f"Simulated: a plan of 100,000,000 rollouts sent a batch after {pool.first_batch_at - began:.2f} s. "
             f"Peak memory at {pool.finished:,} finished: {peak / 1e6:,.0f} MB."
         )
 

@@ -124,7 +124,7 @@ class ClusterPool(ActorPool):
             state = node.state
             if state == "unfit":
                 self._unfit[identity] = f"node {node.name} cannot run this sweep: {node.fault}"
-                self.notices.append(f"Leaving out a node, since {self._unfit[identity]}")
+                self.notices.append(f"Node {node.name} is left out: {node.fault}")
             if state in ("unfit", "dead") or (state == "frozen" and identity not in self._barred):
                 self._evacuate(node)
             if state in ("unfit", "dead") or (state != "frozen" and node.idle_beats > _IDLE_BEATS):

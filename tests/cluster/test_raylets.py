@@ -34,7 +34,11 @@ def install(folder, name, version):
     (folder / f"{name}-{version}.dist-info/METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
     (folder / f"{name}-{version}.dist-info/top_level.txt").write_text(name)
     (folder / f"{name}.py").write_text(f"VERSION = {version}\n")
-    return str(folder)
+    return on_path(folder)
+
+
+def on_path(folder):
+    return os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
 
 
 def test_a_wrong_token_is_refused_before_a_run_exists(raylets, user, tmp_path):
@@ -86,7 +90,7 @@ def test_nodes_get_all_that_the_sweep_needs_once_and_no_secret(two_nodes, user, 
                 "size": os.path.getsize("data/large.bin"),
                 "modified": os.path.getmtime("data/ignored.txt"),
                 "sees_user": os.path.exists({user!r}),
-                "files": " ".join(name for name in files if not name.startswith(".pairsweep")),
+                "files": " ".join(name for name in files if "pairsweep" not in name),
                 "depot": os.getcwd(),
             }}
     """
@@ -112,7 +116,7 @@ def test_nodes_get_all_that_the_sweep_needs_once_and_no_secret(two_nodes, user, 
     os.utime(user.path / "data/ignored.txt", (1e9, 1e9))
     with open(user.path / "data/large.bin", "wb") as large:
         large.truncate(100 * 10**6)  # more than an object store holds
-    user.env |= {"RAY_ADDRESS": two_nodes.address, "PYTHONPATH": str(user.path.parent / "lib")}
+    user.env |= {"RAY_ADDRESS": two_nodes.address, "PYTHONPATH": on_path(user.path.parent / "lib")}
     user.env |= {"UV_OFFLINE": "1", "UV_NO_CACHE": "1", "PIP_NO_INDEX": "1"}
 
     output = user.cli("run", "--out", "run").stderr
