@@ -13,7 +13,8 @@ def export(
     file: Annotated[Path, Argument(metavar="FILE", help="Ends in .parquet or .csv.", show_default=False)],
 ) -> None:
     """Write a run's rollouts as one table, with a column for each metric."""
-    from pairsweep.orchestrator.report.table import wide_rows, write_table
+    from pairsweep.orchestrator.report.from_run import exported_terms
+    from pairsweep.orchestrator.report.table import wide_rows, with_terms, write_table
     from pairsweep.orchestrator.store.run import Run
     from pairsweep.orchestrator.terminal.text import counted, one_line
 
@@ -22,10 +23,11 @@ def export(
     opened = Run.open(run)
     if file.resolve().is_relative_to(opened.rollouts.resolve()):
         raise BadInput(f"{file}: {opened.rollouts} must hold only the run's partitions. Choose another folder.")
+    rows = with_terms(wide_rows(opened.rollouts), exported_terms(opened))
     partial = file.with_name(f".{file.name}.partial")
     try:
         with open(partial, "wb") as sink:
-            count = write_table(wide_rows(opened.rollouts), sink, "csv" if file.suffix.lower() == ".csv" else "parquet")
+            count = write_table(rows, sink, "csv" if file.suffix.lower() == ".csv" else "parquet")
         os.replace(partial, file)
     except OSError as error:
         raise BadInput(f"cannot write {file}: {error.strerror or error}.") from None

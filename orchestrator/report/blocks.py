@@ -70,6 +70,12 @@ class Section:
     blocks: Sequence[Block]
 
 
+def prose(text: str) -> list[Block]:
+    """Sentences, then the indented lines that follow them, which are to be pasted."""
+    sentences, *lines = text.split("\n  ")
+    return [Paragraph(sentences), Code("\n".join(lines), "text")] if lines else [Paragraph(sentences)]
+
+
 def shortened(table: Table, most: int | None) -> list[Block]:
     """The table with at most about `most` rows, and a line that says what is left out."""
     hidden = len(table.rows) - most if most else 0

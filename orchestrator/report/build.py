@@ -39,6 +39,8 @@ def build_report(source: Source, options: Options | None = None) -> Report:
         no_sample = f"The run is unfinished ({finished:,} of {source.planned:,} rollouts), so there is no verdict."
     results = [compare_sides(baselines[side.budget], side, problems, rules, no_sample) for side in candidates]
     withheld = no_sample or source.withheld
+    ends = [name for name in (source.random, source.oracle) if name and name != source.baseline]
+    contenders = [side for side in candidates if side.policy not in ends]
     listed = (candidates or sides) if chosen else []
     most = max(1, MOST_CASES // max(1, len(listed) * len(problems.names)))
     report = Report(
@@ -58,7 +60,8 @@ def build_report(source: Source, options: Options | None = None) -> Report:
         normalised=bool(problems.references),
         policies=_with_ladder([describe_policy(side, problems, not no_sample) for side in sides], source),
         comparisons=results,
-        leaderboards=[] if withheld else _leaderboards(candidates, results, problems),
+        yardsticks=ends if contenders else [],
+        leaderboards=[] if withheld else _leaderboards(contenders or candidates, results, problems),
         budget_steps=[] if withheld else _budget_steps(sides, problems, rules),
         by=source.by,
         cases=[case for side in listed for case in all_cases(baselines[side.budget], side, problems, most)],
@@ -86,10 +89,10 @@ def _with_ladder(policies: list[PolicyResult], source: Source) -> list[PolicyRes
 
 
 def _leaderboards(candidates: Sequence[Side], results: Sequence[Result], problems: Problems) -> list[Leaderboard]:
-    boards = []
+    boards, by_name = [], {(result.candidate, result.budget): result for result in results}
     for budget in {side.budget: None for side in candidates}:
-        own = [result for result in results if result.budget == budget]
         sides = [side for side in candidates if side.budget == budget]
+        own = [by_name[side.policy, budget] for side in sides]
         series = [one for side in sides for one in side.headline]
         if len(series) == len(sides) and not problems.several and same_seeds(series):
             tied = [own[index] for index in find_leaders([one.scores for one in series], own).tied]

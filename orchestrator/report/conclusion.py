@@ -10,7 +10,7 @@ _VERDICTS = {"withheld": "without a verdict"}
 
 
 def conclusion(report: Report) -> str:
-    results = report.comparisons
+    results = [result for result in report.comparisons if result.candidate not in report.yardsticks]
     if report.withheld:
         return report.withheld
     if not results:
@@ -24,7 +24,7 @@ def conclusion(report: Report) -> str:
         parts = [f"{_VERDICTS.get(verdict, verdict)} at {listing(own, 6)}" for verdict, own in budgets.items()]
         against = f"Against {report.baseline} in {_metric(report, results[0])} {_over(report, results[-1])}"
         return f"{against}, {results[0].candidate} is {', and '.join(parts)}."
-    return _several(report)
+    return _several(report, results)
 
 
 def sentence(report: Report, result: Result) -> str:
@@ -85,8 +85,8 @@ def _alone(report: Report, policy: PolicyResult) -> str:
     return f"{name} has a mean {metric} of {figure} {_over(report, None, policy)}."
 
 
-def _several(report: Report) -> str:
-    results, budget = report.comparisons, report.comparisons[-1].budget
+def _several(report: Report, results: list[Result]) -> str:
+    budget = results[-1].budget
     verdicts = [result.verdict for result in results]
     order = ("better", "equivalent", "inconclusive", "worse", "withheld")
     counts = [f"{verdicts.count(v):,} {_VERDICTS.get(v, v)}" for v in order if v in verdicts]

@@ -1,14 +1,16 @@
 """A run's folder as the source of a report."""
 
+import json
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from pairsweep.orchestrator.plan.model import Plan
-from pairsweep.orchestrator.report.build import build_report
+from pairsweep.orchestrator.protocol.review import reviewed_report
 from pairsweep.orchestrator.report.model import Cause, Note, Report
 from pairsweep.orchestrator.report.rows import Rows
 from pairsweep.orchestrator.report.source import Options, Series, Source
@@ -19,12 +21,12 @@ from pairsweep.stats.scores import Rules
 
 def report_run(run: Run, options: Options | None = None, by: str | None = None) -> Report:
     """The report of a run, finished or not. `by` names a metric to group the differences by."""
-    return build_report(read_run(run, by), options)
+    return reviewed_report(run, read_run(run, by), options)
 
 
 def read_run(run: Run, by: str | None = None) -> Source:
     plan, rows = run.plan, Rows(run, by)
-    sweep, tasks, look = plan.sweep, plan.tasks, plan.look
+    tasks, look = plan.tasks, plan.look
     series, replay = _series(plan, rows), _replay(run)
     causes = []
     for found in sorted(rows.causes.found.values(), key=lambda f: (-f.count, f.lane, f.position)):
@@ -33,32 +35,23 @@ def read_run(run: Run, by: str | None = None) -> Source:
             Cause(own.policy, found.status, found.reason, found.count, seed, found.traceback, replay(own, seed))
         )
     built_in = {policy.target: policy.name for policy in reversed(tasks.policies) if policy.kind == "agent"}
-    spent = look.holdout == "spent"
     started = datetime.fromtimestamp(plan.created, UTC).strftime("%Y-%m-%d %H:%M UTC")
     return Source(
         series,
-        sweep.baseline,
-        Rules(sweep.objective, sweep.margin, sweep.failure_score, sweep.scale, sweep.alpha),
+        **terms(plan),
         title=str(run.path),
-        metric=", ".join(
-            dict.fromkeys(
-                problem.score or _default_metric(problem.gymnasium or problem.simulator) for problem in tasks.problems
-            )
-        ),
-        references={problem.name: problem.reference for problem in tasks.problems if problem.reference},
         budgets=[budget for budget in tasks.budgets if budget],
         by=by,
         notes=_notes(run, rows.finished == plan.planned),
         causes=causes,
-        withheld=f"This holdout is spent, so there is no verdict. {look.reason or ''}".strip() if spent else None,
         run=str(run.path),
-        planned=plan.planned,
         planned_seeds=len(tasks.layout.seeds),
         seed_set=tasks.seed_set,
         holdout=look.holdout,
         look=look.number,
         random=built_in.get("random"),
         oracle=built_in.get("oracle"),
+        named_chance=all(problem.simulator for problem in tasks.problems),
         retried=rows.retried,
         nodes=rows.nodes.results(),
         reused=plan.reused,
@@ -67,8 +60,30 @@ def read_run(run: Run, by: str | None = None) -> Source:
     )
 
 
-def _default_metric(world: str | None) -> str:
-    return "return" if world else "score"
+def terms(plan: Plan) -> dict[str, Any]:
+    """The fields of a source that say how its scores are judged. An export carries them too."""
+    sweep, problems, look = plan.sweep, plan.tasks.problems, plan.look
+    metrics = (
+        problem.score or ("return" if problem.gymnasium or problem.simulator else "score") for problem in problems
+    )
+    spent = f"This holdout is spent, so there is no verdict. {look.reason or ''}".strip()
+    return {
+        "baseline": sweep.baseline,
+        "rules": Rules(sweep.objective, sweep.margin, sweep.failure_score, sweep.scale, sweep.alpha),
+        "planned": plan.planned,
+        "metric": ", ".join(dict.fromkeys(metrics)),
+        "references": {problem.name: problem.reference for problem in problems if problem.name and problem.reference},
+        "withheld": spent if look.holdout == "spent" else None,
+    }
+
+
+def exported_terms(run: Run) -> str:
+    found = terms(run.plan)
+    # Only the ledger can tell that a holdout which began fresh is spent after all.
+    if run.plan.look.holdout == "fresh" or run.plan.tasks.seed_set == "adversarial":
+        report = report_run(run)
+        found["withheld"] = report.withheld if report.complete else None
+    return json.dumps(found, default=asdict)
 
 
 def _series(plan: Plan, rows: Rows) -> list[Series]:
@@ -124,11 +139,7 @@ def _notes(run: Run, complete: bool) -> list[Note]:
     notes = []
     if look.holdout != "spent" and (look.reason or look.reproduces):
         notes.append(Note("reproduction", look.reason or f"This run reproduces {look.reproduces}."))
-    if plan.tasks.seed_set == "tuning" and len({policy.name for policy in plan.tasks.policies}) > 1:
-        # `confirm` needs a sweep file, so a quick comparison is only reminded once it has looked twice.
-        text = f"This is look {look.number} on these seeds."
-        if plan.sweep_file:
-            notes.append(Note("look", f"{text} To confirm on fresh ones:", command("confirm", run.path)))
-        elif look.number > 1:
-            notes.append(Note("look", f"{text} Confirm on fresh ones."))
+    if plan.tasks.seed_set in ("tuning", "validation") and len({policy.name for policy in plan.tasks.policies}) > 1:
+        text = f"This is look {look.number} on these seeds. To confirm on fresh ones:"
+        notes.append(Note("look", text, command("confirm", run.path)))
     return notes

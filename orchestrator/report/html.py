@@ -4,7 +4,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 
-from pairsweep.orchestrator.report.blocks import Code, Section, Table
+from pairsweep.orchestrator.report.blocks import Code, Section, Table, prose
 from pairsweep.orchestrator.report.model import Report
 from pairsweep.orchestrator.report.overview import facts
 from pairsweep.orchestrator.report.plots import draw_plots
@@ -30,6 +30,7 @@ def render_html(report: Report) -> str:
     return template.render(
         report=report,
         verdict=verdicts.pop() if len(verdicts) == 1 and report.complete else None,
+        conclusion=prose(report.conclusion),
         facts=facts(report),
         sections=_notes_early(sections(report, True)),
         plots=draw_plots(report),

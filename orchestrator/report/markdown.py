@@ -2,7 +2,7 @@
 
 import re
 
-from pairsweep.orchestrator.report.blocks import Block, Code, Table
+from pairsweep.orchestrator.report.blocks import Block, Code, Table, prose
 from pairsweep.orchestrator.report.model import Report
 from pairsweep.orchestrator.report.overview import facts
 from pairsweep.orchestrator.report.sections import sections
@@ -14,7 +14,11 @@ _OPENS_BLOCK = re.compile(r"[-+=]+$|\d+[.)]$")
 
 
 def render_markdown(report: Report, detail: bool = False) -> str:
-    parts = [f"### {_text(report.title)}", _text(report.conclusion), _text(f"Measured: {', '.join(facts(report))}.")]
+    parts = [
+        f"### {_text(report.title)}",
+        *map(_block, prose(report.conclusion)),
+        _text(f"Measured: {', '.join(facts(report))}."),
+    ]
     for section in sections(report, detail):
         if section.title and section.key != "overview":
             parts.append(f"#### {_text(section.title)}")

@@ -276,6 +276,8 @@ class Report:
     normalised: bool
     policies: list[PolicyResult]
     comparisons: list[Result]
+    # The random policy and the oracle, if other candidates stand beside them. They are on no leaderboard.
+    yardsticks: list[str]
     leaderboards: list[Leaderboard]
     budget_steps: list[BudgetStep]
     by: str | None

@@ -18,9 +18,19 @@ _TIGHT_HEADROOM = 0.1
 def find_notes(report: Report, problems: Problems) -> list[Note]:
     policies = {(policy.policy, policy.budget): policy for policy in report.policies}
     pairs = [(r, policies[r.baseline, r.budget], policies[r.candidate, r.budget]) for r in report.comparisons]
-    notes = [*_data(report, problems), *_training(report), *_machines(report), *_times(report)]
+    notes = [
+        *_data(report, problems),
+        *_training(report),
+        *_machines(report),
+        *_load(report, problems),
+        *_times(report),
+    ]
     if not report.withheld:
-        notes += [*_disagreements(report, pairs), *_pairing(report), *_inconclusive(report)]
+        notes += [
+            *_disagreements(report, pairs),
+            *_pairing(report, problems.source.named_chance),
+            *_inconclusive(report),
+        ]
     return notes
 
 
@@ -87,20 +97,25 @@ def _machines(report: Report) -> Iterator[Note]:
             yield Note("slow_node", text + "so they stay fair, but a time budget buys less there.")
 
 
+def _load(report: Report, problems: Problems) -> Iterator[Note]:
+    timed = {budget.text for budget in problems.source.budgets if budget.seconds}
+    loaded = [
+        (policy, time.wall_over_cpu)
+        for policy in report.policies
+        if (policy.budget or "timeout" in policy.statuses) and (time := policy.time) and time.mean_ms >= 2
+        if time.wall_over_cpu and time.wall_over_cpu > _LOADED
+    ]
+    if loaded:
+        names = listing(list({policy.policy: None for policy, _ in loaded}))
+        text = f"Wall time was up to {max(ratio for _, ratio in loaded):.1f} times CPU time for {names}: machine load, "
+        if any(policy.budget in timed or "timeout" in policy.statuses for policy, _ in loaded):
+            yield Note("load", text + "or waiting, distorted the timing. Try fewer --workers or a quieter machine.")
+        else:
+            yield Note("load", text + "or waiting, inflated the times shown. The scores are not affected.")
+
+
 def _times(report: Report) -> Iterator[Note]:
     times = [(at(p.policy, p.budget, report), p, p.time) for p in report.policies if p.time]
-    # Without a budget or a timeout, waiting changed no score.
-    loaded = {
-        name: time.wall_over_cpu
-        for name, policy, time in times
-        if (policy.budget or "timeout" in policy.statuses) and time.mean_ms >= 2 and time.wall_over_cpu
-        if time.wall_over_cpu > _LOADED
-    }
-    if loaded:
-        text = (
-            f"Wall time was up to {amount(max(loaded.values()))} times CPU time for {listing(list(loaded))}: machine "
-        )
-        yield Note("load", text + "load, or waiting, distorted the timing. Try fewer --workers or a quieter machine.")
     tight = [
         name
         for name, policy, time in times
@@ -151,12 +166,17 @@ def _disagreements(report: Report, pairs: list[tuple[Result, PolicyResult, Polic
         yield Note("disagreement", f"{text}{first}. The verdict is on {report.metric}; check that this is the goal.")
 
 
-def _pairing(report: Report) -> Iterator[Note]:
+def _pairing(report: Report, named_chance: bool) -> Iterator[Note]:
     removed = [r.variance_removed for r in report.comparisons if r.variance_removed is not None and r.n >= 30]
     if removed and report.planned and (typical := median(removed)) < _LITTLE_PAIRING:
-        text = f"Pairing removed {f'only {typical:.0%}' if typical >= 0.01 else 'none'} of the variance. If the world "
-        text += 'is random, tie its draws to the seed and the event, as chance("name") does, so that both sides '
-        yield Note("pairing", text + "meet the same luck.")
+        text = f"Pairing removed {f'only {typical:.0%}' if typical >= 0.01 else 'none'} of the variance. "
+        if named_chance:
+            text += "Either the policies act very differently, which takes more seeds or a closer baseline, or an "
+            text += 'event whose timing they affect needs its own stream, as in chance("service", k).'
+        else:
+            text += "If the world is random, give each of its events a stream of its own from the seed, as a "
+            text += "simulator's chance() does, so that both sides meet the same luck."
+        yield Note("pairing", text)
 
 
 def _inconclusive(report: Report) -> Iterator[Note]:

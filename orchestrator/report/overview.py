@@ -43,7 +43,10 @@ def featured(report: Report, most: int) -> list[Result]:
     """The comparisons most worth a closer look: the leading ones, under the last budgets."""
     budgets = list({result.budget: None for result in report.comparisons})
     places = [(place, -k, r) for k, budget in enumerate(budgets) for place, r in enumerate(ranked(report, budget))]
-    return [result for _, _, result in sorted(places, key=lambda entry: entry[:2])[:most]]
+    winners = {(board.winner, board.budget) for board in report.leaderboards}
+    places = [(-1 if (r.candidate, r.budget) in winners else place, k, r) for place, k, r in places]
+    places.sort(key=lambda entry: (entry[2].candidate in report.yardsticks, *entry[:2]))
+    return [result for _, _, result in places[:most]]
 
 
 def overview(report: Report, most: int | None) -> Section:

@@ -75,6 +75,7 @@ def _intervals(report: Report) -> Iterator[Plot]:
         (axes.axvspan if named else axes.axhspan)(-report.margin, report.margin, color=f.GREY, alpha=0.12, linewidth=0)
     together = ", simultaneous over all comparisons" * (report.family > 1)
     text = f"Differences with {confidence(report)} intervals{together}. Above 0 favours the candidate."
+    text += " Green is better, red worse and grey inconclusive, as in the table." * (report.family > 1)
     yield f.finish(axes, "overview", text + " The band is the margin." * bool(report.margin))
 
 

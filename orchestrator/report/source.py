@@ -128,6 +128,8 @@ class Source:
     # The policies at the two ends of the ladder.
     random: str | None = None
     oracle: str | None = None
+    # Whether the world draws from named streams, so that both sides already meet the same luck.
+    named_chance: bool = False
     retried: int = 0
     nodes: Sequence[Node] = ()
     reused: Mapping[str, str] = field(default_factory=dict)

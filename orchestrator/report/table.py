@@ -14,6 +14,7 @@ from pairsweep.workers.columns import numbers, texts, to_numpy
 from pairsweep.workers.partition import SCHEMA
 
 MOST_METRICS = 2000
+_TERMS = "pairsweep"
 _MAPS = ("metrics", "labels")
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
@@ -34,7 +35,7 @@ def wide_rows(folder: Path) -> pa.RecordBatchReader:
     fields = {name: SCHEMA.field(name).type for name in kept}
     for name, own in keys.items():
         for key in sorted(own):
-            while key in fields:
+            while key in fields or key == _TERMS:
                 key = f"{name}.{key}"
             fields[key] = SCHEMA.field(name).type.item_type
     schema = pa.schema(fields)
@@ -55,6 +56,18 @@ def _widened(column: pa.MapArray, keys: list[str]) -> Iterator[pa.Array]:
         entries, positions = np.flatnonzero(codes == names.get(key, -1)), np.full(len(column), -1)
         positions[rows[entries]] = entries
         yield column.items.take(numbers(positions, positions >= 0))
+
+
+def with_terms(rows: pa.RecordBatchReader, terms: str) -> pa.RecordBatchReader:
+    """With a last column, "pairsweep", whose first cell tells `analyze` how the run judged its scores."""
+    schema = rows.schema.append(pa.field(_TERMS, pa.string()))
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for index, batch in enumerate(filter(len, rows)):
+            cells = pa.concat_arrays([texts([None if index else terms]), pa.nulls(len(batch) - 1, pa.string())])
+            yield pa.RecordBatch.from_arrays([*batch.columns, cells], schema=schema)
+
+    return pa.RecordBatchReader.from_batches(schema, batches())
 
 
 def write_table(rows: pa.RecordBatchReader, file: BinaryIO, kind: Literal["parquet", "csv"]) -> int:

@@ -163,6 +163,8 @@ def test_the_ladder_gives_each_policy_its_share_of_the_gap():
     every = [series(name, noisy(0) - gain) for name, gain in (("old", 0), ("new", 3), ("best", 4))]
     report = report_of(*every, random="old", oracle="best", rules=Rules("min"))
     assert [policy.gap_closed for policy in report.policies] == pytest.approx([0, 0.75, 1])
+    assert report.leaderboards[0].winner == "new"
+    assert report.conclusion.startswith("new is better than old")
 
 
 def test_what_could_mislead_is_pointed_out_and_a_clean_run_has_no_notes():

@@ -177,6 +177,7 @@ def test_export_widens_metrics_and_keeps_formulas_out_of_csv(done):
     with open(done.path / "rows.csv", newline="") as file:
         cells = [cell for row in csv.reader(file) for cell in row]
     assert {"'=1+1", "'=kind", "'-2+3"} <= set(cells)
+    assert [json.loads(cell)["baseline"] for cell in cells if '"rules"' in cell] == ["old"]
     assert not any(cell.startswith(("=", "+", "-", "@")) for cell in cells)
 
 
