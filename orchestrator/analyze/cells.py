@@ -8,12 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pairsweep.orchestrator.analyze.roles import Decimal
-from pairsweep.orchestrator.analyze.sheet import Place, quoted
+from pairsweep.orchestrator.analyze.sheet import EXACT_BELOW, Place, quoted
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.stats.scores import Flags, Floats
 from pairsweep.workers.columns import numbers, to_numpy
 
-_EXACT_BELOW = 2.0**53
 _NO_NUMBER = r"^(|[+-]?(nan|inf|infinity)|#?n/?a|<na>|null|none|-|–|—)$"
 _RESPELT = (("−", "-"), (r"\s*%$", ""), (r"(\d)[\pZ'’](\d{3})", r"\1\2"), ("^true$", "1"), ("^false$", "0"))
 _MARKS: dict[Decimal, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
@@ -97,7 +96,7 @@ def _respelt(cells: pa.Array, at: Place, mend: str, decimal: Decimal | None, sem
 
 
 def _remainders(cells: pa.Array, values: Floats) -> Floats | None:
-    if not len(large := np.flatnonzero(np.abs(values) >= _EXACT_BELOW)):
+    if not len(large := np.flatnonzero(np.abs(values) >= EXACT_BELOW)):
         return None
     text = cells.take(numbers(large)).cast(pa.string())
     whole = matching(text, r"^[+-]?\d{1,400}(\.0*)?$")

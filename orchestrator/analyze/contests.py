@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from pairsweep.orchestrator.analyze.records import check_objects, column_of, read_lines
-from pairsweep.orchestrator.analyze.sheet import Place, Sheet, quoted
+from pairsweep.orchestrator.analyze.records import MOST_JSON_BYTES, check_objects, column_of, parse_lines
+from pairsweep.orchestrator.analyze.sheet import Place, Sheet, quoted, read_bytes
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.report.model import Note
 from pairsweep.orchestrator.terminal.text import counted
@@ -41,7 +41,7 @@ def pahcer_sheet(file: Path, document: dict[str, Any]) -> Sheet:
 
 def read_psytester(file: Path) -> Sheet:
     """The last line for a seed wins, and a score that is absent, 0 or less is a failure."""
-    records, place = read_lines(file)
+    records, place = parse_lines(file, read_bytes(file, MOST_JSON_BYTES))
     check_objects(file, records, place)
     for row, record in enumerate(records):
         if not isinstance(record.get("id"), int):

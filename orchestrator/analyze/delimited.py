@@ -70,6 +70,9 @@ def _read(file: Path, data: bytes, known: Collection[str]) -> Sheet:
                 ) from None
         raise BadInput(f"{file}: {error}." if first[index + 1 :] else f"{file} has no rows of scores.") from None
     check_size(file, len(table))
+    # Arrow lets a quote that is never closed swallow the rest of the file.
+    if len(table) and "\n" in (last := table[-1][-1].as_py()) and data.count(b'"') % 2:
+        raise BadInput(f"{file}: a quote in the last column is never closed, before {quoted(last.splitlines()[0])}.")
     columns = _without_blank_rows([column.combine_chunks() for column in table.columns])
     named = {}
     for position, (header, column) in enumerate(zip(headers, columns, strict=True)):

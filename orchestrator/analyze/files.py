@@ -12,9 +12,9 @@ import pyarrow as pa
 from pairsweep.orchestrator.analyze.contests import is_pahcer, pahcer_sheet, read_psytester
 from pairsweep.orchestrator.analyze.delimited import read_delimited
 from pairsweep.orchestrator.analyze.evaluations import read_evaluations
-from pairsweep.orchestrator.analyze.records import document_sheet, read_document, read_lines, records_sheet
+from pairsweep.orchestrator.analyze.records import document_sheet, read_document, read_lines
 from pairsweep.orchestrator.analyze.roles import Hints
-from pairsweep.orchestrator.analyze.sheet import Sheet, check_headers, check_size, tidy
+from pairsweep.orchestrator.analyze.sheet import Sheet, check_headers, check_size, plain, tidy
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.terminal.text import command, printable
 
@@ -77,7 +77,7 @@ def read_sheet(file: File, hints: Hints) -> Sheet:
             case ".res":
                 return read_psytester(path)
             case ".jsonl" | ".ndjson":
-                return records_sheet(path, *read_lines(path))
+                return read_lines(path)
             case ".json":
                 if is_pahcer(document := read_document(path)):
                     return pahcer_sheet(path, document)
@@ -104,16 +104,7 @@ def _read_parquet(path: Path) -> Sheet:
         check_headers(path, schema.names)
         flat = [field.name for field in schema if not (pa.types.is_nested(field.type) or field.type == pa.binary())]
         table = opened.read([name for name in flat if not name.startswith("__index_level_")])
-        columns = {name: _plain(table[name]) for name in table.column_names}
+        columns = {name: plain(table[name].combine_chunks()) for name in table.column_names}
     except pa.ArrowException as error:
         raise BadInput(f"{path} cannot be read as Parquet: {error}") from None
     return Sheet(path, columns, lambda row: f"row {row + 1}")
-
-
-def _plain(column: pa.ChunkedArray) -> pa.Array:
-    """Numbers, flags or text, whatever a data frame made of them."""
-    if pa.types.is_floating(column.type):
-        column = column.cast(pa.float64())
-    elif not (pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)):
-        column = column.cast(pa.string())
-    return column.combine_chunks()

@@ -56,7 +56,7 @@ def read_files(
         _rules(run.rules if run else Rules(), given),
         title=listing([str(file.path) for file in files]),
         metric=hints.columns.get("score") or (run.metric if run else "score"),
-        references={**references},
+        references={task: references[task] for task in references},
         budgets=budgets,
         notes=[*notes, *_notes(form, series, baseline)],
         withheld=next((export.withheld for export in form.exports if export and export.withheld), None),
@@ -104,6 +104,13 @@ def _notes(form: LongForm, series: Sequence[Series], baseline: str) -> Iterator[
     if "remainder" in form.numbers and form.numbers["remainder"].any():
         text = "Some integer scores are beyond 2^53. Paired absolute differences are exact; every other figure is of "
         yield Note("large_integers", text + "rounded scores, which can tie. Subtract a common offset to avoid that.")
+    sizes = [len(one.scores) for one in series if one.training_run and one.seeds is None]
+    if sizes and min(sizes) == 1 < max(sizes):
+        one = next(one for one in series if one.training_run and one.seeds is None and len(one.scores) > 1)
+        text = (
+            f"Some training runs have one row, but {one.policy}'s {quoted(one.training_run)} has {len(one.scores):,}."
+        )
+        yield Note("duplicates", f"{text} They count as its episodes; if they are duplicates, remove them.")
     own = {(one.problem, one.budget): one for one in series if one.policy == baseline}
     apart = {
         one.policy: None

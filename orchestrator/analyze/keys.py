@@ -1,6 +1,7 @@
 """The columns that say whose score a row is, and how its rollout ended."""
 
 import re
+import unicodedata
 from contextlib import suppress
 from decimal import Decimal
 
@@ -26,6 +27,7 @@ _SYNONYMS = {
     "memory": ("mle", "oom"),
 }
 _SUMMARY = re.compile(r"(grand |sub)?total:?|sum|mean|average|avg|median|std|stdev", re.IGNORECASE)
+_UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\s\x00-\x1f\u200b-\u200f\ufeff]|\.$")
 _WHOLE = re.compile(r"[+-]?\d{1,40}(\.0*)?|[+-]?[1-9]\d{0,2}([, '\u00a0\u202f]\d{3})+")
 
 
@@ -34,11 +36,19 @@ def first_row(found: Labels, code: int) -> int:
 
 
 def check_names(found: Labels, role: str, at: Place) -> None:
-    """Refuse a row that sums up the others, since it would count as one more of them."""
+    """Refuse a row that sums up the others, and a stray spelling: each would count as one more policy, task or seed."""
+    counts = np.bincount(found.codes, minlength=len(found.names))
+    most, alike = counts.max(), dict[str, int]()
     for code, name in enumerate(found.names):
-        if _SUMMARY.fullmatch(name):
-            place = at(first_row(found, code))
-            raise BadInput(f"{place}: {quoted(name)} looks like a summary of other rows, not a {role}. Remove the row.")
+        # "median" is a fair name for a policy that has as many rows as the others.
+        if _SUMMARY.fullmatch(name) and (role != "policy" or counts[code] < most):
+            problem = f"{quoted(name)} looks like a summary of other rows, not a {role}"
+            raise BadInput(f"{at(first_row(found, code))}: {problem}. Remove the row, or rename it.")
+        other = alike.setdefault(_UNSEEN.sub("", unicodedata.normalize("NFKC", name)).casefold(), code)
+        if other and counts[other] != counts[code]:
+            rare, usual = sorted((code, other), key=counts.__getitem__)
+            problem = f"the {role} {quoted(found.names[rare])} is {quoted(found.names[usual])} on other rows"
+            raise BadInput(f"{at(first_row(found, rare))}: {problem}. Spell it one way, or name the two apart.")
 
 
 def read_seeds(cells: pa.Array, at: Place) -> Integers | Labels:
@@ -79,7 +89,7 @@ def read_statuses(cells: pa.Array | None, scores: Floats, at: Place) -> Labels:
             if name not in meanings:
                 raise BadInput(
                     f"{at(first_row(found, code))}: unknown status {quoted(name)}. Write one of "
-                    f"{', '.join(_STATUSES[1:])}, or leave the column out with --column status="
+                    f"{', '.join(_STATUSES[1:])}, or leave the column out with --ignore HEADER."
                 )
         codes = np.array([_STATUSES.index(meanings[name]) for name in found.names], np.uint8)[found.codes]
     codes[(codes == ok) & np.isnan(scores)] = failed

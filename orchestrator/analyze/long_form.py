@@ -59,7 +59,7 @@ def join(parts: Sequence[LongForm]) -> LongForm:
     # Lanes and positions mean something only within one run.
     roles = {role: None for part in parts for role in part.labels if role != "lane"}
     names = {name: None for part in parts for name in part.numbers if name != "position"}
-    absent = {"seed": np.int64(0), "remainder": 0.0}
+    absent: dict[str, Any] = {"seed": np.int64(0), "remainder": 0.0}
     return LongForm(
         at,
         np.concatenate([part.scores for part in parts]),

@@ -1,18 +1,29 @@
-"""JSON and JSON lines. Python's parser reads them, since it keeps large integers whole and knows NaN."""
+"""JSON and JSON lines."""
 
+import io
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.json as arrow_json
 
-from pairsweep.orchestrator.analyze.sheet import Place, Sheet, check_size, header_key, quoted, read_bytes
+from pairsweep.orchestrator.analyze.sheet import (
+    EXACT_BELOW,
+    Place,
+    Sheet,
+    check_size,
+    header_key,
+    plain,
+    quoted,
+    read_bytes,
+)
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.workers.columns import numbers, texts
+from pairsweep.workers.columns import numbers, texts, to_numpy
 
 MOST_JSON_BYTES = 300_000_000
 _SHAPES = "Expected {task: [scores]}, {policy: {task: [scores]}}, or a list of objects with a policy and a score."
@@ -27,10 +38,6 @@ def column_of(values: Sequence[Any]) -> pa.Array:
         codes = {text: code for code, text in enumerate(dict.fromkeys(values))}
         return texts(list(codes)).take(numbers(np.fromiter(map(codes.__getitem__, values), np.int32, len(values))))
     return texts([None if value is None else str(value) for value in values])
-
-
-def _text(file: Path) -> str:
-    return read_bytes(file, MOST_JSON_BYTES).decode("utf-8-sig")
 
 
 def _parse(file: Path, text: str, line: int = 0, **options: Any) -> Any:
@@ -53,23 +60,39 @@ def read_document(file: Path) -> Any:
             found[key] = value
         return found
 
-    return _parse(file, _text(file), object_pairs_hook=once)
+    return _parse(file, read_bytes(file, MOST_JSON_BYTES).decode("utf-8-sig"), object_pairs_hook=once)
 
 
-def read_lines(file: Path) -> tuple[list[Any], Place]:
-    lines = _text(file).replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    filled = list(filter(str.strip, lines))
+def _lines(data: bytes) -> Iterator[tuple[int, str]]:
+    lines = enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig"), 1)
+    return ((number, line.rstrip()) for number, line in lines if line.strip())
 
-    def line_numbers() -> list[int]:
-        return [number for number, line in enumerate(lines, 1) if line.strip()]
 
-    records = []
-    # One call for all lines is several times faster. Only a faulty file is read line by line, to name the line.
-    with suppress(ValueError, RecursionError):
-        records = json.loads(f"[{','.join(filled)}]")
-    if len(records) != len(filled):
-        records = [_parse(file, line, number) for number, line in zip(line_numbers(), filled, strict=True)]
-    return records, lambda row: f"line {line_numbers()[row]}"
+def _line_of(data: bytes) -> Place:
+    return lambda row: f"line {next(islice(_lines(data), row, None), ('?',))[0]}"
+
+
+def parse_lines(file: Path, data: bytes) -> tuple[list[Any], Place]:
+    return [_parse(file, line, number) for number, line in _lines(data)], _line_of(data)
+
+
+def read_lines(file: Path) -> Sheet:
+    """Arrow is several times faster, but knows no NaN, and may round a large integer or take a name for a date."""
+    data = read_bytes(file, MOST_JSON_BYTES)
+    with suppress(pa.ArrowException):
+        table = arrow_json.read_json(pa.BufferReader(data), arrow_json.ReadOptions(block_size=1 << 22))
+        table.validate(full=True)
+        check_size(file, len(table), table.num_columns)
+        columns = {name: table[name].combine_chunks() for name in table.column_names}
+        if all(map(_as_written, columns.values())):
+            return Sheet(file, {name: plain(cells) for name, cells in columns.items()}, _line_of(data))
+    return records_sheet(file, *parse_lines(file, data))
+
+
+def _as_written(cells: pa.Array) -> bool:
+    if pa.types.is_floating(cells.type):
+        return not (np.abs(to_numpy(cells)) >= EXACT_BELOW).any()
+    return not (pa.types.is_timestamp(cells.type) or pa.types.is_nested(cells.type))
 
 
 def check_objects(file: Path, records: list[Any], place: Place) -> None:

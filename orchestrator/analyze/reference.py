@@ -4,8 +4,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
-from pairsweep.orchestrator.analyze.cells import read_numbers
+from pairsweep.orchestrator.analyze.cells import matching, read_numbers
 from pairsweep.orchestrator.analyze.files import File, read_sheet
 from pairsweep.orchestrator.analyze.roles import Decimal, Hints, find_roles
 from pairsweep.orchestrator.analyze.sheet import labels, quoted
@@ -17,16 +18,13 @@ def read_references(path: Path, tasks: Collection[str], decimal: Decimal | None)
     if len(tasks) < 2:
         raise BadInput("--reference puts several tasks on one scale, but the scores have no task column, or one task.")
     sheet = read_sheet(File(path, path.stem), Hints())
-    if len(sheet.columns) != 3:
-        raise BadInput(f"{path}: expected three columns, such as task,random,human; found {len(sheet.columns)}.")
     task = find_roles(sheet, Hints()).get("task") or next(iter(sheet.columns))
     names = labels(sheet.columns[task])
+    ends = [cells for header, cells in sheet.columns.items() if header != task and _has_numbers(cells)]
+    if len(ends) != 2:
+        raise BadInput(f"{path}: expected two columns of numbers, as in task,random,human; found {len(ends)}.")
     mend = "Each task needs two reference scores."
-    zero, one = (
-        read_numbers(cells, sheet.at, mend, decimal, sheet.semicolons).values
-        for header, cells in sheet.columns.items()
-        if header != task
-    )
+    zero, one = (read_numbers(cells, sheet.at, mend, decimal, sheet.semicolons).values for cells in ends)
     references = {}
     for row, name in enumerate(names.names[code] for code in names.codes):
         if name in references:
@@ -39,3 +37,7 @@ def read_references(path: Path, tasks: Collection[str], decimal: Decimal | None)
             f"{path} has no row for {listing(list(map(quoted, missing)))}. {suggestion(missing[0], references)}"
         )
     return {name: references[name] for name in tasks}
+
+
+def _has_numbers(cells: pa.Array) -> bool:
+    return bool(matching(cells.cast(pa.string()), r"^\W*\d").any())

@@ -26,8 +26,9 @@ Decimal = Literal["point", "comma"]
 class Hints:
     """What the user said about the tables, where they could be read in two ways."""
 
-    # By role, its column's header, or "" for none.
+    # By role, its column's header.
     columns: Mapping[str, str] = field(default_factory=dict)
+    ignore: Sequence[str] = ()
     seed_is: Literal["evaluation", "run"] | None = None
     paired: bool = False
     decimal: Decimal | None = None
@@ -41,8 +42,8 @@ class Hints:
 def parse_columns(words: Iterable[str]) -> dict[str, str]:
     columns = {}
     for word in words:
-        role, equals, header = word.partition("=")
-        if not equals:
+        role, _, header = word.partition("=")
+        if not header.strip():
             raise BadInput(f"--column {word}: expected ROLE=HEADER, such as --column score=return.")
         if (role := role.strip().lower()) not in HEADERS:
             raise BadInput(f"--column {word}: there is no role {quoted(role)}. {suggestion(role, HEADERS)}")
@@ -54,10 +55,9 @@ def find_roles(sheet: Sheet, hints: Hints) -> dict[str, str]:
     """By role, the header of its column."""
     roles = {}
     for role, wanted in hints.columns.items():
-        if wanted and not (header := _only(sheet, role, [header_key(wanted)], sheet.columns, wanted)):
+        if not (header := _only(sheet, role, [header_key(wanted)], sheet.columns, wanted)):
             raise BadInput(f"{sheet.file} has no column {quoted(wanted)}. {suggestion(wanted, sheet.columns)}")
-        if wanted:
-            roles[role] = header
+        roles[role] = header
     free = [header for header in sheet.columns if header not in roles.values()]
     for role, keys in HEADERS.items():
         # A sheet whose format is known has its own headers first, and then whatever a user recorded.

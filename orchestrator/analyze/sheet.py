@@ -17,6 +17,8 @@ from pairsweep.workers.columns import to_numpy
 MOST_BYTES = 1_000_000_000
 MOST_SCORES = 20_000_000
 MOST_COLUMNS = 5_000
+# A float holds every integer below this.
+EXACT_BELOW = 2.0**53
 
 Place = Callable[[int], str]
 
@@ -67,6 +69,13 @@ def check_headers(file: Path, headers: Sequence[str]) -> None:
         if header in seen:
             raise BadInput(f"{file}: two columns are headed {quoted(header)}. Rename or remove one.")
         seen.add(header)
+
+
+def plain(column: pa.Array) -> pa.Array:
+    """Numbers, flags or text, whatever type a program gave them."""
+    if pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
+        return column
+    return column.cast(pa.float64() if pa.types.is_floating(column.type) else pa.string())
 
 
 def tidy(text: str) -> str:

@@ -30,8 +30,10 @@ _MEND = "Write a number, or leave the cell empty for a failure."
 
 
 def long_form(sheet: Sheet, file: File, hints: Hints) -> LongForm:
-    exported = sheet.columns.keys() >= _EXPORT
-    sheet = replace(sheet, settled=sheet.settled or exported)
+    ignored = set(map(header_key, hints.ignore))
+    kept = {header: cells for header, cells in sheet.columns.items() if header_key(header) not in ignored}
+    exported = kept.keys() >= _EXPORT
+    sheet = replace(sheet, columns=kept, settled=sheet.settled or exported)
     roles = find_roles(sheet, hints)
     others = [name for name in sheet.columns if name not in roles.values() and header_key(name) != "unnamed:0"]
     if "score" not in roles and ("policy" in roles or "status" in roles or not others):
@@ -54,11 +56,11 @@ def long_form(sheet: Sheet, file: File, hints: Hints) -> LongForm:
 
 def _keys(sheet: Sheet, roles: dict[str, str], clean: Callable[[str], str]) -> tuple[dict[str, Labels], dict[str, Any]]:
     """The labels and numbers that say whose score each row of the sheet is."""
-    named = [role for role in ("policy", "task", "run", "checkpoint", "budget") if role in roles]
-    found = {role: labels(sheet.columns[roles[role]], clean) for role in named}
+    named: list[str] = [role for role in ("policy", "task", "run", "checkpoint", "budget") if role in roles]
+    found: dict[str, Labels] = {role: labels(sheet.columns[roles[role]], clean) for role in named}
     if "policy" in found and not found["policy"].codes.all():
         raise BadInput(f"{sheet.at(first_row(found['policy'], 0))}: the policy is empty. Fill it in on every row.")
-    for role in () if sheet.settled else found.keys() & {"task", "run"}:
+    for role in () if sheet.settled else found.keys() & {"policy", "task", "run"}:
         check_names(found[role], role, sheet.at)
     found = {role: own for role, own in found.items() if len(own.names) > 1}
     if "seed" not in roles:
@@ -73,7 +75,7 @@ def _long(
 ) -> LongForm:
     found, values = _keys(sheet, roles, clean)
     if "policy" not in found:
-        if not (file.name or sheet.settled or "policy" in hints.columns):
+        if not (file.name or sheet.settled):
             _check_one_policy(sheet, others)
         found["policy"] = one_label(file.name or file.label, sheet.rows)
     decimal = "point" if sheet.settled and not sheet.semicolons else hints.decimal
@@ -112,10 +114,12 @@ def _wide(sheet: Sheet, roles: dict[str, str], policies: list[str], hints: Hints
     rows, notes = sheet.rows, list(sheet.notes)
     check_size(sheet.file, rows * len(policies))
     for header in policies:
+        if empty(sheet.columns[header]).all():
+            raise BadInput(f"{sheet.file}: the column {quoted(header)} is empty. Fill it in, or add --ignore HEADER.")
         if header_key(header) in _ROW_NAMES:
             raise BadInput(
                 f"{sheet.file}: {quoted(header)} does not look like a policy. Say what it is, as in "
-                "--column seed=HEADER (or run, task, checkpoint), or remove the column."
+                "--column seed=HEADER (or run, task, checkpoint), or add --ignore HEADER."
             )
     found, values = _keys(sheet, roles, tidy)
     if "seeded" not in found and hints.paired:
@@ -129,8 +133,6 @@ def _wide(sheet: Sheet, roles: dict[str, str], policies: list[str], hints: Hints
     cells, kept = pa.concat_arrays(columns), np.arange(rows * len(policies))
     # Unpaired columns may differ in length. Beside a seed, an empty cell is a rollout that gave no score.
     if "seeded" not in found and (blank := empty(cells)).any():
-        if (whole := blank.reshape(-1, rows).all(axis=1)).any():
-            raise BadInput(f"{sheet.file}: the column {quoted(policies[whole.argmax()])} is empty. Remove it.")
         cells, kept = cells.filter(numbers(~blank)), kept[~blank]
         text = f"{sheet.file}: {counted(int(blank.sum()), 'empty cell')} counted as missing, not as failed."
         notes.append(Note("missing_scores", f"{text} Write NaN for a failure."))
@@ -139,7 +141,7 @@ def _wide(sheet: Sheet, roles: dict[str, str], policies: list[str], hints: Hints
     def at(index: int) -> str:
         return f"{sheet.at(int(row[index]))}, column {quoted(policies[column[index]])}"
 
-    mend = f'{_MEND} With no column "score", each column is a policy; --column ROLE=HEADER says otherwise.'
+    mend = f'{_MEND}\nWith no "score", each column is a policy, but for --column ROLE=HEADER and --ignore HEADER.'
     read = read_numbers(cells, at, mend, hints.decimal, sheet.semicolons)
     found = {role: own[row] for role, own in found.items()}
     found |= {"policy": Labels(column + 1, ["", *policies]), "status": read_statuses(None, read.values, at)}
@@ -158,9 +160,9 @@ def _as_export(form: LongForm, sheet: Sheet, roles: dict[str, str]) -> LongForm:
     from pydantic import TypeAdapter, ValidationError
 
     found = form.labels | {role: labels(sheet.columns[role]) for role in ("seed_set", "lane")}
-    values = dict(form.numbers)
+    # The score is the nearest float already, whatever digits the file shows for it.
+    values = {name: column for name, column in form.numbers.items() if name != "remainder"}
     if roles["score"] == "score" and (cells := sheet.columns.get("score_remainder")) and not empty(cells).all():
-        # The score is the nearest float already, whatever digits the file shows for it.
         values["remainder"] = np.nan_to_num(read_numbers(cells, sheet.at, _MEND, None).values)
     recorded = None
     if (cells := sheet.columns.get("pairsweep")) and not (blank := empty(cells)).all():

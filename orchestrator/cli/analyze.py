@@ -39,6 +39,9 @@ def analyze(
             rich_help_panel=_READING,
         ),
     ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="HEADER", help="A column to leave out.", rich_help_panel=_READING)
+    ] = None,
     seed_is: Annotated[
         SeedIs | None,
         Option(help='Whether "seed" is the evaluation seed or the training run.', rich_help_panel=_READING),
@@ -66,7 +69,8 @@ def analyze(
     r.check_formats(json, markdown, html)
     rules = {"margin": margin, "failure_score": failure_score, "alpha": alpha}
     words = {"objective": objective and objective.value, "scale": scale and scale.value}
-    hints = Hints(parse_columns(column or ()), seed_is and seed_is.value, paired, decimal and decimal.value)  # type: ignore[arg-type]
+    choices = {"seed_is": seed_is and seed_is.value, "decimal": decimal and decimal.value}
+    hints = Hints(parse_columns(column or ()), ignore or (), paired=paired, **choices)  # type: ignore[arg-type]
     source = read_files(files, baseline, rules | words, hints, reference)
     if require == o.Gate.no_worse and source.rules.margin is None:
         raise BadInput("--require no-worse needs --margin: the largest loss that does not matter.")
