@@ -14,6 +14,7 @@ from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.plan.policies import expand_policies
 from pairsweep.orchestrator.plan.tasks import arrange
 from pairsweep.orchestrator.plan.versions import add_revision_files, point_out_twins, refuse_todays_code, unknown_code
+from pairsweep.orchestrator.protocol.looks import check_seeds
 from pairsweep.orchestrator.sweep.load import load_sweep
 from pairsweep.orchestrator.sweep.schema import Sweep
 from pairsweep.workers.job import Job, Policy
@@ -58,6 +59,7 @@ def freeze(
     site: str | None = None,
 ) -> Frozen:
     sweep, home = request.sweep, request.home
+    check_seeds(sweep, home, request.sweep_file)
     try:
         policies = list(filter(request.keep, expand_policies(sweep, home)))
         tasks = arrange(sweep, policies, request.seed_set)

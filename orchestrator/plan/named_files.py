@@ -34,9 +34,9 @@ def named_files(words: Sequence[str], folder: Path) -> set[str]:
 
 def mentioned(script: str, folder: Path) -> Iterator[Path]:
     """The files in `folder` that a shell script seems to read. `$(dirname "$0")/a.out` counts."""
-    for written, name in _MENTION.findall(re.sub(r"(?m)^\s*#.*|\$\w+", " ", script)):
-        if not written and os.path.isfile(path := folder / name.lstrip("/")):
-            yield path
+    mentions = _MENTION.findall(re.sub(r"(?m)^\s*#.*|\$\w+", " ", script))
+    paths = [(bool(writes), folder / name.lstrip("/")) for writes, name in mentions]
+    return filter(os.path.isfile, {path for _, path in paths} - {path for writes, path in paths if writes})
 
 
 def _direct(words: Sequence[str], folder: Path) -> Iterator[Path]:

@@ -127,7 +127,7 @@ class CommandPlayer(Player):
         meter = Meter(self._lane, self._row)
         steps = read_metrics(self._logs[:2]).get("steps") if meter.budget.per_step else 1
         if isinstance(steps, int):
-            meter.judge_rollout(self._row[CPU], steps)
+            meter.judge(self._row[CPU] / meter.cpus, steps)
 
     def _check_exit(self, ending: Ending) -> Score | None:
         if ending.code:

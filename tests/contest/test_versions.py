@@ -1,0 +1,149 @@
+"""Builds, snapshots, revisions and reuse."""
+
+import shutil
+import signal
+
+from project import wait_for
+
+SOLVER = '#include <stdio.h>\nint main() { puts("Score = %d"); }'
+PAIR = """
+    baseline = "old"
+    seeds = 4
+    ray = false
+    [policies.old]
+    rev = "HEAD"
+    {policy}
+    [policies.new]
+    {policy}
+"""
+COMPILED = PAIR.format(policy='build = "cc -o solver main.c"\n    command = "./solver"')
+
+
+def scores(project, run="run"):
+    return {(row["policy"], row["score"]) for row in project.rows(run)}
+
+
+def test_a_revision_is_built_once_apart_from_the_working_tree(project, git, commit):
+    project.write({"sweep.toml": COMPILED, "main.c": SOLVER % 1, ".gitignore": "solver\nrun*"})
+    commit()
+    assert "old and new have identical code" in project.cli("run", "--out", "run0").stderr
+    project.write({"main.c": SOLVER % 2})
+    said = project.cli("run", "--out", "run").stderr
+    assert scores(project) == {("old", 1), ("new", 2)}
+    assert "Building policies.old" not in said and "identical" not in said
+    assert git("status", "--porcelain") == b" M main.c\n"
+
+
+def test_a_compile_error_is_shown_as_such_and_is_not_cached(project, commit):
+    project.write({"sweep.toml": COMPILED, "main.c": "int main() { return oops; }"})
+    commit()
+    for _ in range(2):
+        said = project.cli("run", status=2).stderr
+        assert "the build failed" in said and "oops" in said and "Traceback" not in said
+
+
+def test_two_builds_of_one_file_are_refused(project):
+    tables = "".join(f'[policies.{name}]\nbuild = "echo {name} > out"\ncommand = "./out"\n' for name in "ab")
+    project.write({"sweep.toml": f'baseline = "a"\nseeds = 2\nray = false\n{tables}'})
+    assert "overwrites out" in project.cli("run", status=2).stderr
+
+
+def test_an_old_python_policy_gets_its_own_modules_and_todays_untracked_data(project, commit):
+    project.write(
+        {
+            "sub/sweep.toml": PAIR.format(policy='rollout = "policy.py:run"'),
+            "sub/policy.py": """
+                import importlib.util, settings
+                def run(seed):
+                    fresh = 100 if importlib.util.find_spec("fresh") else 0
+                    return settings.BASE + int(open("data/w.txt").read()) + fresh
+            """,
+            "sub/settings.py": "BASE = 1",
+        }
+    )
+    commit()
+    project.write({"sub/settings.py": "BASE = 2", "sub/data/w.txt": "10", "sub/fresh.py": ""})
+    project.cli("run", "sub", "--out", "run")
+    assert scores(project) == {("old", 11), ("new", 112)}
+
+
+def test_an_old_revision_never_runs_todays_installed_package(project, commit):
+    policy = "import mine\ndef run(seed): return mine.VALUE"
+    project.write({"sweep.toml": PAIR.format(policy='rollout = "p.py:run"'), "p.py": policy, "src/mine.py": "VALUE=1"})
+    commit()
+    project.write({"src/mine.py": "VALUE=2"})
+    project.env["PYTHONPATH"] = str(project.path / "src")
+    process = project.spawn("run", "--out", "run")
+    assert "from the working tree" in process.communicate()[1] or scores(project) == {("old", 1), ("new", 2)}
+
+
+def test_an_old_revision_never_runs_todays_binary(project, commit):
+    project.write({"sweep.toml": PAIR.format(policy='command = "./solver"')})
+    commit()
+    project.write({"solver": "#!/bin/sh\necho 1"})
+    (project.path / "solver").chmod(0o755)
+    assert "only its committed files" in project.cli("run", status=2).stderr
+
+
+def test_changing_a_solver_during_a_run_or_before_a_resume_never_mixes_versions(project):
+    gate = project.path / "gate"
+    project.write(
+        {
+            "sweep.toml": 'baseline = "a"\nseeds = 6\nray = false\n[policies.a]\ncommand = "python3 -S main.py"',
+            "main.py": f"""
+                import os, time
+                open("{gate}.reached", "w")
+                while not os.path.exists("{gate}"):
+                    time.sleep(0.02)
+                from part import SCORE
+                print(SCORE)
+            """,
+            "part.py": "SCORE = 1",
+        }
+    )
+    interrupted, finishing = (project.spawn("run", "--out", name, "-j", 1) for name in ("stopped", "run"))
+    wait_for(lambda: all((project.path / run / "plan.json").exists() for run in ("stopped", "run")))
+    wait_for(gate.with_suffix(".reached").exists)
+    interrupted.send_signal(signal.SIGINT)
+    interrupted.communicate()
+    project.write({"part.py": "SCORE = 2", "gate": ""})
+    finishing.communicate()
+    assert scores(project) == {("a", 1)} and len(project.rows()) == 6
+    assert "part.py changed" in project.cli("resume", "stopped", status=2).stderr
+
+
+REUSED = """
+    baseline = "{old}"
+    seeds = {seeds}
+    deadline = "{deadline}"
+    ray = false
+    [policies.{old}]
+    command = "sh old.sh {{seed}}"
+    [policies.new]
+    command = "sh new.sh"
+"""
+
+
+def test_reuse_copies_only_unchanged_rollouts_under_this_plans_names(project):
+    def started(run, policy):
+        return {row["seed"]: row["started_at"] for row in project.rows(run, policy)}
+
+    project.write({"sweep.toml": REUSED.format(old="old", seeds=9, deadline="60s")})
+    project.write({"old.sh": "echo $1", "new.sh": "echo 1"})
+    project.run(out="first")
+    project.write({"sweep.toml": REUSED.format(old="base", seeds=[7, 2, 5], deadline="60s"), "new.sh": "echo 10"})
+    report = project.run("--reuse", out="second")
+    assert started("second", "base").items() < started("first", "old").items()
+    assert not started("second", "new").items() & started("first", "new").items()
+    assert [(row["seed"], row["position"]) for row in project.rows("second", "base")] == [(2, 1), (5, 2), (7, 0)]
+    assert abs(report["comparisons"][0]["mean_diff"] - 16 / 3) < 1e-9
+
+    # As if the driver had been killed before, and then after, it copied them.
+    shutil.rmtree(project.path / "second/rollouts")
+    (project.path / "second/rollouts").mkdir()
+    for _ in range(2):
+        project.cli("resume", "second")
+    assert len(project.rows("second")) == 6 and started("second", "base").items() < started("first", "old").items()
+
+    project.write({"sweep.toml": REUSED.format(old="old", seeds=9, deadline="50s")})
+    assert "Nothing to reuse" in project.cli("run", "--reuse", "--out", "third").stderr
