@@ -9,23 +9,23 @@ import pairsweep
 
 
 def anneal(seed, temperature):
-    """Split 40 random weights into two piles. The score is the gap between them, so lower is better."""
+    """The length of a round trip through 15 random towns, improved by reversing parts of it."""
     world = random.Random(seed)
-    weights = [world.uniform(1, 100) for _ in range(40)]
-    gap = sum(weights)
-    for step in range(300):
-        index = random.randrange(len(weights))
-        moved = gap - 2 * weights[index]
-        if abs(moved) - abs(gap) < -temperature * (1 - step / 300) * math.log(1 - random.random()):
-            gap, weights[index] = moved, -weights[index]
-    return abs(gap)
+    tour = [complex(world.random(), world.random()) for _ in range(15)]
+    for step in range(2000):
+        i, j = sorted((random.randrange(15), random.randrange(1, 15)))
+        change = abs(tour[i - 1] - tour[j - 1]) + abs(tour[i] - tour[j])
+        change -= abs(tour[i - 1] - tour[i]) + abs(tour[j - 1] - tour[j])
+        if i < j and change < -temperature * (1 - step / 2000) * math.log(1 - random.random()):
+            tour[i:j] = reversed(tour[i:j])
+    return sum(abs(tour[i] - tour[i - 1]) for i in range(15))
 
 
 def sweep(temperature):
     return {
         "objective": "min",
         "baseline": "greedy",
-        "seeds": {"tuning": {"count": 100}, "holdout": {"start": 1000, "count": 400}},
+        "seeds": {"tuning": {"count": 60}, "holdout": {"start": 1000, "count": 300}},
         "ray": False,
         "policies": {
             "greedy": {"rollout": anneal, "params": {"temperature": 0}},
@@ -35,7 +35,7 @@ def sweep(temperature):
 
 
 def lead(trial):
-    results = pairsweep.run(sweep(trial.suggest_float("temperature", 0.1, 1000, log=True)), quiet=True)
+    results = pairsweep.run(sweep(trial.suggest_float("temperature", 0.001, 10, log=True)), quiet=True)
     trial.set_user_attr("run", str(results.path))
     return results.comparison.mean_diff
 
