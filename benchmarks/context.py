@@ -16,7 +16,7 @@ from pairsweep.workers.job import Budget, Lane, Policy, Problem
 from pairsweep.workers.meter import Meter
 
 SIMULATOR = runpy.run_path(str(Path(__file__).parent.parent / "examples/inventory/sim.py"))["Inventory"]()
-TRANSITIONS, ROUNDS = 5000, 201
+TRANSITIONS, ROUNDS = 2000, 201
 
 
 def through_context(ctx, simulations, depth):

@@ -17,9 +17,21 @@ import numpy as np
 import pyarrow as pa
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
+ANY_ORDER = f"orders = {list(range(21))}"
+RESTOCK, THRESHOLD = "agents.py:restock", "agents.py:threshold"
+# The example, its simulator and params, the steps, the agent, and its two settings.
 CASES = {
-    "inventory": ("Inventory", 40, "agents.py:restock", "below = 2", "below = 4"),
-    "queue": ("Queue", 100, "agents.py:threshold", "limit = 2.5", "limit = 2.0"),
+    "inventory, small orders": (
+        "inventory",
+        "Inventory",
+        ANY_ORDER,
+        40,
+        RESTOCK,
+        "below = 7, up_to = 7",
+        "below = 5, up_to = 7",
+    ),
+    "inventory, large lots": ("inventory", "Inventory", "", 40, RESTOCK, "below = 2", "below = 4"),
+    "queue": ("queue", "Queue", "", 100, THRESHOLD, "limit = 2.5", "limit = 2.0"),
 }
 # The same simulator with the usual arrangement: one generator, seeded at the start of the episode.
 ONE_STREAM = """
@@ -40,9 +52,11 @@ seeds = {seeds}
 [problems.named]
 simulator = "sim.py:{name}"
 max_steps = {steps}
+params = {{ {params} }}
 [problems.single]
 simulator = "one_stream.py:OneStream"
 max_steps = {steps}
+params = {{ {params} }}
 [policies.a]
 agent = "{agent}"
 params = {{ {a} }}
@@ -52,14 +66,15 @@ params = {{ {b} }}
 """
 
 
-def scores(example, seeds):
+def scores(case, seeds):
     """For "named" and "single", an array of scores by policy and seed."""
-    name, steps, agent, a, b = CASES[example]
+    example, name, params, steps, agent, a, b = CASES[case]
     found = {problem: np.full((2, seeds), np.nan) for problem in ("named", "single")}
     with tempfile.TemporaryDirectory() as folder:
         home = Path(shutil.copytree(EXAMPLES / example, Path(folder, example), ignore=shutil.ignore_patterns("runs")))
         (home / "one_stream.py").write_text(ONE_STREAM.format(name=name))
-        (home / "sweep.toml").write_text(SWEEP.format(seeds=seeds, name=name, steps=steps, agent=agent, a=a, b=b))
+        sweep = SWEEP.format(seeds=seeds, name=name, params=params, steps=steps, agent=agent, a=a, b=b)
+        (home / "sweep.toml").write_text(sweep)
         command = [sys.executable, "-P", "-m", "pairsweep", "run", "--no-ray", "--out", "run", "--json"]
         assert json.loads(subprocess.run(command, cwd=home, capture_output=True, check=True).stdout)["complete"]
         for file in (home / "run/rollouts").glob("*.arrow"):
@@ -69,14 +84,14 @@ def scores(example, seeds):
 
 
 def main():
-    seeds = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
+    seeds = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
     print(f"Variance of the difference, {seeds:,} seeds")
-    print(f"{'problem':<10} {'unpaired':>9} {'one stream':>11} {'named':>8} {'fewer rollouts':>15}")
-    for example in CASES:
-        found = scores(example, seeds)
+    print(f"{'problem':<24} {'unpaired':>9} {'one stream':>11} {'named':>8} {'fewer rollouts':>15}")
+    for case in CASES:
+        found = scores(case, seeds)
         unpaired = found["named"].var(axis=1, ddof=1).sum()
         single, named = (np.diff(found[problem], axis=0).var(ddof=1) for problem in ("single", "named"))
-        print(f"{example:<10} {unpaired:>9.0f} {single:>11.0f} {named:>8.0f} {single / named:>14.1f}x")
+        print(f"{case:<24} {unpaired:>9.0f} {single:>11.0f} {named:>8.0f} {single / named:>14.1f}x")
 
 
 if __name__ == "__main__":

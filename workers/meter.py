@@ -4,13 +4,20 @@ from collections.abc import Iterator
 from math import inf, isnan
 from time import monotonic
 
-from pairsweep.workers import board
-from pairsweep.workers.board import ELAPSED, LATE_DECISIONS, SIMULATIONS, SLOWEST_DECISION, STARTED, TRANSITIONS, Row
+from pairsweep.workers.board import (
+    DECIDING_SINCE,
+    ELAPSED,
+    LATE_DECISIONS,
+    SIMULATIONS,
+    SLOWEST_DECISION,
+    STARTED,
+    TRANSITIONS,
+    Row,
+)
 from pairsweep.workers.faults import Failure, Status
 from pairsweep.workers.job import Budget, Lane
 from pairsweep.workers.processes import cpu_time
 
-DECIDING_SINCE = getattr(board, "DECIDING_SINCE", board.PEAK_MEMORY)
 _ROLLOUT_SLACK = 0.005
 _DECISION_SLACK = 0.020
 # Being asked for an action costs something, even when the budget is spent and the policy does nothing.

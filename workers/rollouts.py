@@ -38,7 +38,7 @@ class RolloutPlayer(Player):
     def __init__(self, lane: Lane, workplace: Workplace, function: Any, params: dict[str, Any]) -> None:
         super().__init__(lane)
         self._lane, self._board = lane, workplace.board
-        self._objective = getattr(workplace.job, "objective", "max")
+        self._objective = workplace.job.objective
         self._takes_context = _takes_context(function, params, lane.policy.target)
         self._function, self._params = function, params
         # A rollout that changes a list in its params must not change it for the next one.

@@ -79,7 +79,7 @@ def _supervise(process: "subprocess.Popen[bytes]", job: Job, command: bool, seco
             process.wait(0.05)
             return None
         except subprocess.TimeoutExpired:
-            outgrew = tree_memory(process.pid, own=not command, children=True) > limit
+            outgrew = tree_memory(process.pid, from_generation=command, descendants=True) > limit
             if outgrew or monotonic() > ends_at:
                 process.kill()
                 process.wait()

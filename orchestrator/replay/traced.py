@@ -1,7 +1,6 @@
 """The part of a replay that runs beside the user's code: the usual runner, with a trace and a debugger."""
 
 import faulthandler
-import random
 import signal
 import sys
 from collections.abc import Callable
@@ -10,8 +9,6 @@ from functools import partial
 from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from pairsweep.orchestrator.terminal.text import one_line, printable
 from pairsweep.workers.agents.player import AgentPlayer
@@ -47,8 +44,6 @@ class Traced:
     folder: Path
 
     def __call__(self, players: Players, board: Board) -> list[Move]:
-        random.seed(0)
-        np.random.seed(0)
         players.preload()
         player: Any = players.ready.get(self.lane) or players.load(self.lane)
         moves: list[Move] = []

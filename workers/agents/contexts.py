@@ -33,17 +33,26 @@ class SimulatorContext(AgentContext):
 
     def attach(self, model: Any) -> None:
         rng, row, model_step = self.rng, self._meter.row, model.step
-        row[TRANSITIONS] = 0
+        row[TRANSITIONS] = steps = 0.0
 
-        # Closures, since these two are a planner's inner loop.
+        # Closures, since they are a planner's inner loop.
         def chance(name: Any, *event: Any) -> Any:
             return rng
 
         def step(state: Any, action: Any) -> tuple[Any, float, bool]:
-            row[TRANSITIONS] += 1.0
+            nonlocal steps
+            row[TRANSITIONS] = steps = steps + 1.0
             return model_step(state, action, chance)
 
-        self._model, self._chance, self.step = model, chance, step
+        def add_steps(more: int) -> None:
+            nonlocal steps
+            row[TRANSITIONS] = steps = steps + more
+
+        self._model, self._chance, self.step, self._add_steps = model, chance, step, add_steps
+
+    def count(self, simulations: int, transitions: int | None = None) -> None:
+        super().count(simulations)
+        self._add_steps(transitions or 0)
 
     def actions(self, state: Any = _NOW) -> Sequence[Any]:
         """The legal actions in `state`, or without one, those of the real episode now."""

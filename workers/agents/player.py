@@ -24,7 +24,7 @@ class AgentPlayer(Player):
     def __init__(self, lane: Lane, workplace: Workplace, target: Any, params: dict[str, Any]) -> None:
         super().__init__(lane)
         self._lane, self._board = lane, workplace.board
-        self._objective = getattr(workplace.job, "objective", "max")
+        self._objective = workplace.job.objective
         referees = _REFEREES.setdefault(workplace.sources, {})
         if lane.problem.name not in referees:
             referees[lane.problem.name] = Referee(lane.problem, workplace.sources)
