@@ -13,7 +13,8 @@ from pairsweep.orchestrator.errors import BadInput
 from pairsweep.stats.scores import Flags, Floats
 from pairsweep.workers.columns import numbers, to_numpy
 
-_NO_NUMBER = r"^(|[+-]?(nan|inf|infinity)|#?n/?a|<na>|null|none|-|–|—)$"
+# Not a dash, which an accounting format shows for 0.
+_NO_NUMBER = r"^(|[+-]?(nan|inf|infinity)|#?n/?a|<na>|null|none)$"
 _RESPELT = (("−", "-"), (r"\s*%$", ""), (r"(\d)[\pZ'’](\d{3})", r"\1\2"), ("^true$", "1"), ("^false$", "0"))
 _MARKS: dict[Decimal, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
 

@@ -49,6 +49,7 @@ def test_a_spreadsheet_form_gives_the_clean_result(folder, text):
 
 REFUSED = {
     "a word for a score": ("Title\n\n" + CLEAN + "\nnew,9,oops\n", ["line 13", '"oops"', "not a number"]),
+    "a dash": ("a,b\n-,-\n1,2\n", ["line 2", "not a number"]),
     "a formula error": (CLEAN + "new,9,#DIV/0!\n", ["line 10", "#DIV/0!"]),
     "comma or thousands": ('policy,score\na,"1,234"\n', ["line 2", '"1,234"', "--decimal"]),
     "point or thousands": ("policy;score\na;7\na;1.234\n", ["line 3", '"1.234"', "--decimal"]),
