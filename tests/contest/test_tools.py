@@ -1,6 +1,11 @@
 """How real contests' generators, scorers and judges behave. Each seed of a sweep stands for one case."""
 
+import re
+
 import pytest
+
+from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.plan.freeze import Request, freeze
 
 
 def sweep(problem, seeds, command="sh solver.sh {seed}", top=""):
@@ -155,5 +160,5 @@ def test_the_generator_runs_once_for_each_missing_input_and_spares_the_users(pro
 )
 def test_mistakes_are_refused_before_a_run_exists(project, problem, command, message):
     project.write({"sweep.toml": sweep(problem, 3, command)})
-    assert message in project.cli("run", "--no-ray", status=2).stderr
-    assert not (project.path / "runs").exists()
+    with pytest.raises(BadInput, match=re.escape(message)):
+        freeze(Request.from_file(project.path))

@@ -14,7 +14,7 @@ from pairsweep.workers.board import CPU, PEAK_MEMORY
 from pairsweep.workers.commands.program import Ending, Program
 from pairsweep.workers.commands.scores import Score, read_metrics
 from pairsweep.workers.commands.snapshot import Snapshot
-from pairsweep.workers.commands.streams import SIZE_LIMIT, Stream
+from pairsweep.workers.commands.streams import SIZE_LIMIT, stream_at
 from pairsweep.workers.commands.tools import Inputs, Launcher, Referee, broken, failure_of, run_tool, tool_limit
 from pairsweep.workers.faults import Failure, SetupFault, Status
 from pairsweep.workers.job import Lane
@@ -61,8 +61,9 @@ class CommandPlayer(Player):
         # What the runner starts and times.
         self._front = self._judge or solver
         writes_file = "output" in solver.uses | self._front.uses
-        self._output = Stream(f"{scratch}/output.txt") if writes_file else self._front.stdout
+        self._output = stream_at(f"{scratch}/output.txt") if writes_file else self._front.stdout
         self._logs = [stream for program in self._programs for stream in (program.stderr, program.stdout)]
+        self._opened_by_name = [self._output] * bool(self._scorer) + [solver.stderr] * bool(self._judge)
         self._replay: Path | None = None
         self.play = self._play
 
@@ -75,9 +76,9 @@ class CommandPlayer(Player):
         self._index, self._row = index, self._board.row(index)
         try:
             for program in self._programs:
-                program.clear()
+                program.clear(self._opened_by_name)
             if self._output is not self._front.stdout:
-                self._output.clear()
+                self._output.remove()
             self._values: dict[str, Any] = {"seed": seed, "input": self._inputs.path(seed), "output": self._output.path}
             if self._judge:
                 self._launcher.write(self._values)
@@ -98,7 +99,7 @@ class CommandPlayer(Player):
         if peak and not self._row[PEAK_MEMORY] >= peak:
             self._row[PEAK_MEMORY] = peak
 
-    def finish(self, ending: Ending) -> dict[str, Any]:
+    def finish(self, ending: Ending) -> Score | dict[str, Any]:
         self._account(ending)
         score = self._judged(self._judge, ending) if self._judge else self._check_exit(ending)
         if self._lane.timed:
@@ -111,7 +112,8 @@ class CommandPlayer(Player):
             self._keep(self._index)
         if self._replay:
             self._copy_files(self._replay, self._values["input"])
-        return read_metrics(self._logs) | {"score": score}
+        metrics = read_metrics(self._logs)
+        return metrics | {"score": score} if metrics else score
 
     def _account(self, ending: Ending) -> None:
         """Put the solver's own CPU time and memory in its row."""
@@ -146,10 +148,9 @@ class CommandPlayer(Player):
         return None if self._scorer else self._referee.require(score, judge, ending, seed)
 
     def _scored(self, scorer: Program) -> Score:
+        self._output.close()  # the solver may have replaced the file
         if self._output.size() > SIZE_LIMIT:
             raise Failure(Status.invalid, f"the output is over {SIZE_LIMIT >> 20} MiB")
-        if not os.path.exists(self._output.path):
-            raise Failure(Status.invalid, "the solver did not write its {output} file")
         ending = run_tool(scorer, self._lane, self._values, self._output.path)
         return self._referee.require(self._referee.hear(scorer, ending), scorer, ending, self._values["seed"])
 

@@ -4,9 +4,10 @@ import os
 import shutil
 import signal
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from resource import struct_rusage
 from time import clock_gettime
@@ -14,12 +15,11 @@ from typing import Any
 
 from pairsweep.workers.commands import words
 from pairsweep.workers.commands.snapshot import Snapshot
-from pairsweep.workers.commands.streams import Stream
+from pairsweep.workers.commands.streams import Stream, stream_at
 from pairsweep.workers.faults import SetupFault
 from pairsweep.workers.job import Lane
 
 _FIRST_TICK, _TICK = 0.005, 0.02
-_APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND
 _LINUX = sys.platform == "linux"
 # In a group of its own, a wrapper's `kill 0` spares the runner. Without a subreaper, it must share the runner's.
 _GROUP: dict[str, Any] = {"setpgroup": 0} if _LINUX else {}
@@ -40,13 +40,38 @@ class Ending:
         return f"was killed by {names.get(-self.code, f'signal {-self.code}')}"
 
 
+class _Ticker:
+    """Interrupts a wait now and then. A program that ends within a few milliseconds costs no wake-up."""
+
+    def __init__(self) -> None:
+        self._duties: tuple[Callable[[], None], ...] = ()
+        signal.signal(signal.SIGALRM, self._tick)
+
+    def start(self, *duties: Callable[[], None]) -> None:
+        self._duties = duties
+        signal.setitimer(signal.ITIMER_REAL, _FIRST_TICK)
+
+    def stop(self) -> None:
+        self._duties = ()
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+    def _tick(self, *_: object) -> None:
+        for duty in self._duties:
+            duty()
+        if self._duties:
+            signal.setitimer(signal.ITIMER_REAL, _TICK)
+
+
+_ticker = cache(_Ticker)
+
+
 class Program:
     """A lane's command, generator, scorer or judge."""
 
     def __init__(self, role: str, line: str, lane: Lane, snapshot: Snapshot, scratch: Path) -> None:
         self.role, self.line = role, line
         self.workdir = snapshot.workdir(role, lane.policy.folder if role == "command" else ".")
-        self.stdout, self.stderr = Stream(f"{scratch}/{role}.out"), Stream(f"{scratch}/{role}.err")
+        self.stdout, self.stderr = stream_at(f"{scratch}/{role}.out"), stream_at(f"{scratch}/{role}.err")
         self.pid = 0
         self._words = [snapshot.frozen(word) for word in words.split(line)]
         self.uses = set(words.placeholders(line))
@@ -70,9 +95,12 @@ class Program:
         known = {**self._values, **values} if self.uses else values
         return [self._executable, *(words.fill(word, known) for word in self._words[1:])]
 
-    def clear(self) -> None:
-        self.stdout.clear()
-        self.stderr.clear()
+    def clear(self, opened_by_name: Collection[Stream] = ()) -> None:
+        for stream in (self.stdout, self.stderr):
+            if stream in opened_by_name:
+                stream.remove()
+            else:
+                stream.clear()
         self.workdir.reset()
 
     def run(self, values: Mapping[str, Any], stdin: str, watch: Callable[[], None]) -> Ending:
@@ -80,8 +108,8 @@ class Program:
         self._environment[b"PAIRSWEEP_SEED"] = b"%d" % values["seed"]
         files = [
             (os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0),
-            (os.POSIX_SPAWN_OPEN, 1, self.stdout.path, _APPEND, 0o644),
-            (os.POSIX_SPAWN_OPEN, 2, self.stderr.path, _APPEND, 0o644),
+            (os.POSIX_SPAWN_DUP2, self.stdout.descriptor, 1),
+            (os.POSIX_SPAWN_DUP2, self.stderr.descriptor, 2),
         ]
         try:
             os.chdir(self.workdir.path)
@@ -96,23 +124,13 @@ class Program:
         except OSError as error:
             hint = "A script needs a #! line that names an installed interpreter, and a binary this architecture."
             raise SetupFault(f"cannot start the {self.role} `{self.line}`: {error.strerror}. {hint}") from None
-        waiting = True
-
-        def tick(*_: object) -> None:
-            self.stdout.bound()
-            self.stderr.bound()
-            watch()
-            if waiting:
-                signal.setitimer(signal.ITIMER_REAL, _TICK)
-
-        signal.signal(signal.SIGALRM, tick)
-        signal.setitimer(signal.ITIMER_REAL, _FIRST_TICK)
+        ticker = _ticker()
+        ticker.start(self.stdout.bound, self.stderr.bound, watch)
         try:
             own_cpu = _own_cpu(pid) if self.role == "judge" else 0.0
             _, status, usage = os.wait4(pid, 0)
         finally:
-            waiting = False
-            signal.setitimer(signal.ITIMER_REAL, 0)
+            ticker.stop()
         return Ending(os.waitstatus_to_exitcode(status), usage, own_cpu)
 
     def said(self, lines: int = 8) -> list[str]:

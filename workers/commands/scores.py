@@ -79,7 +79,7 @@ def read_metrics(streams: Iterable[Stream]) -> dict[str, Any]:
     metrics: dict[str, Any] = {}
     for stream in streams:
         for block in stream.blocks():
-            found = dict(_DATA.findall(block))
+            found = dict(_DATA.findall(block)) if "[DATA]" in block else {}
             if "Simulations" in block and (counts := _SIMULATIONS.findall(block)):
                 found["simulations"] = counts[-1]
             for key, text in found.items():

@@ -1,52 +1,64 @@
 """What programs print. It goes straight to files, so a program never waits for a reader."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 
 SIZE_LIMIT = 64 * 2**20
-_BLOCK = 2**20
+_BLOCK, _SMALL = 2**20, 2**14
 
 
 class Stream:
-    """One program's stdout or stderr, in one rollout."""
+    """One program's stdout or stderr. The file stays open from one rollout to the next."""
 
     def __init__(self, path: str) -> None:
         self.path = path
+        self._descriptor: int | None = None
         # The end that the file had when it was last cut.
         self._rescued = b""
 
+    @property
+    def descriptor(self) -> int:
+        if self._descriptor is None:
+            self._descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o644)
+        return self._descriptor
+
     def clear(self) -> None:
         self._rescued = b""
+        os.ftruncate(self.descriptor, 0)
+
+    def remove(self) -> None:
+        """Instead of `clear`, for a file that programs open by name: closing a truncated file waits for the disk."""
+        self._rescued = b""
+        self.close()
         with suppress(FileNotFoundError):
             os.unlink(self.path)
 
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
     def size(self) -> int:
-        try:
-            return os.stat(self.path).st_size
-        except FileNotFoundError:
-            return 0
+        return os.fstat(self.descriptor).st_size
 
     def bound(self) -> None:
         """Drop the middle of a file that has grown too large. Its writer appends, and so goes on unharmed."""
         if (size := self.size()) > SIZE_LIMIT + 8 * _BLOCK:
-            with open(self.path, "r+b", buffering=0) as file:
-                file.seek(size - _BLOCK)
-                self._rescued = file.readall()
-                file.truncate(SIZE_LIMIT + 1)
+            self._rescued = self._read(size - _BLOCK, 2 * _BLOCK)
+            os.ftruncate(self.descriptor, SIZE_LIMIT + 1)
 
     def _read(self, start: int, length: int) -> bytes:
-        try:
-            descriptor = os.open(self.path, os.O_RDONLY)
-        except FileNotFoundError:
-            return b""
-        try:
-            return os.pread(descriptor, length, start)
-        finally:
-            os.close(descriptor)
+        return os.pread(self.descriptor, length, start)
 
-    def blocks(self) -> Iterator[str]:
+    def blocks(self) -> Iterable[str]:
         """Its text in pieces of whole lines, the last piece first."""
+        if len(start := self._read(0, _SMALL)) < _SMALL:
+            return [start.decode(errors="replace")]
+        return self._large_blocks()
+
+    def _large_blocks(self) -> Iterator[str]:
         size = self.size()
         if self._rescued:
             yield from self._backwards(SIZE_LIMIT + 1, size, self._rescued)
@@ -72,5 +84,11 @@ class Stream:
         return self._read(0, head) + b"\n[... the middle is left out ...]\n" + end
 
     def last_lines(self, count: int) -> list[str]:
-        lines = next(self.blocks(), "")[-8000:].splitlines()
+        lines = next(iter(self.blocks()), "")[-8000:].splitlines()
         return [line.strip()[:300] for line in lines if line.strip()][-count:]
+
+
+@cache
+def stream_at(path: str) -> Stream:
+    """All of a host's lanes take turns with the same few files."""
+    return Stream(path)

@@ -61,8 +61,10 @@ class Inputs:
         if problem.input:
             name = words.fill(problem.input, problem.params | {"seed": seed})
             path = os.path.normpath(os.path.join(self._home, name))
-            if not self._generator or path.removeprefix(self._project) in self._workplace.job.watched:
+            if path.removeprefix(self._project) in self._workplace.job.watched:
                 self._workplace.sources.verify(path)
+                return path
+            if not self._generator:
                 if not os.path.exists(path):
                     raise SetupFault(f"seed {seed} has no input: {path} is missing.")
                 return path
@@ -75,7 +77,7 @@ class Inputs:
         self._generated.mkdir(exist_ok=True)
         for old in self._generated.iterdir():
             old.unlink()
-        generator.clear()
+        generator.clear([generator.stdout])
         seeds, named = self._generated / "seeds.txt", self._generated / "input.txt"
         if "seeds" in generator.uses:
             seeds.write_text(f"{seed}\n")
