@@ -113,12 +113,7 @@ def _changes(old: Plan, new: Plan, kept: set[tuple[str, str | None]]) -> list[st
     differing = [key for key in after if before[key][1] != after[key][1]]
     if not differing and old.code.problems == new.code.problems:
         return []
-    files, now = (
-        files_from_home(
-            plan, {n: d for n, d in (plan.code.frozen | plan.code.watched).items() if n not in plan.code.built}
-        )
-        for plan in (old, new)
-    )
+    files, now = (files_from_home(plan, plan.code.frozen | plan.code.watched) for plan in (old, new))
     changes = [f"{name} changed" for name, own in now.items() if files.get(name, own) != own]
     changes += [f"{name} is new" for name in now.keys() - files.keys() if os.path.splitext(name)[1] == ".py"]
     changes += {f"{key[0]} has other settings" for key in differing if before[key][0] != after[key][0]}

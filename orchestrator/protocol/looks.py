@@ -51,20 +51,14 @@ def judge(plan: Plan, entry: Entry, ledger: Ledger, home: Path) -> Look:
     if not against:
         return Look(number=number, holdout="fresh" if seeds.is_holdout(entry.seed_set) else None)
     twins = [other for other in earlier if other.plan == entry.plan and other.holdout == "fresh"]
-    if not twins:
-        reason = _why_spent(entry, against[0])
-    elif found := first_outcome(twins, ledger):
+    if found := first_outcome(twins, ledger):
         first, outcome = found
         standing = {"first_scores": outcome.scores, "first_verdict": outcome.verdict}
         return Look(number=number, holdout="fresh", reproduces=first.run, **standing)
-    elif entry.repeatable and not any(twin.id in ledger.outcomes for twin in twins):
+    if twins and entry.repeatable and not any(twin.id in ledger.outcomes for twin in twins):
         return Look(number=number, holdout="fresh", reproduces=twins[0].run)
-    else:
-        reason = f"{one_line(twins[0].run)} began this plan, whose scores vary, so a restart would be a second draw."
-        if run := find_run(twins[0], home):
-            reason += f" Its verdict will count. To finish it:\n  {command('resume', run.path)}\n"
-    advice = advice_for(plan, ledger)
-    return Look(number=number, holdout="spent", reason=f"{reason} {advice}".replace("\n To", "\nTo"))
+    reason = _why_no_restart(twins[0], home) if twins else f"{_why_spent(entry, against[0])} "
+    return Look(number=number, holdout="spent", reason=reason + advice_for(plan, ledger))
 
 
 def first_outcome(entries: Sequence[Entry], ledger: Ledger) -> tuple[Entry, Outcome] | None:
@@ -123,3 +117,10 @@ def _why_spent(entry: Entry, other: Entry) -> str:
         return f"{which} were seen as {one_line(other.seed_set)} seeds in {where}."
     changed = "other code" if other.code != entry.code else "other seeds or settings"
     return f"{which} served as a holdout in {where}, with {changed}."
+
+
+def _why_no_restart(first: Entry, home: Path) -> str:
+    text = f"{one_line(first.run)} began this plan, whose scores vary, so a restart would be a second draw."
+    if run := find_run(first, home):
+        return f"{text} That run's verdict counts. To finish it:\n  {command('resume', run.path)}\n"
+    return f"{text} "

@@ -54,6 +54,13 @@ def test_tuning_counts_its_looks_and_its_seeds_never_become_a_holdout(study):
     assert state(study.go("run", "other.toml", "--seeds", "holdout")) == ("fresh", "better")
 
 
+def test_tuning_may_grow_over_a_holdout_but_not_be_that_holdout_renamed(study):
+    study.go("compare", "old.py:run", "new.py:run", "-n", 30, "--seeds", "holdout")
+    study.edit("new.py", "gain=2", "gain=3")
+    assert state(study.go("compare", "old.py:run", "new.py:run", "-n", 30)) == ("spent", "withheld")
+    assert state(study.go("run")) == (None, "better")
+
+
 def test_when_a_reproduction_scores_otherwise_the_first_verdict_stands(study):
     study.write({"new.py": "import os, old\nrun = lambda seed: old.run(seed, int(os.environ['LUCK']))"})
     for luck, expected in (("-3", ("fresh", "worse")), ("3", ("spent", "withheld"))):
