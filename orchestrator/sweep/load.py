@@ -1,6 +1,7 @@
 """Reading a sweep, and turning what is wrong with it into one message."""
 
 import dataclasses
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,8 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise BadInput(f"{path}: a sweep file may be at most {MAX_BYTES // 10**6} MB.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except FileNotFoundError:
         raise BadInput(f"{path}: no such file. `pairsweep init` writes one.") from None
     except OSError as error:
@@ -31,7 +33,10 @@ def read_toml(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise BadInput(f"{path}: not UTF-8 text. Save it with that encoding.") from None
     except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{path}: not valid TOML: {error}.") from None
+        # Escaped, so that a curly quote or a no-break space shows.
+        number = re.search(r"at line (\d+)", str(error))
+        line = ": " + ascii(text.split("\n")[int(number[1]) - 1][:200])[1:-1] if number else "."
+        raise BadInput(f"{path}: not valid TOML: {error}{line}") from None
 
 
 def load_sweep(path: Path) -> Sweep:

@@ -47,6 +47,7 @@ FILES = {
         ("{ c = 1 }", "{ c = 2020-01-01 }", "only text, numbers"),
         ("{ c = 1 }", "{ k = 1 }", "policies.new: cannot call policy.py:tuned(seed, c)"),
         ("{ c = 1 }", "{ c = 1", "not valid TOML"),
+        ('"old"', "“old”", r"(at line 1, column 12): baseline = \u201cold\u201d"),
         ("rollout", "agent", "an agent needs [problem]"),
         ("policy.py:run", "policy.py", "names no function"),
         ("policy.py:run", "absent.py:run", "policies.old: there is no file absent.py"),
