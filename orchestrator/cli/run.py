@@ -33,7 +33,7 @@ def run(
 
         request = replace(request, reuse=(Run.open(reuse_from).path,))
     elif reuse:
-        request = replace(request, reuse=(request.home / "runs", request.home, *([out.parent] if out else [])))
+        request = replace(request, reuse=(request.home / "runs", request.home, out.parent if out else Path()))
     run_and_report(request, Options(workers, ray, no_ray), out, json, require)
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.builds import build, cache_folder, exclusively
+from pairsweep.orchestrator.protocol.ledger import LEDGER
 from pairsweep.orchestrator.terminal.notices import notice
 from pairsweep.orchestrator.terminal.text import one_line
 from pairsweep.workers.job import Policy
@@ -44,8 +45,8 @@ def commit_of(rev: str, home: Path) -> str | None:
 
 
 def tree_is(commit: str, home: Path) -> bool:
-    """Whether the tracked files, sweep files apart, are as in this commit."""
-    return git(home, "diff", "--quiet", commit, "--", ":/", ":(exclude)sweep*.toml") is not None
+    """Whether the tracked files, sweep files and the ledger apart, are as in this commit."""
+    return git(home, "diff", "--quiet", commit, "--", ":/", ":(exclude)sweep*.toml", f":(exclude){LEDGER}") is not None
 
 
 def check_out(policy: Policy, rev: str, home: Path) -> Policy:

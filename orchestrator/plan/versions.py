@@ -42,7 +42,7 @@ def refuse_todays_code(policies: list[Policy], home: Path, found: Dependencies) 
             if Path(path).is_relative_to(top) and not Path(path).is_relative_to(home / ".pairsweep"):
                 raise BadInput(
                     f"policies.{policy.grid or policy.name}: its revision imports {path} from the working tree, "
-                    "which would mix two versions. Commit that file, or import it by way of the sweep's folder."
+                    "which would mix two versions. Commit that file, or stop importing it."
                 )
 
 

@@ -64,6 +64,18 @@ def test_memory_is_the_solvers_own_and_is_limited(project):
     assert (medium["status"], large["status"]) == ("ok", "memory")
 
 
+def test_a_judges_memory_is_not_the_solvers(project):
+    judge = f'[problem]\njudge = "{sys.executable} -S judge.py"'
+    project.write(
+        {
+            "sweep.toml": sweep(1, 'memory_limit = "20MB"', "sleep 0.3") + judge,
+            "judge.py": "import subprocess, sys\nheld = b'x' * 10**8\nsubprocess.run(sys.argv[1:])\nprint('Score = 1')",
+        }
+    )
+    project.run()
+    assert [row["status"] for row in project.rows()] == ["ok"]
+
+
 def test_overspending_a_budget_is_a_timeout_though_it_beats_the_deadline(project):
     solver = 'i=0; while [ $i -lt $(($1 * 300000)) ]; do i=$((i+1)); done; echo "Score = $PAIRSWEEP_BUDGET_MS"'
     project.write({"sweep.toml": sweep(2, 'budgets = ["40ms"]\ndeadline = "100s"'), "solver.sh": solver})

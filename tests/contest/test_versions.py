@@ -31,7 +31,7 @@ def test_a_revision_is_built_once_apart_from_the_working_tree(project, git, comm
     said = project.cli("run", "--out", "run").stderr
     assert scores(project) == {("old", 1), ("new", 2)}
     assert "Building policies.old" not in said and "identical" not in said
-    assert git("status", "--porcelain") == b" M main.c\n"
+    assert git("status", "--porcelain", "--", ":!*ledger*") == b" M main.c\n"
 
 
 def test_a_compile_error_is_shown_as_such_and_is_not_cached(project, commit):
@@ -73,8 +73,8 @@ def test_an_old_revision_never_runs_todays_installed_package(project, commit):
     commit()
     project.write({"src/mine.py": "VALUE=2"})
     project.env["PYTHONPATH"] = str(project.path / "src")
-    process = project.spawn("run", "--out", "run")
-    assert "from the working tree" in process.communicate()[1] or scores(project) == {("old", 1), ("new", 2)}
+    said = project.spawn("run", "--out", "run").communicate()[1]
+    assert "from the working tree" in said or scores(project) == {("old", 1), ("new", 2)}
 
 
 def test_an_old_revision_never_runs_todays_binary(project, commit):
@@ -110,6 +110,19 @@ def test_changing_a_solver_during_a_run_or_before_a_resume_never_mixes_versions(
     finishing.communicate()
     assert scores(project) == {("a", 1)} and len(project.rows()) == 6
     assert "part.py changed" in project.cli("resume", "stopped", status=2).stderr
+
+
+def test_resume_uses_its_own_binary_after_a_rebuild_but_refuses_edited_sources(project):
+    table = '[policies.a]\nbuild = "cc -o solver main.c"\ncommand = "./solver"'
+    project.write({"sweep.toml": f'baseline = "a"\nseeds = 2\nray = false\n{table}', "main.c": SOLVER % 1})
+    project.run()
+    for partition in (project.path / "run/rollouts").iterdir():
+        partition.unlink()
+    project.write({"solver": "#!/bin/sh\necho 2", "main.c": SOLVER % 2})
+    assert "main.c changed" in project.cli("resume", "run", status=2).stderr
+    project.write({"main.c": SOLVER % 1})
+    project.cli("resume", "run")
+    assert scores(project) == {("a", 1)}
 
 
 REUSED = """
