@@ -1,6 +1,8 @@
 """Starting and resuming runs: the steps that `run`, `compare`, `confirm` and `resume` share."""
 
+import platform
 import signal
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
@@ -14,6 +16,7 @@ from pairsweep.orchestrator.plan.freeze import Frozen, Request, freeze
 from pairsweep.orchestrator.protocol.looks import record_look
 from pairsweep.orchestrator.store.run import Run, driver_lock, next_run_folder, refuse_to_overwrite, write_run
 from pairsweep.orchestrator.sweep.schema import Sweep
+from pairsweep.orchestrator.terminal.notices import holding_notices, release_notices
 from pairsweep.orchestrator.terminal.text import command, counted, duration, one_line
 from pairsweep.workers.job import Job
 
@@ -41,6 +44,7 @@ def start(request: Request, options: Options, out: Path | None = None) -> Iterat
     sweep = request.sweep
     placement = options.place(sweep.ray, max(policy.cpus for policy in sweep.policies.values()))
     with ExitStack() as held:
+        held.enter_context(holding_notices())
         pool = held.enter_context(closing(placement.open()))
         site = site_for(sweep, request.home, ships=placement.pool == "cluster")
         frozen = _with_packages(freeze(request, placement.workers, placement.pool, site), site)
@@ -68,6 +72,11 @@ def resume(path: Path, options: Options, home: Path | None = None) -> Iterator[R
         held.enter_context(driver_lock(path))
         refuse_other_code(run, project)
         job, environment = run.job(project), run.plan.environment
+        built_for = f"{environment.system.split()[0]} {environment.architecture}"
+        if code.built and built_for != f"{platform.system()} {platform.machine()}":
+            raise BadInput(
+                f"{path} runs {code.built[0]}, which was built for {built_for}. Resume it on such a machine."
+            )
         placement = options.place(environment.pool != "none", job.cpus)
         pool = held.enter_context(closing(placement.open()))
         site = site_for(run.plan.sweep, job.home, environment.packages, ships=placement.pool == "cluster")
@@ -136,11 +145,14 @@ def _finish(run: Run, job: Job, placement: Placement, pool: Pool) -> None:
             copy_reused(run)
         aggregator = committed(run)
         finished = int(aggregator.finished.sum())
-        if finished < run.plan.planned:
+        notices = release_notices()
+        if finished == run.plan.planned:
+            sys.stderr.write(notices)
+        else:
             # From here on, a fetch would mix two drivers' rows.
             (run.path / SUBMITTED).unlink(missing_ok=True)
             with LiveView(run.path) as view:
-                view.say(_header(run, placement, finished))
+                view.say(_header(run, placement, finished) + notices)
                 drive(run, job, pool, view, aggregator)
     except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into SystemExit
         raise Interrupted(f"Interrupted, so there is no verdict. {how}") from None

@@ -42,7 +42,8 @@ def list_files(plan: Plan, project: Path, site: str | None = None) -> Manifest:
     lister = _Lister(plan, project)
     try:
         for name in (*plan.code.frozen, *plan.code.watched):
-            lister.add_file(os.path.normpath(project / name))
+            if (project / name).exists():  # a build's product may be only in the run's copy
+                lister.add_file(os.path.normpath(project / name))
         for root in sorted(_roots(plan, project)):
             lister.add_folder(root)
         for path in Path(site).rglob("*") if site else ():
@@ -59,6 +60,8 @@ def _roots(plan: Plan, project: Path) -> set[str]:
     for policy in plan.tasks.policies:
         file = None if policy.kind == "command" else target_file(policy.target)
         roots |= {home / policy.folder, (home / policy.folder / (file or "_")).parent}
+        if policy.commit:
+            roots.add(home.joinpath(*PurePath(policy.folder).parts[:3]))  # .pairsweep/revisions/KEY
     for problem in plan.tasks.problems:
         files = (target_file(target or "") for target in (problem.simulator, problem.gymnasium, problem.score))
         roots |= {(home / file).parent for file in files if file}

@@ -1,6 +1,7 @@
 """What a node must have to run a sweep as the head would."""
 
 import re
+import shutil
 from importlib.metadata import packages_distributions
 from pathlib import PurePath
 
@@ -11,6 +12,7 @@ from pairsweep.workers.job import Job
 from pairsweep.workers.sources import target_file
 
 _MISSING_MODULE = re.compile(rb"No module named '(\w+)")
+_MISSING_PROGRAM = re.compile(rb"in _execute_child\n.*\nFileNotFoundError: .*'([\w.+-]+)'")
 
 
 class Needs:
@@ -34,10 +36,13 @@ class Needs:
         return "; ".join(differences) or None
 
     def missed(self, partition: bytes, installed: set[str]) -> str | None:
-        """A package that no import statement names, which a rollout failed to find on a node."""
+        """A program, or a package that no import statement names, which a rollout failed to find on a node."""
         for module in set(_MISSING_MODULE.findall(partition)):
             if lacking := self._packages_of.get(module.decode(), set()) - installed:
                 return f"{min(lacking)} is missing there and installed on the head"
+        for program in map(bytes.decode, set(_MISSING_PROGRAM.findall(partition))):
+            if shutil.which(program):
+                return f"the program {program} is missing there and installed on the head"
         return None
 
 

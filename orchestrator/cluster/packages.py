@@ -16,6 +16,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from pairsweep.orchestrator.cluster.node_actor import package_name
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.plan.builds import cache_folder
+from pairsweep.orchestrator.terminal.notices import notice
 from pairsweep.workers.sources import sha256
 
 # A host has imported these before it sees the extra packages, so there can be no second version.
@@ -58,13 +60,12 @@ def install(packages: list[str], home: Path, recorded: Mapping[str, str]) -> str
 def _folder(packages: list[str], home: Path, pins: dict[str, str]) -> Path:
     wheels = [sha256(home / package) for package in packages if os.path.isfile(home / package)]
     key = json.dumps([packages, wheels, pins, sysconfig.get_platform(), sys.version_info[:2]])
-    return home / ".pairsweep" / "site-packages" / hashlib.sha256(key.encode()).hexdigest()[:16]
+    return cache_folder(home) / "site-packages" / hashlib.sha256(key.encode()).hexdigest()[:16]
 
 
 def _install(packages: list[str], home: Path, pins: dict[str, str], site: Path) -> None:
-    print(f"Installing {', '.join(packages)} into {site}", file=sys.stderr)
-    site.parent.mkdir(parents=True, exist_ok=True)
-    (site.parent / ".gitignore").write_text("*\n")
+    notice(f"Installing {', '.join(packages)} into {site}")
+    site.parent.mkdir(exist_ok=True)
     # An environment made by uv has no pip.
     uv = shutil.which("uv")
     pip = [uv, "pip", "install", "--python", sys.executable] if uv else [sys.executable, "-Pm", "pip", "install"]

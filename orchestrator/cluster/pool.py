@@ -68,6 +68,7 @@ class ClusterPool(ActorPool):
             self._next_beat = monotonic() + 1
             self._beat()
         self._tend_nodes()
+        self._reap()
         placed = len(self._node_of)
         return min(useful, self._workers or min(placed + max(placed, _FIRST_DEMAND), MAX_CLUSTER_WORKERS))
 
@@ -128,7 +129,7 @@ class ClusterPool(ActorPool):
             if state in ("unfit", "dead") or (state == "frozen" and identity not in self._barred):
                 self._evacuate(node)
             if state in ("unfit", "dead") or (state != "frozen" and node.idle_beats > _IDLE_BEATS):
-                del self._nodes[identity]
+                self._release(self._nodes.pop(identity).actor)
             elif state == "ready":
                 for slot in self._unstarted.intersection(node.slots):
                     self._start_slot(slot, node)
@@ -147,7 +148,7 @@ class ClusterPool(ActorPool):
         self._await(slot, call, partial(self._hear_start, node))
 
     def _evacuate(self, node: Node) -> None:
-        reason = {"frozen": f"did not answer for {FROZEN_AFTER} s", "dead": "was lost"}.get(node.state)
+        reason = {"frozen": "did not answer", "dead": "was lost"}.get(node.state)
         if reason and node.slots:
             self.notices.append(f"Node {node.name} {reason}. Its work is being run again.")
         for slot in list(node.slots):

@@ -57,6 +57,8 @@ def submit_sweep(request: Request, cluster: Path, options: list[str]) -> tuple[P
     home = request.home
     plan = freeze(request, site=site_for(request.sweep, home)).plan
     manifest = list_files(plan, Path(plan.code.project))
+    for name in plan.code.built:  # or `make` would keep this machine's executables
+        manifest.sizes.pop(os.path.normpath(Path(plan.code.project, name)), None)
     for name in (plan.sweep_file, LEDGER, *plan.sweep.packages):
         if name and os.path.isfile(path := os.path.normpath(home / name)):
             manifest.sizes[path] = os.path.getsize(path)
@@ -74,7 +76,8 @@ def submit_run(run: Run, cluster: Path, options: list[str]) -> Submission:
     with driver_lock(run.path):
         refuse_other_code(run, run.project)
         manifest = list_files(run.plan, run.project)
-        if needed := [name for name in run.plan.code.watched if str(run.project / name) in manifest.secrets]:
+        fingerprinted = run.plan.code.frozen | run.plan.code.watched
+        if needed := [name for name in fingerprinted if str(run.project / name) in manifest.secrets]:
             raise BadInput(f"{run.path} depends on {needed[0]}, which is a secret and is not shipped. Resume it here.")
         extra = [run.home / name for name in (LEDGER, *run.plan.sweep.packages)]
         for file in (*extra, *Path(os.path.abspath(run.path)).rglob("*")):

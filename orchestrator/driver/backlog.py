@@ -56,13 +56,13 @@ class Backlog:
             heapq.heappush(self._waiting, (start, stop, attempt))
             self.tasks += stop - start
 
-    def take(self, slots: int) -> Batch:
-        """The next batch in plan order."""
+    def take(self, slots: int, running: int = 1) -> Batch:
+        """The next batch in plan order. The work is shared among `slots`, of which `running` have started."""
         start, limit, attempt = heapq.heappop(self._waiting)
         cost, size = self.cost, 1
-        seconds = max(_BATCH_SECONDS, slots / _BATCHES_A_SECOND)
+        seconds = max(_BATCH_SECONDS, running / _BATCHES_A_SECOND)
         if cost and attempt < _ALONE_FROM:
-            shortest = max(_SHORTEST_SECONDS, slots / _BATCHES_A_SECOND_AT_END)
+            shortest = max(_SHORTEST_SECONDS, running / _BATCHES_A_SECOND_AT_END)
             fair_share = max(self.tasks / (2 * slots), shortest / cost)
             most = min(seconds / cost, fair_share, self._largest * _GROWTH, CAPACITY // 2)
             size = max(1, int(most))

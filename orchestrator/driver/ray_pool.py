@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import ExitStack
+from time import monotonic
 from typing import Any
 
 from pairsweep.orchestrator.driver.pool import Event, Pool, Voided
@@ -42,7 +43,7 @@ class ActorPool(Pool):
     def __init__(self) -> None:
         super().__init__()
         self._actors: dict[int, Any] = {}
-        self._closing: set[Future[Any]] = set()
+        self._closing: dict[Future[Any], tuple[Any, float]] = {}
 
     def start(self, job: Job) -> None:
         import ray
@@ -59,13 +60,21 @@ class ActorPool(Pool):
     def close(self) -> None:
         for slot in list(self._actors):
             self.remove(slot)
-        wait(self._closing.copy(), _CLOSE_SECONDS)
+        if self._closing:
+            wait(self._closing, _CLOSE_SECONDS)
+            self._reap()
 
     def _release(self, actor: Any) -> None:
-        """Let an actor clear up, which `ray.kill` would not. Ray ends it once nobody holds its handle."""
-        closed = actor.close.remote().future()
-        self._closing.add(closed)
-        closed.add_done_callback(self._closing.discard)
+        """Let an actor clear up, which `ray.kill` would not."""
+        self._closing[actor.close.remote().future()] = actor, monotonic() + _CLOSE_SECONDS
+
+    def _reap(self) -> None:
+        """End the actors that have cleared up, and those that cannot: a frozen one would keep its CPU."""
+        import ray
+
+        now = monotonic()
+        for closed in [closed for closed, (_, limit) in self._closing.items() if closed.done() or now >= limit]:
+            ray.kill(self._closing.pop(closed)[0])
 
     def _await(self, slot: int, call: Any, then: Callable[[Event], None]) -> None:
         # A callback for each call costs the same at any number of slots, which `ray.wait` does not.
@@ -93,6 +102,7 @@ class RayPool(ActorPool):
         super().start(job)
 
     def capacity(self, useful: int) -> int:
+        self._reap()
         return min(useful, self._workers)
 
     def add(self, slot: int) -> None:

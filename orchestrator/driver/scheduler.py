@@ -69,7 +69,7 @@ class Scheduler:
         useful = 0
         for batch in self._flying.values():
             useful += self._backlog.blocks(batch)
-            if useful >= len(self.nodes):
+            if useful >= len(self.nodes) + len(self._starting):
                 break  # nothing is waiting, so more slots would only idle
         return useful
 
@@ -99,7 +99,7 @@ class Scheduler:
     def _hand_out(self) -> None:
         while self._idle and self._backlog.tasks:
             slot, _ = self._idle.popitem()
-            self._flying[slot] = batch = self._backlog.take(max(len(self.nodes), self._wanted))
+            self._flying[slot] = batch = self._backlog.take(max(len(self.nodes), self._wanted), len(self.nodes))
             self._pool.submit(slot, batch)
 
     def _void(self, slot: int, reason: str) -> None:

@@ -85,7 +85,7 @@ def test_nodes_get_all_that_the_sweep_needs_once_and_no_secret(two_nodes, user, 
             time.sleep(0 if len(os.listdir({met!r})) == 2 else 0.5)
             files = sorted(str(path) for path in Path().rglob("*") if path.is_file() and path.suffix != ".pyc")
             return {{
-                "score": int(Path("data/ignored.txt").read_text()) + int(subprocess.check_output("target/tool")),
+                "score": int(Path("data/link.txt").read_text()) + int(subprocess.check_output("target/tool")),
                 "extra": extra.VALUE + shared.VALUE,
                 "size": os.path.getsize("data/large.bin"),
                 "modified": os.path.getmtime("data/ignored.txt"),
@@ -112,6 +112,7 @@ def test_nodes_get_all_that_the_sweep_needs_once_and_no_secret(two_nodes, user, 
         wheel.writestr("extra-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: extra\nVersion: 1\n")
         wheel.writestr("extra-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
         wheel.writestr("extra-1.dist-info/RECORD", "")
+    (user.path / "data/link.txt").symlink_to("ignored.txt")
     (user.path / "target/tool").chmod(0o755)
     os.utime(user.path / "data/ignored.txt", (1e9, 1e9))
     with open(user.path / "data/large.bin", "wb") as large:
@@ -120,10 +121,10 @@ def test_nodes_get_all_that_the_sweep_needs_once_and_no_secret(two_nodes, user, 
     user.env |= {"UV_OFFLINE": "1", "UV_NO_CACHE": "1", "PIP_NO_INDEX": "1"}
 
     output = user.cli("run", "--out", "run").stderr
-    assert f"on the Ray cluster at {two_nodes.address}" in output and "secrets: .env" in output
+    assert f"on the Ray cluster at {two_nodes.address}" in output.splitlines()[0] and "secrets: .env" in output
     rows = user.rows()
     assert len(rows) == 800 and len({row["node"] for row in rows}) == 2
-    expected = ".gitignore data/ignored.txt data/large.bin policy.py queue.py sweep.toml target/tool"
+    expected = ".gitignore data/ignored.txt data/large.bin data/link.txt policy.py queue.py sweep.toml target/tool"
     for row in rows:
         assert row["score"] == 42 and dict(row["labels"])["files"] == expected
         assert dict(row["metrics"]) == {"extra": 27, "size": 1e8, "modified": 1e9, "sees_user": not two_nodes.hides}
@@ -208,7 +209,7 @@ def test_a_submitted_sweep_outlives_its_connection_and_comes_back(two_nodes, use
 
 def test_chaos_costs_no_row_and_blames_no_policy(two_nodes, user, tmp_path):
     chaos = Chaos(two_nodes, user, tmp_path / "hurry", seeds=5000)
-    chaos.deal("freeze_node_past_deadline", "kill_slot")
+    chaos.deal("freeze_node_past_deadline", "kill_slot", "freeze_slot", "kill_node_actor")
     chaos.deal("kill_driver", "add_node")
     chaos.deal("kill_node")
     chaos.finish_with_a_frozen_node()
