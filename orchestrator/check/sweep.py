@@ -15,6 +15,7 @@ from pairsweep.workers.board import Board
 from pairsweep.workers.faults import Lost, SetupFault
 
 _SEEDS = 20
+_MORE_SEEDS = 51
 _PROBE_SECONDS = 60.0
 
 
@@ -43,9 +44,12 @@ class Check:
 
     def _probe(self, index: int) -> list[Finding]:
         lane = self.job.lanes[index]
+        # A simulator takes any seed, so a rare fault gets more chances to show. No score is looked at.
+        more = range(max(self._seeds) + 1, max(self._seeds) + _MORE_SEEDS) if lane.problem.simulator else ()
+        probe = Probe(lane, [*self._seeds, *more])
         with closing(Board()) as board:
             seconds = _PROBE_SECONDS + min(lane.deadline * _SEEDS, 10 * _PROBE_SECONDS)
-            ending = call_in_foreground(self.job, index, board, Probe(lane, self._seeds), quiet_for=seconds)
+            ending = call_in_foreground(self.job, index, board, probe, quiet_for=seconds)
         if ending.interrupted:
             raise KeyboardInterrupt
         text = ending.fault or f"under random play, its process {ending.death}."

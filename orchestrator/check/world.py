@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
-from time import monotonic
+from time import process_time
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from pairsweep.workers.faults import SetupFault, headline
 from pairsweep.workers.job import Lane
 from pairsweep.workers.players import Players
 
-_SECONDS = 2.0
+_SECONDS = 1.0
 _LEAST_EPISODES = 5
 _MOST_STEPS = 2000
 
@@ -117,10 +117,10 @@ class Probe:
         if isinstance(world, SimulatorWorld):
             world.simulator = inspected = _Inspected(world)
         source = 'chance("name")' if inspected else "self.np_random, after super().reset(seed=seed)"
-        played, ends_at = {}, monotonic() + _SECONDS
+        played, ends_at = {}, process_time() + _SECONDS
         for seed in self.seeds:
             played[seed] = self._episode(referee, seed, seed, source)
-            if len(played) >= _LEAST_EPISODES and monotonic() > ends_at:
+            if len(played) >= _LEAST_EPISODES and process_time() > ends_at:
                 break
         # Backwards, so that each episode follows another than it did before.
         for seed in list(played)[_LEAST_EPISODES - 1 :: -1]:
