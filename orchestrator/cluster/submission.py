@@ -38,8 +38,8 @@ class Submission:
     def ray(self, verb: str, *words: str) -> None:
         # The file's own paths are relative to where it lies.
         file = Path(self.cluster)
-        ray = shutil.which("ray", path=os.path.dirname(sys.executable)) if not shutil.which("ray") else "ray"
-        if subprocess.run([ray or "ray", verb, file.name, *words], cwd=file.parent, stdout=sys.stderr).returncode:
+        ray = shutil.which("ray") or os.path.join(os.path.dirname(sys.executable), "ray")
+        if subprocess.run([ray, verb, file.name, *words], cwd=file.parent, stdout=sys.stderr).returncode:
             raise PairsweepError(f"`ray {verb} {self.cluster}` failed, as shown above.")
 
     def on_head(self, verb: str, *words: str) -> str:

@@ -22,7 +22,8 @@ def actor_class(plain: type, **options: Any) -> Any:
     import ray
 
     ray.cloudpickle.register_pickle_by_value(sys.modules[plain.__module__])
-    return ray.remote(**options | {"enable_task_events": False})(plain)
+    options["enable_task_events"] = False
+    return ray.remote(**options)(plain)
 
 
 def silence_ray() -> None:
