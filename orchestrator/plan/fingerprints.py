@@ -37,7 +37,9 @@ def fingerprint(
     sweep: Sweep, tasks: Tasks, home: Path, found: Dependencies, site: str | None = None
 ) -> tuple[Code, dict[str, bytes]]:
     """Load every policy once, as a run would, and add what that took to `found`. Raises `BadInput`."""
-    _survey(sweep, tasks, home, found, site)
+    # Commands were checked when they were built, and import nothing into a host.
+    if any(policy.kind != "command" for policy in tasks.policies):
+        _survey(sweep, tasks, home, found, site)
     for pattern in sweep.files:
         files = _files(home / match for match in glob.glob(pattern, root_dir=home, recursive=True))
         if not files:
