@@ -55,6 +55,14 @@ def tree_memory(pid: int, *, from_generation: int, descendants: bool) -> int:
         members = [] if from_generation else [process]
         for member in members + (process.children(recursive=True) if descendants else []):
             with suppress(psutil.Error):
-                if from_generation < 2 or member.ppid() != pid:
+                if not from_generation or not _is_above(member, pid, from_generation):
                     total += member.memory_info().rss
     return total
+
+
+def _is_above(member: psutil.Process, root: int, from_generation: int) -> bool:
+    """Whether a descendant is of an earlier generation, or a fork of one that still shows its parent's memory."""
+    parent = psutil.Process(member.ppid())
+    if parent.pid == root:
+        return from_generation > 1 or member.cmdline() == parent.cmdline()
+    return from_generation > 1 and parent.ppid() == root and member.cmdline() == parent.cmdline()

@@ -69,7 +69,12 @@ def test_a_judges_memory_is_not_the_solvers(project):
     project.write(
         {
             "sweep.toml": sweep(1, 'memory_limit = "20MB"', "sleep 0.3") + judge,
-            "judge.py": "import subprocess, sys\nheld = b'x' * 10**8\nsubprocess.run(sys.argv[1:])\nprint('Score = 1')",
+            "judge.py": """
+                import subprocess, sys, time
+                held = b"x" * 10**8
+                subprocess.run(sys.argv[1:], preexec_fn=lambda: time.sleep(0.2))  # a fork shows the judge's memory
+                print("Score = 1")
+            """,
         }
     )
     project.run()
