@@ -47,6 +47,11 @@ def usable_cores(root: Path = Path("/")) -> int:
     return max(1, int(min(cores, _quota(root))))
 
 
+def default_memory_limit() -> int:
+    """Without a limit of the user's, a leak must still end before the machine does."""
+    return int(psutil.virtual_memory().total * 0.8)
+
+
 def tree_memory(pid: int, *, from_generation: int, descendants: bool) -> int:
     """Resident bytes of a process (generation 0) and its descendants. Listing those is the slow part."""
     total = 0

@@ -49,6 +49,13 @@ def kill_descendants() -> float:
     return seconds
 
 
+def ending(code: int) -> str:
+    """How a process ended, from its exit status or the negative of its signal."""
+    if code >= 0:
+        return f"exited with status {code}"
+    return f"was killed by {signal.Signals(-code).name if -code in list(signal.Signals) else f'signal {-code}'}"
+
+
 def cpu_time() -> float:
     """CPU seconds of this process and of the children that it has waited for."""
     children = resource.getrusage(resource.RUSAGE_CHILDREN)

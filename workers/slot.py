@@ -12,17 +12,16 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import psutil
 
 from pairsweep.workers.board import CPU, CURRENT, ELAPSED, IDLE, KILL_AT, PEAK_MEMORY, STARTED, STATUS, Board
 from pairsweep.workers.faults import Failure, Lost, SetupFault, Status
 from pairsweep.workers.job import Job
 from pairsweep.workers.layout import Batch, Tasks
 from pairsweep.workers.link import HostLink
-from pairsweep.workers.machine import tree_memory
+from pairsweep.workers.machine import default_memory_limit, tree_memory
 from pairsweep.workers.meter import book_killed_decision
 from pairsweep.workers.players import LOAD_LIMIT
-from pairsweep.workers.processes import kill_group
+from pairsweep.workers.processes import ending, kill_group
 from pairsweep.workers.runner import late, oversized
 from pairsweep.workers.sources import code_source
 from pairsweep.workers.survey import Survey
@@ -45,9 +44,8 @@ class Result:
     partition: bytes
 
 
-def _ending(wait_status: int) -> str:
-    code = os.waitstatus_to_exitcode(wait_status)
-    return f"exited with status {code}" if code >= 0 else f"was killed by {signal.Signals(-code).name}"
+def _ending(death: tuple[Any, ...]) -> str:
+    return ending(os.waitstatus_to_exitcode(death[1]))
 
 
 class Slot:
@@ -63,8 +61,7 @@ class Slot:
         self._links: dict[int, HostLink] = {}
         self._deadlines = np.array([lane.deadline for lane in job.lanes])
         self._timed = np.array(job.layout.timed)
-        # Without a limit of the user's, a leak must still end before the machine does.
-        self._memory_limit = job.memory_limit or int(psutil.virtual_memory().total * 0.8)
+        self._memory_limit = job.memory_limit or default_memory_limit()
         self._tick = _MEMORY_TICK if job.memory_limit else _TICK
         self._aborted = False
 
@@ -141,7 +138,7 @@ class Slot:
         targets = ", ".join(dict.fromkeys(policy.target for policy in policies))
         if death is None:
             return SetupFault(f"{targets} did not finish loading in {LOAD_LIMIT / 60:g} minutes.")
-        text = f"the process loading {targets} {_ending(death[1])}.\n{self._board.take_crash_log()}".strip()
+        text = f"the process loading {targets} {_ending(death)}.\n{self._board.take_crash_log()}".strip()
         return Lost(text) if -os.waitstatus_to_exitcode(death[1]) in _SHUTDOWN_SIGNALS else SetupFault(text)
 
     def _run_tasks(self, tasks: Tasks, pause_at: float) -> int:
@@ -243,7 +240,7 @@ class Slot:
                 board.forget(index)
                 return index
         elif index == IDLE:
-            raise Lost(f"an idle host {_ending(death[1])}")
+            raise Lost(f"an idle host {_ending(death)}")
         elif index < 0:
             raise self._loading_fault(host, None if culprit else death)
         row = board.row(index)
@@ -251,7 +248,7 @@ class Slot:
             return index + 1
         lane = self._job.lanes[board.tasks[0, index]]
         if culprit is None:
-            failure = Failure(Status.crash, f"the process {_ending(death[1])}")
+            failure = Failure(Status.crash, f"the process {_ending(death)}")
         elif culprit.memory:
             failure, row[PEAK_MEMORY] = oversized(self._memory_limit), culprit.memory
         else:

@@ -68,8 +68,7 @@ class Sources:
             sys.path.insert(0, job.site)
         sys.path += [self._absolute(entry) for entry in job.search_path]
         self.base_path = list(sys.path)
-        if policy.commit:
-            sys.path[:0] = self._in_revision(Path(policy.folder))
+        self._revision_path = self._in_revision(Path(policy.folder)) if policy.commit else []
         self._intercept_imports()
         os.chdir(self._policy_home)
         checkpoints = {os.path.normpath(job.home / c) for lane in job.lanes if (c := lane.policy.checkpoint)}
@@ -108,14 +107,14 @@ class Sources:
         if digest and not (os.path.isfile(path) and (self._untouched(path) or sha256(path) == digest)):
             raise SetupFault(f"{path} changed after the run began. Restore it, or start a new run.")
 
-    def _in_revision(self, folder: Path) -> list[str]:
+    def _in_revision(self, folder: Path) -> list[Path]:
         """The revision's counterparts of the folders that make the working tree importable, and its root."""
         # `folder` is .pairsweep/revisions/KEY, then the sweep folder's place in the repository.
         root = self._job.home.joinpath(*folder.parts[:3])
         top = Path(os.path.normpath(self._job.home.joinpath(*[".."] * len(folder.parts[3:]))))
         own = [Path(entry) for entry in sys.path if self.is_own(os.path.join(entry, "")) and ".pairsweep" not in entry]
         inside = [entry.relative_to(top) for entry in own if entry.is_relative_to(top)]
-        return [os.path.normpath(root / entry) for entry in (*inside, ".")]
+        return [root / entry for entry in (*inside, ".")]
 
     def _absolute(self, name: str) -> str:
         return os.path.normpath(os.path.join(self._job.project, name))
@@ -170,7 +169,7 @@ class Sources:
 
     def _search_path(self, home: Path, file: str | None) -> list[str]:
         path = Path(os.path.normpath(home / (file or "_")))
-        folders = [path.parent, _package_root(path), home]
+        folders = [path.parent, _package_root(path), home, *(self._revision_path if home == self._policy_home else [])]
         return list(dict.fromkeys([*map(os.path.normpath, folders), *self.base_path]))
 
     def _resolve(self, home: Path, target: str) -> Any:

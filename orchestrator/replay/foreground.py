@@ -14,15 +14,13 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-import psutil
-
 from pairsweep.workers.board import Board
 from pairsweep.workers.faults import SetupFault
 from pairsweep.workers.job import Job
 from pairsweep.workers.link import host_environment
-from pairsweep.workers.machine import tree_memory
+from pairsweep.workers.machine import default_memory_limit, tree_memory
 from pairsweep.workers.players import Players
-from pairsweep.workers.processes import adopt_orphans, die_with_parent, kill_descendants
+from pairsweep.workers.processes import adopt_orphans, die_with_parent, ending, kill_descendants
 from pairsweep.workers.sources import code_source
 
 
@@ -67,13 +65,11 @@ def call_in_foreground(
             signal.signal(signal.SIGINT, handler)
         if (answer := Path(folder, "answer")).exists():
             return Ending(**pickle.loads(answer.read_bytes()), interrupted=bool(interrupts))
-    code = process.returncode
-    death = f"exited with status {code}" if code >= 0 else f"was killed by {signal.Signals(-code).name}"
-    return killed or Ending(death=death, interrupted=bool(interrupts))
+    return killed or Ending(death=ending(process.returncode), interrupted=bool(interrupts))
 
 
 def _supervise(process: "subprocess.Popen[bytes]", job: Job, command: bool, seconds: float) -> Ending | None:
-    limit, ends_at = job.memory_limit or int(psutil.virtual_memory().total * 0.8), monotonic() + seconds
+    limit, ends_at = job.memory_limit or default_memory_limit(), monotonic() + seconds
     while True:
         try:
             process.wait(0.05)

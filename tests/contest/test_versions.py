@@ -73,8 +73,8 @@ def test_an_old_revision_never_runs_todays_installed_package(project, commit):
     commit()
     project.write({"src/mine.py": "VALUE=2"})
     project.env["PYTHONPATH"] = str(project.path / "src")
-    said = project.spawn("run", "--out", "run").communicate()[1]
-    assert "from the working tree" in said or scores(project) == {("old", 1), ("new", 2)}
+    project.run()
+    assert scores(project) == {("old", 1), ("new", 2)}
 
 
 def test_an_old_revision_never_runs_todays_binary(project, commit):
