@@ -22,6 +22,8 @@ from pairsweep.workers.survey import survey
 
 
 def serve(slot: Connection, descriptors: tuple[int, int, int], scratch: str) -> None:
+    gc.freeze()
+    gc.enable()
     board = Board(descriptors)
     faulthandler.enable(board.crash_log, all_threads=False)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -5,6 +5,7 @@
 The slot holds the other end of the lifeline. However the slot ends, the lifeline closes.
 """
 
+import gc
 import os
 import select
 import shutil
@@ -32,6 +33,7 @@ def main() -> None:
         try:
             os.setpgid(0, 0)
             die_with_parent()
+            gc.disable()  # until our own imports are done
             from pairsweep.workers.host import serve
 
             serve(slot, (board[0], board[1], board[2]), scratch)

@@ -3,7 +3,7 @@
 import os
 import signal
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -65,9 +65,10 @@ class Slot:
         self._tick = _MEMORY_TICK if job.memory_limit else _TICK
         self._aborted = False
 
-    def survey(self) -> list[Survey]:
+    def survey(self, meanwhile: Callable[[], None]) -> list[Survey]:
         """Load every policy as a run would, and tell which files each host read. Raises `SetupFault`."""
         links = [self._link(host, surveying=True) for host in self._hosts]
+        meanwhile()
         return [self._await_loading(host, link)[1] for host, link in enumerate(links)]
 
     def start(self) -> None:

@@ -1,8 +1,9 @@
 """The command line. Each command imports what it needs when it runs, so `--help` imports nothing heavy."""
 
+import gc
+import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -21,8 +22,7 @@ _COMMANDS = {
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for _panel, _names in _COMMANDS.items():
     for _name in _names:
-        if find_spec(f"{__name__}.{_name}"):
-            app.command(rich_help_panel=_panel)(getattr(import_module(f"{__name__}.{_name}"), _name))
+        app.command(rich_help_panel=_panel)(getattr(import_module(f"{__name__}.{_name}"), _name))
 
 
 def _version(asked: bool) -> None:
@@ -41,8 +41,13 @@ def _pairsweep(
 
 
 def main() -> None:
+    # Most of a short command is imports. These spare it their garbage collections and idle BLAS threads.
+    gc.set_threshold(200_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="pairsweep")
     except PairsweepError as error:
         print(printable(str(error)), file=sys.stderr)
         sys.exit(error.exit_status)
+    finally:
+        gc.freeze()

@@ -12,6 +12,7 @@ from typing import Any
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.model import Code, Tasks
+from pairsweep.orchestrator.preload import preload_driver
 from pairsweep.orchestrator.sweep.schema import Sweep
 from pairsweep.workers.faults import Lost, SetupFault
 from pairsweep.workers.job import Job, Policy
@@ -92,7 +93,7 @@ def _survey(sweep: Sweep, tasks: Tasks, home: Path, found: Dependencies, site: s
     )
     with closing(Slot(job, "", os.environ)) as slot:
         try:
-            surveys = slot.survey()
+            surveys = slot.survey(meanwhile=preload_driver)
         except (SetupFault, Lost) as fault:
             raise BadInput(str(fault)) from None
     for survey in surveys:
