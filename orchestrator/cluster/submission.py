@@ -57,8 +57,8 @@ def submit_sweep(request: Request, cluster: Path, options: list[str]) -> tuple[P
     home = request.home
     plan = freeze(request, site=site_for(request.sweep, home)).plan
     manifest = list_files(plan, Path(plan.code.project))
-    for name in plan.code.built:  # or `make` would keep this machine's executables
-        manifest.sizes.pop(os.path.normpath(Path(plan.code.project, name)), None)
+    for built in plan.code.built:  # or `make` would keep this machine's executables
+        manifest.sizes.pop(os.path.normpath(Path(plan.code.project, built)), None)
     for name in (plan.sweep_file, LEDGER, *plan.sweep.packages):
         if name and os.path.isfile(path := os.path.normpath(home / name)):
             manifest.sizes[path] = os.path.getsize(path)

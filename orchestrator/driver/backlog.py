@@ -11,7 +11,7 @@ from pairsweep.workers.layout import Batch, Layout
 
 _BATCH_SECONDS = 0.25
 # With many slots batches grow longer, so that the driver handles no more than this many a second.
-_BATCHES_A_SECOND, _BATCHES_A_SECOND_AT_END = 500, 1500
+_BATCHES_A_SECOND, _BATCHES_A_SECOND_AT_END = 250, 750
 # A batch that turns out this many times slower than expected gives its remaining blocks back.
 _GIVE_BACK = 1.6
 # Near the end batches shrink, but not to where handing them out is the main cost.
