@@ -42,7 +42,7 @@ def compare_training_runs(
     elif len(old) == len(new) == 1:
         result = compare_pairs(old[0], new[0], rules)
     else:
-        result = _compare_crossed(np.array(old), np.array(new), rules)
+        result = compare_crossed(np.array([old]), np.array([new]), rules)
     note = ""
     lone_old, lone_new = old_trained and len(old) == 1, new_trained and len(new) == 1
     if lone_old and lone_new:
@@ -74,21 +74,25 @@ def _runs(side: Scores, name: str) -> tuple[list[Floats], bool]:
     return runs, trained
 
 
-def _compare_crossed(baseline: Floats, candidate: Floats, rules: Rules) -> Comparison:
+def compare_crossed(baseline: Floats, candidate: Floats, rules: Rules) -> Comparison:
+    """The verdict on the mean, from arrays of tasks by training runs by shared seeds.
+
+    Tasks are averaged first: one checkpoint, or one seed, can be lucky on all of them together.
+    """
     old_failed, new_failed = np.isnan(baseline), np.isnan(candidate)
     left_out = rules.failure_score is None and rules.scale != "relative"
     rates = None
     if left_out and (old_failed.any() or new_failed.any()):
         plain = Rules(alpha=rules.alpha, family=rules.family)
-        rates = _estimate(old_failed.astype(float), new_failed.astype(float), plain).interval
+        rates = _estimate(old_failed.mean(axis=0), new_failed.mean(axis=0), plain).interval
     estimate = replace(
-        _estimate(baseline, candidate, rules),
-        candidate_only_failed=int((new_failed.any(axis=0) & ~old_failed.all(axis=0)).sum()),
-        baseline_only_failed=int((old_failed.any(axis=0) & ~new_failed.all(axis=0)).sum()),
+        _estimate(rules.fill(baseline).mean(axis=0), rules.fill(candidate).mean(axis=0), rules),
+        candidate_only_failed=int((new_failed.any(axis=1) & ~old_failed.all(axis=1)).any(axis=0).sum()),
+        baseline_only_failed=int((old_failed.any(axis=1) & ~new_failed.all(axis=1)).any(axis=0).sum()),
         failure_interval=rates,
     )
-    rewarded = rules.rewards_failing(new_failed.any(axis=0), baseline)
-    rewarded |= rules.rewards_failing(old_failed.any(axis=0), candidate)
+    rewarded = rules.rewards_failing(new_failed.any(axis=1, keepdims=True), baseline)
+    rewarded |= rules.rewards_failing(old_failed.any(axis=1, keepdims=True), candidate)
     return conclude(estimate, objection=objection(rules, rewarded, baseline, candidate), left_out=left_out)
 
 
