@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.plan.builds import cache_folder
+from pairsweep.orchestrator.plan.programs.builds import cache_folder
 from pairsweep.orchestrator.store.files import replace_file
 
 _TARGETS = ("rollout", "agent", "simulator", "gymnasium", "score")
@@ -19,6 +20,7 @@ _TARGETS = ("rollout", "agent", "simulator", "gymnasium", "score")
 
 def with_targets(keys: Mapping[str, Any], home: Path) -> dict[str, Any]:
     """A sweep's keys, with "file:name" in place of each object that was given directly."""
+    keys = _plain(dict(keys))
 
     def table(value: Any) -> Any:
         if not isinstance(value, Mapping):
@@ -28,6 +30,17 @@ def with_targets(keys: Mapping[str, Any], home: Path) -> dict[str, Any]:
     named = {group: keys[group] for group in ("policies", "problems") if isinstance(keys.get(group), Mapping)}
     stored = {group: {name: table(value) for name, value in tables.items()} for group, tables in named.items()}
     return {**keys, **stored, "problem": table(keys.get("problem"))}
+
+
+def _plain(value: Any) -> Any:
+    """Numpy's numbers and arrays, and paths, as a sweep file would hold them."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if type(value) is dict:
+        return {key: _plain(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return [_plain(item) for item in value]
+    return str(value) if isinstance(value, Path) else value
 
 
 def _target(thing: Any, home: Path) -> str | None:

@@ -16,7 +16,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from pairsweep.orchestrator.cluster.node_actor import package_name
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.plan.builds import cache_folder
+from pairsweep.orchestrator.plan.programs.builds import cache_folder
 from pairsweep.orchestrator.terminal.notices import notice
 from pairsweep.workers.sources import sha256
 

@@ -12,7 +12,7 @@ from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.init.atcoder import has_tools, read_tools
 from pairsweep.orchestrator.init.contest import Contest, sweep_text
 from pairsweep.orchestrator.init.pahcer import CONFIG, read_pahcer
-from pairsweep.orchestrator.plan.revisions import commit_of
+from pairsweep.orchestrator.plan.programs.revisions import commit_of
 from pairsweep.orchestrator.sweep.load import parse_sweep
 from pairsweep.orchestrator.sweep.units import parse_seconds
 from pairsweep.orchestrator.terminal.notices import notice

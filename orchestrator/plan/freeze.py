@@ -12,8 +12,13 @@ from pairsweep.orchestrator.plan.environment import record_environment
 from pairsweep.orchestrator.plan.fingerprints import Dependencies, fingerprint
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.plan.policies import expand_policies
+from pairsweep.orchestrator.plan.programs.versions import (
+    add_revision_files,
+    point_out_twins,
+    refuse_todays_code,
+    unknown_code,
+)
 from pairsweep.orchestrator.plan.tasks import arrange
-from pairsweep.orchestrator.plan.versions import add_revision_files, point_out_twins, refuse_todays_code, unknown_code
 from pairsweep.orchestrator.protocol.looks import check_seeds
 from pairsweep.orchestrator.sweep.load import load_sweep
 from pairsweep.orchestrator.sweep.schema import Sweep
@@ -67,7 +72,7 @@ def freeze(
         if any(policy.kind == "command" or policy.build for policy in policies) or any(
             problem.build for problem in tasks.problems
         ):
-            from pairsweep.orchestrator.plan.programs import prepare_programs
+            from pairsweep.orchestrator.plan.programs.prepare import prepare_programs
 
             built = prepare_programs(tasks, home, found)
         add_revision_files(sweep, policies, home, found)

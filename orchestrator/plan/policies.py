@@ -31,7 +31,7 @@ def expand_policies(sweep: Sweep, home: Path) -> list[Policy]:
             deterministic=table.deterministic,
         )
         if table.rev:
-            from pairsweep.orchestrator.plan.revisions import check_out
+            from pairsweep.orchestrator.plan.programs.revisions import check_out
 
             policy = check_out(policy, table.rev, home)
         found = _checkpoints(name, table.checkpoints, home) if table.checkpoints else [{}]

@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.plan.builds import build, cache_folder, exclusively
+from pairsweep.orchestrator.plan.programs.builds import build, cache_folder, exclusively
 from pairsweep.orchestrator.protocol.ledger import LEDGER
 from pairsweep.orchestrator.terminal.notices import notice
 from pairsweep.orchestrator.terminal.text import one_line

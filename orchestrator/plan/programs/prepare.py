@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from pairsweep.orchestrator.errors import BadInput, suggestion
-from pairsweep.orchestrator.plan.builds import build, cache_folder, exclusively
 from pairsweep.orchestrator.plan.fingerprints import Dependencies
 from pairsweep.orchestrator.plan.model import Tasks
-from pairsweep.orchestrator.plan.named_files import mentioned, named_files
-from pairsweep.orchestrator.plan.versions import COPIED_BYTES
+from pairsweep.orchestrator.plan.programs.builds import build, cache_folder, exclusively
+from pairsweep.orchestrator.plan.programs.named_files import mentioned, named_files
+from pairsweep.orchestrator.plan.programs.versions import COPIED_BYTES
 from pairsweep.workers.commands import words
 from pairsweep.workers.job import Lane, Policy, Problem
 

@@ -35,7 +35,7 @@ def refuse_todays_code(policies: list[Policy], home: Path, found: Dependencies) 
     """An editable install or PYTHONPATH can lead an old revision to the working tree's modules."""
     of_problems = set().union(*found.problems.values())
     for policy in (policy for policy in policies if policy.commit and policy.kind != "command"):
-        from pairsweep.orchestrator.plan.revisions import git
+        from pairsweep.orchestrator.plan.programs.revisions import git
 
         top = git(home, "rev-parse", "--show-toplevel") or home
         for path in sorted(found.policies.get(policy.name, set()) & found.frozen.keys() - of_problems):
@@ -78,6 +78,6 @@ def _same_tree(first: Policy, second: Policy, plan: Plan) -> bool:
     recipes = [(policy.target, policy.params, policy.build) for policy in (first, second)]
     if not first.build or recipes[0] != recipes[1] or None not in commits or len(commits) == 1:
         return False
-    from pairsweep.orchestrator.plan.revisions import tree_is
+    from pairsweep.orchestrator.plan.programs.revisions import tree_is
 
     return tree_is(first.commit or second.commit or "", plan.code.home)
