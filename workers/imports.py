@@ -16,7 +16,7 @@ def imported_files(
     found, unread = dict(sources), list(sources)
     while unread:
         path = unread.pop()
-        for level, name in _imports(found[path]):
+        for level, name in imports_in(found[path]):
             parents = Path(path).parents
             for folder in [parents[min(level, len(parents)) - 1]] if level else [*folders, parents[0]]:
                 files = list(_module_files(folder, name))
@@ -29,7 +29,7 @@ def imported_files(
     return found
 
 
-def _imports(source: bytes) -> Iterator[tuple[int, str]]:
+def imports_in(source: bytes) -> Iterator[tuple[int, str]]:
     with suppress(SyntaxError, ValueError):
         for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.Import):

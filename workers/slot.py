@@ -2,7 +2,6 @@
 
 import os
 import signal
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +23,7 @@ from pairsweep.workers.players import LOAD_LIMIT
 from pairsweep.workers.processes import ending, kill_group
 from pairsweep.workers.runner import late, oversized
 from pairsweep.workers.sources import code_source
+from pairsweep.workers.stalls import Stalls
 from pairsweep.workers.survey import Survey
 
 if TYPE_CHECKING:
@@ -61,6 +61,8 @@ class Slot:
         self._links: dict[int, HostLink] = {}
         self._deadlines = np.array([lane.deadline for lane in job.lanes])
         self._timed = np.array(job.layout.timed)
+        # A solver usually watches the clock, whether or not the sweep gives it a budget.
+        self._clocked = self._timed | [lane.policy.kind == "command" for lane in job.lanes]
         self._memory_limit = job.memory_limit or default_memory_limit()
         self._tick = _MEMORY_TICK if job.memory_limit else _TICK
         self._aborted = False
@@ -90,7 +92,10 @@ class Slot:
             began = monotonic()
             tasks = self._job.layout.tasks(batch)
             self._board.post(tasks)
+            self._shortest = float(self._deadlines[tasks.lane].min())
+            self._stalls = Stalls(self._shortest, bool(self._clocked[tasks.lane].any()), batch.attempt)
             count = self._run_tasks(tasks, began + batch.seconds)
+            self._stalls.check_timeouts(self._board.rows[:count])
         except BaseException:
             self._drop_hosts()
             raise
@@ -144,8 +149,6 @@ class Slot:
 
     def _run_tasks(self, tasks: Tasks, pause_at: float) -> int:
         count, hosts = len(tasks.lane), self._host_of[tasks.lane]
-        self._shortest = float(self._deadlines[tasks.lane].min())
-        self._woke = time.time()
         interleaved = self._timed[tasks.lane].any()
         if interleaved:
             # Timed pairs must stay close in time, so each change of host is a round trip.
@@ -168,7 +171,7 @@ class Slot:
         link, header = self._ready(host), self._board.header
         assert link.runner
         if loading:
-            self._woke = time.time()
+            self._stalls.look_away()
         header[CURRENT], header[KILL_AT] = IDLE, monotonic() + LOAD_LIMIT
         link.send((start, stop, pause_at, killed))
         message, culprit = self._supervise(link, link.runner)
@@ -190,7 +193,7 @@ class Slot:
         header, ticks = self._board.header, 0
         while True:
             message = link.receive(min(header[KILL_AT] - monotonic(), self._tick, self._shortest))
-            self._check_suspension()
+            self._stalls.check(self._tick)
             if message:
                 self._heard_at = monotonic()
                 return message, None
@@ -208,13 +211,6 @@ class Slot:
             if memory > self._memory_limit:
                 return None, _Culprit(index, monotonic(), memory)
 
-    def _check_suspension(self) -> None:
-        # The wall clock, because the monotonic one stands still while a laptop sleeps.
-        now = time.time()
-        gap, self._woke = now - self._woke, now
-        if gap > self._tick + min(max(0.25, self._shortest / 20), 30):
-            raise Lost(f"the slot was suspended for {gap:.1f} s")
-
     def _kill(self, link: HostLink, runner: int) -> tuple[Any, ...]:
         kill_group(runner)
         with suppress(ProcessLookupError):
@@ -227,7 +223,7 @@ class Slot:
         self._links[host].runner = None
         if death[0] == "host died":
             self._links.pop(host).close()
-        self._woke = time.time()
+        self._stalls.look_away()
 
     def _blame(self, host: int, start: int, death: tuple[Any, ...], culprit: "_Culprit | None") -> int:
         """Write the row of the rollout that a runner died in. Returns the row to go on from."""

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from pairsweep.orchestrator.cluster.node_actor import describe, package_name
 from pairsweep.orchestrator.cluster.packages import versions_in
-from pairsweep.workers.imports import _imports
+from pairsweep.workers.imports import imports_in
 from pairsweep.workers.job import Job
 from pairsweep.workers.sources import target_file
 
@@ -49,7 +49,7 @@ class Needs:
 def _modules(job: Job) -> set[str]:
     """Every module that the sweep names, including those that only a rollout imports."""
     sources = (text for name, text in job.frozen.items() if name.endswith(".py"))
-    names = {name for text in sources for level, name in _imports(text) if not level}
+    names = {name for text in sources for level, name in imports_in(text) if not level}
     for lane in job.lanes:
         problem = lane.problem
         targets = [problem.simulator, problem.gymnasium, problem.score]

@@ -10,6 +10,7 @@ from pairsweep.orchestrator.driver.recorder import Recorder
 from pairsweep.orchestrator.driver.scheduler import Scheduler
 from pairsweep.orchestrator.driver.status import STATUS_FILE, write_status
 from pairsweep.orchestrator.errors import PairsweepError
+from pairsweep.orchestrator.preload import preload_report
 from pairsweep.orchestrator.store.partitions import Committer, read_rows
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.job import Job
@@ -61,6 +62,8 @@ def drive(run: Run, job: Job, pool: Pool, observer: Observer, aggregator: Aggreg
     recorder.start(report_progress)
     try:
         pool.start(job)
+        scheduler.resize()
+        preload_report()
         scheduler.run(recorder.check)
     finally:
         recorder.close()

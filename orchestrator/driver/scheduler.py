@@ -44,14 +44,14 @@ class Scheduler:
         while self._backlog.tasks or self._flying:
             if monotonic() >= resize_at:
                 check()
-                self._resize()
+                self.resize()
                 resize_at = monotonic() + _RESIZE_SECONDS
             try:
                 self._handle(self._pool.events.get(timeout=_RESIZE_SECONDS))
             except Empty:
                 continue
 
-    def _resize(self) -> None:
+    def resize(self) -> None:
         self._wanted = self._pool.capacity(self._useful_slots())
         for _ in range(min(self._wanted - len(self.nodes) - len(self._starting), _ADDED_AT_ONCE)):
             slot = next(self._numbers)

@@ -217,4 +217,6 @@ class Sweep(Table):
                 raise ValueError(f"policies.{name}: an agent needs [problem] with simulator or gymnasium.")
             if policy.command and any(world.simulator or world.gymnasium for world in worlds):
                 raise ValueError(f"policies.{name}: a command cannot play a simulator or a Gymnasium environment.")
+            if policy.command and any(world.discount != 1 for world in worlds):
+                raise ValueError(f"policies.{name}: a command's score has no steps to discount. Remove `discount`.")
         return self

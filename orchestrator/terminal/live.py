@@ -1,5 +1,6 @@
 """The live view: redrawn in a terminal, and an occasional plain line when piped."""
 
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -72,7 +73,9 @@ class LiveView:
 
     def __init__(self, run: Path, first_line_after: float = _FIRST_LINE_SECONDS) -> None:
         self._run = run
-        self._console = Console(stderr=True, highlight=False)
+        # Notebooks and CI set FORCE_COLOR, which must not make a log a screen.
+        terminal = None if sys.stderr.isatty() else False
+        self._console = Console(stderr=True, highlight=False, force_jupyter=False, force_terminal=terminal)
         self._live = Live(
             console=self._console,
             auto_refresh=False,

@@ -48,6 +48,7 @@ FILES = {
         ("{ c = 1 }", "{ k = 1 }", "policies.new: cannot call policy.py:tuned(seed, c)"),
         ("{ c = 1 }", "{ c = 1", "not valid TOML"),
         ('"old"', "“old”", r"(at line 1, column 12): baseline = \u201cold\u201d"),
+        ("[policies.old]\nrollout", "[problem]\ndiscount = 0.9\n[policies.old]\ncommand", "no steps to discount"),
         ("rollout", "agent", "an agent needs [problem]"),
         ("policy.py:run", "policy.py", "names no function"),
         ("policy.py:run", "absent.py:run", "policies.old: there is no file absent.py"),

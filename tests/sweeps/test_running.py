@@ -156,6 +156,8 @@ def test_the_plan_records_the_environment(project):
     project.write({"policy.py": "def run(seed): return 2"})
     piped = project.cli("compare", "policy.py:run", "policy.py:run", "-n", 2, "--no-ray", "-j", 1)
     assert "\x1b" not in piped.stdout + piped.stderr
+    forced = project.env | {"FORCE_COLOR": "1"}
+    assert "\x1b" not in project.cli("compare", "policy.py:run", "policy.py:run", "--no-ray", env=forced).stderr
     recorded = json.loads((project.path / "runs/compare-1/plan.json").read_text())["environment"]
     assert recorded["git_commit"] == subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
     assert (recorded["git_dirty"], recorded["workers"], recorded["packages"]["numpy"]) == (True, 1, np.__version__)
