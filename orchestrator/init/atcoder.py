@@ -33,7 +33,7 @@ def find_tool(folder: Path, name: str) -> tuple[str, list[str]] | None:
 
 
 def add_generator(contest: Contest, folder: Path) -> None:
-    """AtCoder's own seeds.txt counts from 0, so file N is seed N."""
+    """AtCoder's own seeds.txt counts from 0, so file N is seed N. `confirm` needs seeds beyond the files."""
     if generator := find_tool(folder, "gen"):
         contest.problem["generator"] = f"{generator[0]} {{seeds}}"
         contest.problem["build"] = contest.problem.pop("build", []) + generator[1]
@@ -48,10 +48,9 @@ def read_tools(folder: Path, command: str | None) -> Contest:
         contest.problem |= {"judge": f"{tester[0]} {{command}}", "build": tester[1]}
     elif vis := find_tool(folder, "vis"):
         contest.problem |= {"scorer": f"{vis[0]} {{input}} {{output}}", "build": vis[1]}
-    if not inputs:
-        add_generator(contest, folder)
-        if "generator" not in contest.problem:
-            raise BadInput(f"{folder / 'tools'} has neither in/0000.txt nor a generator named gen.")
+    add_generator(contest, folder)
+    if not inputs and "generator" not in contest.problem:
+        raise BadInput(f"{folder / 'tools'} has neither in/0000.txt nor a generator named gen.")
     contest.command, contest.build = (command, []) if command else _solver(folder)
     return contest
 

@@ -89,7 +89,7 @@ def sweep_text(contest: Contest, time_limit: str, has_commits: bool) -> str:
         f"# Made from {contest.origin}. `pairsweep run` runs it.",
         *(f"{setting:<23} # {comment}" if comment else setting for setting, comment in settings.items()),
         f"\n[seeds]\ntuning = {{ start = {start}, count = {count} }}",
-        "# Unseen seeds, for `pairsweep run --seeds holdout` before you submit.",
+        "# Unseen seeds, for `pairsweep confirm RUN` before you submit.",
         f"# holdout = {{ start = {start + max(count, 1000)}, count = {count} }}",
         "\n[problem]",
         *problem,

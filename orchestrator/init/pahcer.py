@@ -86,7 +86,8 @@ def read_pahcer(folder: Path) -> Contest:
     contest.build += [step for step in solver.build if step not in contest.build]
     contest.problem["build"] += [step for call in tools.values() for step in call.build]
     inputs = (folder / fill(solver.stdin or ".", {"seed": seed}) for seed in contest.seeds)
-    if not all(path.exists() for path in inputs):
+    # Tools that are built anyway can make a holdout's inputs too.
+    if not all(path.exists() for path in inputs) or (solver.stdin and contest.problem["build"]):
         add_generator(contest, folder)
     return contest
 

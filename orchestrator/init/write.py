@@ -72,7 +72,7 @@ def _template_files(answers: Answers) -> dict[str, str]:
 
 def _contest_files(contest: Contest, folder: Path, answers: Answers) -> dict[str, str]:
     given = answers.objective or contest.objective
-    limit = _answer(answers.time_limit, "What is the contest's time limit?", "--time-limit 2s", _time_limit)
+    limit = _answer(answers.time_limit, "What is the time limit, such as 2s?", "--time-limit 2s", _time_limit)
     contest.objective = _answer(given, "Is the best score the max or the min?", "--objective max|min", _objective)
     contest.command, contest.build = answers.command or contest.command, answers.build or contest.build
     has_commits = commit_of("HEAD", folder) is not None

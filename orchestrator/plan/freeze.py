@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +15,7 @@ from pairsweep.orchestrator.plan.policies import expand_policies
 from pairsweep.orchestrator.plan.programs.versions import (
     add_revision_files,
     point_out_twins,
+    point_out_unseen_files,
     refuse_todays_code,
     unknown_code,
 )
@@ -22,7 +23,10 @@ from pairsweep.orchestrator.plan.tasks import arrange
 from pairsweep.orchestrator.protocol.looks import check_seeds
 from pairsweep.orchestrator.sweep.load import load_sweep
 from pairsweep.orchestrator.sweep.schema import Sweep
+from pairsweep.orchestrator.terminal.notices import notice
+from pairsweep.orchestrator.terminal.text import counted
 from pairsweep.workers.job import Job, Policy
+from pairsweep.workers.machine import usable_cores
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class Request:
     confirms: str | None = None
     # Runs, or folders of runs, whose matching rollouts are copied instead of run.
     reuse: tuple[Path, ...] = ()
+    # An earlier run's executables, by absolute path, to freeze in place of what the builds make.
+    kept_builds: Mapping[str, bytes] = field(default_factory=dict)
 
     @staticmethod
     def from_file(path: Path, seed_set: str = "tuning") -> "Request":
@@ -74,7 +80,7 @@ def freeze(
         ):
             from pairsweep.orchestrator.plan.programs.prepare import prepare_programs
 
-            built = prepare_programs(tasks, home, found)
+            built = prepare_programs(tasks, home, found, request.kept_builds)
         add_revision_files(sweep, policies, home, found)
         created = time.time()
         code, files = fingerprint(sweep, tasks, home, found, site)
@@ -91,9 +97,24 @@ def freeze(
         environment=record_environment(home, workers, pool),
         confirms=request.confirms,
     )
+    point_out_crowding(plan, workers, pool)
     point_out_twins(plan, found)
+    point_out_unseen_files(policies, home, found)
     if request.reuse:
         from pairsweep.orchestrator.plan.reuse import with_reuse
 
         plan = with_reuse(plan, request.reuse, unknown_code(policies, found))
     return Frozen(plan, files)
+
+
+def point_out_crowding(plan: Plan, workers: int | None, pool: str) -> None:
+    timed = plan.sweep.deadline or any(lane.timed for lane in plan.tasks.lanes)
+    if not timed or not workers or pool == "cluster":
+        return
+    cores = usable_cores()
+    fitting = max(1, cores // max(policy.cpus for policy in plan.tasks.policies))
+    if workers > fitting:
+        notice(
+            f"Warning: {workers} workers share {counted(cores, 'core')}, so timed rollouts will get less done and may "
+            f"pass their deadline. Try --workers {fitting}."
+        )

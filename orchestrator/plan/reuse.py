@@ -11,12 +11,16 @@ import numpy as np
 
 from pairsweep.orchestrator.errors import PairsweepError
 from pairsweep.orchestrator.plan.model import Plan
+from pairsweep.orchestrator.plan.programs.command_lines import MAX_INPUTS
 from pairsweep.orchestrator.plan.tasks import arrange
 from pairsweep.orchestrator.store.partitions import read_rows
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.terminal.notices import notice
 from pairsweep.orchestrator.terminal.text import one_line
 from pairsweep.workers.columns import to_numpy
+from pairsweep.workers.commands.words import input_path
+from pairsweep.workers.job import Problem
+from pairsweep.workers.machine import usable_cores
 
 
 def with_reuse(plan: Plan, places: Sequence[Path], unknown: Collection[str]) -> Plan:
@@ -50,6 +54,8 @@ def matching_lanes(plan: Plan, earlier: Plan, names: Collection[str]) -> dict[st
     """For each of these policies that `earlier` ran in full: its lanes, each with the lane there that equals it."""
     if _machine(plan) != _machine(earlier) or "cluster" in (plan.environment.pool, earlier.environment.pool):
         return {}
+    if not set(plan.code.problems) <= set(earlier.code.problems):
+        return {}
     theirs = {key: lane for lane, key in reversed(list(enumerate(_lane_keys(earlier))))}
     found: dict[str, dict[int, int]] = {name: {} for name in names}
     for lane, key in enumerate(_lane_keys(plan)):
@@ -60,16 +66,29 @@ def matching_lanes(plan: Plan, earlier: Plan, names: Collection[str]) -> dict[st
 
 def _machine(plan: Plan) -> tuple[Any, ...]:
     e = plan.environment
-    return e.node, e.cpu_model, e.system, e.architecture, e.python, e.packages
+    # More workers than cores slow every rollout down.
+    crowd = max(e.workers or 1, usable_cores())
+    return e.node, e.cpu_model, e.system, e.architecture, e.python, e.packages, crowd
+
+
+def _inputs(plan: Plan, problem: Problem) -> tuple[str | None, ...]:
+    """Which seed has which input. A problem's digest knows only their contents."""
+    if not problem.input:
+        return ()
+    code, home = plan.code, str(plan.code.home)
+    digests = {os.path.join(code.project, name): digest for name, digest in code.watched.items()}
+    seeds = sorted(plan.tasks.seeds.values[:MAX_INPUTS])
+    return tuple(digests.get(input_path(problem, home, seed)) for seed in seeds)
 
 
 def _lane_keys(plan: Plan) -> Iterator[tuple[Any, ...]]:
     code, limit = plan.code, plan.sweep.memory_limit
+    problems = [(own, _inputs(plan, problem)) for own, problem in zip(code.problems, plan.tasks.problems, strict=True)]
     for key, lane in zip(plan.tasks.lane_keys, plan.tasks.lanes, strict=True):
         budget = lane.budget and replace(lane.budget, text="")
         # A digest leaves out the name of an installed module.
         module = lane.policy.target if ".py:" not in lane.policy.target else None
-        yield code.policies[key.policy], module, code.problems[key.problem], budget, key.deadline, limit
+        yield code.policies[key.policy], module, problems[key.problem], budget, key.deadline, limit
 
 
 def _runs(places: Sequence[Path]) -> list[Run]:

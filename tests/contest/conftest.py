@@ -1,6 +1,26 @@
 import subprocess
+from dataclasses import replace
 
 import pytest
+
+from pairsweep.orchestrator.launch import Options, start
+from pairsweep.orchestrator.plan.freeze import Request
+
+
+@pytest.fixture
+def run(project, monkeypatch, capsys):
+    """Runs the project's sweep with this process as the driver, which saves starting one. Returns what it said."""
+
+    def run(out="run", folder=".", workers=1, reuse=()):
+        capsys.readouterr()
+        request = replace(Request.from_file(project.path / folder), reuse=tuple(project.path / name for name in reuse))
+        with monkeypatch.context() as patch:
+            for name, value in project.env.items():
+                patch.setenv(name, value)
+            with start(request, Options(workers, no_ray=True), project.path / out):
+                return capsys.readouterr().err
+
+    return run
 
 
 @pytest.fixture

@@ -4,7 +4,9 @@ import tomllib
 
 import pytest
 
+from pairsweep.orchestrator.init.atcoder import read_tools
 from pairsweep.orchestrator.init.pahcer import read_pahcer
+from pairsweep.orchestrator.init.write import Answers, write_project
 
 HEAD = r"""
 [general]
@@ -41,8 +43,9 @@ LAYOUTS = {
 }
 
 
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_a_pahcer_repository_compares_the_working_tree_with_head(project, commit, layout):
+def test_a_pahcer_repository_compares_the_working_tree_with_head(project, run, commit, layout):
     steps, zeros = LAYOUTS[layout]
     project.write({f"tools/in/{seed:04}.txt": "0" for seed in range(3)})
     project.write(
@@ -55,15 +58,21 @@ def test_a_pahcer_repository_compares_the_working_tree_with_head(project, commit
         }
     )
     commit()
-    project.cli("init", "--time-limit", "60")
+    write_project(project.path, Answers(time_limit="60"))
     project.write({"main.c": SOLVER % (4, 4)})
     expected = {("previous", int(f"5{zeros}")), ("current", int(f"4{zeros}"))}
-    assert "without Ray" in project.cli("run", "--out", "run").stderr
+    assert tomllib.loads((project.path / "sweep.toml").read_text())["ray"] is False
+    assert "without Ray" in (project.cli("run", "--out", "run").stderr if layout == "batch" else run())
     assert {(row["policy"], row["score"]) for row in project.rows()} == expected
     if layout == "batch":
         commit()
-        assert "previous is HEAD~1" in project.cli("run", "--out", "clean").stderr
+        assert "previous is HEAD~1" in run("clean")
         assert {(row["policy"], row["score"]) for row in project.rows("clean")} == expected
+
+
+def test_a_generator_is_set_up_beside_the_inputs_for_a_holdout(project):
+    project.write({"tools/in/0000.txt": "1", "tools/gen.py": "", "tools/vis.py": "", "main.py": ""})
+    assert read_tools(project.path, None).problem["generator"] == "python3 tools/gen.py {seeds}"
 
 
 def test_cargo_run_steps_become_a_build_and_a_binary(project):
@@ -84,14 +93,15 @@ def test_steps_that_build_the_tester_belong_to_the_problem(project):
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
-def test_an_atcoder_folder_needs_two_answers_and_no_git(project):
+def test_an_atcoder_folder_needs_two_answers_and_no_git(project, run):
     project.copy_example("contest")
     for name in ("sweep.toml", "anneal.cpp"):
         (project.path / name).unlink()
     assert "--time-limit" in project.cli("init", status=2).stderr
     assert "--objective" in project.cli("init", "--time-limit", "60s", status=2).stderr
     project.cli("init", "--time-limit", "60s", "--objective", "min")
-    assert project.run()["policies"][0]["statuses"] == {"ok": 100}
+    run()
+    assert [row["status"] for row in project.rows()] == ["ok"] * 100
 
 
 @pytest.mark.parametrize("template", [[], ["--template", "simulator"], ["--template", "gymnasium"]], ids=str)
@@ -108,9 +118,10 @@ def test_init_never_overwrites(project):
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
 @pytest.mark.parametrize("name", ["contest", "interactive"])
-def test_the_examples_run(project, name):
+def test_the_examples_run(project, run, name):
     project.copy_example(name)
     text = (project.path / "sweep.toml").read_text()
     seeds = tomllib.loads(text)["seeds"]
     project.write({"sweep.toml": text.replace(f"seeds = {seeds}", "seeds = 3\ngrace = 9").replace('"2s"', '"60s"')})
-    assert [policy["statuses"] for policy in project.run()["policies"]] == [{"ok": 3}] * 2
+    run()
+    assert [row["status"] for row in project.rows()] == ["ok"] * 6

@@ -4,25 +4,33 @@ import json
 import os
 import sys
 
+import pytest
+
+from pairsweep.orchestrator.driver.placement import place
+from pairsweep.orchestrator.plan.freeze import Request, freeze
+from pairsweep.workers.machine import usable_cores
+
+SPIN = "import time; [0 for _ in iter(lambda: time.process_time() < 0.15, False)]"
+
 
 def sweep(seeds, top, command="sh solver.sh {seed}"):
     return f'baseline = "a"\nseeds = {seeds}\n{top}\n[policies.a]\ncommand = {json.dumps(command)}\n'
 
 
-def test_the_deadline_ends_the_whole_tree_and_keeps_what_was_printed(project):
+def test_the_deadline_ends_the_whole_tree_and_keeps_what_was_printed(project, run):
     solver = """
         echo "so far"; echo "[DATA] N = $1" >&2
         case $1 in
-          0) trap '' TERM; (sleep 600 &); python3 -c 'import os, time; os.setsid(); time.sleep(600)' & sleep 600;;
-          1) yes;;
+          0) trap '' TERM; (sleep 600 &); python3 -S -c 'import os, time; os.setsid(); time.sleep(600)' & sleep 600;;
+          1) while :; do yes | head -c 30000000; sleep 0.1; done;;
           2) echo "Score = 1"; sleep 600;;
         esac
     """
-    project.write({"sweep.toml": sweep(3, 'deadline = "1s"'), "solver.sh": solver})
+    project.write({"sweep.toml": sweep(3, 'deadline = "2s"'), "solver.sh": solver})
     scratch = project.path.parent / "scratch"
     scratch.mkdir()
     project.env["TMPDIR"] = str(scratch)
-    project.run()
+    run(workers=3)
     rows = project.rows()
     assert [row["status"] for row in rows] == ["timeout"] * 3
     assert all(row["output"].startswith(b"so far") and len(row["output"]) < 40_000 for row in rows)
@@ -30,13 +38,13 @@ def test_the_deadline_ends_the_whole_tree_and_keeps_what_was_printed(project):
     assert project.processes() == [] and os.listdir(scratch) == []
 
 
-def test_floods_odd_bytes_crashes_and_leftovers_each_get_their_row(project):
+def test_floods_odd_bytes_crashes_and_leftovers_each_get_their_row(project, run):
     solver = r"""
         [ -e mine ] && exit 9
         touch mine
         case $1 in
           0) yes debugging | head -c 50000000 >&2; echo "Score = 1" >&2;;
-          1) yes | head -c 400000000 >&2; sleep 0.2; echo "Score = $(wc -c < /dev/fd/2)";;
+          1) yes | head -c 200000000 >&2; sleep 0.2; echo "Score = $(wc -c < /dev/fd/2)";;
           2) printf '\377\376\n[DATA] k = \377\nScore = 3\n' >&2;;
           3) echo partial; printf 'why\377' >&2; kill -SEGV $$;;
           4) echo "Score = 1"; exit 3;;
@@ -45,7 +53,7 @@ def test_floods_odd_bytes_crashes_and_leftovers_each_get_their_row(project):
         esac
     """
     project.write({"sweep.toml": sweep(7, 'deadline = "100s"'), "solver.sh": solver})
-    project.run("--workers", 1)
+    run()
     rows = project.rows()
     assert [row["status"] for row in rows] == ["ok", "ok", "ok", "crash", "error", "ok", "ok"]
     assert rows[1]["score"] < 80e6, "the bytes that its stderr takes on disk"
@@ -54,17 +62,17 @@ def test_floods_odd_bytes_crashes_and_leftovers_each_get_their_row(project):
     assert rows[5]["simulations"] == 1200 and project.processes() == []
 
 
-def test_memory_is_the_solvers_own_and_is_limited(project):
+def test_memory_is_the_solvers_own_and_is_limited(project, run):
     command = f"{sys.executable} -S solver.py {{seed}}"
-    solver = "import sys, time\nheld = b'x' * [0, 100, 400][int(sys.argv[1])] * 10**6\ntime.sleep(0.1)\nprint(1)"
+    solver = "import sys, time\nheld = b'x' * [0, 100, 400][int(sys.argv[1])] * 10**6\ntime.sleep(0.3)\nprint(1)"
     project.write({"sweep.toml": sweep(3, 'memory_limit = "200MB"', command), "solver.py": solver})
-    project.run()
+    run()
     small, medium, large = project.rows()
     assert (small["peak_memory_mb"] or 0) < 20 and 100 < medium["peak_memory_mb"] < 130
     assert (medium["status"], large["status"]) == ("ok", "memory")
 
 
-def test_a_judges_memory_is_not_the_solvers(project):
+def test_a_judges_memory_is_not_the_solvers(project, run):
     judge = f'[problem]\njudge = "{sys.executable} -S judge.py"'
     project.write(
         {
@@ -77,14 +85,14 @@ def test_a_judges_memory_is_not_the_solvers(project):
             """,
         }
     )
-    project.run()
+    run()
     assert [row["status"] for row in project.rows()] == ["ok"]
 
 
-def test_overspending_a_budget_is_a_timeout_though_it_beats_the_deadline(project):
-    solver = 'i=0; while [ $i -lt $(($1 * 300000)) ]; do i=$((i+1)); done; echo "Score = $PAIRSWEEP_BUDGET_MS"'
+def test_overspending_a_budget_is_a_timeout_though_it_beats_the_deadline(project, run):
+    solver = f'[ $1 = 0 ] || {sys.executable} -S -c "{SPIN}"; echo "Score = $PAIRSWEEP_BUDGET_MS"'
     project.write({"sweep.toml": sweep(2, 'budgets = ["40ms"]\ndeadline = "100s"'), "solver.sh": solver})
-    project.run()
+    run()
     assert [(row["status"], row["score"]) for row in project.rows()] == [("ok", 40), ("timeout", None)]
 
 
@@ -101,3 +109,14 @@ def test_params_stay_data_on_both_pools(project, pool):
     project.run(*pool)
     assert [row["output"].decode() for row in project.rows()] == [f"1|{value}|{value}"] * 2
     assert (project.path / "run/code/bin/inner").exists()
+
+
+@pytest.mark.parametrize(("top", "timed"), [('deadline = "2s"', True), ('budgets = ["50ms"]', True), ("", False)])
+def test_too_many_parallel_runs_are_never_the_default_and_get_a_warning_when_timed(project, capsys, top, timed):
+    project.write({"sweep.toml": sweep(2, top, "true")})
+    workers = place(None, True, None, prefers_ray=False, cpus=1).workers
+    assert workers == usable_cores() <= os.cpu_count()
+    freeze(Request.from_file(project.path), workers)
+    assert capsys.readouterr().err == ""
+    freeze(Request.from_file(project.path), workers + 1)
+    assert (f"pass their deadline. Try --workers {workers}." in capsys.readouterr().err) == timed

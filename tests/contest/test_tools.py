@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.errors import BadInput, Stopped
 from pairsweep.orchestrator.plan.freeze import Request, freeze
 
 
@@ -26,7 +26,7 @@ def outcomes(project, **options):
     return [(row["status"], row["score"]) for row in project.rows(**options)]
 
 
-def test_a_scorer_decides_and_its_zero_is_invalid(project):
+def test_a_scorer_decides_and_its_zero_is_invalid(project, run):
     project.write(
         {
             "sweep.toml": sweep('input = "in/{seed:04}.txt"\nscorer = "sh vis.sh {input} {output}"', 6),
@@ -48,7 +48,7 @@ def test_a_scorer_decides_and_its_zero_is_invalid(project):
     )
     cases = ["valid", "stdout", "stderr", "old", "huge", "negative"]
     project.write({f"in/{seed:04}.txt": case for seed, case in enumerate(cases)})
-    project.run()
+    run()
     rows = project.rows()
     assert outcomes(project) == [("ok", 42), *[("invalid", None)] * 2, ("ok", 17), ("ok", 2**53), ("ok", -5)]
     assert "Out of range" in rows[1]["fail_reason"] and "Too long" in rows[2]["fail_reason"]
@@ -64,7 +64,7 @@ def test_an_invalid_answer_never_wins_when_minimising(project):
 
 
 @pytest.mark.parametrize("judge", ["sh tester.sh", "sh old.sh {input} {command}"])
-def test_an_atcoder_tester_wraps_the_solver(project, judge):
+def test_an_atcoder_tester_wraps_the_solver(project, run, judge):
     project.write(
         {
             "sweep.toml": sweep(f'generator = "echo {{seed}}"\njudge = "{judge}"', 5, "sh solver.sh"),
@@ -83,32 +83,32 @@ def test_an_atcoder_tester_wraps_the_solver(project, judge):
             """,
         }
     )
-    project.run()
+    run()
     assert outcomes(project) == [("ok", 7), ("invalid", None), *[("error", None)] * 3]
     assert "Wrong move" in project.rows()[1]["fail_reason"]
     assert [row["metrics"] for row in project.rows()] == [[("N", seed)] for seed in range(5)]
 
 
-def test_a_topcoder_tester_needs_no_inputs_and_its_own_cpu_is_not_the_solvers(project):
+def test_a_topcoder_tester_needs_no_inputs_and_its_own_cpu_is_not_the_solvers(project, run):
     judge = """judge = 'sh tester.sh -exec "{command}" -seed {seed}'"""
     project.write(
         {
             "sweep.toml": sweep(judge, 2, "sh solver.sh {word}", 'budgets = ["30ms"]') + 'params = { word = "a b" }',
             "tester.sh": """
-                i=0; while [ $i -lt 150000 ]; do i=$((i+1)); done
+                i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done
                 [ "$($2)" = "a b/a b/0" ] && echo "Score = 1.2345678E7, RunTime = 45 ms" || echo "Bad\nScore = -1.0"
             """,
             "solver.sh": 'echo "$1/$word/$PAIRSWEEP_SEED"; echo "Score = 3" >&2',
         }
     )
-    project.run()
+    run()
     assert outcomes(project) == [("ok", 12345678), ("invalid", None)]
 
 
-def test_without_a_scorer_zero_and_negative_are_scores(project):
+def test_without_a_scorer_zero_and_negative_are_scores(project, run):
     solver = 'case $1 in 0) echo "Score = 0";; 1) echo "Score = -1" >&2;; 2) echo 2.5;; 3) echo Score=nan;; esac'
     project.write({"sweep.toml": sweep("", 5), "solver.sh": solver})
-    project.run()
+    run()
     assert outcomes(project) == [("ok", 0), ("ok", -1), ("ok", 2.5), ("invalid", None), ("invalid", None)]
 
 
@@ -117,23 +117,38 @@ def test_without_a_scorer_zero_and_negative_are_scores(project):
     [
         ('scorer = "echo Usage: vis input output"', 'printed no "Score = N" line'),
         ('judge = "echo Usage: tester"', "without starting the solver"),
+        ('judge = "echo Score = 0"', "without starting the solver"),
+        ('judge = "echo Score = 7"', "without starting the solver"),
+        ("""judge = "sh -c '$0; kill -SEGV $$'" """, "was killed by SIGSEGV"),
         ('scorer = "false"', "invalid_exits = [1]"),
         ('generator = "true"', "made no input"),
     ],
 )
-def test_a_broken_tool_stops_the_run_and_blames_no_policy(project, problem, message):
+def test_a_broken_tool_stops_the_run_and_blames_no_policy(project, run, problem, message):
     project.write({"sweep.toml": sweep(problem, 3, "echo Score = 5")})
-    assert message in project.cli("run", "--no-ray", "--out", "run", status=1).stderr
+    with pytest.raises(Stopped, match=re.escape(message)):
+        run()
     assert project.rows() == []
 
 
-def test_invalid_exits_makes_a_checkers_status_a_rejection(project):
+def test_a_stopped_run_exits_with_1(project):
+    project.write({"sweep.toml": sweep('scorer = "true"', 1, "true")})
+    assert "not counted against a policy" in project.cli("run", "--no-ray", status=1).stderr
+
+
+def test_a_judge_that_becomes_the_solver_does_not_take_the_blame_for_its_crash(project, run):
+    project.write({"sweep.toml": sweep('judge = "env"', 1), "solver.sh": "kill -SEGV $$"})
+    run()
+    assert outcomes(project) == [("error", None)]
+
+
+def test_invalid_exits_makes_a_checkers_status_a_rejection(project, run):
     project.write({"sweep.toml": sweep('scorer = "false"\ninvalid_exits = 1', 1, "true")})
-    project.run()
+    run()
     assert outcomes(project) == [("invalid", None)]
 
 
-def test_the_generator_runs_once_for_each_missing_input_and_spares_the_users(project):
+def test_the_generator_runs_once_for_each_missing_input_and_spares_the_users(project, run):
     problem = f'input = "in/{{seed:04}}.txt"\ngenerator = "sh gen.sh {{seeds}} {project.path}/calls"'
     project.write(
         {
@@ -142,7 +157,7 @@ def test_the_generator_runs_once_for_each_missing_input_and_spares_the_users(pro
             "in/0000.txt": "Score = 5",
         }
     )
-    project.run("--workers", 1)
+    run()
     assert [row["score"] for row in project.rows()] == [5, 11, 12, 13] * 2
     assert (project.path / "calls").read_text().split() == ["1", "2", "3"]
     assert (project.path / "in/0000.txt").read_text() == "Score = 5"
@@ -153,6 +168,8 @@ def test_the_generator_runs_once_for_each_missing_input_and_spares_the_users(pro
     [
         ('input = "in/{seed}.txt"', "cat", "in/0.txt (seed 0) is missing"),
         ("", "./a.out", "policies.a.command: there is no file ./a.out"),
+        ("", "python3 sool.py", "policies.a.command: there is no file sool.py"),
+        ("", "./sweep.toml", "is text with no #! line"),
         ("", "cat < in.txt", 'no shell runs this line, so "<" cannot work'),
         ("", "echo {sed}", 'unknown placeholder {sed}. Did you mean "seed"?'),
         ("score_pattern = 'Score'", "true", "needs a group"),

@@ -4,6 +4,7 @@ import os
 import re
 import resource
 import shutil
+import signal
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -25,6 +26,8 @@ from pairsweep.workers.runner import oversized
 
 _KEPT_BYTES = {"failures": 32 * 2**10, "all": 2**20}
 _CANNOT_LOAD = re.compile(r"error while loading shared libraries|version `\w+_[\d.]+' not found")
+# What a process brings on itself. A solver that dies mid-dialogue sends its judge SIGPIPE.
+_OWN_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
 _snapshots: dict[Path, Snapshot] = {}
 
 
@@ -140,10 +143,13 @@ class CommandPlayer(Player):
 
     def _judged(self, judge: Program, ending: Ending) -> Score | None:
         seed = self._values["seed"]
-        # A judge that fails at once may kill the solver before it has shown itself, but then gives a score.
+        # Whatever score it gave is then not this solver's.
+        if (solver := self._launcher.pid()) is None:
+            raise broken(judge, seed, f"{ending} without starting the solver", "It must run {command}.")
         score = self._referee.hear(judge, ending)
-        if score is None and self._launcher.pid() is None:
-            raise broken(judge, seed, f"{ending} without starting the solver", "Check its arguments.")
+        # A wrapper may have become the solver, by exec.
+        if -ending.code in _OWN_SIGNALS and solver != judge.pid:
+            self._referee.require(score, judge, ending, seed)
         self._check_exit(ending)
         return None if self._scorer else self._referee.require(score, judge, ending, seed)
 

@@ -6,18 +6,18 @@ import signal
 import sys
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from resource import struct_rusage
 from time import clock_gettime
-from typing import Any
+from typing import Any, NamedTuple
 
 from pairsweep.workers.commands import words
 from pairsweep.workers.commands.snapshot import Snapshot
 from pairsweep.workers.commands.streams import Stream, stream_at
 from pairsweep.workers.faults import SetupFault
 from pairsweep.workers.job import Lane
+from pairsweep.workers.processes import ending
 
 _FIRST_TICK, _TICK = 0.005, 0.02
 _LINUX = sys.platform == "linux"
@@ -25,8 +25,7 @@ _LINUX = sys.platform == "linux"
 _GROUP: dict[str, Any] = {"setpgroup": 0} if _LINUX else {}
 
 
-@dataclass(frozen=True)
-class Ending:
+class Ending(NamedTuple):
     """`code` is negative for a signal. `usage` includes the children that it waited for, and `own_cpu` does not."""
 
     code: int
@@ -34,10 +33,7 @@ class Ending:
     own_cpu: float
 
     def __str__(self) -> str:
-        if self.code >= 0:
-            return f"exited with status {self.code}"
-        names = {number.value: number.name for number in signal.Signals}
-        return f"was killed by {names.get(-self.code, f'signal {-self.code}')}"
+        return ending(self.code)
 
 
 class _Ticker:

@@ -17,6 +17,8 @@ class Stream:
         self._descriptor: int | None = None
         # The end that the file had when it was last cut.
         self._rescued = b""
+        # Its text, once `blocks` has found it short.
+        self._text: tuple[str, ...] | None = None
 
     @property
     def descriptor(self) -> int:
@@ -25,8 +27,10 @@ class Stream:
         return self._descriptor
 
     def clear(self) -> None:
-        self._rescued = b""
-        os.ftruncate(self.descriptor, 0)
+        self._rescued, self._text = b"", None
+        # Truncating costs a journal entry, even when the file is empty.
+        if os.lseek(self.descriptor, 0, os.SEEK_END):
+            os.ftruncate(self.descriptor, 0)
 
     def remove(self) -> None:
         """Instead of `clear`, for a file that programs open by name: closing a truncated file waits for the disk."""
@@ -36,6 +40,7 @@ class Stream:
             os.unlink(self.path)
 
     def close(self) -> None:
+        self._text = None
         if self._descriptor is not None:
             os.close(self._descriptor)
             self._descriptor = None
@@ -53,10 +58,12 @@ class Stream:
         return os.pread(self.descriptor, length, start)
 
     def blocks(self) -> Iterable[str]:
-        """Its text in pieces of whole lines, the last piece first."""
-        if len(start := self._read(0, _SMALL)) < _SMALL:
-            return [start.decode(errors="replace")]
-        return self._large_blocks()
+        """Its text in pieces of whole lines, the last piece first. Its writers must have ended."""
+        if self._text is None:
+            if len(start := self._read(0, _SMALL)) == _SMALL:
+                return self._large_blocks()
+            self._text = (start.decode(errors="replace"),) if start else ()
+        return self._text
 
     def _large_blocks(self) -> Iterator[str]:
         size = self.size()

@@ -59,8 +59,7 @@ class Inputs:
     def path(self, seed: int) -> str:
         problem = self._lane.problem
         if problem.input:
-            name = words.fill(problem.input, problem.params | {"seed": seed})
-            path = os.path.normpath(os.path.join(self._home, name))
+            path = words.input_path(problem, self._home, seed)
             if path.removeprefix(self._project) in self._workplace.job.watched:
                 self._workplace.sources.verify(path)
                 return path

@@ -1,12 +1,14 @@
 """Command lines as lists of words with placeholders. No shell sees them, so a value is always one word."""
 
 import json
+import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
-from pairsweep.workers.job import Lane
+from pairsweep.workers.job import Lane, Problem
 
 # `{{name}}` is a literal `{name}`, and `${NAME}` belongs to a shell that the user asked for.
 _PLACEHOLDER = re.compile(r"\{(\{\w+(?::[^{}]*)?\})\}|(?<!\$)\{([^\W\d]\w*)(?::([\w.<>^+,#%-]*))?\}")
@@ -53,6 +55,11 @@ def fill(word: str, values: Mapping[str, Any]) -> str:
         return found[1] or (format(values[found[2]], found[3]) if found[3] else as_text(values[found[2]]))
 
     return _PLACEHOLDER.sub(value, word) if "{" in word else word
+
+
+def input_path(problem: Problem, home: Path | str, seed: int) -> str:
+    assert problem.input
+    return os.path.normpath(os.path.join(home, fill(problem.input, problem.params | {"seed": seed})))
 
 
 def _plain(number: float) -> float | int:

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -14,6 +14,14 @@ from pairsweep.orchestrator.terminal.notices import notice
 from pairsweep.orchestrator.terminal.text import one_line
 
 _SHOWN_LINES = 40
+_BUILD_FOLDERS = {"target", "build", "dist", "obj", "node_modules", "__pycache__"}
+# Files that mark a folder as a virtual environment, a cache, a build or a run.
+_MARKERS = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt", "plan.json"}
+
+
+def is_made_folder(folder: Path, entries: Iterable[str]) -> bool:
+    """Whether a tool made it, so that it holds neither the user's sources nor their data."""
+    return folder.name in _BUILD_FOLDERS or not _MARKERS.isdisjoint(entries)
 
 
 def cache_folder(home: Path) -> Path:

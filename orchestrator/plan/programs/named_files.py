@@ -7,10 +7,15 @@ from pathlib import Path
 
 from pairsweep.workers.imports import imported_files
 
+SCRIPT_SUFFIXES = (".py", ".sh", ".jar", ".js", ".mjs", ".ts", ".rb", ".jl", ".lua", ".pl")
+_SOURCES = ".c .cc .cpp .cxx .h .hh .hpp .hxx .inc .rs .go .java .kt .cs .nim .zig .hs"
+SOURCE_SUFFIXES = tuple(_SOURCES.split())
 _SHELLS = ("sh", "bash", "dash", "zsh")
 _SHELL_SCRIPT = re.compile(rb"#!.*\b(?:ba|da|z)?sh\b")
 # A path, and before it what would make it a file to be written.
 _MENTION = re.compile(r"(>\s*\"?|-o\s+|\btee\s+)?([\w./+@-]+)")
+# Where programs write rather than read.
+_WRITTEN = re.compile(r"(?:^|[/.])(?:out|outputs?|err|logs?|tmp|debug|results?|cache)(?:$|[/.])")
 
 
 def named_files(words: Sequence[str], folder: Path) -> set[str]:
@@ -28,11 +33,35 @@ def named_files(words: Sequence[str], folder: Path) -> set[str]:
             found.update(_imports(path, Path(path).read_bytes(), folder))
         elif path.endswith(".sh") or _SHELL_SCRIPT.match(first):
             script = Path(path).read_text(errors="replace")
-            unread += [file for base in (folder, Path(path).parent) for file in mentioned(script, base)]
+            unread += [file for base in (folder, Path(path).parent) for file in _mentioned(script, base)]
     return found
 
 
-def mentioned(script: str, folder: Path) -> Iterator[Path]:
+def is_binary(text: bytes) -> bool:
+    return b"\0" in text[:1000]
+
+
+def named_sources(steps: Sequence[str], folder: Path) -> set[str]:
+    """The sources that build steps name."""
+    return {os.path.normpath(path) for path in _mentioned("\n".join(steps), folder) if path.suffix in SOURCE_SUFFIXES}
+
+
+def spelled_files(text: bytes, folder: Path) -> set[str]:
+    """The files in `folder`'s subfolders whose paths stand in a program's text, as in `fopen("data/weights.bin")`."""
+    found = set()
+    for name in (entry.name for entry in os.scandir(folder) if entry.is_dir() and entry.name[0] != "."):
+        for spelled in set(re.findall(re.escape(os.fsencode(name)) + rb"/[\w./+\x80-\xff-]{1,200}", text)):
+            # Rust and Go put nothing between one string and the next.
+            starts = (os.path.join(folder, os.fsdecode(spelled[:end])) for end in range(len(spelled), len(name), -1))
+            path = next(filter(os.path.isfile, starts), None)
+            if not path or path.endswith(SOURCE_SUFFIXES) or _WRITTEN.search(os.path.relpath(path, folder)):
+                continue
+            if not _is_installed(Path(path), folder):
+                found.add(os.path.normpath(path))
+    return found
+
+
+def _mentioned(script: str, folder: Path) -> Iterator[Path]:
     """The files in `folder` that a shell script seems to read. `$(dirname "$0")/a.out` counts."""
     mentions = _MENTION.findall(re.sub(r"(?m)^\s*#.*|\$\w+", " ", script))
     paths = [(bool(writes), folder / name.lstrip("/")) for writes, name in mentions]
@@ -48,7 +77,7 @@ def _direct(words: Sequence[str], folder: Path) -> Iterator[Path]:
             text = f"import {word}.__main__".encode()
             yield from map(Path, _imports(str(folder / "-m"), text, folder))
         elif (before in ("-c", "-lc", "-ec") and set(programs) & set(_SHELLS)) or before == "-exec":
-            yield from mentioned(word, folder)
+            yield from _mentioned(word, folder)
         elif before in ("-cp", "-classpath", "--class-path"):
             for entry in word.split(os.pathsep):
                 yield from (folder / entry, *(folder / entry).glob("*.class"))

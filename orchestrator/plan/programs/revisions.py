@@ -13,7 +13,8 @@ from itertools import islice
 from pathlib import Path
 
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.plan.programs.builds import build, cache_folder, exclusively
+from pairsweep.orchestrator.plan.programs.builds import build, cache_folder, exclusively, is_made_folder
+from pairsweep.orchestrator.plan.programs.named_files import SCRIPT_SUFFIXES, SOURCE_SUFFIXES
 from pairsweep.orchestrator.protocol.ledger import LEDGER
 from pairsweep.orchestrator.terminal.notices import notice
 from pairsweep.orchestrator.terminal.text import one_line
@@ -21,12 +22,8 @@ from pairsweep.workers.job import Policy
 
 MAX_UNTRACKED = 50_000
 # Untracked files that are today's code, or were made from it, and so must not reach an old revision.
-_CODE = """.py .pyc .pyx .pyd .so .dylib .dll .o .a .obj .rlib .out .exe .class .jar .wasm .c .cc .cpp .cxx .h .hpp
-    .hxx .inc .rs .go .java .kt .cs .js .mjs .ts .rb .jl .lua .nim .zig .hs .pl .sh"""
-_CODE_SUFFIXES = tuple(_CODE.split())
-_BUILD_FOLDERS = {"target", "build", "dist", "obj", "node_modules", "__pycache__"}
-# Files that mark a folder as a virtual environment, a cache, a build or a run.
-_MARKERS = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt", "plan.json"}
+_OTHER_CODE = ".pyc .pyx .pyd .so .dylib .dll .o .a .obj .rlib .out .exe .class .wasm"
+_CODE_SUFFIXES = (*SOURCE_SUFFIXES, *SCRIPT_SUFFIXES, *_OTHER_CODE.split())
 
 
 def git(folder: Path, *arguments: str, index: str | None = None) -> str | None:
@@ -125,7 +122,7 @@ def _untracked_data(repository: Path) -> Iterator[str]:
         if path.is_dir() and os.access(path, os.R_OK):
             inside = os.listdir(path)
             looping = path.is_symlink() and path.parent.resolve().is_relative_to(path.resolve())
-            if not (looping or path.name in _BUILD_FOLDERS or _MARKERS.intersection(inside)):
+            if not (looping or is_made_folder(path, inside)):
                 names += [os.path.join(name, entry) for entry in inside]
         elif path.is_file() and not name.endswith(_CODE_SUFFIXES) and (path.suffix or not os.access(path, os.X_OK)):
             yield name

@@ -7,6 +7,7 @@ from pathlib import Path
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.fingerprints import Dependencies
 from pairsweep.orchestrator.plan.model import Plan
+from pairsweep.orchestrator.plan.programs.named_files import SCRIPT_SUFFIXES
 from pairsweep.orchestrator.sweep.schema import Sweep
 from pairsweep.orchestrator.terminal.notices import notice
 from pairsweep.orchestrator.terminal.text import one_line
@@ -15,6 +16,7 @@ from pairsweep.workers.sources import sha256, target_file
 
 # A larger data file is fingerprinted, but not copied into the run.
 COPIED_BYTES = 50 * 10**6
+_DATA_SUFFIXES = (".txt", ".json", ".yaml", ".ini", ".cfg", ".csv", ".bin", ".dat", ".npy", ".npz", ".pkl")
 
 
 def add_revision_files(sweep: Sweep, policies: list[Policy], home: Path, found: Dependencies) -> None:
@@ -32,23 +34,42 @@ def add_revision_files(sweep: Sweep, policies: list[Policy], home: Path, found: 
 
 
 def refuse_todays_code(policies: list[Policy], home: Path, found: Dependencies) -> None:
-    """An editable install or PYTHONPATH can lead an old revision to the working tree's modules."""
+    """An editable install, PYTHONPATH or an absolute path can lead an old revision to the working tree's code."""
     of_problems = set().union(*found.problems.values())
-    for policy in (policy for policy in policies if policy.commit and policy.kind != "command"):
+    for policy in (policy for policy in policies if policy.commit):
         from pairsweep.orchestrator.plan.programs.revisions import git
 
         top = git(home, "rev-parse", "--show-toplevel") or home
         for path in sorted(found.policies.get(policy.name, set()) & found.frozen.keys() - of_problems):
-            if Path(path).is_relative_to(top) and not Path(path).is_relative_to(home / ".pairsweep"):
-                raise BadInput(
-                    f"policies.{policy.grid or policy.name}: its revision imports {path} from the working tree, "
-                    "which would mix two versions. Commit that file, or stop importing it."
-                )
+            if not Path(path).is_relative_to(top) or Path(path).is_relative_to(home / ".pairsweep"):
+                continue
+            if policy.kind != "command":
+                verb, mend = "imports", "Commit that file, or stop importing it."
+            elif path.endswith(SCRIPT_SUFFIXES) or os.access(path, os.X_OK):
+                verb, mend = "runs", "Give its path relative to the sweep file."
+            else:
+                continue
+            raise BadInput(
+                f"policies.{policy.grid or policy.name}: its revision {verb} {path} from the working tree, "
+                f"which would mix two versions. {mend}"
+            )
 
 
 def unknown_code(policies: list[Policy], found: Dependencies) -> set[str]:
     """The commands that name none of the user's files, so that their fingerprints say nothing of their code."""
     return {policy.name for policy in policies if policy.kind == "command" and not found.policies.get(policy.name)}
+
+
+def point_out_unseen_files(policies: list[Policy], home: Path, found: Dependencies) -> None:
+    """A solver that cannot open its settings often goes on with defaults, and so is not the one that was meant."""
+    seen = found.shared.union(found.frozen, *found.policies.values())
+    commands = (policy for policy in policies if policy.kind == "command" and not policy.commit)
+    programs = {path for policy in commands for path in found.policies.get(policy.name, ()) if path in found.frozen}
+    data = [entry for entry in os.scandir(home) if entry.name.endswith(_DATA_SUFFIXES) and entry.path not in seen]
+    for entry in data[:1000]:
+        if reader := next((path for path in sorted(programs) if os.fsencode(entry.name) in found.frozen[path]), None):
+            note = f"Note: {os.path.relpath(reader, home)} mentions {entry.name}, which it cannot see."
+            notice(one_line(f'{note} If it reads it, add files = ["{entry.name}"].'))
 
 
 def point_out_twins(plan: Plan, found: Dependencies) -> None:
