@@ -53,6 +53,8 @@ class Meter:
         self.decisions = 0
         self.deciding = False
         self.budgeted_transitions = 0.0
+        # Whether the latest loop found a rollout's budget already spent.
+        self.starved = False
         # Kept until the end, in case the policy catches it.
         self.conviction: Failure | None = None
         self.ends_at = monotonic() + (lane.deadline if budget.seconds is None else budget.seconds)
@@ -106,7 +108,8 @@ class Meter:
         own_decision = self.budget.per_step and not self.deciding
         if own_decision:
             self.begin_decision()
-        row[SIMULATIONS], transitions = _count(row, SIMULATIONS), row[TRANSITIONS]
+        row[SIMULATIONS] = before = _count(row, SIMULATIONS)
+        transitions = row[TRANSITIONS]
         try:
             if self.budget.seconds is None and seconds == inf:
                 last = self._last_simulation
@@ -127,6 +130,7 @@ class Meter:
                 fits = now + (now - began) / done <= ends_at
             self._overrun += max(0.0, now - max(self.ends_at, latest))
         finally:
+            self.starved = row[SIMULATIONS] == before and limit > 0 and not self.budget.per_step
             self.budgeted_transitions += row[TRANSITIONS] - transitions
             if own_decision:
                 self.end_decision()

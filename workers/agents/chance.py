@@ -46,3 +46,6 @@ class Chance:
             digest = _Digest(f"{self._seed} {when!r} {name if type(name) is str else _plain(name)}")
             stream = self.streams[label] = Generator(PCG64(digest))  # type: ignore[arg-type]
         return stream
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f'chance has no {name}. Name a stream first: chance("name").{name}(...)')

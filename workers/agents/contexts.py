@@ -48,6 +48,7 @@ class SimulatorContext(AgentContext):
             nonlocal steps
             row[TRANSITIONS] = steps = steps + more
 
+        step.__qualname__ = "ctx.step"  # as a wrong call's message names it
         self._model, self._chance, self.step, self._add_steps = model, chance, step, add_steps
 
     def count(self, simulations: int, transitions: int | None = None) -> None:

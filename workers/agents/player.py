@@ -18,6 +18,10 @@ from pairsweep.workers.sources import Sources
 
 # A host loads each problem once, however many lanes play in it.
 _REFEREES: WeakKeyDictionary[Sources, dict[str | None, Referee]] = WeakKeyDictionary()
+_STARVED = (
+    'ctx.simulations() yielded nothing, since "{0}" is for the whole rollout and was spent. '
+    'Share it with ctx.simulations(limit, seconds=...), or write "{0}/step".'
+)
 
 
 class AgentPlayer(Player):
@@ -45,7 +49,13 @@ class AgentPlayer(Player):
             self._show_legal_actions()
 
     def _play(self, seed: int) -> float:
-        return self.referee.play(self._decide, self._meter, self._inform if self._agent.takes_context else None)
+        meter = self._meter
+        try:
+            return self.referee.play(self._decide, meter, self._inform if self._agent.takes_context else None)
+        except Exception as error:
+            if meter.starved:
+                error.add_note(_STARVED.format(meter.budget.text))
+            raise
 
     def finish(self, answer: Any) -> Any:
         meter = self._meter

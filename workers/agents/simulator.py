@@ -71,8 +71,9 @@ class SimulatorWorld(World):
         try:
             return self.legal[self.legal.index(int(action) if isinstance(action, np.integer) else action)]
         except (ValueError, TypeError):  # not there, or arrays, whose == is neither true nor false
-            wanted = key(action)
-            return next((legal for legal in self.legal if key(legal) == wanted), ILLEGAL)
+            # numpy's `choice` among tuples gives an array.
+            wanted = key(action), key(action.tolist() if isinstance(action, np.ndarray) else action)
+            return next((legal for legal in self.legal if key(legal) in wanted), ILLEGAL)
 
     def substitute(self, action: Any) -> Any:
         return self.legal[int(Chance(self._seed, self._steps)("\0substitute").integers(len(self.legal)))]

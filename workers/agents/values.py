@@ -34,6 +34,8 @@ def key(value: Any) -> Hashable:
     kind = type(value)
     if kind in _ATOMS or isinstance(value, range | Enum | type):
         return value
+    if isinstance(value, np.number | np.character):
+        return value.item()
     if isinstance(value, tuple | list | deque):
         return tuple(value) if _ATOMS.issuperset(map(type, value)) else tuple(map(key, value))
     if isinstance(value, np.ndarray):
@@ -55,4 +57,5 @@ def shown(value: Any) -> str:
     """A value on one short line."""
     if isinstance(value, np.ndarray):
         return " ".join(np.array2string(value, precision=4, threshold=12, separator=", ").split())
-    return " ".join(_SHORT.repr(value.item() if isinstance(value, np.generic) else value).split())
+    with np.printoptions(legacy="1.25"):  # 3, not np.int64(3)
+        return " ".join(_SHORT.repr(value).split())

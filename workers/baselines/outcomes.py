@@ -85,7 +85,7 @@ class _Path:
         return self._sized(size, lambda: low + self.branch([1 / len(values)] * len(values)))
 
     def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Any:
-        values = a if hasattr(a, "__len__") else self._among(a)
+        values = np.asarray(a) if hasattr(a, "__len__") else self._among(a)
         weights = [1.0] * len(values) if p is None else list(map(float, p))
 
         def draw() -> Any:
