@@ -77,13 +77,17 @@ def build_report(source: Source, options: Options | None = None) -> Report:
 
 
 def _with_ladder(policies: list[PolicyResult], source: Source) -> list[PolicyResult]:
-    means = {(result.policy, result.budget): result.mean for result in policies}
+    # A mean that leaves failures out could climb the ladder by failing on hard seeds.
+    whole = source.rules.failure_score is not None
+    means = {(result.policy, result.budget): result.mean for result in policies if whole or not result.failed}
 
     def placed(result: PolicyResult) -> PolicyResult:
-        low, high = (means.get((name or "", result.budget)) for name in (source.random, source.oracle))
-        if low is None or high is None or result.mean is None or low == high:
+        names = source.random, source.oracle, result.policy
+        low, high, own = (means.get((name or "", result.budget)) for name in names)
+        # On few seeds, random play can beat the oracle, which would turn the ladder upside down.
+        if low is None or high is None or own is None or source.rules.sign * (high - low) <= 0:
             return result
-        return replace(result, gap_closed=(result.mean - low) / (high - low) + 0.0)
+        return replace(result, gap_closed=(own - low) / (high - low) + 0.0)
 
     return [placed(result) for result in policies]
 

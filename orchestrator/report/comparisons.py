@@ -11,6 +11,7 @@ from pairsweep.orchestrator.report.groups import group_differences
 from pairsweep.orchestrator.report.model import Case, Result, Sample, Trace
 from pairsweep.orchestrator.report.problems import Problems
 from pairsweep.orchestrator.report.sides import Match, Side, joined, matches
+from pairsweep.orchestrator.report.source import Series
 from pairsweep.stats.describe import running_mean, summarize, variance_removed, worst_pairs
 from pairsweep.stats.paired import compare_pairs
 from pairsweep.stats.scores import Floats, Rules, finished
@@ -97,13 +98,16 @@ def all_cases(baseline: Side, candidate: Side, problems: Problems, most: int) ->
 
 
 def cases(match: Match, differences: Floats, positions: Iterable[int], problems: Problems) -> list[Case]:
-    source, old, found = problems.source, match.baseline[0], []
+    source, found = problems.source, []
+
+    def worst_and_mean(runs: list[Series], at: int) -> tuple[Series, float | None]:
+        scores = np.array([series.scores[at] for series in runs])
+        return runs[int(np.argmin(source.rules.sign * scores))], _known(scores.mean())  # a failure is the least
+
     for at in positions:
-        scores = np.array([series.scores[at] for series in match.candidate])
-        new = match.candidate[int(np.argmin(source.rules.sign * scores))]  # a failure is the least
+        (new, score), (old, other) = worst_and_mean(match.candidate, at), worst_and_mean(match.baseline, at)
         seed = at if new.seeds is None else int(new.seeds[at])
-        score, other, difference = (_known(own[at]) for own in (new.scores, old.scores, differences))
-        outcome = new.status(at), score, old.status(at), other, difference
+        outcome = new.status(at), score, old.status(at), other, _known(differences[at])
         found.append(Case(new.policy, new.budget, new.problem, seed, *outcome, source.replay(new, seed)))
     return found
 

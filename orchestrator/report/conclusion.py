@@ -4,13 +4,14 @@ import math
 
 from pairsweep.orchestrator.report.model import PolicyResult, Report, Result
 from pairsweep.orchestrator.report.numbers import at, difference_digits, listing, score_digits, share
+from pairsweep.orchestrator.report.overview import contenders
 from pairsweep.orchestrator.terminal.text import counted
 
 _VERDICTS = {"withheld": "without a verdict"}
 
 
 def conclusion(report: Report) -> str:
-    results = [result for result in report.comparisons if result.candidate not in report.yardsticks]
+    results = contenders(report)
     if report.withheld:
         return report.withheld
     if not results:
@@ -66,7 +67,9 @@ def _over(report: Report, result: Result | None, policy: PolicyResult | None = N
     parts = [counted(problems, "problem")] if problems > 1 else []
     if policy.training:
         parts.append(counted(len({run.training_run for run in policy.training.runs}), "training run"))
-    seeds = report.planned_seeds or (result.n // problems if result and result.paired else None)
+    seeds = report.planned_seeds or (
+        result.n // (1 if result.method == "crossed" else problems) if result and result.paired else None
+    )
     if seeds:
         kind = f"{'fresh ' * (report.holdout == 'fresh')}{report.seed_set} seed" if report.seed_set else "seed"
         used = result.n if result and result.paired and problems == 1 else seeds
@@ -94,11 +97,12 @@ def _several(report: Report, results: list[Result]) -> str:
     text = f"{counted(len(results), noun)} against {report.baseline}: {', '.join(counts)}."
     board = report.leaderboards[-1]
     best = next((r for r in results if (r.candidate, r.budget) == (board.winner, budget)), None)
+    where = "" if noun == "candidate" else f" at {budget}"
     if not best:
-        return f"{text} None can win, since their estimates in {_metric(report, results[0])} are not sound."
+        return f"{text} None can win{where}, since their estimates in {_metric(report, results[0])} are not sound."
     if others := board.tied[1:]:
         names = listing(others) if len(others) <= 2 else counted(len(others), "other")
-        text += f" {best.candidate} has the best estimate, but cannot be separated from {names}."
+        text += f" {best.candidate} has the best estimate{where}, but cannot be separated from {names}."
     else:
-        text += f" {best.candidate} leads the others."
+        text += f" {best.candidate} leads the others{where}."
     return f"{text} {sentence(report, best)}"

@@ -111,7 +111,7 @@ def _time(report: Report) -> list[Table]:
             *names,
             Column("invalid actions", [amount(policy.invalid_actions) for policy in policies]),
             Column("late decisions", [amount(policy.late_decisions) for policy in policies]),
-            Column("slowest one", [milliseconds(policy.slowest_decision_ms) for policy in policies]),
+            Column("slowest decision", [milliseconds(policy.slowest_decision_ms) for policy in policies]),
             Column("peak MB", [amount(policy.peak_memory_mb) for policy in policies]),
         ),
     ]

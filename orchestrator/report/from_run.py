@@ -52,6 +52,7 @@ def read_run(run: Run, by: str | None = None) -> Source:
         random=built_in.get("random"),
         oracle=built_in.get("oracle"),
         named_chance=all(problem.simulator for problem in tasks.problems),
+        commands=all(policy.kind == "command" for policy in tasks.policies),
         retried=rows.retried,
         nodes=rows.nodes.results(),
         reused=plan.reused,
@@ -64,7 +65,8 @@ def terms(plan: Plan) -> dict[str, Any]:
     """The fields of a source that say how its scores are judged. An export carries them too."""
     sweep, problems, look = plan.sweep, plan.tasks.problems, plan.look
     metrics = (
-        problem.score or ("return" if problem.gymnasium or problem.simulator else "score") for problem in problems
+        (problem.score or ("return" if problem.gymnasium or problem.simulator else "score")).rpartition(":")[2]
+        for problem in problems
     )
     spent = f"This holdout is spent, so there is no verdict. {look.reason or ''}".strip()
     return {

@@ -6,7 +6,9 @@ from statistics import median
 
 from pairsweep.orchestrator.report.model import Note, PolicyResult, Report, Result
 from pairsweep.orchestrator.report.numbers import amount, at, difference_digits, listing, milliseconds, share
+from pairsweep.orchestrator.report.overview import contenders
 from pairsweep.orchestrator.report.problems import Problems
+from pairsweep.orchestrator.report.source import Source
 from pairsweep.orchestrator.terminal.text import command, counted
 
 _LITTLE_PAIRING = 0.2
@@ -17,7 +19,7 @@ _TIGHT_HEADROOM = 0.1
 
 def find_notes(report: Report, problems: Problems) -> list[Note]:
     policies = {(policy.policy, policy.budget): policy for policy in report.policies}
-    pairs = [(r, policies[r.baseline, r.budget], policies[r.candidate, r.budget]) for r in report.comparisons]
+    pairs = [(r, policies[r.baseline, r.budget], policies[r.candidate, r.budget]) for r in contenders(report)]
     notes = [
         *_data(report, problems),
         *_training(report),
@@ -28,7 +30,7 @@ def find_notes(report: Report, problems: Problems) -> list[Note]:
     if not report.withheld:
         notes += [
             *_disagreements(report, pairs),
-            *_pairing(report, problems.source.named_chance),
+            *_pairing(report, problems.source),
             *_inconclusive(report),
         ]
     return notes
@@ -74,7 +76,8 @@ def _training(report: Report) -> Iterator[Note]:
             for name, own in steps.items()
             if own
         ]
-        text = f"The last checkpoints are at unequal steps ({listing(ends)}), so some were trained for longer."
+        text = f"The checkpoints compared are at unequal steps ({listing(ends)}). Unless they were chosen on "
+        text += "validation seeds, some had the advantage of longer training."
         yield Note("unequal_steps", text)
     lone = [name for name, own in trained.items() if len({run.training_run for run in own.runs}) == 1]
     if lone and report.comparisons:
@@ -166,11 +169,16 @@ def _disagreements(report: Report, pairs: list[tuple[Result, PolicyResult, Polic
         yield Note("disagreement", f"{text}{first}. The verdict is on {report.metric}; check that this is the goal.")
 
 
-def _pairing(report: Report, named_chance: bool) -> Iterator[Note]:
-    removed = [r.variance_removed for r in report.comparisons if r.variance_removed is not None and r.n >= 30]
+def _pairing(report: Report, source: Source) -> Iterator[Note]:
+    # A side that always scores the same has no luck to cancel.
+    steady = {(policy.policy, policy.budget) for policy in report.policies if len(set(policy.range or ())) == 1}
+    lucky = [r for r in contenders(report) if steady.isdisjoint({(r.baseline, r.budget), (r.candidate, r.budget)})]
+    removed = [r.variance_removed for r in lucky if r.variance_removed is not None and r.n >= 30]
     if removed and report.planned and (typical := median(removed)) < _LITTLE_PAIRING:
         text = f"Pairing removed {f'only {typical:.0%}' if typical >= 0.01 else 'none'} of the variance. "
-        if named_chance:
+        if source.commands:
+            text += "Both sides already read the same inputs, so it takes more seeds."
+        elif source.named_chance:
             text += "Either the policies act very differently, which takes more seeds or a closer baseline, or an "
             text += 'event whose timing they affect needs its own stream, as in chance("service", k).'
         else:
@@ -180,8 +188,8 @@ def _pairing(report: Report, named_chance: bool) -> Iterator[Note]:
 
 
 def _inconclusive(report: Report) -> Iterator[Note]:
-    open_ = [result for result in report.comparisons if result.detectable]
-    if not open_ or (report.family > 3 and any(result.verdict == "better" for result in report.comparisons)):
+    open_ = [result for result in contenders(report) if result.detectable]
+    if not open_ or (report.family > 3 and any(result.verdict == "better" for result in contenders(report))):
         return
     result = max(open_, key=lambda result: result.mean_diff or 0)
     found, digits = result.detectable or 0, difference_digits(report)

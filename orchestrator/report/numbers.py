@@ -71,6 +71,7 @@ def difference_digits(report: Report, estimates: Sequence[Estimate] | None = Non
 
 def score_digits(report: Report) -> Digits:
     intervals = [result.interval for result in report.comparisons] if report.scale == "absolute" else []
+    intervals += [policy.interval for policy in report.policies]
     return Digits.fit([policy.mean for policy in report.policies], _half_widths(intervals))
 
 

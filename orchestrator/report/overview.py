@@ -30,13 +30,22 @@ def confidence(report: Report) -> str:
     return f"{100 * (1 - report.alpha):g}%"
 
 
+def contenders(report: Report) -> list[Result]:
+    """The comparisons that the user is asking about: not those of the yardsticks."""
+    return [result for result in report.comparisons if result.candidate not in report.yardsticks]
+
+
 def ranked(report: Report, budget: str | None) -> list[Result]:
-    """The comparisons under a budget. Of more than a few, those tied for the lead come first, then by mean."""
+    """The comparisons under a budget. Of more than a few, those tied for the lead come first, then by mean.
+
+    Yardsticks come last.
+    """
     results = [result for result in report.comparisons if result.budget == budget]
     if len(results) <= 3:
         return results
     tied = {name for board in report.leaderboards if board.budget == budget for name in board.tied}
-    return sorted(results, key=lambda r: (r.candidate not in tied, r.mean_diff is None, -(r.mean_diff or 0)))
+    results.sort(key=lambda r: (r.candidate not in tied, r.mean_diff is None, -(r.mean_diff or 0)))
+    return sorted(results, key=lambda result: result.candidate in report.yardsticks)
 
 
 def featured(report: Report, most: int) -> list[Result]:

@@ -81,7 +81,7 @@ def _intervals(report: Report) -> Iterator[Plot]:
 
 def _differences(report: Report) -> Iterator[Plot]:
     for result in featured(report, _CLOSE_LOOKS) if report.complete else ():
-        if not (sample := result.sample):
+        if not (sample := result.sample) or result.candidate in report.yardsticks:
             continue
         histogram, *rest = f.panels(2 if sample.baseline else 1, 3)
         histogram.stairs(sample.counts, sample.edges, fill=True, color=f.BLUE, alpha=0.55)
@@ -140,26 +140,27 @@ def _budgets(report: Report) -> Iterator[Plot]:
     for step in reversed(report.budget_steps):  # smaller before larger, however they were listed
         budgets.remove(step.smaller)
         budgets.insert(budgets.index(step.larger), step.smaller)
-    (scores, timeouts), lines, highest = f.panels(2, 3), {}, 0.0
+    highest = max(policy.statuses.get("timeout", 0) / max(1, policy.n) for policy in report.policies)
+    (scores, *timeouts), lines = f.panels(2 if highest else 1, 3), {}
     for name, (policies, style) in _curves(report).items():
         policies = sorted(policies, key=lambda policy: budgets.index(policy.budget))
         places = [budgets.index(policy.budget) for policy in policies]
         [lines[name]] = scores.plot(places, np.array([policy.mean for policy in policies], dtype=float), **style)
         ends = np.array([policy.interval or (np.nan, np.nan) for policy in policies])
         scores.fill_between(places, ends[:, 0], ends[:, 1], color=style["color"], alpha=0.12, linewidth=0)
-        rates = [policy.statuses.get("timeout", 0) / policy.n for policy in policies]
-        timeouts.plot(places, rates, clip_on=False, **style)
-        highest = max(highest, *rates)
-    for axes, name in ((scores, f"mean {_score_name(report)}"), (timeouts, "timeouts")):
+        for axes in timeouts:
+            axes.plot(places, [p.statuses.get("timeout", 0) / p.n for p in policies], clip_on=False, **style)
+    for axes, name in zip((scores, *timeouts), (f"mean {_score_name(report)}", "timeouts"), strict=False):
         axes.set_xticks(
             range(len(budgets)), [f.label(str(budget)) for budget in budgets], rotation=30 * (len(budgets) > 3)
         )
         axes.set(xlabel="budget", ylabel=name)
-    timeouts.set_ylim(0, max(0.05, highest * 1.08))
-    timeouts.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    for axes in timeouts:
+        axes.set_ylim(0, max(0.05, highest * 1.08))
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     f.legend(scores, lines)
-    text = "Score and timeout rate against budget. The bands are for each mean alone; paired differences are tighter."
-    yield f.finish(scores, "budgets", text)
+    text = "Score and timeout rate against budget." if highest else "Score against budget. No rollout timed out."
+    yield f.finish(scores, "budgets", f"{text} The bands are for each mean alone; paired differences are tighter.")
 
 
 def _time(report: Report) -> Iterator[Plot]:

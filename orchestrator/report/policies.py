@@ -3,12 +3,13 @@
 from collections import Counter as Counts
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
 from pairsweep.orchestrator.report.model import Checkpoint, PolicyResult, ProblemScore, Timing, Training, TrainingRun
 from pairsweep.orchestrator.report.problems import Problems
-from pairsweep.orchestrator.report.sides import Side, joined
+from pairsweep.orchestrator.report.sides import Side, joined, same_seeds
 from pairsweep.orchestrator.report.source import Counter, Series
 from pairsweep.stats.describe import mean_interval, summarize
 from pairsweep.stats.intervals import moments
@@ -34,7 +35,7 @@ def describe_policy(side: Side, problems: Problems, intervals: bool) -> PolicyRe
         n,
         dict(statuses),
         failed,
-        failure_rate_bound(failed, n, rules.alpha) if intervals and n else None,
+        _failure_bound(series, failed, n, rules) if intervals and n else None,
         time=_timing(series, totals),
         simulations=means.get("simulations"),
         transitions=means.get("transitions"),
@@ -69,6 +70,14 @@ def describe_policy(side: Side, problems: Problems, intervals: bool) -> PolicyRe
         low, high = (end - estimate.value + result.mean for end in estimate.interval)
         result = replace(result, interval=(low, high))
     return result
+
+
+def _failure_bound(series: Sequence[Series], failed: int, n: int, rules: Rules) -> float:
+    """Rollouts that share a seed may fail together, so there the seed is the unit, and fails if any of them does."""
+    if len(series) > 1 and same_seeds(series):
+        failing = reduce(np.logical_or, (np.isnan(one.scores) for one in series))
+        failed, n = int(failing.sum()), len(failing)
+    return failure_rate_bound(failed, n, rules.alpha)
 
 
 def _mean(values: Floats) -> float | None:

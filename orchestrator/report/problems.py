@@ -14,7 +14,7 @@ from pairsweep.stats.describe import Estimate
 from pairsweep.stats.paired import compare_pairs
 from pairsweep.stats.profiles import Profile, performance_profile, probability_of_improvement
 from pairsweep.stats.scores import Floats, Objective, Rules, finished
-from pairsweep.stats.training import run_means
+from pairsweep.stats.training import compare_crossed, run_means
 from pairsweep.stats.unpaired import compare_groups
 from pairsweep.stats.verdict import Comparison, conclude, objection
 
@@ -74,11 +74,11 @@ class Problems:
 
     def describe(self, side: Side, intervals: bool) -> tuple[dict[str, Estimate] | None, Profile | None]:
         """The side's aggregates and profile, if it has a score on each of its problems."""
-        runs = list(side.problems.values())
+        runs = list(map(_by_name, side.problems.values()))
         tasks = [finished(_units([self.normalised(series) for series in own], side.several_runs)) for own in runs]
         if not intervals or not all(len(task) for task in tasks):
             return None, None
-        bootstrap = self._bootstrap(not side.several_runs and same_seeds([own[0] for own in runs]))
+        bootstrap = self._bootstrap(_crossed(runs))
         alpha = self.source.rules.alpha
         values = _bounded(lambda how, own: list(aggregate(own, alpha=alpha, bootstrap=how).values()), bootstrap, tasks)
         found = dict(zip(map(str, AGGREGATES), values, strict=True))
@@ -91,7 +91,7 @@ class Problems:
         return found, Profile(tuple(levels.tolist()), tuple(shares))
 
     def compare(self, found: Sequence[Match], rules: Rules) -> Comparison:
-        """On the mean over shared seeds, or else on the IQM over training runs."""
+        """On the mean where seeds are shared, or else on the IQM over training runs."""
         shared = all(match.plain for match in found)
         if rules.scale == "relative" and not shared:
             reason = "Over several problems the relative scale needs paired seeds and no training runs. "
@@ -101,16 +101,22 @@ class Problems:
         scaled = Rules(objectives[rules.scale], rules.margin, alpha=rules.alpha, family=rules.family)
         # With this many seeds, their means over the problems give the interval without resampling.
         by_seed = shared and _thinning(new) > 1 and same_seeds([match.candidate[0] for match in found])
-        result = compare_aggregates(
-            old,
-            new,
-            scaled.objective,
-            statistic="mean" if shared else "iqm",
-            margin=rules.margin,
-            alpha=rules.alpha,
-            family=rules.family,
-            bootstrap=Bootstrap(0, shared_seeds=True) if by_seed else self._bootstrap(shared),
-        )
+        both = [match.baseline for match in found], [match.candidate for match in found]
+        crossed = not shared and all(match.paired for match in found) and all(map(_crossed, both))
+        if crossed:
+            cubes = (np.array([[self._scaled(s, rules) for s in _by_name(own)] for own in side]) for side in both)
+            result = compare_crossed(next(cubes), next(cubes), scaled)
+        else:
+            result = compare_aggregates(
+                old,
+                new,
+                scaled.objective,
+                statistic="mean" if shared else "iqm",
+                margin=rules.margin,
+                alpha=rules.alpha,
+                family=rules.family,
+                bootstrap=Bootstrap(0, shared_seeds=True) if by_seed else self._bootstrap(shared),
+            )
         if by_seed:
             means = compare_pairs(np.mean(old, axis=0), np.mean(new, axis=0), scaled)
             names = ("mean_diff", "stderr", "t_interval", "interval", "method")
@@ -125,7 +131,7 @@ class Problems:
         refusal = objection(rules, rewarded, *(scores for pair in sides for side in pair for scores in side))
         left_out = rules.failure_score is None and rules.scale != "relative"
         hidden = False
-        if left_out and not shared:
+        if left_out and not shared and not crossed:
             old_all, new_all = ([np.concatenate([run for pair in sides for run in pair[k]])] for k in (0, 1))
             pooled = compare_groups(old_all, new_all, rules)
             hidden = bool(pooled.candidate_only_failed or pooled.baseline_only_failed)
@@ -145,20 +151,30 @@ class Problems:
 
         return _bounded(chance, bootstrap, old, new)[0]
 
+    def _scaled(self, series: Series, rules: Rules) -> Floats:
+        if rules.scale == "absolute":
+            return self.normalised(series)
+        scores = rules.fill(series.scores)
+        return np.log(np.where(scores > 0, scores, np.nan))
+
     def _tasks(self, found: Sequence[Match], rules: Rules) -> tuple[list[Floats], list[Floats]]:
         if rules.scale == "relative":
             differences = [match.differences(rules) for match in found]
             return [np.zeros_like(own) for own in differences], differences
 
-        def scaled(series: Series) -> Floats:
-            if rules.scale == "absolute":
-                return self.normalised(series)
-            scores = rules.fill(series.scores)
-            return np.log(np.where(scores > 0, scores, np.nan))
-
         by_run = any(len(match.baseline) + len(match.candidate) > 2 for match in found)
-        old = [_units([scaled(series) for series in match.baseline], by_run) for match in found]
-        return old, [_units([scaled(series) for series in match.candidate], by_run) for match in found]
+        old = [_units([self._scaled(series, rules) for series in match.baseline], by_run) for match in found]
+        return old, [_units([self._scaled(series, rules) for series in match.candidate], by_run) for match in found]
+
+
+def _by_name(runs: list[Series]) -> list[Series]:
+    return sorted(runs, key=lambda series: series.training_run or "")
+
+
+def _crossed(problems: Sequence[list[Series]]) -> bool:
+    """Whether the same training runs met the same seeds on every problem, as in a sweep."""
+    names = {frozenset(series.training_run for series in own) for own in problems}
+    return len(names) == 1 and same_seeds([series for own in problems for series in own])
 
 
 def _thinning(tasks: list[Floats]) -> int:

@@ -79,7 +79,7 @@ def _worst_seeds(report: Report, detail: bool) -> Section | None:
     blocks: list[Block] = []
     digits = difference_digits(report)
     for result in featured(report, 10 if detail else 1 if report.family > 2 else 2):
-        if not (cases := result.worst_seeds[: None if detail else 3]):
+        if result.candidate in report.yardsticks or not (cases := result.worst_seeds[: None if detail else 3]):
             continue
         name = at(result.candidate, result.budget, report)
         if detail:

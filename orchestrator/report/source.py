@@ -130,6 +130,8 @@ class Source:
     oracle: str | None = None
     # Whether the world draws from named streams, so that both sides already meet the same luck.
     named_chance: bool = False
+    # Whether every policy is a command, so that both sides already read the same input.
+    commands: bool = False
     retried: int = 0
     nodes: Sequence[Node] = ()
     reused: Mapping[str, str] = field(default_factory=dict)

@@ -32,8 +32,8 @@ def sections(report: Report, most: int | None) -> list[Section]:
     return [
         Section("budgets", "Budgets", list(_budgets(report, most))),
         Section("ladder", "From random to oracle", list(_ladder(report, most))),
-        Section("training", "Training runs", list(_training(report, most))),
         Section("problems", "Over all problems", list(_problems(report, most))),
+        Section("training", "Training runs", list(_training(report, most))),
         Section("groups", f"By {report.by} (exploratory)", list(_groups(report, most))),
         Section("gaps", "Across seed sets", list(_gaps(report))),
     ]
@@ -83,6 +83,8 @@ def _ladder(report: Report, most: int | None) -> Iterator[Block]:
             Column("", ["━" * round(20 * min(policy.gap_closed or 0, 1.2)) for policy in policies], "bar", spare=1),
         )
         yield from shortened(table, most)
+        if report.failure_score is None and any(policy.failed for policy in report.policies):
+            yield Paragraph("Policies with failures are left out, since their means leave those seeds out.", "quiet")
 
 
 def _training(report: Report, most: int | None) -> Iterator[Block]:
@@ -91,6 +93,7 @@ def _training(report: Report, most: int | None) -> Iterator[Block]:
     if not runs or (most and report.policies[0].problems):
         return
     digits, rewards = Digits.fit([run.mean for _, run in runs]), Digits.fit([run.reward for _, run in runs])
+    score = amount if report.policies[0].problems else digits  # problems have scales of their own
     if spread := [(policy, training) for policy, training in trained if training.range]:
         table = Table.of(
             *policy_columns(report, [policy for policy, _ in spread]),
@@ -106,8 +109,8 @@ def _training(report: Report, most: int | None) -> Iterator[Block]:
         *policy_columns(report, [policy for policy, _ in runs]),
         Column("problem", [run.problem or "" for _, run in runs], "text"),
         Column("training run", [run.training_run or "" for _, run in runs]),
-        Column("last step", ["" if run.step is None else f"{run.step:,}" for _, run in runs]),
-        Column(report.metric, [digits(run.mean) for _, run in runs]),
+        Column("last step" if inflated else "step", ["" if run.step is None else f"{run.step:,}" for _, run in runs]),
+        Column(report.metric, [score(run.mean) for _, run in runs]),
         Column("reward", [rewards(run.reward) if run.reward != run.mean else "" for _, run in runs]),
         Column(
             "best step",
@@ -151,10 +154,11 @@ def _groups(report: Report, most: int | None) -> Iterator[Block]:
         groups = result.groups
         leads = [None if group.mean_diff is None else Estimate(group.mean_diff, group.interval) for group in groups]
         digits = difference_digits(report, list(filter(None, leads)))
+        yield Paragraph(f"{at(result.candidate, result.budget, report)} against {report.baseline}:")
         yield Table.of(
             Column(report.by or "", [group.label for group in groups], "text"),
             Column("pairs", [f"{group.n:,}" for group in groups]),
-            Column(at(result.candidate, result.budget, report), [digits.estimate(lead) for lead in leads]),
+            Column("lead", [digits.estimate(lead) for lead in leads]),
             Column("win/tie/loss", [f"{group.wins}/{group.ties}/{group.losses}" for group in groups], spare=1),
             Column("failed", [amount(group.failed) for group in groups]),
         )

@@ -167,6 +167,23 @@ def test_the_ladder_gives_each_policy_its_share_of_the_gap():
     assert report.conclusion.startswith("new is better than old")
 
 
+def test_failing_on_hard_seeds_climbs_no_ladder_and_a_lucky_random_policy_makes_none():
+    ends = series("old", noisy(0)), series("best", noisy(4))
+    fragile = series("new", np.where(noisy(0) < 0, np.nan, noisy(0)))
+    report = report_of(*ends, fragile, random="old", oracle="best")
+    assert [policy.gap_closed for policy in report.policies] == [0, 1, None]
+    assert "Policies with failures are left out" in text(report)
+    assert {policy.gap_closed for policy in report_of(*ends, random="best", oracle="old").policies} == {None}
+
+
+def test_training_runs_share_a_cases_score_and_do_not_narrow_the_failure_bound():
+    runs = [series("new", [score] * 100, training_run=str(score)) for score in (0, 1, 2, 5)]
+    case = report_of(series("old", [1] * 100), *runs, seed_set="adversarial").cases[0]
+    assert (case.score, case.baseline_score, case.difference) == (2, 1, 1)
+    old, new = report_of(series("old", [1] * 100), *runs, seed_set="stress").policies
+    assert new.failure_rate_bound == old.failure_rate_bound
+
+
 def test_what_could_mislead_is_pointed_out_and_a_clean_run_has_no_notes():
     def pair(ms, cpu_ms, successes, gain):
         counted = {"simulations": 100, "wall_ms": ms, "cpu_ms": cpu_ms, "is_success": successes}
