@@ -54,7 +54,7 @@ def sample_size(
     target = abs(difference)
     if binary:
         if target > 1:
-            raise ValueError(f"success rates differ by at most 1, not {target:g}: write 5 points as 0.05")
+            raise ValueError(f"success rates differ by at most 1, not {target:g}")
         changed = max(_changed_share(pilot), target)
         shares = [(changed + target) / 2, (changed - target) / 2, 1 - changed]
         spread = math.sqrt(changed - target**2) / target

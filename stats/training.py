@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from pairsweep.stats.describe import Summary, summarize
 from pairsweep.stats.intervals import as_interval, hull, moments, satterthwaite, t_quantile, welch, widest
 from pairsweep.stats.paired import compare_pairs
 from pairsweep.stats.scores import Floats, Objective, Rules, Scale, Scores, as_scores, finished, oriented
@@ -58,11 +57,6 @@ def run_means(runs: Scores, failure_score: float | None = None) -> Floats:
     rules = Rules(failure_score=failure_score)
     scored = [finished(rules.fill(run)) for run in _runs(runs, "runs")[0]]
     return np.array([moments(run).mean if len(run) else np.nan for run in scored])
-
-
-def summarize_runs(runs: Scores, failure_score: float | None = None) -> Summary | None:
-    """Median, range and IQM of the training runs' means. None if every rollout failed."""
-    return summarize(run_means(runs, failure_score))
 
 
 def _runs(side: Scores, name: str) -> tuple[list[Floats], bool]:

@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 from pytest import approx
 
@@ -122,3 +123,15 @@ def test_integers_beyond_floats_do_not_tie(folder, big):
         assert (result["verdict"], result["mean_diff"], result["ties"]) == ("better", 1, 0)
     unpaired = long(folder, [f"{policy},{score}" for policy, _, score in rows], "policy,score")
     assert "2^53" in folder.report(unpaired)["noted"]["large_integers"]
+
+
+@pytest.mark.parametrize("run_luck, seed_luck", [(1, 0), (0, 1)])
+def test_luck_shared_by_all_tasks_or_all_training_runs_gives_few_false_verdicts(folder, run_luck, seed_luck):
+    rng, verdicts = np.random.default_rng(0), []
+    for _ in range(40):
+        scores = rng.normal(0, run_luck, (2, 1, 5, 1)) + rng.normal(0, seed_luck, (2, 4, 1, 10))
+        scores += rng.normal(0, 0.1, scores.shape)
+        rows = [",".join(map(str, (*keys, score))) for keys, score in np.ndenumerate(scores)]
+        result = folder.comparison(folder.write("equal.csv", "\n".join(["policy,task,run,seed,score", *rows])))
+        verdicts.append(result["verdict"])
+    assert verdicts.count("inconclusive") >= 36

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from pairsweep.stats.describe import summarize
 from pairsweep.stats.paired import compare_scores
-from pairsweep.stats.training import compare_training_runs, summarize_runs
+from pairsweep.stats.training import compare_training_runs, run_means
 from pairsweep.stats.unpaired import compare_unpaired
 
 OLD, NEW = np.random.default_rng(0).normal([[[10]], [[12]]], 1, (2, 3, 60))
@@ -17,7 +18,7 @@ def test_three_training_runs_do_not_settle_a_large_gap():
     ):
         assert (result.verdict, result.n) == ("inconclusive", 3)
         assert result.interval == approx((-82.0, 27.4), abs=0.05)
-    spreads = [(runs.median, runs.minimum, runs.maximum) for runs in map(summarize_runs, (ppo, gae))]
+    spreads = [(runs.median, runs.minimum, runs.maximum) for runs in map(summarize, map(run_means, (ppo, gae)))]
     assert spreads == [(82.9, 76.8, 90.9), (42.6, 41.9, 84.2)]
 
 
@@ -64,7 +65,8 @@ def test_training_runs_must_share_their_seeds_or_say_so():
 
 
 def test_unpaired_rates_get_newcombes_published_interval():
-    result = compare_unpaired([1] * 48 + [0] * 32, [1] * 56 + [0] * 14)  # Newcombe (1998)
+    result = compare_unpaired([1] * 48 + [0] * 32, [1] * 56 + [0] * 14)
+    # Newcombe's (1998) example for method 10. statsmodels 0.15.0 gives [0.05243, 0.33387].
     assert result.interval == approx((0.0524, 0.3339), abs=1e-4)
     assert (result.verdict, result.paired) == ("better", False)
 
