@@ -7,6 +7,7 @@ from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.launch import site_for
 from pairsweep.orchestrator.plan.freeze import Request, freeze
 from pairsweep.orchestrator.plan.model import Plan
+from pairsweep.orchestrator.plan.programs.kept_builds import kept_builds
 from pairsweep.orchestrator.plan.tasks import seed_set
 from pairsweep.orchestrator.protocol import seeds
 from pairsweep.orchestrator.protocol.gaps import find_leads
@@ -19,7 +20,7 @@ from pairsweep.orchestrator.protocol.identity import (
 )
 from pairsweep.orchestrator.protocol.ledger import LEDGER, read_ledger
 from pairsweep.orchestrator.protocol.review import record_outcome
-from pairsweep.orchestrator.protocol.winner import find_winner, named_candidates, pick_checkpoints
+from pairsweep.orchestrator.protocol.winner import find_winner, named_candidates, pick_checkpoints, trained_rivals
 from pairsweep.orchestrator.report.build import build_report
 from pairsweep.orchestrator.report.from_run import read_run, report_run
 from pairsweep.orchestrator.report.numbers import listing
@@ -57,8 +58,13 @@ def confirmation(run: Run, policy: str | None, set_name: str) -> Request:
     if sweep.baseline != plan.sweep.baseline or not tables <= sweep.policies.keys():
         raise _changed(run, set_name, [f"{plan.sweep_file} has other policies or another baseline"])
     sweep = sweep.model_copy(update={"policies": {n: table for n, table in sweep.policies.items() if n in tables}})
+    # Fresh seeds do not renew the training runs, so the luck that made these win is still in them.
+    rivals = trained_rivals(plan.tasks.policies, plan.sweep.baseline, sides[-1])
+    if rivals > 1 or (rivals and plan.confirms):
+        sweep = sweep.model_copy(update={"alpha": min(sweep.alpha, plan.sweep.alpha / rivals)})
     name = run_name(run.path, home)
     request = Request(sweep, home, plan.sweep_file, set_name, lambda p: (p.name, p.checkpoint) in kept, name)
+    request = replace(request, kept_builds=kept_builds(run, sweep))
 
     # On the run's own seeds, so that its inputs can be compared too.
     again = replace(request, sweep=_with_set(sweep, {"again": plan.tasks.seeds}), seed_set="again")
@@ -71,10 +77,15 @@ def confirmation(run: Run, policy: str | None, set_name: str) -> Request:
     except OSError as error:
         raise BadInput(f"cannot write {home / LEDGER}: {error.strerror}.") from None
 
-    said = [
-        f"Confirming {one_line(sides[-1])}{f', the best of {len(names):,} in' if names[1:] else ' from'} {run.path}."
-    ]
+    where = f" at {report.comparisons[-1].budget}" if names[1:] and plan.sweep.budgets[1:] else ""
+    chosen = f", the best of {len(names):,}{where} in" if names[1:] else " from"
+    said = [f"Confirming {one_line(sides[-1])}{chosen} {run.path}."]
     said += _picked(source, sides) if picks else []
+    if rivals > 1:
+        said.append(
+            f"Its training runs were chosen among {rivals:,} candidates', and fresh seeds keep their luck, so alpha is "
+            f"{sweep.alpha:.2g}. New training runs need no such allowance."
+        )
     if set_name not in sweep.seeds:
         holdout = _own_holdout(now, sweep)
         request = replace(request, sweep=_with_set(sweep, {**sweep.seeds, set_name: holdout}))

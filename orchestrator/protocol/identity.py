@@ -12,7 +12,7 @@ from typing import Any
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.protocol.ledger import Entry
 from pairsweep.orchestrator.protocol.seeds import spans_of
-from pairsweep.workers.job import Policy
+from pairsweep.workers.job import Policy, Problem
 from pairsweep.workers.sources import target_file
 
 _NAMED = 3
@@ -56,16 +56,19 @@ def describe_look(plan: Plan, run: str) -> Entry:
         setting=_setting(plan),
         shift=digest(tasks.seeds.params),
         problems=digest(simulated and problems),
+        registered=sorted({digest(name) for problem in tasks.problems if (name := _registered(problem))}),
         worlds=_worlds(plan),
         marks=_marks(plan),
     )
 
 
 def same_problem(one: Entry, other: Entry) -> bool:
-    """Where both sweeps declare a problem, that decides. Otherwise anything that they have in common does."""
-    if one.worlds and other.worlds:
-        return not set(one.worlds).isdisjoint(other.worlds)
-    return not set(one.marks).isdisjoint(other.marks)
+    """Problems that are declared the same way decide. Otherwise anything that the sweeps have in common does.
+
+    So wrapping a Gymnasium id in a function of one's own makes no other problem of it.
+    """
+    declared = [pair for pair in ((one.registered, other.registered), (one.worlds, other.worlds)) if all(pair)]
+    return any(set(own) & set(theirs) for own, theirs in declared or [(one.marks, other.marks)])
 
 
 def comparable(one: Entry, other: Entry) -> bool:
@@ -106,15 +109,20 @@ def _setting(plan: Plan) -> str:
     return digest(sorted(digest(asdict(p)) for p in problems), sources, sweep.objective, sweep.scale)
 
 
+def _registered(problem: Problem) -> str | None:
+    """A Gymnasium id, without its module and version."""
+    if problem.gymnasium and not target_file(problem.gymnasium):
+        return problem.gymnasium.rpartition(":")[2].rsplit("-v", 1)[0]
+    return None
+
+
 def _worlds(plan: Plan) -> list[str]:
-    """What each declared problem goes by. Neither its params nor an edit of its code make it another."""
+    """What each of the user's own problems goes by. Neither its params nor an edit of its code make it another."""
     names: set[str | None] = set()
     for problem, own in zip(plan.tasks.problems, plan.code.problems, strict=True):
         world = problem.simulator or problem.gymnasium
         programs = [text for text in (problem.input, problem.generator, problem.scorer, problem.judge) if text]
-        if problem.gymnasium and not target_file(problem.gymnasium):
-            names.add(problem.gymnasium.rpartition(":")[2].rsplit("-v", 1)[0])
-        elif world or programs:
+        if (world or programs) and not _registered(problem):
             names |= {plan.sweep_file, own, *(programs or [str(world).rpartition(":")[2]])}
     return sorted(map(digest, names))
 

@@ -49,6 +49,7 @@ class Entry(Line):
     setting: str
     shift: str
     problems: str
+    registered: list[str] = []
     worlds: list[str]
     marks: list[str]
 

@@ -85,7 +85,8 @@ def fresh_advice(sweep: Sweep, sweep_file: str | None, name: str, spent: SeedSet
     start = seeds.fresh_start(sweep, seen, wanted, seeds.spans_of(spent)[0][0])
     if sweep_file is None:
         options = shlex.join(["--seeds", name, "--start", str(start), "-n", str(wanted)])
-        return f"To take fresh seeds, give `pairsweep compare`:\n  {one_line(options)}"
+        keys = one_line(repr({name: {"start": start, "count": wanted}}))
+        return f"To take fresh seeds, give Python's `run` {keys}, or `pairsweep compare`:\n  {one_line(options)}"
     line = one_line(seeds.set_line(name, start, wanted))
     kept = ", keeping its params" * bool(spent.params)
     return f"To take fresh seeds, put this among the [seeds] of {one_line(sweep_file)}{kept}:\n  {line}"
@@ -115,7 +116,7 @@ def _why_spent(entry: Entry, other: Entry) -> str:
     where = f"{one_line(other.run)} on {other.time:%Y-%m-%d}"
     if other.holdout != "fresh":
         return f"{which} were seen as {one_line(other.seed_set)} seeds in {where}."
-    changed = "other code" if other.code != entry.code else "other seeds or settings"
+    changed = "other policies" if other.code != entry.code else "other seeds or settings"
     return f"{which} served as a holdout in {where}, with {changed}."
 
 

@@ -17,6 +17,7 @@ from pairsweep.orchestrator.report.sides import Match, gather, matches
 from pairsweep.orchestrator.report.source import Options
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.sweep.schema import SeedSet
+from pairsweep.orchestrator.terminal.text import command
 from pairsweep.stats.intervals import t_quantile
 from pairsweep.stats.scores import Floats, finished, is_binary
 from pairsweep.stats.size import sample_size
@@ -77,20 +78,26 @@ def size_from(run: Run, difference: float, power: float, policy: str | None, wor
     options = []
     for side in (side for side in sides if side.policy in names):
         found = matches(baselines[side.budget], side)
-        by_seed = np.mean([m.differences(rules) / problems.span(m.candidate[0].problem) for m in found], axis=0)
+        each = [match.differences(rules) / problems.span(match.candidate[0].problem) for match in found]
+        by_seed = np.mean([own[: min(map(len, each))] for own in each], axis=0)  # an unfinished run's differ in length
         usable = finished(by_seed)
         options.append((float(usable.std()) if len(usable) > 1 else -1, side, found, by_seed))
     _, side, found, by_seed = max(options, key=lambda option: option[0])
     match = found[0]
-    binary = len(found) == 1 and match.plain and rules.scale == "absolute"
-    binary = binary and all(is_binary(finished(rules.fill(own))) for own in match.scores(rules))
+    rates = len(found) == 1 and rules.scale == "absolute"
+    rates = rates and is_binary(*(rules.fill(series.scores) for series in match.baseline + match.candidate))
+    if rates and abs(difference) > 1:
+        raise BadInput(f"--difference: success rates differ by at most 1, not {difference:g}. Write 5 points as 0.05.")
+    binary = rates and match.plain
     spread = _training_variance(found, problems)
     # Seeds and training runs each get half of the variance that the difference can bear.
     target = difference / math.sqrt(2) if spread else difference
     try:
         size = sample_size(by_seed, target, binary=binary, power=power, alpha=rules.alpha, family=family)
     except ValueError as error:
-        raise BadInput(f"{run.path}: {side.policy} against {source.baseline}: {error}.") from None
+        unfinished = sum(len(series.scores) for series in source.series) < plan.planned
+        mend = f" To finish the run:\n  {command('resume', run.path)}" * unfinished
+        raise BadInput(f"{run.path}: {side.policy} against {source.baseline}: {error}.{mend}") from None
 
     lanes = [series for side in planned for series in side.series]
     ms = sum(float(np.nanmean(own.elapsed_ms)) for own in lanes if own.elapsed_ms is not None and len(own.scores))

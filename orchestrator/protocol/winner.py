@@ -7,7 +7,6 @@ import numpy as np
 
 from pairsweep.orchestrator.errors import BadInput, suggestion
 from pairsweep.orchestrator.report.model import Report
-from pairsweep.orchestrator.report.numbers import listing
 from pairsweep.orchestrator.report.problems import Problems
 from pairsweep.orchestrator.report.source import Options, Series, Source
 from pairsweep.stats.scores import Rules, finished
@@ -26,6 +25,16 @@ def named_candidates(policies: Sequence[Policy], baseline: str, name: str | None
         known = dict.fromkeys(word for policy in candidates for word in (policy.grid, policy.name) if word)
         raise BadInput(f'--policy: no candidate "{name}". {suggestion(name, known) if known else ""}'.strip())
     return list(dict.fromkeys(policy.name for policy in own))
+
+
+def trained_rivals(policies: Sequence[Policy], baseline: str, winner: str) -> int:
+    """How many sets of training runs the winner's were chosen from, or 0 if it has fewer than two."""
+    runs: dict[str, dict[str | None, str | None]] = {}
+    for policy in policies:
+        runs.setdefault(policy.name, {})[policy.training_run] = policy.checkpoint
+    # The points of a grid share their checkpoints, and so their luck.
+    trained = {name: tuple(own.values()) for name, own in runs.items() if len(own) > 1 and name != baseline}
+    return len(set(trained.values())) if winner in trained else 0
 
 
 def pick_checkpoints(source: Source) -> Source:
@@ -49,15 +58,12 @@ def pick_checkpoints(source: Source) -> Source:
 
 
 def find_winner(report: Report, names: list[str]) -> str:
+    """The best estimate at the last budget, as in the report's conclusion."""
     if len(names) == 1:
         return names[0]
-    results = [result for result in report.comparisons if result.candidate in names and result.can_win]
-    results.sort(key=lambda result: -(result.mean_diff or 0))
-    winners = {result.budget: result.candidate for result in reversed(results)}
-    if not winners:
+    last = report.comparisons[-1].budget
+    results = [own for own in report.comparisons if own.candidate in names and own.budget == last and own.can_win]
+    if not results:
         why = report.withheld or "Every candidate failed on some seed, or has no estimate."
         raise BadInput(f"{report.run} has no winner: name one with --policy. {why}")
-    if len(set(winners.values())) > 1:
-        each = listing([f"{name} at {budget}" for budget, name in winners.items()])
-        raise BadInput(f"{report.run} has a different winner by budget: {each}. Choose one with --policy.")
-    return results[0].candidate
+    return max(results, key=lambda result: result.mean_diff or 0).candidate

@@ -1,4 +1,11 @@
+import signal
+
 import pytest
+from project import Project
+from typer.testing import CliRunner
+
+from pairsweep.orchestrator.cli import app
+from pairsweep.orchestrator.errors import PairsweepError
 
 POLICY = """
     import random
@@ -22,17 +29,41 @@ SWEEP = """
 """
 
 
-@pytest.fixture
-def study(project):
-    """A candidate that gains 2, with tuning and holdout seeds."""
-    project.write({"old.py": POLICY.format(gain=0), "new.py": POLICY.format(gain=2), "sweep.toml": SWEEP})
+class Study(Project):
+    """Commands run in this process, which spares each its imports. Policies run in real hosts."""
 
-    def edit(name, old, new):
-        text = (project.path / name).read_text()
+    @property
+    def ledger(self):
+        return self.path / "pairsweep.ledger.jsonl"
+
+    def cli(self, *args):
+        result = CliRunner().invoke(app, list(map(str, args)), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result
+
+    def go(self, *args):
+        return self.json(*args, "--no-ray", "-j1")
+
+    def refusal(self, *args):
+        with pytest.raises(PairsweepError) as refused:
+            self.cli(*args)
+        assert refused.value.exit_status == 2
+        return str(refused.value)
+
+    def edit(self, name, old, new):
+        text = (self.path / name).read_text()
         assert old in text
-        (project.path / name).write_text(text.replace(old, new))
+        (self.path / name).write_text(text.replace(old, new))
 
-    project.edit = edit
-    project.go = lambda *args: project.json(*args, "--no-ray", "-j1")
-    project.ledger = project.path / "pairsweep.ledger.jsonl"
-    return project
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    """A candidate that gains 2, with tuning and holdout seeds."""
+    made = Study(tmp_path / "project")
+    made.write({"old.py": POLICY.format(gain=0), "new.py": POLICY.format(gain=2), "sweep.toml": SWEEP})
+    monkeypatch.chdir(made.path)
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    yield made
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+    made.end_processes()

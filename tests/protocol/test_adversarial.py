@@ -17,7 +17,7 @@ def test_failed_and_worst_seeds_become_cases_but_holdout_seeds_do_not(study):
 
     study.go("run", "--seeds", "holdout", "--out", "held")
     before = (study.path / "sweep.toml").read_bytes()
-    assert "Retire it" in study.cli("adversarial", "held", status=2).stderr
+    assert "Retire it" in study.refusal("adversarial", "held")
     assert (study.path / "sweep.toml").read_bytes() == before
 
 

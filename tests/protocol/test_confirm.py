@@ -14,7 +14,7 @@ def test_confirm_runs_the_grids_winner_on_the_holdout_and_shows_the_gap(study):
 
     assert study.go("confirm", "tuned", "--policy", "new[gain=1]")["holdout"] == "spent"
     study.edit("new.py", "gauss(gain, 1)", "gauss(gain, 2)")
-    assert "new.py changed" in study.cli("confirm", "tuned", status=2).stderr
+    assert "new.py changed" in study.refusal("confirm", "tuned")
 
 
 def test_confirming_a_compare_takes_unseen_seeds_and_the_same_ones_again(study):
@@ -92,3 +92,25 @@ def test_200_slow_timed_candidates_split_into_blocks_with_their_own_baseline(stu
     assert [row["policy"] == "old" for row in rows] == [True, *[False] * 5] * 40
     assert {result["n"] for result in report["comparisons"]} == {3}
     assert len(study.ledger.read_bytes()) < 5000
+
+
+def test_training_runs_that_won_by_luck_are_not_confirmed_by_fresh_seeds(study):
+    gains = {"lucky": [1.6, 2.2, 2.8, 3.4], "a": [-2, 0, 1, 1], "b": [-1, -2, 0, 1], "c": [0, -3, 2, 0]}
+    gains |= {name: [-1, 1, -2, 0] for name in "defgh"}
+    study.write({f"{name}/{run}.txt": str(gain) for name in gains for run, gain in enumerate(gains[name])})
+    tables = [f'[policies.{name}]\nrollout = "new.py:load"\ncheckpoints = "{name}/{{run}}.txt"\n' for name in gains]
+    study.write({"new.py": "import old\nload = lambda path: lambda seed: old.run(seed) + float(open(path).read())"})
+    study.edit("sweep.toml", '[policies.new]\nrollout = "new.py:run"', "".join(tables))
+    assert study.go("run", "--out", "tuned")["comparisons"][0]["verdict"] == "inconclusive"
+    # Alone at 95%, these four training runs would be called better.
+    held = study.go("confirm", "tuned", "--out", "held")
+    assert (held["holdout"], held["comparisons"][0]["verdict"]) == ("fresh", "inconclusive")
+    assert held["alpha"] == study.go("confirm", "held")["alpha"] == 0.05 / len(gains)
+
+
+def test_with_several_budgets_the_winner_is_that_of_the_last(study):
+    study.write({"new.py": "import old\nrun = lambda seed, ctx, k: old.run(seed, k * (ctx.simulations_left - 2))"})
+    study.edit("sweep.toml", '"new.py:run"', '"new.py:run"\ngrid = { k = [-3, 1] }')
+    study.edit("sweep.toml", "ray = false", 'budgets = ["1sims", "4sims"]')
+    assert [board["winner"] for board in study.go("run", "--out", "run")["leaderboards"]] == ["new[k=-3]", "new[k=1]"]
+    assert "Confirming new[k=1], the best of 2 at 4sims" in study.cli("confirm", "run", "--no-ray", "-j1").stderr

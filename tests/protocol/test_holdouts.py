@@ -11,7 +11,7 @@ def state(report):
 
 def test_a_holdout_that_overlaps_another_set_is_refused_before_a_run(study):
     study.edit("sweep.toml", "[policies.old]", "icy = { seeds = [7, 1059], params = { slip = 1 } }\n[policies.old]")
-    assert "seeds.holdout overlaps seeds.icy (1059)" in study.cli("run", status=2).stderr
+    assert "seeds.holdout overlaps seeds.icy (1059)" in study.refusal("run")
     assert not (study.path / "runs").exists() and not study.ledger.exists()
 
 
@@ -61,10 +61,10 @@ def test_tuning_may_grow_over_a_holdout_but_not_be_that_holdout_renamed(study):
     assert state(study.go("run")) == (None, "better")
 
 
-def test_when_a_reproduction_scores_otherwise_the_first_verdict_stands(study):
+def test_when_a_reproduction_scores_otherwise_the_first_verdict_stands(study, monkeypatch):
     study.write({"new.py": "import os, old\nrun = lambda seed: old.run(seed, int(os.environ['LUCK']))"})
     for luck, expected in (("-3", ("fresh", "worse")), ("3", ("spent", "withheld"))):
-        study.env["LUCK"] = luck
+        monkeypatch.setenv("LUCK", luck)
         report = study.go("run", "--seeds", "holdout")
         assert state(report) == expected
     assert "the first verdict stands: worse" in report["conclusion"]
@@ -105,6 +105,22 @@ def test_a_merged_ledger_spends_a_holdout_that_was_taken_elsewhere_first(study):
     assert state(study.json("report", "runs/project-1")) == ("fresh", "better")
 
     study.ledger.write_bytes(b"\n".join([*ours, b"=======", *theirs]))
-    assert "line 3: a git conflict marker" in study.cli("run", status=2).stderr
+    assert "line 3: a git conflict marker" in study.refusal("run")
     study.ledger.write_bytes(ours[0][:50])
-    assert "line 1 is damaged" in study.cli("runs", status=2).stderr
+    assert "line 1 is damaged" in study.refusal("runs")
+
+
+def test_wrapping_a_gymnasium_id_renews_no_holdout_but_another_id_does(study):
+    sweep = """
+        baseline = "random"
+        seeds.holdout = 4
+        problem.gymnasium = "FrozenLake-v1"
+        policies.random.agent = "random"
+        policies.left = { agent = "constant", params = { action = 0 } }
+    """
+    study.write({"sweep.toml": sweep, "lake.py": "import gymnasium\nmake = lambda: gymnasium.make('FrozenLake-v1')"})
+    assert study.go("run", "--seeds", "holdout")["holdout"] == "fresh"
+    study.edit("sweep.toml", "FrozenLake-v1", "CartPole-v1")
+    assert study.go("run", "--seeds", "holdout")["holdout"] == "fresh"
+    study.edit("sweep.toml", "CartPole-v1", "lake.py:make")
+    assert study.go("run", "--seeds", "holdout")["holdout"] == "spent"

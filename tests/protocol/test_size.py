@@ -15,8 +15,16 @@ def test_size_from_a_run_delivers_its_power(study):
 
 
 def test_a_pilots_seeds_are_no_fresh_holdout(study):
-    assert "--power" in study.cli("size", "--difference", 1, "--power", 80, status=2).stderr
+    assert "--power" in study.refusal("size", "--difference", 1, "--power", 80)
     assert not study.ledger.exists()
     assert study.go("size", "sweep.toml", "--difference", 1, "--pilot", 20)["pilot"] == 20
     study.edit("sweep.toml", "tuning = { start = 0, count = 40 }\nholdout = { start = 1000", "holdout = { start = 19")
     assert study.go("run", "--seeds", "holdout")["holdout"] == "spent"
+
+
+def test_success_rates_of_training_runs_cannot_differ_by_ten(study):
+    loader = "load = lambda path: lambda seed: int(seed % int(str(path)[-5]) > 0)"
+    study.write({"old.py": "run = lambda seed: seed % 2", "new.py": loader, "s3.txt": "", "s4.txt": ""})
+    study.edit("sweep.toml", '"new.py:run"', '"new.py:load"\ncheckpoints = "s{run}.txt"')
+    study.go("run", "--out", "run")
+    assert "Write 5 points as 0.05" in study.refusal("size", "run", "--difference", 10)
