@@ -71,7 +71,9 @@ def confirm(
     """Run a finished run's winner against the baseline on the holdout."""
     from pairsweep.orchestrator.protocol.confirmation import confirmation
 
-    return _start(confirmation(Run.open(Path(run)), policy, seeds), out, where)
+    with _progress(where):
+        request = confirmation(Run.open(Path(run)), policy, seeds)
+    return _start(request, out, where)
 
 
 def resume(run: PathLike, **where: Unpack[Where]) -> Results:
@@ -87,6 +89,10 @@ def _options(where: Where) -> launch.Options:
     return launch.Options(where.get("workers"), "local" if ray is True else ray or None, ray is False)
 
 
+def _progress(where: Where) -> AbstractContextManager[object]:
+    return redirect_stderr(io.StringIO() if where.get("quiet") else sys.stderr)
+
+
 def _start(request: Request, out: PathLike | None, where: Where) -> Results:
     path, options = None if out is None else Path(out), _options(where)
     return _drive(lambda: launch.start(request, options, path), where, request.sweep.ray)
@@ -94,7 +100,7 @@ def _start(request: Request, out: PathLike | None, where: Where) -> Results:
 
 def _drive(begin: Callable[[], AbstractContextManager[Run]], where: Where, prefers_ray: bool) -> Results:
     try:
-        with redirect_stderr(io.StringIO() if where.get("quiet") else sys.stderr):
+        with _progress(where):
             if _options(where).place(prefers_ray, 1).pool == "none":
                 with begin() as finished:
                     return Results(finished)

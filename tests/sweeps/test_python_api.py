@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from project import wait_for
 
@@ -71,8 +72,24 @@ def test_a_simulator_and_an_agent_can_be_given_directly(project, monkeypatch, ca
 
     monkeypatch.chdir(project.path)
     results = pairsweep.compare("random", lambda obs: 1, n=40, problem={"simulator": Coins}, ray=False, quiet=True)
+    assert pairsweep.confirm(results, ray=False, quiet=True).report.holdout == "fresh"
     assert results.verdict == "better" and capfd.readouterr() == ("", "")
     assert results._repr_html_().startswith("<iframe") and "&lt;svg" in results._repr_html_()
+
+
+def test_a_sweep_may_hold_numpy_values_and_paths(project, monkeypatch):
+    project.write({"gain/1.txt": "2"})
+    monkeypatch.chdir(project.path)
+
+    def load(path, scale):
+        with open(path) as file:
+            gain = scale * float(file.read())
+        return lambda seed: seed + gain
+
+    new = {"rollout": load, "checkpoints": project.path / "gain/{run}.txt", "grid": {"scale": np.arange(1, 3)}}
+    sweep = {"baseline": "old", "seeds": np.arange(8), "policies": {"old": {"rollout": lambda seed: seed}, "new": new}}
+    found = pairsweep.run(sweep, ray=False, quiet=True, workers=1).report.comparisons
+    assert [(own.candidate, own.n, own.mean_diff) for own in found] == [("new[scale=1]", 8, 2), ("new[scale=2]", 8, 4)]
 
 
 @pytest.mark.parametrize("ray", [False, "local"])
