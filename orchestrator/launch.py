@@ -11,6 +11,7 @@ from pathlib import Path
 from pairsweep.orchestrator.driver.placement import Placement, place
 from pairsweep.orchestrator.driver.pool import Pool
 from pairsweep.orchestrator.errors import BadInput, Interrupted, Stopped
+from pairsweep.orchestrator.plan.environment import installed_packages
 from pairsweep.orchestrator.plan.fingerprints import changed_files
 from pairsweep.orchestrator.plan.freeze import Frozen, Request, freeze
 from pairsweep.orchestrator.protocol.looks import record_look
@@ -63,7 +64,7 @@ def start(request: Request, options: Options, out: Path | None = None) -> Iterat
 
 
 @contextmanager
-def resume(path: Path, options: Options, home: Path | None = None) -> Iterator[Run]:
+def resume(path: Path, options: Options, home: Path | None = None, *, other_packages: bool = False) -> Iterator[Run]:
     """Run what is missing from a run. `home` is where the sweep's folder is now, if it has moved."""
     run = Run.open(path)
     code = run.plan.code
@@ -81,6 +82,8 @@ def resume(path: Path, options: Options, home: Path | None = None) -> Iterator[R
         pool = held.enter_context(closing(placement.open()))
         site = site_for(run.plan.sweep, job.home, environment.packages, ships=placement.pool == "cluster")
         job = replace(job, site=site)
+        if not other_packages:
+            _refuse_other_packages(run, job)
         pool.prepare(run.plan, job)
         _finish(run, job, placement, pool)
         yield run
@@ -93,6 +96,21 @@ def refuse_other_code(run: Run, project: Path) -> None:
             f"{run.path} cannot be resumed with other code. In {project}: {listed}.\n"
             f"Restore them ({run.path / 'code'} has the run's sources), pass --folder if they moved, "
             "or start a new run."
+        )
+
+
+def _refuse_other_packages(run: Run, job: Job) -> None:
+    then, now = run.plan.environment.packages, installed_packages()
+    if then == now:
+        return
+    from pairsweep.orchestrator.cluster.needs import Needs
+
+    # Arrow only stores the rows.
+    used = [name for name in Needs(job).packages if name in then and name != "pyarrow"]
+    if changes := [f"{name} was {then[name]} and is {now.get(name)}" for name in used if then[name] != now.get(name)]:
+        raise BadInput(
+            f"{run.path} cannot be resumed with other packages: {'; '.join(changes)}.\n"
+            "Install those versions, or pass --other-packages if they cannot change a score."
         )
 
 

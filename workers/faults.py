@@ -1,6 +1,8 @@
 """Whose fault it was. Only a `Failure` becomes a row."""
 
+import difflib
 import traceback
+from collections.abc import Iterable
 from enum import IntEnum
 
 _TEXT_LIMIT = 8000
@@ -45,3 +47,12 @@ def user_traceback(error: BaseException) -> str:
     while frame and frame.tb_frame.f_globals.get("__name__", "").startswith(("pairsweep.", "importlib")):
         frame = frame.tb_next
     return "".join(traceback.format_exception(type(error), error, frame))[-_TEXT_LIMIT:].rstrip()
+
+
+def suggestion(wrong: str, known: Iterable[str]) -> str:
+    """The sentence that follows "unknown ...": the nearest known word, or all of them."""
+    words = list(known)
+    by_lower_case = {word.lower(): word for word in words}
+    if close := difflib.get_close_matches(wrong.lower(), by_lower_case, n=1):
+        return f'Did you mean "{by_lower_case[close[0]]}"?'
+    return f"Expected one of: {', '.join(words[:20])}{', ...' if len(words) > 20 else ''}."

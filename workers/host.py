@@ -9,14 +9,15 @@ import signal
 import sys
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import psutil
 
 from pairsweep.workers.board import Board
 from pairsweep.workers.faults import SetupFault
+from pairsweep.workers.leftovers import flush_files
 from pairsweep.workers.players import Players
-from pairsweep.workers.processes import adopt_orphans, die_with_parent, kill_descendants, kill_group
+from pairsweep.workers.processes import adopt_orphans, die_with_parent, has_children, kill_descendants, kill_group
 from pairsweep.workers.runner import Runner
 from pairsweep.workers.survey import survey
 
@@ -37,24 +38,23 @@ def serve(slot: Connection, descriptors: tuple[int, int, int], scratch: str) -> 
     except SetupFault as fault:
         slot.send(("fault", str(fault)))
         return
+    # Every fork would write what is buffered again.
+    files = flush_files()
     # Collecting what was imported would be charged to whichever rollout triggered it.
     gc.freeze()
     if _can_fork():
-        _fork_runners(slot, board, players, scratch)
-    _run(slot, board, players)
+        _fork_until_runner(slot, scratch)
+    _run(slot, Runner(board, players), files)
 
 
 def _can_fork() -> bool:
     """A fork has none of its parent's threads, and would share its conversations with children."""
-    this = psutil.Process()
-    try:
-        os.waitpid(-1, os.WNOHANG)
-    except ChildProcessError:
-        return sys.platform == "linux" and this.num_threads() == 1
-    return False
+    return sys.platform == "linux" and psutil.Process().num_threads() == 1 and not has_children()
 
 
-def _fork_runners(slot: Connection, board: Board, players: Players, scratch: str) -> NoReturn:
+def _fork_until_runner(slot: Connection, scratch: str) -> None:
+    """Returns in each new runner, and never in the host."""
+
     def clean_up(*_: object) -> NoReturn:
         kill_descendants()
         shutil.rmtree(scratch, ignore_errors=True)
@@ -69,7 +69,7 @@ def _fork_runners(slot: Connection, board: Board, players: Players, scratch: str
             signal.signal(signal.SIGTERM, users_handler)
             os.setpgid(0, 0)
             die_with_parent()
-            _run(slot, board, players)
+            return
         pid = 0
         while pid != runner:
             pid, status, usage = os.wait4(-1, 0)
@@ -77,14 +77,13 @@ def _fork_runners(slot: Connection, board: Board, players: Players, scratch: str
         slot.send(("died", status, usage.ru_utime + usage.ru_stime + kill_descendants()))
 
 
-def _run(slot: Connection, board: Board, players: Players) -> NoReturn:
-    try:
-        runner = Runner(board, players)
-        slot.send(("ready", os.getpid()))
-        while True:
-            try:
-                slot.send(("done", *runner.run(*slot.recv())))
-            except SetupFault as fault:
-                slot.send(("fault", str(fault)))
-    finally:
-        os._exit(1)
+def _run(slot: Connection, runner: Runner, files: list[Any]) -> None:
+    slot.send(("ready", os.getpid()))
+    while request := slot.recv():
+        try:
+            slot.send(("done", *runner.run(*request)))
+        except SetupFault as fault:
+            slot.send(("fault", str(fault)))
+    flush_files(files)
+    slot.send(("flushed",))
+    slot.recv()

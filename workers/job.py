@@ -1,5 +1,6 @@
 """Everything a slot needs to know about a run. The sweep file and `plan.json` are made of the same types."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -107,6 +108,9 @@ class Job:
     def home(self) -> Path:
         """The sweep's folder."""
         return Path(self.project, self.folder)
+
+    def absolute(self, name: str) -> str:
+        return os.path.normpath(os.path.join(self.project, name))
 
     @property
     def cpus(self) -> int:

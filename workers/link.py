@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -82,6 +83,13 @@ class HostLink:
             return self._keeper.wait(seconds) != 0
         except subprocess.TimeoutExpired:
             return False
+
+    def flush(self) -> None:
+        """Give an idle runner a moment to write out what its policies have buffered."""
+        if self.runner:
+            with suppress(Lost):
+                self.send(None)
+                self.receive(2)
 
     def cut(self) -> None:
         """Have the keeper end everything. Any thread may call this."""

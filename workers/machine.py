@@ -48,21 +48,31 @@ def usable_cores(root: Path = Path("/")) -> int:
 
 
 def default_memory_limit() -> int:
-    """Without a limit of the user's, a leak must still end before the machine does."""
-    return int(psutil.virtual_memory().total * 0.8)
+    """Without a limit of the user's, a leak must still end before the machine or its container does."""
+    total = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):  # "max" is no limit
+        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return int(total * 0.8)
 
 
-def tree_memory(pid: int, *, from_generation: int, descendants: bool) -> int:
+def tree_memory(pid: int, *, from_generation: int, descendants: bool, limit: int) -> int:
     """Resident bytes of a process (generation 0) and its descendants. Listing those is the slow part."""
-    total = 0
+    sizes = {}
     with suppress(psutil.Error):
         process = psutil.Process(pid)
         members = [] if from_generation else [process]
         for member in members + (process.children(recursive=True) if descendants else []):
             with suppress(psutil.Error):
                 if not from_generation or not _is_above(member, pid, from_generation):
-                    total += member.memory_info().rss
-    return total
+                    sizes[member] = member.memory_info().rss
+    if len(sizes) > 1 and sum(sizes.values()) > limit:
+        # Forks share pages. Counting each once is slow, so it waits until it matters.
+        for member in sizes:
+            sizes[member] = 0
+            with suppress(psutil.Error):
+                full = member.memory_full_info()
+                sizes[member] = getattr(full, "pss", full.uss)
+    return sum(sizes.values())
 
 
 def _is_above(member: psutil.Process, root: int, from_generation: int) -> bool:

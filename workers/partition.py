@@ -12,7 +12,7 @@ from pairsweep.workers import board as cell
 from pairsweep.workers.board import Board
 from pairsweep.workers.columns import maps, numbers, texts
 from pairsweep.workers.faults import Status
-from pairsweep.workers.job import Job
+from pairsweep.workers.job import Job, Lane
 from pairsweep.workers.layout import Tasks
 from pairsweep.workers.machine import cpu_model
 
@@ -79,18 +79,22 @@ def read_partition(data: bytes) -> pa.RecordBatch:
     return pa.ipc.read_record_batch(pa.py_buffer(data), SCHEMA)
 
 
+def lane_columns(lane: Lane) -> dict[str, str | None]:
+    return {
+        "policy": lane.policy.name,
+        "budget": lane.budget.text if lane.budget else None,
+        "params": json.dumps(lane.policy.params, ensure_ascii=False),
+        "problem": lane.problem.name,
+        "training_run": lane.policy.training_run,
+        "checkpoint": lane.policy.checkpoint,
+    }
+
+
 class PartitionWriter:
     def __init__(self, job: Job, node: str) -> None:
-        lanes = job.lanes
         self._statuses = texts([status.name for status in Status])
-        self._by_lane = {
-            "policy": texts([lane.policy.name for lane in lanes]),
-            "budget": texts([lane.budget.text if lane.budget else None for lane in lanes]),
-            "params": texts([json.dumps(lane.policy.params, ensure_ascii=False) for lane in lanes]),
-            "problem": texts([lane.problem.name for lane in lanes]),
-            "training_run": texts([lane.policy.training_run for lane in lanes]),
-            "checkpoint": texts([lane.policy.checkpoint for lane in lanes]),
-        }
+        named = [lane_columns(lane) for lane in job.lanes]
+        self._by_lane = {name: texts([columns[name] for columns in named]) for name in named[0]}
         constants = {"seed_set": job.seed_set, "node": node, "cpu_model": cpu_model()}
         self._constants = {name: texts([text])[0] for name, text in constants.items()}
 

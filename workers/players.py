@@ -14,6 +14,7 @@ import psutil
 from pairsweep.workers.board import Board
 from pairsweep.workers.faults import SetupFault, user_traceback
 from pairsweep.workers.job import Job, Lane, Policy
+from pairsweep.workers.leftovers import Leftovers
 from pairsweep.workers.player import Player, Workplace
 from pairsweep.workers.sources import Sources
 
@@ -43,6 +44,8 @@ class Players:
         random.seed(0)
         np.random.seed(0)
         self.job = job
+        # Before any import, since a policy may take `chdir` from `os` by name.
+        self.leftovers = Leftovers()
         self.lanes = lanes
         self.ready: dict[int, Player] = {}
         self.sources = Sources(job, job.lanes[lanes[0]].policy)
@@ -90,7 +93,7 @@ class Players:
             while self._resident and psutil.Process().memory_info().rss > bound:
                 self._evict(next(iter(self._resident)))
             path = self.job.home / checkpoint
-            self.sources.verify(path)
+            self.sources.watch.verify(path)
             self._resident[policy.name] = checkpoint, loader(str(path), **policy.params)
         return self._resident[policy.name][1]
 

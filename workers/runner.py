@@ -5,6 +5,7 @@ import random
 import resource
 import sys
 from collections.abc import Callable
+from hashlib import sha256
 from math import inf
 from time import monotonic, process_time
 from typing import Any
@@ -28,7 +29,8 @@ from pairsweep.workers.board import (
 from pairsweep.workers.faults import Failure, SetupFault, Status, headline, user_traceback
 from pairsweep.workers.player import Player
 from pairsweep.workers.players import LOAD_LIMIT, Players
-from pairsweep.workers.processes import cpu_time, peak_memory
+from pairsweep.workers.processes import children_cpu_time, cpu_time, has_children, peak_memory
+from pairsweep.workers.watch import Watch
 
 
 def late(deadline: float) -> Failure:
@@ -51,6 +53,10 @@ class Runner:
         commands = players.job.lanes[players.lanes[0]].policy.kind == "command"
         self._memory_limit = None if commands else players.job.memory_limit
         self._loaded_peak = _peak()
+        players.leftovers.settle()
+        self._sources: Watch | None = None
+        self._reaped = children_cpu_time()
+        self._commands = commands
         self._mine = np.zeros(len(players.job.lanes), dtype=bool)
         self._mine[players.lanes] = True
 
@@ -60,7 +66,17 @@ class Runner:
         `killed` is a row whose runner was killed. Returns the row to go on from, and whether this
         runner holds so much memory that it should be replaced first.
         """
-        board, ready = self._board, self._players.ready
+        outcome = self._play(start, stop, pause_at, killed)
+        # Another interpreter imports from the disk, so for it the sources must still be as they were frozen.
+        if not self._commands and (has_children() or children_cpu_time() > self._reaped):
+            job = self._players.job
+            self._sources = self._sources or Watch(job, {n: sha256(text).hexdigest() for n, text in job.frozen.items()})
+            for path in list(self._players.sources.frozen.loaded):
+                self._sources.verify(path)
+        return outcome
+
+    def _play(self, start: int, stop: int, pause_at: float, killed: int | None) -> tuple[int, bool]:
+        board, ready, leftovers = self._board, self._players.ready, self._players.leftovers
         header, cells = board.header, board.cells
         if killed is not None:
             self._load(int(board.tasks[0, killed])).salvage(killed)
@@ -99,6 +115,8 @@ class Runner:
                     now = monotonic()
                     cells[at + CPU] = cpu_clock() - cpu
                     cells[at + ELAPSED] = elapsed = now - started
+                    if leftovers.pending:
+                        leftovers.clear()
                 if elapsed > deadline:
                     raise late(deadline)
                 if not bare:

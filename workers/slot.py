@@ -22,9 +22,10 @@ from pairsweep.workers.meter import book_killed_decision
 from pairsweep.workers.players import LOAD_LIMIT
 from pairsweep.workers.processes import ending, kill_group
 from pairsweep.workers.runner import late, oversized
-from pairsweep.workers.sources import code_source
 from pairsweep.workers.stalls import Stalls
 from pairsweep.workers.survey import Survey
+from pairsweep.workers.targets import code_source
+from pairsweep.workers.watch import Watch
 
 if TYPE_CHECKING:
     from pairsweep.workers.partition import PartitionWriter
@@ -65,7 +66,9 @@ class Slot:
         self._clocked = self._timed | [lane.policy.kind == "command" for lane in job.lanes]
         self._memory_limit = job.memory_limit or default_memory_limit()
         self._tick = _MEMORY_TICK if job.memory_limit else _TICK
-        self._aborted = False
+        self._aborted = self._busy = False
+        self._watch = Watch(job, job.watched)
+        self._watch.trust()
 
     def survey(self, meanwhile: Callable[[], None]) -> list[Survey]:
         """Load every policy as a run would, and tell which files each host read. Raises `SetupFault`."""
@@ -75,6 +78,7 @@ class Slot:
 
     def start(self) -> None:
         """Start the hosts and wait for them, so that no import falls between the two sides of a pair."""
+        self._busy = True
         for host in self._hosts:
             self._link(host)
         if self._writer is None:
@@ -83,11 +87,13 @@ class Slot:
             self._writer = PartitionWriter(self._job, self.node)
         for host in self._hosts:
             self._ready(host)
+        self._busy = False
 
     def run(self, batch: Batch) -> Result:
         """Run a batch, or its first blocks. Raises `Lost` or `SetupFault`, after which the slot still works."""
         try:
             self.start()
+            self._busy = True
             assert self._writer
             began = monotonic()
             tasks = self._job.layout.tasks(batch)
@@ -96,6 +102,8 @@ class Slot:
             self._stalls = Stalls(self._shortest, bool(self._clocked[tasks.lane].any()), batch.attempt)
             count = self._run_tasks(tasks, began + batch.seconds)
             self._stalls.check_timeouts(self._board.rows[:count])
+            self._watch.patrol()
+            self._busy = False
         except BaseException:
             self._drop_hosts()
             raise
@@ -103,17 +111,21 @@ class Slot:
         return Result(count, monotonic() - began, partition)
 
     def abort(self) -> None:
-        """End the hosts, from any thread. A batch in progress raises `Lost`."""
+        """Make a batch in progress raise `Lost`, from any thread."""
         self._aborted = True
-        for link in list(self._links.values()):
+        for link in list(self._links.values()) if self._busy else ():
             link.cut()
 
     def close(self) -> None:
         self.abort()
+        for link in self._links.values():
+            link.flush()
         self._drop_hosts()
         self._board.close()
 
     def _drop_hosts(self) -> None:
+        for link in self._links.values():
+            link.cut()
         while self._links:
             self._links.popitem()[1].close()
 
@@ -207,7 +219,7 @@ class Slot:
             children = bool(self._job.memory_limit and lane.policy.kind == "command") or ticks % 10 == 0
             # A solver is not charged for the runner that started it, nor for a judge in between.
             above = (lane.policy.kind == "command") * (1 + bool(lane.problem.judge))
-            memory = tree_memory(runner, from_generation=above, descendants=children)
+            memory = tree_memory(runner, from_generation=above, descendants=children, limit=self._memory_limit)
             if memory > self._memory_limit:
                 return None, _Culprit(index, monotonic(), memory)
 

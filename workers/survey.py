@@ -1,7 +1,5 @@
 """Loading a host's policies once before a run, to learn which of the user's files each depends on."""
 
-import builtins
-import io
 import os
 import sys
 from collections.abc import Iterator
@@ -13,7 +11,8 @@ from typing import Any
 
 from pairsweep.workers.imports import imported_files
 from pairsweep.workers.players import Players
-from pairsweep.workers.sources import Sources, target_file
+from pairsweep.workers.sources import Sources
+from pairsweep.workers.targets import target_file
 
 
 @dataclass
@@ -42,16 +41,17 @@ def survey(players: Players) -> Survey:
     data = {
         path
         for path in read
-        if sources.is_own(path) and os.path.isfile(path) and not path.startswith(checkpoints)
+        if sources.frozen.is_own(path) and os.path.isfile(path) and not path.startswith(checkpoints)
+        if not path.endswith((".py", ".pyc"))
         if path.startswith(str(job.home)) or not path.startswith(settings)
     }
-    found = Survey(imported_files(sources.loaded, sources.is_own))
+    found = Survey(imported_files(sources.frozen.loaded, sources.frozen.is_own))
     _add_modules(sources, data, found)
 
     def closure(home: Path, target: str | None) -> set[str]:
         path = os.path.normpath(home / (target_file(target or "") or ""))
         roots = {path: found.sources[path]} if path in found.sources else {}
-        return imported_files(roots, sources.is_own, [os.path.dirname(path), *sys.path]).keys() & found.sources
+        return imported_files(roots, sources.frozen.is_own, [os.path.dirname(path), *sys.path]).keys() & found.sources
 
     for problem in {lane.problem.name: lane.problem for lane in lanes if lane.policy.kind == "agent"}.values():
         targets = (problem.simulator, problem.gymnasium, problem.score)
@@ -79,16 +79,17 @@ def _files_read() -> Iterator[set[str]]:
     """Collects the files opened only for reading. Those also written are logs and caches, not inputs."""
     read: set[str] = set()
     written: set[str] = set()
-    real_open = io.open
+    listening = True
 
-    def recording_open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-        if isinstance(file, str | os.PathLike):
-            (written if set(mode) & set("wax+") else read).add(os.path.abspath(file))
-        return real_open(file, mode, *args, **kwargs)
+    def hear(event: str, args: tuple[Any, ...]) -> None:
+        if listening and event in ("open", "os.rename"):
+            file, writes = (args[0], args[2] & (os.O_WRONLY | os.O_RDWR)) if event == "open" else (args[1], True)
+            if isinstance(file, str | os.PathLike):
+                (written if writes else read).add(os.path.abspath(file))
 
-    builtins.open = io.open = recording_open
+    sys.addaudithook(hear)
     try:
         yield read
     finally:
-        builtins.open = io.open = real_open
+        listening = False
         read -= written

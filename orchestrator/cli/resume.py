@@ -12,6 +12,9 @@ def resume(
     ray: o.Ray = None,
     no_ray: o.NoRay = False,
     folder: Annotated[Path | None, Option(help="Where the sweep's folder is now, if it has moved.")] = None,
+    other_packages: Annotated[
+        bool, Option("--other-packages", help="Go on although packages that the policies import have changed.")
+    ] = False,
     json: o.Json = False,
     require: o.Require = None,
 ) -> None:
@@ -22,5 +25,5 @@ def resume(
 
     check_gate(Run.open(run).plan.sweep, require)
     launch.interrupt_on_signals()
-    with launch.resume(run, launch.Options(workers, ray, no_ray), folder) as finished:
+    with launch.resume(run, launch.Options(workers, ray, no_ray), folder, other_packages=other_packages) as finished:
         show_run(finished, json=json, require=require)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pairsweep.orchestrator.driver.status import STATUS_FILE
 from pairsweep.orchestrator.protocol.ledger import LEDGER
+from pairsweep.orchestrator.store.run import LOCK
 
 _LOG = Path("driver.log")
 
@@ -37,7 +38,7 @@ def snapshot(home: Path, run: Path) -> int:
     """Hard links, so that nothing changes or vanishes while it is being copied."""
     outbox = Path(".outbox")
     shutil.rmtree(outbox, ignore_errors=True)
-    unwanted = shutil.ignore_patterns(".*.partial", "driver.lock", STATUS_FILE)
+    unwanted = shutil.ignore_patterns(".*.partial", LOCK, STATUS_FILE)
     shutil.copytree(run, outbox, ignore=unwanted, copy_function=os.link)
     shutil.copy(_LOG, outbox)
     with suppress(FileNotFoundError):

@@ -11,7 +11,8 @@ from pathlib import Path, PurePath
 from pairsweep.orchestrator.cluster.secrets import has_secret_name, holds_private_key
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.model import Plan
-from pairsweep.workers.sources import target_file
+from pairsweep.orchestrator.store.run import LOCK
+from pairsweep.workers.targets import revision_root, target_file
 
 MAX_BYTES = 20 * 10**9
 MAX_FILES = 1_000_000
@@ -61,7 +62,7 @@ def _roots(plan: Plan, project: Path) -> set[str]:
         file = None if policy.kind == "command" else target_file(policy.target)
         roots |= {home / policy.folder, (home / policy.folder / (file or "_")).parent}
         if policy.commit:
-            roots.add(home.joinpath(*PurePath(policy.folder).parts[:3]))  # .pairsweep/revisions/KEY
+            roots.add(home / revision_root(policy))
     for problem in plan.tasks.problems:
         files = (target_file(target or "") for target in (problem.simulator, problem.gymnasium, problem.score))
         roots |= {(home / file).parent for file in files if file}
@@ -145,5 +146,5 @@ class _Lister:
 
 
 def _is_environment_or_run(folder: Path) -> bool:
-    is_run = (folder / "driver.lock").exists() or ((folder / "plan.json").exists() and (folder / "rollouts").exists())
+    is_run = (folder / LOCK).exists() or ((folder / "plan.json").exists() and (folder / "rollouts").exists())
     return is_run or (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()

@@ -9,7 +9,7 @@ from pairsweep.orchestrator.cluster.node_actor import describe, package_name
 from pairsweep.orchestrator.cluster.packages import versions_in
 from pairsweep.workers.imports import imports_in
 from pairsweep.workers.job import Job
-from pairsweep.workers.sources import target_file
+from pairsweep.workers.targets import target_file
 
 _MISSING_MODULE = re.compile(rb"No module named '(\w+)")
 _MISSING_PROGRAM = re.compile(rb"in _execute_child\n.*\nFileNotFoundError: .*'([\w.+-]+)'")

@@ -18,7 +18,7 @@ from pairsweep.orchestrator.cluster.node_actor import package_name
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.programs.builds import cache_folder
 from pairsweep.orchestrator.terminal.notices import notice
-from pairsweep.workers.sources import sha256
+from pairsweep.workers.watch import sha256
 
 # A host has imported these before it sees the extra packages, so there can be no second version.
 _IN_USE = ("numpy", "psutil")

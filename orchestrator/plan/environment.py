@@ -21,7 +21,7 @@ def installed_packages() -> dict[str, str]:
         if os.path.isdir(folder)
         for name in os.listdir(folder)
     )
-    return dict(sorted({m[1].lower().replace("_", "-"): m[2] for m in found if m}.items()))
+    return dict(sorted({re.sub(r"[-_.]+", "-", m[1]).lower(): m[2] for m in found if m}.items()))
 
 
 def record_environment(home: Path, workers: int | None, pool: Literal["local", "cluster", "none"]) -> Environment:

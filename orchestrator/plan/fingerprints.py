@@ -17,7 +17,7 @@ from pairsweep.orchestrator.sweep.schema import Sweep
 from pairsweep.workers.faults import Lost, SetupFault
 from pairsweep.workers.job import Job, Policy
 from pairsweep.workers.slot import Slot
-from pairsweep.workers.sources import sha256
+from pairsweep.workers.watch import sha256
 
 MAX_FROZEN_BYTES = 500 * 10**6
 
@@ -51,8 +51,9 @@ def fingerprint(
         limit = MAX_FROZEN_BYTES // 10**6
         raise BadInput(f"the sweep's sources and executables come to {size / 1e6:,.0f} MB. The limit is {limit}.")
 
-    by_policy = [found.policies.get(p.name, set()) | _named_files(p, home) for p in tasks.policies]
-    by_problem = [found.problems.get(p.name, set()) | _in_params(p.params, home) for p in tasks.problems]
+    outputs = {os.path.normpath(home / name) for name in sweep.exclude} - found.frozen.keys()
+    by_policy = [(found.policies.get(p.name, set()) | _named_files(p, home)) - outputs for p in tasks.policies]
+    by_problem = [(found.problems.get(p.name, set()) | _in_params(p.params, home)) - outputs for p in tasks.problems]
     digests = {path: hashlib.sha256(text).hexdigest() for path, text in found.frozen.items()}
     digests |= {path: sha256(path) for path in found.shared.union(*by_policy, *by_problem) - digests.keys()}
     project = os.path.commonpath([home, *map(os.path.dirname, digests)])
@@ -118,7 +119,9 @@ def _named_files(policy: Policy, home: Path) -> set[str]:
 def _in_params(params: dict[str, Any], home: Path) -> set[str]:
     """A relative path among the params, such as a model's, is an input."""
     texts = [value for value in params.values() if isinstance(value, str) and not os.path.isabs(value)]
-    return {os.path.normpath(home / text) for text in texts if os.path.isfile(home / text)}
+    return {
+        os.path.normpath(home / text) for text in texts if os.path.isfile(home / text) and not text.endswith(".log")
+    }
 
 
 def _files(paths: Iterable[Path]) -> set[str]:

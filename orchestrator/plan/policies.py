@@ -3,6 +3,7 @@
 import glob
 import json
 import math
+import os
 import re
 from dataclasses import replace
 from itertools import product
@@ -12,6 +13,7 @@ from typing import Any
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.sweep.schema import PolicyTable, Sweep
 from pairsweep.workers.job import Policy
+from pairsweep.workers.targets import target_file
 
 MAX_GRID = 10_000
 
@@ -24,7 +26,7 @@ def expand_policies(sweep: Sweep, home: Path) -> list[Policy]:
         policy = Policy(
             name,
             table.kind,
-            table.target,
+            table.target if table.rev else _through_link(table.target, home),
             table.params,
             build=tuple(table.build),
             cpus=table.cpus,
@@ -40,6 +42,14 @@ def expand_policies(sweep: Sweep, home: Path) -> list[Policy]:
                 raise BadInput(f'policies.{name}: its grid point "{point.name}" is also a policy\'s name.')
             policies += [replace(point, **checkpoint) for checkpoint in found]
     return policies
+
+
+def _through_link(target: str, home: Path) -> str:
+    """As `python link.py` does, a linked file imports the neighbours of the file that it points to."""
+    file = target_file(target)
+    if not (file and os.path.islink(home / file)):
+        return target
+    return os.path.relpath(os.path.realpath(home / file), home) + target.removeprefix(file)
 
 
 def _grid_points(policy: Policy, table: PolicyTable) -> list[Policy]:

@@ -13,7 +13,7 @@ from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.protocol.ledger import Entry
 from pairsweep.orchestrator.protocol.seeds import spans_of
 from pairsweep.workers.job import Policy, Problem
-from pairsweep.workers.sources import target_file
+from pairsweep.workers.targets import target_file
 
 _NAMED = 3
 _MOST_MARKS = 24

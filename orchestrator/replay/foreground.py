@@ -21,7 +21,7 @@ from pairsweep.workers.link import host_environment
 from pairsweep.workers.machine import default_memory_limit, tree_memory
 from pairsweep.workers.players import Players
 from pairsweep.workers.processes import adopt_orphans, die_with_parent, ending, kill_descendants
-from pairsweep.workers.sources import code_source
+from pairsweep.workers.targets import code_source
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def _supervise(process: "subprocess.Popen[bytes]", job: Job, command: bool, seco
             process.wait(0.05)
             return None
         except subprocess.TimeoutExpired:
-            outgrew = tree_memory(process.pid, from_generation=command, descendants=True) > limit
+            outgrew = tree_memory(process.pid, from_generation=command, descendants=True, limit=limit) > limit
             if outgrew or monotonic() > ends_at:
                 process.kill()
                 process.wait()

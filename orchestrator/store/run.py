@@ -18,9 +18,9 @@ from pairsweep.orchestrator.plan.model import FORMAT, Plan
 from pairsweep.orchestrator.store.files import replace_file
 from pairsweep.workers.job import Job
 
-_LOCK = "driver.lock"
+LOCK = "driver.lock"
 # What a driver that was killed before it wrote its plan can leave behind.
-_UNFINISHED = {_LOCK, "code", "rollouts", ".gitignore", ".plan.json.partial"}
+_UNFINISHED = {LOCK, "code", "rollouts", ".gitignore", ".plan.json.partial"}
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Run:
 
     def has_driver(self) -> bool:
         try:
-            with open(self.path / _LOCK, "rb") as lock:
+            with open(self.path / LOCK, "rb") as lock:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return True
@@ -83,7 +83,7 @@ class Run:
 @contextmanager
 def driver_lock(path: Path) -> Iterator[None]:
     """The system releases this lock however its process ends."""
-    with open(path / _LOCK, "ab") as lock:
+    with open(path / LOCK, "ab") as lock:
         # `has_driver` holds it for an instant, so one refusal proves nothing.
         for tries_left in reversed(range(10)):
             try:
@@ -101,7 +101,7 @@ def refuse_to_overwrite(path: Path) -> None:
         raise BadInput(f"{path} already holds a run. `pairsweep resume` continues it; --out names another.")
     if path.exists():
         names = set(os.listdir(path)) - {"lost+found"} if path.is_dir() else {path.name}
-        if names and not (_LOCK in names and names <= _UNFINISHED):
+        if names and not (LOCK in names and names <= _UNFINISHED):
             raise BadInput(f"{path} exists and is not an empty folder. Choose another --out.")
 
 
@@ -117,7 +117,7 @@ def next_run_folder(home: Path, sweep_file: str | None) -> Path:
         path.mkdir()
     except FileExistsError:  # another driver was quicker
         return next_run_folder(home, sweep_file)
-    (path / _LOCK).touch()
+    (path / LOCK).touch()
     (path / ".gitignore").write_text("*\n")
     return Path(os.path.relpath(path)) if path.is_relative_to(Path.cwd()) else path
 

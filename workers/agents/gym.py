@@ -13,7 +13,8 @@ from pairsweep.workers.agents.values import shown
 from pairsweep.workers.agents.world import ILLEGAL, Broken, World, place
 from pairsweep.workers.faults import SetupFault
 from pairsweep.workers.job import Problem
-from pairsweep.workers.sources import Sources, target_file
+from pairsweep.workers.sources import Sources
+from pairsweep.workers.targets import target_file
 
 # `reset` is known to leave nothing behind in these. Any other environment is made anew for each episode.
 _REUSABLE = ("gymnasium.envs.classic_control.", "gymnasium.envs.toy_text.")

@@ -61,7 +61,7 @@ class Inputs:
         if problem.input:
             path = words.input_path(problem, self._home, seed)
             if path.removeprefix(self._project) in self._workplace.job.watched:
-                self._workplace.sources.verify(path)
+                self._workplace.sources.watch.verify(path)
                 return path
             if not self._generator:
                 if not os.path.exists(path):

@@ -8,7 +8,7 @@ from pairsweep.orchestrator.plan.programs.builds import is_made_folder
 from pairsweep.orchestrator.plan.programs.named_files import SOURCE_SUFFIXES
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.sweep.schema import Sweep
-from pairsweep.workers.sources import sha256
+from pairsweep.workers.watch import sha256
 
 _RECIPES = ("Makefile", "makefile", "CMakeLists.txt", "Cargo.toml", "go.mod", "build.sh")
 

@@ -12,7 +12,8 @@ from pairsweep.orchestrator.sweep.schema import Sweep
 from pairsweep.orchestrator.terminal.notices import notice
 from pairsweep.orchestrator.terminal.text import one_line
 from pairsweep.workers.job import Policy
-from pairsweep.workers.sources import sha256, target_file
+from pairsweep.workers.targets import target_file
+from pairsweep.workers.watch import sha256
 
 # A larger data file is fingerprinted, but not copied into the run.
 COPIED_BYTES = 50 * 10**6
