@@ -68,6 +68,7 @@ class CommandPlayer(Player):
         self._logs = [stream for program in self._programs for stream in (program.stderr, program.stdout)]
         self._opened_by_name = [self._output] * bool(self._scorer) + [solver.stderr] * bool(self._judge)
         self._replay: Path | None = None
+        self._inherited_peak = 0.0
         self.play = self._play
 
     def replay_into(self, folder: Path) -> None:
@@ -123,8 +124,10 @@ class CommandPlayer(Player):
         usage, row = ending.usage, self._row
         row[CPU] = max(usage.ru_utime + usage.ru_stime - ending.own_cpu, 0) + kill_descendants()
         # A child's high-water mark starts at its parent's, so only a higher one is its own.
-        if not self._judge and usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1.05:
-            self._note_peak(peak_memory(usage))
+        if not self._judge and usage.ru_maxrss > self._inherited_peak:
+            self._inherited_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1.05
+            if usage.ru_maxrss > self._inherited_peak:
+                self._note_peak(peak_memory(usage))
         if self._memory_limit and row[PEAK_MEMORY] > self._memory_limit:
             raise oversized(self._memory_limit)
 

@@ -28,6 +28,8 @@ Score = int | float
 
 def number(text: str) -> Score | None:
     """Whole numbers stay exact, however large."""
+    if text.isdecimal() and len(text) < 20:
+        return int(text)
     text = text.strip()
     if _BARE.fullmatch(text):
         text = text.replace(",", "")
@@ -40,7 +42,7 @@ def number(text: str) -> Score | None:
 def _labelled(text: str, spelling: re.Pattern[str]) -> str | None:
     for found in reversed(list(spelling.finditer(text))):
         before = text[max(found.start() - 200, 0) : found.start()]
-        if _BEFORE.search(before.replace("\r", "\n").rpartition("\n")[2]):
+        if before[-1:] in "\n" or _BEFORE.search(before.replace("\r", "\n").rpartition("\n")[2]):
             return found[1]
     return None
 

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -50,11 +51,18 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def fill(word: str, values: Mapping[str, Any]) -> str:
-    def value(found: re.Match[str]) -> str:
-        return found[1] or (format(values[found[2]], found[3]) if found[3] else as_text(values[found[2]]))
+@lru_cache(4096)
+def _parsed(word: str) -> tuple[str, list[tuple[str, ...]]]:
+    """The text before the first placeholder; then each one's groups, and the text after it."""
+    first, *rest = _PLACEHOLDER.split(word)
+    return first, [tuple(rest[at : at + 4]) for at in range(0, len(rest), 4)]
 
-    return _PLACEHOLDER.sub(value, word) if "{" in word else word
+
+def fill(word: str, values: Mapping[str, Any]) -> str:
+    text, fields = _parsed(word)
+    for literal, name, spec, after in fields:
+        text += (literal or (format(values[name], spec) if spec else as_text(values[name]))) + after
+    return text
 
 
 def input_path(problem: Problem, home: Path | str, seed: int) -> str:
