@@ -13,9 +13,16 @@ from pairsweep.orchestrator.driver.pool import Pool
 from pairsweep.orchestrator.errors import BadInput, Interrupted, Stopped
 from pairsweep.orchestrator.plan.environment import installed_packages
 from pairsweep.orchestrator.plan.fingerprints import changed_files
-from pairsweep.orchestrator.plan.freeze import Frozen, Request, freeze
+from pairsweep.orchestrator.plan.freeze import Frozen, Request, freeze, point_out_crowding
 from pairsweep.orchestrator.protocol.looks import record_look
-from pairsweep.orchestrator.store.run import Run, driver_lock, next_run_folder, refuse_to_overwrite, write_run
+from pairsweep.orchestrator.store.run import (
+    Run,
+    driver_lock,
+    next_run_folder,
+    refuse_to_overwrite,
+    removed_on_failure,
+    write_run,
+)
 from pairsweep.orchestrator.sweep.schema import Sweep
 from pairsweep.orchestrator.terminal.notices import holding_notices, release_notices
 from pairsweep.orchestrator.terminal.text import command, counted, duration, one_line
@@ -56,7 +63,8 @@ def start(request: Request, options: Options, out: Path | None = None) -> Iterat
             path.mkdir(parents=True, exist_ok=True)
             held.enter_context(driver_lock(path))
             refuse_to_overwrite(path)
-            run = write_run(path, record_look(frozen.plan, path), frozen.files)
+            with removed_on_failure(path):
+                run = write_run(path, record_look(frozen.plan, path), frozen.files)
         except OSError as error:
             raise BadInput(f"cannot write to {error.filename or out}: {error.strerror}. Try --out.") from None
         _finish(run, job, placement, pool)
@@ -79,6 +87,8 @@ def resume(path: Path, options: Options, home: Path | None = None, *, other_pack
                 f"{path} runs {code.built[0]}, which was built for {built_for}. Resume it on such a machine."
             )
         placement = options.place(environment.pool != "none", job.cpus)
+        held.enter_context(holding_notices())
+        point_out_crowding(run.plan, placement.workers, placement.pool)
         pool = held.enter_context(closing(placement.open()))
         site = site_for(run.plan.sweep, job.home, environment.packages, ships=placement.pool == "cluster")
         job = replace(job, site=site)

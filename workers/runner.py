@@ -115,7 +115,7 @@ class Runner:
                     now = monotonic()
                     cells[at + CPU] = cpu_clock() - cpu
                     cells[at + ELAPSED] = elapsed = now - started
-                    if leftovers.pending:
+                    if leftovers.pending and not self._commands:
                         leftovers.clear()
                 if elapsed > deadline:
                     raise late(deadline)

@@ -14,8 +14,12 @@ _AT_ONCE = 200
 
 
 def sha256(path: Path | str) -> str:
+    # Not hashlib.file_digest, whose buffer is most of the cost of a small file.
+    digest = hashlib.sha256()
     with io.FileIO(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        while block := file.read(2**16):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def _changed_at(path: str) -> float | None:

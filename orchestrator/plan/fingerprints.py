@@ -56,8 +56,9 @@ def fingerprint(
     by_problem = [(found.problems.get(p.name, set()) | _in_params(p.params, home)) - outputs for p in tasks.problems]
     digests = {path: hashlib.sha256(text).hexdigest() for path, text in found.frozen.items()}
     digests |= {path: sha256(path) for path in found.shared.union(*by_policy, *by_problem) - digests.keys()}
-    project = os.path.commonpath([home, *map(os.path.dirname, digests)])
-    names = {path: os.path.relpath(path, project) for path in sorted(digests)}
+    project = os.path.commonpath([home, *set(map(os.path.dirname, digests))])
+    prefix = os.path.join(project, "")
+    names = {path: path.removeprefix(prefix) for path in sorted(digests)}
 
     def digest(settings: Any, files: set[str]) -> str:
         # File names are left out, so that a copy or another revision of the same code is known as such.

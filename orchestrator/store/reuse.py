@@ -1,6 +1,5 @@
 """Copying reused rollouts into a run. Rows that it has already are skipped, so a kill does no harm."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +13,7 @@ from pairsweep.orchestrator.store.partitions import Committer, read_rows
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.terminal.notices import notice
 from pairsweep.workers.columns import numbers, texts, to_numpy
+from pairsweep.workers.partition import lane_columns
 
 
 def copy_reused(run: Run) -> None:
@@ -52,15 +52,7 @@ def _copies(
         if not len(chosen):
             continue
         lane, taken = plan.tasks.lanes[ours], rows.take(numbers(chosen))
-        names = {
-            "policy": lane.policy.name,
-            "seed_set": plan.tasks.seed_set,
-            "budget": lane.budget.text if lane.budget else None,
-            "params": json.dumps(lane.policy.params, ensure_ascii=False),
-            "problem": lane.problem.name,
-            "training_run": lane.policy.training_run,
-            "checkpoint": lane.policy.checkpoint,
-        }
+        names = lane_columns(lane) | {"seed_set": plan.tasks.seed_set}
         columns: dict[str, Any] = {name: pa.repeat(texts([text])[0], len(chosen)) for name, text in names.items()}
         columns |= {"lane": numbers(np.full(len(chosen), ours, np.int32)), "position": numbers(positions[chosen])}
         arrays = [columns[name] if name in columns else taken[name] for name in rows.schema.names]

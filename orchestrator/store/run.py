@@ -5,9 +5,10 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -120,6 +121,20 @@ def next_run_folder(home: Path, sweep_file: str | None) -> Path:
     (path / LOCK).touch()
     (path / ".gitignore").write_text("*\n")
     return Path(os.path.relpath(path)) if path.is_relative_to(Path.cwd()) else path
+
+
+@contextmanager
+def removed_on_failure(path: Path) -> Iterator[None]:
+    """For a locked folder that `refuse_to_overwrite` has passed, and so holds nothing of the user's."""
+    try:
+        yield
+    except BaseException:
+        for name in _UNFINISHED | {"plan.json"}:
+            shutil.rmtree(path / name, ignore_errors=True)
+            (path / name).unlink(missing_ok=True)
+        with suppress(OSError):
+            path.rmdir()
+        raise
 
 
 def write_run(path: Path, plan: Plan, files: dict[str, bytes]) -> Run:
