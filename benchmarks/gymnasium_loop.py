@@ -29,7 +29,7 @@ def cartpole(obs):
 def pendulum(obs):
     return np.array([max(-2.0, min(2.0, -obs[2]))], np.float32)
 """
-CASES = {"Blackjack-v1": ("blackjack", 20_000), "CartPole-v1": ("cartpole", 300), "Pendulum-v1": ("pendulum", 300)}
+CASES = {"Blackjack-v1": ("blackjack", 8_000), "CartPole-v1": ("cartpole", 80), "Pendulum-v1": ("pendulum", 80)}
 ROUNDS = 3
 
 
@@ -49,15 +49,15 @@ def plain_loop(name, act, seeds):
 def through_pairsweep(name, agent, seeds, workers):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "agents.py").write_text(AGENTS)
-        policies = "".join(f'[policies.{policy}]\nagent = "agents.py:{agent}"\n' for policy in "ab")
-        sweep = f'baseline = "a"\nseeds = {seeds}\n[problem]\ngymnasium = "{name}"\n{policies}'
+        policy = f'[policies.a]\nagent = "agents.py:{agent}"\n'
+        sweep = f'baseline = "a"\nseeds = {seeds}\n[problem]\ngymnasium = "{name}"\n{policy}'
         Path(folder, "sweep.toml").write_text(sweep)
         command = [sys.executable, "-P", "-m", "pairsweep", "run", "--no-ray", "-j", str(workers), "--out", "run"]
         subprocess.run(command, cwd=folder, capture_output=True, check=True)
         tables = [pa.ipc.open_file(file.read_bytes()).read_all() for file in Path(folder).glob("run/rollouts/*.arrow")]
-    rows = pa.concat_tables(tables).select(["policy", "seed", "score", "started_at", "elapsed_ms"]).to_pylist()
+    rows = pa.concat_tables(tables).select(["seed", "score", "started_at", "elapsed_ms"]).to_pylist()
     seconds = max(row["started_at"] + row["elapsed_ms"] / 1e3 for row in rows) - min(row["started_at"] for row in rows)
-    return len(rows) / seconds, [row["score"] for row in sorted(rows, key=lambda r: r["seed"]) if row["policy"] == "a"]
+    return len(rows) / seconds, [row["score"] for row in sorted(rows, key=lambda r: r["seed"])]
 
 
 def main():

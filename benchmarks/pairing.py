@@ -75,7 +75,7 @@ def scores(case, seeds):
         (home / "one_stream.py").write_text(ONE_STREAM.format(name=name))
         sweep = SWEEP.format(seeds=seeds, name=name, params=params, steps=steps, agent=agent, a=a, b=b)
         (home / "sweep.toml").write_text(sweep)
-        command = [sys.executable, "-P", "-m", "pairsweep", "run", "--no-ray", "--out", "run", "--json"]
+        command = [sys.executable, "-P", "-m", "pairsweep", "run", "--no-ray", "-j", "1", "--out", "run", "--json"]
         assert json.loads(subprocess.run(command, cwd=home, capture_output=True, check=True).stdout)["complete"]
         for file in (home / "run/rollouts").glob("*.arrow"):
             for row in pa.ipc.open_file(file.read_bytes()).read_all().to_pylist():

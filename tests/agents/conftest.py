@@ -2,6 +2,9 @@ import json
 
 import pytest
 
+import pairsweep
+from pairsweep.orchestrator.errors import PairsweepError
+
 
 def _toml(value):
     if isinstance(value, dict):
@@ -10,6 +13,8 @@ def _toml(value):
 
 
 class Sweeps:
+    """The driver runs in this process, which saves starting one for each sweep. Slots and hosts are real."""
+
     def __init__(self, project):
         self.project = project
 
@@ -21,18 +26,28 @@ class Sweeps:
             keys["problems" if all(isinstance(value, dict) for value in problem.values()) else "problem"] = problem
         self.project.write({"sweep.toml": "\n".join(f"{key} = {_toml(value)}" for key, value in keys.items())})
 
+    def start(self):
+        path = self.project.path
+        return pairsweep.run(path / "sweep.toml", out=path / "run", ray=False, workers=1, quiet=True)
+
     def run(self, problem, policies, **top):
         """Each policy's rows, by seed."""
         self.write(problem, policies, **top)
-        self.project.run("--workers", "1")
+        self.start()
         rows = self.project.rows()
         return {name: [row for row in rows if row["policy"] == name] for name in policies}
 
     def fail(self, problem, policies, status=2, **top):
         self.write(problem, policies, **top)
-        return self.project.cli("run", "--no-ray", "--workers", "1", status=status).stderr
+        with pytest.raises(PairsweepError) as caught:
+            pairsweep.run(self.project.path / "sweep.toml", ray=False, workers=1, quiet=True)
+        assert caught.value.exit_status == status
+        return str(caught.value)
 
 
 @pytest.fixture
-def sweeps(project):
+def sweeps(project, monkeypatch):
+    monkeypatch.chdir(project.path)
+    for name, value in project.env.items():
+        monkeypatch.setenv(name, value)
     return Sweeps(project)

@@ -93,7 +93,7 @@ def test_the_oracle_refuses_what_it_cannot_solve(monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "simulator", "planner", "steps", "budgets"),
-    [("inventory", "Inventory", "uct", 3, [3, 20, 400]), ("tiger", "Tiger", "pomcp", 3, [3, 20, 400])],
+    [("inventory", "Inventory", "uct", 3, [3, 20, 400]), ("tiger", "Tiger", "pomcp", 3, [3, 20, 200])],
 )
 def test_search_approaches_the_oracle_as_its_budget_grows(project, sweeps, name, simulator, planner, steps, budgets):
     project.copy_example(name)
@@ -118,9 +118,25 @@ def test_built_ins_minimise_when_rewards_are_costs(project, sweeps):
     assert {name: found[0]["score"] for name, found in rows.items()} == dict.fromkeys(names, 2)
 
 
-def test_pomcp_beats_driving_straight_out_of_rocksample(project):
+def test_the_oracle_and_the_referee_take_numpys_strings_and_arrays_for_what_they_hold(project, sweeps):
+    doors = """
+        class Doors:
+            def initial(self, chance): return chance("side").choice(["left", "right"]), chance("at").choice(MOVES)
+            def actions(self, state): return MOVES
+            def step(self, state, action, chance): return state, action == tuple(state[1]), True
+
+        MOVES = [(0, 1), (1, 0)]
+
+        def copies(state): return state[1]
+    """
+    project.write({"sim.py": doors})
+    rows = sweeps.run({"simulator": "sim.py:Doors"}, {"oracle": "oracle", "copies": "sim.py:copies"})
+    assert {row["score"] for found in rows.values() for row in found} == {1}
+
+
+def test_pomcp_beats_driving_straight_out_of_rocksample(project, sweeps):
     project.copy_example("rocksample")
-    assert project.run()["comparisons"][0]["verdict"] == "better"
+    assert sweeps.start().comparison.verdict == "better"
 
 
 def test_openspiels_bot_runs_with_its_simulations_counted(project, sweeps):

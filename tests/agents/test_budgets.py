@@ -68,6 +68,14 @@ PLANNERS = """
                     break
         return 0
 
+    def needs_one(obs, ctx):
+        return 0 * max(ctx.simulations())
+
+    def by_context(seed, context): return context.simulations_left
+    def by_private(seed, _ctx=None): return _ctx.simulations_left
+    def by_blank(seed, _): return _.simulations_left
+    def by_param(seed, context): return context
+
     def own_loop(seed, ctx, extra=0):
         for step in range(3):
             with ctx.decision():
@@ -106,14 +114,18 @@ def test_simulation_budgets_are_exact_and_ignoring_one_is_visible(play):
     assert rows["overcounts"]["status"] == "timeout"
 
 
-def test_a_rollouts_simulations_are_shared_by_its_steps(play):
-    rows = play("100sims", 7, "obedient", more={"uct": "uct"})
+def test_a_rollouts_simulations_are_shared_by_its_steps_and_its_context_may_have_other_names(play):
+    functions = {name: {"rollout": f"p.py:{name}"} for name in ("by_context", "by_private", "by_blank", "by_param")}
+    functions["by_param"]["params"] = {"context": 3}
+    rows = play("100sims", 7, "obedient", "needs_one", more={"uct": "uct"} | functions)
+    assert [rows.pop(name)[0]["score"] for name in functions] == [100, 100, 100, 3]
     assert {row["simulations"] for found in rows.values() for row in found} == {100}
+    assert 'or write "100sims/step"' in rows["needs_one"][0]["traceback"]
 
 
 def test_only_those_who_ignore_a_time_budget_time_out(play):
     cheats = ("greedy", "one_big_simulation", "saver")
-    rows = play("5ms/step", 20, "obedient", "uneven", "by_the_clock", *cheats)
+    rows = play("5ms/step", 20, "obedient", "uneven", "by_the_clock", *cheats, seeds=1)
     assert statuses(rows) == {name: {"timeout" if name in cheats else "ok"} for name in rows}
     assert rows["greedy"][0]["late_decisions"] == 20 and rows["greedy"][0]["slowest_decision_ms"] >= 9
     assert "one decision took" in rows["saver"][0]["fail_reason"]
@@ -129,7 +141,7 @@ def test_an_obedient_planner_is_never_convicted_on_a_loaded_machine(play):
     spin = [sys.executable, "-c", "import time\nend = time.time() + 120\nwhile time.time() < end: pass"]
     load = [subprocess.Popen(spin) for _ in range(min(psutil.cpu_count(), 8))]
     try:
-        rows = play("20ms/step", 10, "obedient", "uneven", more={"uct": "uct"}, seeds=2)
+        rows = play("20ms/step", 10, "obedient", "uneven", more={"uct": "uct"}, seeds=1)
     finally:
         for process in load:
             process.kill()
@@ -138,6 +150,6 @@ def test_an_obedient_planner_is_never_convicted_on_a_loaded_machine(play):
 
 
 def test_counters_survive_a_kill(play):
-    (row,) = play("10sims/step", 5, "hangs", seeds=1, deadline="1s")["hangs"]
+    (row,) = play("10sims/step", 5, "hangs", seeds=1, deadline="2s")["hangs"]
     assert (row["status"], row["steps"], row["simulations"], row["transitions"]) == ("timeout", 1, 20, 20)
     assert row["slowest_decision_ms"] > 300

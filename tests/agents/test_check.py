@@ -1,7 +1,5 @@
 import os
 
-import pytest
-
 SIMULATORS = """
     import os, random
     import numpy as np
@@ -128,7 +126,6 @@ def test_a_sound_sweep_passes_with_an_estimate_and_leaves_nothing(project, sweep
     assert sorted(os.listdir(project.path)) == ["p.py", "sweep.toml"] and not project.processes()
 
 
-@pytest.mark.parametrize("example", ["gymnasium"])
-def test_examples_pass(project, example):
-    project.copy_example(example)
+def test_the_gymnasium_example_passes(project):
+    project.copy_example("gymnasium")
     assert "No faults" in project.cli("check").stdout

@@ -142,10 +142,10 @@ def test_an_environments_fault_stops_the_run_and_is_not_the_policys(project, swe
     assert "not (observation, reward, terminated, truncated, info)" in said
 
 
-def test_what_cannot_load_is_refused_before_a_run_exists(project, sweeps):
+def test_what_cannot_load_is_refused_before_a_run_exists(project, sweeps, monkeypatch):
     assert "CartPole" in sweeps.fail({"gymnasium": "CartPol-v1"}, {"a": "random"})
     assert 'Did you mean "random"?' in sweeps.fail({"gymnasium": "CartPole-v1"}, {"a": "randon"})
     project.write({"blocked/gymnasium.py": "raise ModuleNotFoundError(name='gymnasium')"})
-    project.env["PYTHONPATH"] = str(project.path / "blocked")
+    monkeypatch.setenv("PYTHONPATH", str(project.path / "blocked"))
     assert 'pip install "pairsweep[gym]"' in sweeps.fail({"gymnasium": "CartPole-v1"}, {"a": "random"})
     assert not (project.path / "runs").exists()

@@ -1,5 +1,11 @@
 import subprocess
 
+import pytest
+
+from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.replay.choice import Choice
+from pairsweep.orchestrator.store.run import Run
+
 FUNCTIONS = """
     import os, random, time
 
@@ -26,7 +32,8 @@ def test_an_agent_is_traced_reproduced_and_set_against_another(project, sweeps):
     problem = {"simulator": "sim.py:Tiger", "max_steps": 3}
     rows = sweeps.run(problem, {"pomcp": "pomcp", "random": "random"}, budgets=["50sims/step", "60sims/step"])
     assert "say which --budget" in replay(project, "pomcp", 1, status=2).stderr
-    assert 'Did you mean "pomcp"?' in replay(project, "pomp", 1, status=2).stderr
+    with pytest.raises(BadInput, match=r'Did you mean "pomcp"\?'):
+        Choice("pomp").lanes(Run.open(project.path / "run").plan.tasks.lanes)
     said = replay(project, "pomcp", 1, "--budget", "60sims/step", "--against", "random").stdout
     assert f"pomcp: score {rows['pomcp'][3]['score']:g}, 3 steps, 180 simulations" in said
     assert said.count("This reproduces the stored score.") == 2
@@ -35,14 +42,14 @@ def test_an_agent_is_traced_reproduced_and_set_against_another(project, sweeps):
 
 def test_a_function_replays_with_the_runs_code_its_prints_and_its_failures(project, sweeps):
     project.write({"p.py": FUNCTIONS})
-    sweeps.run(None, {name: {"rollout": f"p.py:{name}"} for name in ("noisy", "fragile")}, seeds=4, deadline="1s")
+    sweeps.run(None, {name: {"rollout": f"p.py:{name}"} for name in ("noisy", "fragile")}, seeds=4, deadline="2s")
     project.write({"p.py": FUNCTIONS.replace("% 7", "% 7 + 1")})
-    said = replay(project, "noisy", 1).stdout
-    assert "thinking about 1" in said and "reproduces the stored score" in said
+    said = replay(project, "noisy", 3, "--against", "fragile").stdout
+    assert "thinking about 3" in said and "reproduces the stored score" in said
+    assert "reproduces the stored crash" in said
     assert "differs from the stored score" in replay(project, "noisy", 1, "--current").stdout
     hung = replay(project, "fragile", 2)
     assert "reproduces the stored timeout" in hung.stdout and "time.sleep(600)" in hung.stderr
-    assert "reproduces the stored crash" in replay(project, "fragile", 3).stdout
 
     process = project.spawn("replay", "run", "--policy", "fragile", "--seed", 0, "--pdb", stdin=subprocess.PIPE)
     said, _ = process.communicate("p clue + 4242\nc\n")

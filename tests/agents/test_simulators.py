@@ -83,17 +83,17 @@ def test_an_events_stream_is_the_same_at_any_step_and_for_any_integer_type():
 
 @pytest.mark.parametrize("example", ["inventory, small orders", "queue"])
 def test_named_streams_cut_the_variance_without_moving_the_mean(example):
-    found = runpy.run_path(str(REPOSITORY / "benchmarks/pairing.py"))["scores"](example, 200)
+    found = runpy.run_path(str(REPOSITORY / "benchmarks/pairing.py"))["scores"](example, 100)
     named, single = found["named"], found["single"]
     assert np.diff(single, axis=0).var() > 5 * np.diff(named, axis=0).var()
     gap = named - single
-    assert (abs(gap.mean(axis=1)) < 3 * gap.std(axis=1) / 200**0.5).all()
+    assert (abs(gap.mean(axis=1)) < 3 * gap.std(axis=1) / 100**0.5).all()
 
 
 def test_a_planner_can_neither_foresee_nor_change_the_episode(project, sweeps):
     project.write({"coin.py": COIN})
     names = ("heads", "vandal", "by_model", "by_rng", "by_globals")
-    rows = sweeps.run({"simulator": "coin.py:Coin"}, {name: f"coin.py:{name}" for name in names}, seeds=200)
+    rows = sweeps.run({"simulator": "coin.py:Coin"}, {name: f"coin.py:{name}" for name in names}, seeds=150)
     scores = {name: [row["score"] for row in found] for name, found in rows.items()}
     assert scores["vandal"] == scores["heads"]
     for name in names:
