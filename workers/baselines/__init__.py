@@ -1,6 +1,5 @@
 """The agents that a sweep can name without a file: agent = "random"."""
 
-import difflib
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -9,7 +8,7 @@ from pairsweep.workers.agents.simulator import SimulatorWorld
 from pairsweep.workers.baselines.oracle import Oracle, solve
 from pairsweep.workers.baselines.search import Pomcp, Uct
 from pairsweep.workers.baselines.simple import Constant, Greedy, best_constant, random_legal, random_sample
-from pairsweep.workers.faults import SetupFault
+from pairsweep.workers.faults import SetupFault, suggestion
 from pairsweep.workers.job import Lane
 
 NAMES = ("random", "constant", "greedy", "oracle", "uct", "pomcp")
@@ -24,8 +23,7 @@ def built_in(
     world, solved = referee.world, _SOLVED.setdefault(referee, {})
     sign = 1 if objective == "max" else -1
     if name not in NAMES:
-        close = difflib.get_close_matches(name.lower(), NAMES, n=1)
-        hint = f'Did you mean "{close[0]}"?' if close else f"There are: {', '.join(NAMES)}."
+        hint = suggestion(name, NAMES)
         raise SetupFault(f'no built-in agent "{name}". {hint} Your own is written like "agents.py:act".')
     if name == "random":
         return random_legal if isinstance(world, SimulatorWorld) else random_sample, params
