@@ -13,6 +13,7 @@ POLICY = """
     def run(seed, gain={gain}):
         return random.Random(seed).gauss(0, 10) + random.Random(f"{{seed}} {{gain}}").gauss(gain, 1)
 """
+# Each file that a policy names costs a host, so the baseline is reached through the candidate's.
 SWEEP = """
     baseline = "old"
     ray = false
@@ -22,7 +23,7 @@ SWEEP = """
     holdout = { start = 1000, count = 60 }
 
     [policies.old]
-    rollout = "old.py:run"
+    rollout = "new.py:old.run"
 
     [policies.new]
     rollout = "new.py:run"
@@ -60,7 +61,8 @@ class Study(Project):
 def study(tmp_path, monkeypatch):
     """A candidate that gains 2, with tuning and holdout seeds."""
     made = Study(tmp_path / "project")
-    made.write({"old.py": POLICY.format(gain=0), "new.py": POLICY.format(gain=2), "sweep.toml": SWEEP})
+    candidate = POLICY.format(gain=2).replace("import random", "import random, old")
+    made.write({"old.py": POLICY.format(gain=0), "new.py": candidate, "sweep.toml": SWEEP})
     monkeypatch.chdir(made.path)
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
     yield made

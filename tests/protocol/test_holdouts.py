@@ -49,7 +49,7 @@ def test_tuning_counts_its_looks_and_its_seeds_never_become_a_holdout(study):
     assert state(study.go("run", "--seeds", "holdout")) == ("spent", "withheld")
 
     # A sweep that has nothing in common with those is about another problem.
-    other = (study.path / "sweep.toml").read_text().replace("old.py:run", "a.py:x").replace("new.py:run", "a.py:y")
+    other = (study.path / "sweep.toml").read_text().replace("new.py:old.run", "a.py:x").replace("new.py:run", "a.py:y")
     study.write({"a.py": "x = lambda seed: seed % 3\ny = lambda seed: 5 + seed % 2", "other.toml": other})
     assert state(study.go("run", "other.toml", "--seeds", "holdout")) == ("fresh", "better")
 

@@ -23,7 +23,7 @@ def test_a_pilots_seeds_are_no_fresh_holdout(study):
 
 
 def test_success_rates_of_training_runs_cannot_differ_by_ten(study):
-    loader = "load = lambda path: lambda seed: int(seed % int(str(path)[-5]) > 0)"
+    loader = "import old\nload = lambda path: lambda seed: int(seed % int(str(path)[-5]) > 0)"
     study.write({"old.py": "run = lambda seed: seed % 2", "new.py": loader, "s3.txt": "", "s4.txt": ""})
     study.edit("sweep.toml", '"new.py:run"', '"new.py:load"\ncheckpoints = "s{run}.txt"')
     study.go("run", "--out", "run")
