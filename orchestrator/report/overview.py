@@ -82,7 +82,7 @@ def overview(report: Report, most: int | None) -> Section:
         remarks.append("The candidates marked ≈ cannot be separated from the best: their order means nothing.")
     if any(result.statistic == "iqm" for result in report.comparisons):
         remarks.append("Differences are in the IQM over training runs and problems.")
-    removed = [result.variance_removed for result in report.comparisons if result.variance_removed is not None]
+    removed = [result.variance_removed for result in contenders(report) if result.variance_removed is not None]
     if removed and not any(note.kind == "pairing" for note in report.notes):
         span = " to ".join(dict.fromkeys(share(round(max(0, end), 3)) for end in (min(removed), max(removed))))
         remarks.append(f"Pairing removed {span} of the variance.")
