@@ -13,7 +13,6 @@ from pairsweep.stats.grid import find_leaders
 from pairsweep.stats.paired import compare_scores
 from pairsweep.stats.size import detectable_difference, sample_size
 from pairsweep.stats.training import compare_training_runs
-from pairsweep.stats.unpaired import compare_unpaired
 
 # Differences with a true mean of 0. A long left tail is the hard case for a false "better".
 NOISE = {
@@ -53,7 +52,8 @@ def false_better_binary(rate, n, trials):
 
     def trial(rng):
         scores = rng.random((2, n)) < rate
-        return [compare(*scores).verdict == "better" for compare in (compare_scores, compare_unpaired)]
+        results = compare_scores(*scores), compare_training_runs(*scores, shared_seeds=False)
+        return [result.verdict == "better" for result in results]
 
     return shares(trial, trials)
 

@@ -7,32 +7,15 @@ import numpy as np
 
 from pairsweep.stats.intervals import moments, welch
 from pairsweep.stats.rates import newcombe
-from pairsweep.stats.scores import Floats, Objective, Rules, Scale, Scores, as_scores, finished, is_binary
+from pairsweep.stats.scores import Floats, Rules, finished, is_binary
 from pairsweep.stats.verdict import Comparison, conclude, objection
 
 
-def compare_unpaired(
-    baseline: Scores,
-    candidate: Scores,
-    objective: Objective = "max",
-    *,
-    margin: float | None = None,
-    failure_score: float | None = None,
-    scale: Scale = "absolute",
-    alpha: float = 0.05,
-    family: int = 1,
-) -> Comparison:
-    """`compare_scores` for independent samples of any sizes: Welch's interval, or Newcombe's for 0/1.
-
-    It also serves training runs of which only the means are known. No failure can be matched with one on
-    the other side, so each counts as that side's alone. The relative scale needs pairs and is refused.
-    """
-    rules = Rules(objective, margin, failure_score, scale, alpha, family)
-    return compare_groups([as_scores(baseline, "baseline")], [as_scores(candidate, "candidate")], rules)
-
-
 def compare_groups(baseline: Sequence[Floats], candidate: Sequence[Floats], rules: Rules) -> Comparison:
-    """Compare groups of scores. A side's units are its groups' means, or the scores of its only group."""
+    """Welch's interval, or Newcombe's for 0/1. A side's units are its groups' means, or its only group's scores.
+
+    No failure can be matched with one on the other side, so each counts as that side's alone.
+    """
     if rules.scale == "relative":
         raise ValueError('the relative scale needs scores paired by seed: use "log" or "absolute"')
     old, new = np.concatenate(baseline), np.concatenate(candidate)

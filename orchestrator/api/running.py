@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, redirect_stderr
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
@@ -76,10 +77,11 @@ def confirm(
     return _start(request, out, where)
 
 
-def resume(run: PathLike, **where: Unpack[Where]) -> Results:
+def resume(run: PathLike, *, other_packages: bool = False, **where: Unpack[Where]) -> Results:
     """Finish an interrupted run."""
     path, options = Path(run), _options(where)
-    return _drive(lambda: launch.resume(path, options), where, Run.open(path).plan.environment.pool != "none")
+    begin = partial(launch.resume, path, options, other_packages=other_packages)
+    return _drive(begin, where, Run.open(path).plan.environment.pool != "none")
 
 
 def _options(where: Where) -> launch.Options:

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -5,8 +7,8 @@ from pytest import approx
 from pairsweep.stats.describe import summarize
 from pairsweep.stats.paired import compare_scores
 from pairsweep.stats.training import compare_training_runs, run_means
-from pairsweep.stats.unpaired import compare_unpaired
 
+compare_unpaired = partial(compare_training_runs, shared_seeds=False)
 OLD, NEW = np.random.default_rng(0).normal([[[10]], [[12]]], 1, (2, 3, 60))
 
 
