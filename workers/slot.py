@@ -30,7 +30,8 @@ from pairsweep.workers.watch import Watch
 if TYPE_CHECKING:
     from pairsweep.workers.partition import PartitionWriter
 
-_TICK = 0.05
+# Waking costs the runners CPU, so the slot looks only as often as the deadline or a memory limit calls for.
+_SHORTEST_TICK, _LONGEST_TICK = 0.05, 0.5
 _MEMORY_TICK = 0.02
 # The signals with which a machine that is shutting down ends its processes.
 _SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGKILL, signal.SIGHUP)
@@ -65,7 +66,6 @@ class Slot:
         # A solver usually watches the clock, whether or not the sweep gives it a budget.
         self._clocked = self._timed | [lane.policy.kind == "command" for lane in job.lanes]
         self._memory_limit = job.memory_limit or default_memory_limit()
-        self._tick = _MEMORY_TICK if job.memory_limit else _TICK
         self._aborted = self._busy = False
         self._watch = Watch(job, job.watched)
         self._watch.trust()
@@ -99,6 +99,8 @@ class Slot:
             tasks = self._job.layout.tasks(batch)
             self._board.post(tasks)
             self._shortest = float(self._deadlines[tasks.lane].min())
+            tick = min(max(_SHORTEST_TICK, self._shortest / 20), _LONGEST_TICK)
+            self._tick = _MEMORY_TICK if self._job.memory_limit else tick
             self._stalls = Stalls(self._shortest, bool(self._clocked[tasks.lane].any()), batch.attempt)
             count = self._run_tasks(tasks, began + batch.seconds)
             self._stalls.check_timeouts(self._board.rows[:count])

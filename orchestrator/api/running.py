@@ -7,14 +7,16 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, redirect_stderr
 from functools import partial
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from pairsweep.orchestrator import launch
-from pairsweep.orchestrator.api.results import Results, report
 from pairsweep.orchestrator.errors import Interrupted
 from pairsweep.orchestrator.plan.freeze import Request
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.sweep.load import parse_sweep, two_policies
+
+if TYPE_CHECKING:
+    from pairsweep.orchestrator.api.results import Results
 
 PathLike = str | os.PathLike[str]
 
@@ -29,7 +31,7 @@ class Where(TypedDict, total=False):
 
 def run(
     sweep: PathLike | Mapping[str, Any], *, seeds: str = "tuning", out: PathLike | None = None, **where: Unpack[Where]
-) -> Results:
+) -> "Results":
     """Run a sweep file, or a dict with its keys.
 
     In a dict, paths are relative to the working directory, and a function or class may stand wherever
@@ -53,7 +55,7 @@ def compare(
     ray: str | bool | None = None,
     quiet: bool = False,
     **keys: Any,
-) -> Results:
+) -> "Results":
     """Compare two rollout functions on seeds 0 to n - 1, or two agents if there is a `problem`.
 
     `keys` are a sweep file's, such as objective="min" or budgets=["50ms"].
@@ -68,7 +70,7 @@ def confirm(
     seeds: str = "holdout",
     out: PathLike | None = None,
     **where: Unpack[Where],
-) -> Results:
+) -> "Results":
     """Run a finished run's winner against the baseline on the holdout."""
     from pairsweep.orchestrator.protocol.confirmation import confirmation
 
@@ -77,7 +79,7 @@ def confirm(
     return _start(request, out, where)
 
 
-def resume(run: PathLike, *, other_packages: bool = False, **where: Unpack[Where]) -> Results:
+def resume(run: PathLike, *, other_packages: bool = False, **where: Unpack[Where]) -> "Results":
     """Finish an interrupted run."""
     path, options = Path(run), _options(where)
     begin = partial(launch.resume, path, options, other_packages=other_packages)
@@ -95,19 +97,24 @@ def _progress(where: Where) -> AbstractContextManager[object]:
     return redirect_stderr(io.StringIO() if where.get("quiet") else sys.stderr)
 
 
-def _start(request: Request, out: PathLike | None, where: Where) -> Results:
+def _start(request: Request, out: PathLike | None, where: Where) -> "Results":
     path, options = None if out is None else Path(out), _options(where)
     return _drive(lambda: launch.start(request, options, path), where, request.sweep.ray)
 
 
-def _drive(begin: Callable[[], AbstractContextManager[Run]], where: Where, prefers_ray: bool) -> Results:
+def _drive(begin: Callable[[], AbstractContextManager[Run]], where: Where, prefers_ray: bool) -> "Results":
     try:
         with _progress(where):
             if _options(where).place(prefers_ray, 1).pool == "none":
                 with begin() as finished:
-                    return Results(finished)
-            from pairsweep.orchestrator.api.separate import drive_separately
+                    path = finished.path
+            else:
+                from pairsweep.orchestrator.api.separate import drive_separately
 
-            return report(drive_separately(begin))
+                path = drive_separately(begin)
     except Interrupted as interrupted:
         raise KeyboardInterrupt(str(interrupted)) from None
+    # Imported last, so that it loads while the run starts and not before.
+    from pairsweep.orchestrator.api.results import report
+
+    return report(path)

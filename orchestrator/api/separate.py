@@ -14,6 +14,7 @@ import cloudpickle
 
 from pairsweep.orchestrator.errors import Interrupted, PairsweepError, Stopped
 from pairsweep.orchestrator.launch import interrupt_on_signals
+from pairsweep.orchestrator.preload import preload_report
 from pairsweep.orchestrator.store.run import Run
 
 Launch = Callable[[], AbstractContextManager[Run]]
@@ -34,6 +35,7 @@ def drive_separately(launch: Launch) -> Path:
         cloudpickle.dump(launch, driver.stdin)
         driver.stdin.flush()
         try:
+            preload_report()
             for line in driver.stderr or ():
                 print(line.decode(errors="replace"), end="", file=sys.stderr, flush=True)
             answer = driver.stdout.read()

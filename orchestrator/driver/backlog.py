@@ -9,7 +9,7 @@ import numpy as np
 from pairsweep.workers.board import CAPACITY
 from pairsweep.workers.layout import Batch, Layout
 
-_BATCH_SECONDS = 0.25
+_BATCH_SECONDS = 0.5
 # With many slots batches grow longer, so that the driver handles no more than this many a second.
 _BATCHES_A_SECOND, _BATCHES_A_SECOND_AT_END = 250, 750
 # A batch that turns out this many times slower than expected gives its remaining blocks back.

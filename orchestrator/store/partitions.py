@@ -10,7 +10,7 @@ from pairsweep.orchestrator.store.files import replace_file
 from pairsweep.workers.partition import SCHEMA
 
 # The newest file is replaced under its own name until it holds this much, to keep files few.
-_FULL_BYTES = 8 * 2**20
+_FULL_BYTES = 4 * 2**20
 _OPTIONS = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 
 
