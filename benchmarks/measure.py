@@ -59,7 +59,7 @@ def command(*options: str, workers: int = WORKERS) -> list[str]:
 
 
 def rows(home: Path) -> pa.Table:
-    columns = ["started_at", "elapsed_ms", "status", "position", "lane"]
+    columns = ["started_at", "elapsed_ms", "cpu_ms", "status", "score", "position", "lane"]
     return pyarrow.dataset.dataset(home / "run/rollouts", format="arrow").to_table(columns)
 
 
@@ -73,6 +73,11 @@ def span(table: pa.Table) -> float:
     """Seconds from the start of the first rollout to the end of the last."""
     started = table["started_at"].to_numpy()
     return float((started + table["elapsed_ms"].to_numpy() / 1e3).max() - started.min())
+
+
+def busy(table: pa.Table) -> float:
+    """The share of the workers' cores spent inside rollouts. Unlike a rate, it does not follow the CPU's speed."""
+    return float(table["cpu_ms"].to_numpy().sum()) / 1e3 / span(table) / WORKERS
 
 
 def figure(values: Sequence[float], form: str = ",.0f") -> str:

@@ -1,32 +1,37 @@
-"""Uneven rollouts against an ideal schedule, a large grid, and the cost of the live view.
+"""Uneven rollouts against an ideal schedule, a large grid, the live view's cost, and a bare process pool.
 
-python benchmarks/scheduling.py
+python benchmarks/scheduling.py [uneven] [grid] [live_view] [beside_a_bare_pool]
 """
 
 import heapq
+import multiprocessing
 import os
 import pty
-import statistics
 import subprocess
+import sys
+import time
 from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
-from measure import EMPTY, WORKERS, command, figure, folder, rows, run_sweep, span, sweep, workload
+from measure import EMPTY, WORKERS, busy, command, figure, folder, rows, run_sweep, span, sweep, workload
 
 REPEATS = 3
+_names: dict = {}
 # These sleep, so that more workers than cores can be scheduled.
-UNEVEN = "import random, time\ndef run(seed):\n    time.sleep({length})\n    return 1.0\n"
+UNEVEN = "import os, random, time\ndef run(seed):\n    time.sleep({length})\n    return os.getpid()\n"
 LENGTHS = {
     "heavy tail": (600, "min(2, 0.002 * random.Random(seed).paretovariate(1.1))"),
     "a few very long": (1000, "1.5 if seed in (130, 135, 700) else 0.002"),
 }
 
 
-def ideal(table: pa.Table, workers: int) -> float:
+def ideal(table: pa.Table) -> float:
     """The same blocks, as long as they really took, each given in plan order to the first free worker."""
     blocks = np.bincount(table["position"].to_numpy(), table["elapsed_ms"].to_numpy() / 1e3)
-    free = [0.0] * workers
+    # A worker is free from its first rollout on, since start-up is timed on its own. Scores tell workers apart.
+    joined = table.group_by("score").aggregate([("started_at", "min")])["started_at_min"].to_numpy()
+    free = sorted(joined - joined.min())
     for seconds in blocks:
         heapq.heapreplace(free, free[0] + seconds)
     return max(free)
@@ -34,23 +39,24 @@ def ideal(table: pa.Table, workers: int) -> float:
 
 def uneven() -> None:
     for name, (seeds, length) in LENGTHS.items():
-        for workers, options in ((WORKERS, ["--no-ray"]), (WORKERS, ["--ray", "local"]), (4, ["--no-ray"])):
+        for workers, options in ((WORKERS, ["--no-ray"]), (4, ["--no-ray"]), (4, ["--ray", "local"])):
             tables = [
                 run_sweep(UNEVEN.format(length=length), sweep(seeds * workers // 2), *options, workers=workers)
                 for _ in range(REPEATS)
             ]
-            ratios = [span(table) / ideal(table, workers) for table in tables]
+            ratios = [span(table) / ideal(table) for table in tables]
             print(f"{name}, {workers} workers, {' '.join(options)}: {figure(ratios, '.3f')} of the ideal", flush=True)
 
 
 def grid() -> None:
     points = f"grid = {{ c = {list(range(200))} }}"
-    for name, source, total in (("empty", EMPTY, 800_000), ("0.1 ms", workload(1e-4), 80_000)):
+    for name, source, total in (("empty", EMPTY, 600_000), ("0.1 ms", workload(1e-4), 50_000)):
         source = source.replace("(seed)", "(seed, c=0)", 1)
         sweeps = [sweep(total // 2, candidate="params = { c = 1 }"), sweep(total // 201, candidate=points)]
         ratios = []
         for _ in range(REPEATS):
-            two, many = (span(table) / len(table) for table in (run_sweep(source, s, "--no-ray") for s in sweeps))
+            tables = [run_sweep(source, text, "--no-ray") for text in sweeps]
+            two, many = (span(table) / len(table) if name == "empty" else 1 / busy(table) for table in tables)
             ratios.append(many / two)
         print(f"{name} rollouts: 200 candidates cost {figure(ratios, '.2f')} of 2 policies, a rollout", flush=True)
 
@@ -69,14 +75,32 @@ def in_terminal(source: str, text: str) -> pa.Table:
 
 
 def live_view() -> None:
-    source, text = workload(1e-4), sweep(40_000)
-    pairs = [(span(in_terminal(source, text)), span(run_sweep(source, text, "--no-ray"))) for _ in range(7)]
-    live, piped = zip(*pairs, strict=True)
-    cost = 1 - statistics.median(piped) / statistics.median(live)
-    print(f"live view {figure(live, '.2f')} s, piped {figure(piped, '.2f')} s: {cost:.1%} of throughput")
+    source, text = workload(1e-4), sweep(30_000)
+    costs = [1 - busy(in_terminal(source, text)) / busy(run_sweep(source, text, "--no-ray")) for _ in range(5)]
+    print(f"the live view costs {figure(costs, '.1%')} of throughput", flush=True)
+
+
+def clocked(seed: int) -> float:
+    began = time.process_time()
+    _names["run"](seed)
+    return time.process_time() - began
+
+
+def beside_a_bare_pool() -> None:
+    for length in (1e-3, 1e-2):
+        source, count = workload(length), int(8 / length)
+        exec(source, _names)
+        shares: dict[str, list[float]] = {"--no-ray": [], "--ray=local": []}
+        for _ in range(REPEATS):
+            with multiprocessing.get_context("fork").Pool(WORKERS) as pool:
+                began = time.perf_counter()
+                bare = sum(pool.map(clocked, range(count))) / (time.perf_counter() - began) / WORKERS
+            for option, found in shares.items():
+                found.append(busy(run_sweep(source, sweep(count // 2), option)) / bare)
+        for option, found in shares.items():
+            print(f"{length * 1e3:g} ms, {option}: cores in rollouts {figure(found, '.1%')} of Pool's", flush=True)
 
 
 if __name__ == "__main__":
-    uneven()
-    grid()
-    live_view()
+    for part in sys.argv[1:] or ["uneven", "grid", "live_view", "beside_a_bare_pool"]:
+        globals()[part]()

@@ -21,7 +21,8 @@ def blocks(page, languages="sh|python"):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_the_page_runs(project, page):
     ignore = shutil.ignore_patterns("runs", "__pycache__", ".pairsweep", "*.ledger.jsonl")
-    shutil.copytree(REPOSITORY / "examples", project.path / "examples", ignore=ignore)
+    for folder in ("examples", "benchmarks"):
+        shutil.copytree(REPOSITORY / folder, project.path / folder, ignore=ignore)
     script = "\n".join(
         code if language == "sh" else f"{sys.executable} - <<'END_OF_BLOCK'\n{code}END_OF_BLOCK"
         for language, code in blocks(page)

@@ -13,8 +13,9 @@ from pairsweep.workers.layout import Tasks
 
 CAPACITY = 32768
 
-# The header: when the slot must kill the runner, and the row that it is on (or LOADING, or IDLE).
-KILL_AT, CURRENT, _NOTED = range(3)
+# The header: when the slot must kill the runner, the row that it is on (or LOADING, or IDLE), and when it
+# should begin no more rows.
+KILL_AT, CURRENT, PAUSE_AT, _NOTED = range(4)
 IDLE, LOADING = -1, -2
 
 # A row of results. NaN is "unknown", and a row is finished once it has a STATUS.
@@ -80,7 +81,7 @@ class Board:
         self.tasks[1, :count] = tasks.seed
         self.tasks[2, :count] = policy_seeds(tasks.seed)
         self.rows[:count] = np.nan
-        self.header[_NOTED] = 0
+        self.header[_NOTED], self.header[CURRENT] = 0, IDLE
 
     def row(self, index: int) -> Row:
         return self.cells[index * WIDTH : (index + 1) * WIDTH]

@@ -19,6 +19,7 @@ from pairsweep.workers.board import (
     ELAPSED,
     KILL_AT,
     LOADING,
+    PAUSE_AT,
     PEAK_MEMORY,
     SCORE,
     STARTED,
@@ -66,7 +67,8 @@ class Runner:
         `killed` is a row whose runner was killed. Returns the row to go on from, and whether this
         runner holds so much memory that it should be replaced first.
         """
-        outcome = self._play(start, stop, pause_at, killed)
+        self._board.header[PAUSE_AT] = pause_at
+        outcome = self._play(start, stop, killed)
         # Another interpreter imports from the disk, so for it the sources must still be as they were frozen.
         if not self._commands and (has_children() or children_cpu_time() > self._reaped):
             job = self._players.job
@@ -75,7 +77,7 @@ class Runner:
                 self._sources.verify(path)
         return outcome
 
-    def _play(self, start: int, stop: int, pause_at: float, killed: int | None) -> tuple[int, bool]:
+    def _play(self, start: int, stop: int, killed: int | None) -> tuple[int, bool]:
         board, ready, leftovers = self._board, self._players.ready, self._players.leftovers
         header, cells = board.header, board.cells
         if killed is not None:
@@ -139,7 +141,7 @@ class Runner:
             # What one rollout leaks must not be charged to the next, which may be the other policy's.
             if memory_limit and _peak() > min(self._loaded_peak + memory_limit // 10, memory_limit):
                 return index + 1, True
-            if now > pause_at:
+            if now > header[PAUSE_AT]:
                 return index + 1, False
         return stop, False
 

@@ -5,17 +5,16 @@ import signal
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
 from math import inf, isnan
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pairsweep.workers.board import CPU, CURRENT, ELAPSED, IDLE, KILL_AT, PEAK_MEMORY, STARTED, STATUS, Board
+from pairsweep.workers.board import CPU, CURRENT, ELAPSED, IDLE, KILL_AT, PAUSE_AT, PEAK_MEMORY, STARTED, STATUS, Board
 from pairsweep.workers.faults import Failure, Lost, SetupFault, Status
 from pairsweep.workers.job import Job
-from pairsweep.workers.layout import Batch, Tasks
+from pairsweep.workers.layout import Batch
 from pairsweep.workers.link import HostLink
 from pairsweep.workers.machine import default_memory_limit, tree_memory
 from pairsweep.workers.meter import book_killed_decision
@@ -25,6 +24,7 @@ from pairsweep.workers.runner import late, oversized
 from pairsweep.workers.stalls import Stalls
 from pairsweep.workers.survey import Survey
 from pairsweep.workers.targets import code_source
+from pairsweep.workers.turns import Turns
 from pairsweep.workers.watch import Watch
 
 if TYPE_CHECKING:
@@ -66,6 +66,7 @@ class Slot:
         # A solver usually watches the clock, whether or not the sweep gives it a budget.
         self._clocked = self._timed | [lane.policy.kind == "command" for lane in job.lanes]
         self._memory_limit = job.memory_limit or default_memory_limit()
+        self._running: tuple[Batch, Turns] | None = None
         self._aborted = self._busy = False
         self._watch = Watch(job, job.watched)
         self._watch.trust()
@@ -102,7 +103,10 @@ class Slot:
             tick = min(max(_SHORTEST_TICK, self._shortest / 20), _LONGEST_TICK)
             self._tick = _MEMORY_TICK if self._job.memory_limit else tick
             self._stalls = Stalls(self._shortest, bool(self._clocked[tasks.lane].any()), batch.attempt)
-            count = self._run_tasks(tasks, began + batch.seconds)
+            turns = Turns(self._host_of[tasks.lane], tasks.block_end, bool(self._timed[tasks.lane].any()))
+            self._running = batch, turns
+            turns.play(self._turn, began + batch.seconds)
+            count = turns.count
             self._stalls.check_timeouts(self._board.rows[:count])
             self._watch.patrol()
             self._busy = False
@@ -111,6 +115,14 @@ class Slot:
             raise
         partition = self._writer.write(self._board, tasks, count, batch.attempt)
         return Result(count, monotonic() - began, partition)
+
+    def cut_short(self, batch: Batch) -> int:
+        """Give back the blocks that wait behind a slow rollout, from any thread. Returns the tasks that are kept."""
+        header, running = self._board.header, self._running
+        if not running or running[0] != batch:
+            return batch.stop - batch.start
+        header[PAUSE_AT] = 0
+        return running[1].cut_short(min(int(header[CURRENT]), running[1].count - 1))
 
     def abort(self) -> None:
         """Make a batch in progress raise `Lost`, from any thread."""
@@ -160,24 +172,6 @@ class Slot:
             return SetupFault(f"{targets} did not finish loading in {LOAD_LIMIT / 60:g} minutes.")
         text = f"the process loading {targets} {_ending(death)}.\n{self._board.take_crash_log()}".strip()
         return Lost(text) if -os.waitstatus_to_exitcode(death[1]) in _SHUTDOWN_SIGNALS else SetupFault(text)
-
-    def _run_tasks(self, tasks: Tasks, pause_at: float) -> int:
-        count, hosts = len(tasks.lane), self._host_of[tasks.lane]
-        interleaved = self._timed[tasks.lane].any()
-        if interleaved:
-            # Timed pairs must stay close in time, so each change of host is a round trip.
-            edges = [0, *(np.flatnonzero(np.diff(hosts)) + 1).tolist(), count]
-            turns = [(int(hosts[start]), start, stop) for start, stop in pairwise(edges)]
-        else:
-            turns = [(host, 0, count) for host in dict.fromkeys(hosts.tolist())]
-        for host, start, stop in turns:
-            while start < min(stop, count):
-                start = self._turn(host, start, min(stop, count), pause_at)
-                if monotonic() > pause_at and start:
-                    count, pause_at = int(tasks.block_end[start - 1]), inf
-            if not interleaved:
-                pause_at = inf  # the other hosts must now cover the same blocks
-        return count
 
     def _turn(self, host: int, start: int, stop: int, pause_at: float, killed: int | None = None) -> int:
         """Have one host run its rows. Returns the row to go on from."""

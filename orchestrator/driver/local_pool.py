@@ -6,7 +6,7 @@ from contextlib import closing
 from queue import SimpleQueue
 from threading import Thread
 
-from pairsweep.orchestrator.driver.pool import Pool, perform
+from pairsweep.orchestrator.driver.pool import Pool, Shortened, perform
 from pairsweep.workers.job import Job
 from pairsweep.workers.layout import Batch
 from pairsweep.workers.slot import Slot
@@ -32,6 +32,9 @@ class LocalPool(Pool):
 
     def submit(self, slot: int, batch: Batch) -> None:
         self._slots[slot][1].put(batch)
+
+    def ask_back(self, slot: int, batch: Batch) -> None:
+        self.events.put(Shortened(slot, batch, self._slots[slot][0].cut_short(batch)))
 
     def remove(self, slot: int) -> None:
         held, batches = self._slots.pop(slot)

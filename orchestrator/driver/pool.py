@@ -31,6 +31,15 @@ class Finished:
 
 
 @dataclass(frozen=True)
+class Shortened:
+    """The slot will return at most the first `count` tasks of this batch."""
+
+    slot: int
+    batch: Batch
+    count: int
+
+
+@dataclass(frozen=True)
 class Voided:
     """The slot's batch will not count. Unless it is still `usable`, the slot is gone too."""
 
@@ -47,7 +56,7 @@ class Halted:
     reason: str
 
 
-Event = Joined | Finished | Voided | Halted
+Event = Joined | Finished | Shortened | Voided | Halted
 
 
 def perform(number: int, slot: Slot, batch: Batch | None) -> Event:
@@ -89,6 +98,9 @@ class Pool(ABC):
     @abstractmethod
     def submit(self, slot: int, batch: Batch) -> None:
         """`Finished`, `Voided` or `Halted` follows. A slot has one batch at a time."""
+
+    def ask_back(self, slot: int, batch: Batch) -> None:  # noqa: B027
+        """Ask for the blocks of an overdue batch that are not begun. `Shortened` may follow."""
 
     @abstractmethod
     def remove(self, slot: int) -> None:

@@ -55,6 +55,9 @@ class ActorPool(Pool):
     def submit(self, slot: int, batch: Batch) -> None:
         self._await(slot, self._actors[slot].perform.remote(batch), self.events.put)
 
+    def ask_back(self, slot: int, batch: Batch) -> None:
+        self._await(slot, self._actors[slot].cut_short.remote(batch), self.events.put)
+
     def remove(self, slot: int) -> None:
         self._release(self._actors.pop(slot))
 

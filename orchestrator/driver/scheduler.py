@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable
-from heapq import nlargest
+from dataclasses import replace
+from heapq import heappop, heappush, nlargest
 from itertools import count
 from queue import Empty
 from time import monotonic
 
 from pairsweep.orchestrator.driver.backlog import Backlog
-from pairsweep.orchestrator.driver.pool import Event, Finished, Halted, Joined, Pool
+from pairsweep.orchestrator.driver.pool import Event, Finished, Halted, Joined, Pool, Shortened
 from pairsweep.orchestrator.errors import Stopped
 from pairsweep.workers.job import Job
 from pairsweep.workers.layout import Batch
@@ -30,6 +31,8 @@ class Scheduler:
         self._starting: set[int] = set()
         self._idle: dict[int, None] = {}
         self._flying: dict[int, Batch] = {}
+        # When each batch of several blocks becomes overdue, with its slot and its first task.
+        self._due: list[tuple[float, int, int]] = []
         self._wanted = self._false_starts = 0
         # Each working slot's node.
         self.nodes: dict[int, str] = {}
@@ -45,6 +48,7 @@ class Scheduler:
             if monotonic() >= resize_at:
                 check()
                 self.resize()
+                self._ask_back()
                 resize_at = monotonic() + _RESIZE_SECONDS
             try:
                 self._handle(self._pool.events.get(timeout=_RESIZE_SECONDS))
@@ -61,6 +65,12 @@ class Scheduler:
             self._remove(slot)
         while self._idle and len(self.nodes) > self._wanted:
             self._remove(next(reversed(self._idle)))
+
+    def _ask_back(self) -> None:
+        while self._due and self._due[0][0] < monotonic():
+            _, slot, start = heappop(self._due)
+            if (batch := self._flying.get(slot)) and batch.start == start:
+                self._pool.ask_back(slot, batch)
 
     def _useful_slots(self) -> int:
         """What is waiting, and what batches in flight may still give back, could each fill a slot."""
@@ -83,6 +93,10 @@ class Scheduler:
             self._backlog.measure(result.count, result.seconds)
             self._backlog.put_back(batch.start + result.count, batch.stop, batch.attempt)
             self._record(result.partition)
+        elif isinstance(event, Shortened):
+            if self._flying.get(slot) == (batch := event.batch):
+                self._flying[slot] = replace(batch, stop=batch.start + event.count)
+                self._backlog.put_back(batch.start + event.count, batch.stop, batch.attempt)
         elif isinstance(event, Joined):
             self._starting.remove(slot)
             self.nodes[slot], self._false_starts = event.node, 0
@@ -92,7 +106,7 @@ class Scheduler:
             self._void(slot, event.reason)
             if not event.usable:
                 self._remove(slot)
-        if slot in self.nodes:
+        if slot in self.nodes and slot not in self._flying:
             self._idle[slot] = None
         self._hand_out()
 
@@ -101,6 +115,8 @@ class Scheduler:
             slot, _ = self._idle.popitem()
             self._flying[slot] = batch = self._backlog.take(max(len(self.nodes), self._wanted), len(self.nodes))
             self._pool.submit(slot, batch)
+            if self._backlog.blocks(batch) > 1:
+                heappush(self._due, (monotonic() + batch.seconds, slot, batch.start))
 
     def _void(self, slot: int, reason: str) -> None:
         if slot in self._starting:

@@ -53,6 +53,12 @@ class SlotActor:
         with self._busy:
             return perform(self._number, self._slot, batch)
 
+    def cut_short(self, batch: "Batch") -> "Event":
+        from pairsweep.orchestrator.driver.pool import Shortened
+
+        assert self._slot
+        return Shortened(self._number, batch, self._slot.cut_short(batch))
+
     def close(self) -> None:
         """Runs beside a batch in progress, and ends it."""
         if self._slot:

@@ -130,6 +130,25 @@ def test_timed_pairs_run_back_to_back_in_counterbalanced_order(project):
     assert order == [(seed, policy) for seed in range(40) for policy in turns[seed % 2]]
 
 
+@pytest.mark.parametrize("files", [("old", "old"), ("old", "new")], ids=["one-host", "two-hosts"])
+def test_work_queued_behind_a_slow_rollout_goes_to_another_slot(project, files):
+    policy = """
+        import os, time
+        def run(seed):
+            with open("ran.log", "a") as log:
+                print(seed, file=log)
+            time.sleep(0.005)
+            # It ends only once seeds from later in its batch have been run.
+            while seed == 100 and not {str(later) for later in range(115, 400)} <= set(open("ran.log").read().split()):
+                time.sleep(0.02)
+            return seed
+    """
+    project.write({"old.py": policy, "new.py": policy})
+    targets = [f"{name}.py:run" for name in files]
+    project.cli("compare", *targets, "-n", 400, "-j", 2, "--no-ray", "--deadline", "60s", "--out", "run")
+    assert scores(project) == list(range(400)) * 2
+
+
 def test_policies_see_the_users_environment_one_thread_and_no_token(project):
     policy = """
         import os, numpy, psutil
