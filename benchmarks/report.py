@@ -1,4 +1,4 @@
-"""Time and memory of `pairsweep report` on large runs, beside a plain numpy script for the same figures.
+"""Time and memory of `report` and `resume` on large runs, beside a plain numpy script for the same figures.
 
     python benchmarks/report.py [--rows 1000000 10000000] [--repeats 3]
 
@@ -146,6 +146,11 @@ def main() -> None:
             print(
                 f"  report / numpy: {ours['wall'] / plain['wall']:.2f}x, in CPU time {ours['cpu'] / plain['cpu']:.2f}x"
             )
+            unfinished = writer.submit(write_run, folder, rows + 200, rows).result()
+            resumed = measure(["-m", "pairsweep", "resume", unfinished, "--no-ray", "--json"], 1)
+            if not json.loads(resumed["output"])["complete"]:
+                raise SystemExit("the resume did not finish")
+            show(f"resume of the last 200, {rows:,} rows", resumed)
             if not walls:
                 show(f"report --html, {rows:,} rows", measure([*report, run, "--html", folder / "r.html"], 1))
                 print(f"  the page has {(folder / 'r.html').stat().st_size / 1e3:,.0f} kB")
