@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.dataset
 
@@ -75,8 +76,15 @@ def span(table: pa.Table) -> float:
     return float((started + table["elapsed_ms"].to_numpy() / 1e3).max() - started.min())
 
 
+def steady(table: pa.Table) -> pa.Table:
+    """Without the first quarter of the rollouts, during which workers are still joining. Peers are warmed up too."""
+    started = table["started_at"].to_numpy()
+    return table.filter(started >= np.quantile(started, 0.25))
+
+
 def busy(table: pa.Table) -> float:
     """The share of the workers' cores spent inside rollouts. Unlike a rate, it does not follow the CPU's speed."""
+    table = steady(table)
     return float(table["cpu_ms"].to_numpy().sum()) / 1e3 / span(table) / WORKERS
 
 

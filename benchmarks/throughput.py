@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 from importlib import import_module
 
-from measure import WORKERS, figure, folder, run_sweep, span, sweep, workload
+from measure import WORKERS, figure, folder, run_sweep, span, steady, sweep, workload
 
 Rollout = Callable[[int], float]
 
@@ -104,8 +104,8 @@ def main() -> None:
         source, rates = workload(length), {}
         for _ in range(options.repeats):
             for name, pool_options in OURS.items():
-                seeds = int(options.seconds / (length + 1e-5))
-                table = run_sweep(source, sweep(seeds), *pool_options)
+                seeds = int(options.seconds / 0.75 / (length + 1e-5))
+                table = steady(run_sweep(source, sweep(seeds), *pool_options))
                 rates.setdefault(name, []).append(len(table) / span(table))
             for peer, cost in PEERS.items():
                 if peer.__name__ not in options.skip and (peer is not ray_tune or length == 1e-3):

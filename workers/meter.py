@@ -1,7 +1,8 @@
 """One rollout's account of its budget. Policies stop by the wall clock, but are judged on CPU time."""
 
 from collections.abc import Iterator
-from math import inf, isnan
+from math import ceil, inf, isnan
+from sys import maxsize
 from time import monotonic
 
 from pairsweep.workers.board import (
@@ -104,30 +105,34 @@ class Meter:
                 self._convict(f"one decision took {cpu * 1e3:.0f} ms of CPU on a budget of {budget.text}")
 
     def simulations(self, limit: float, seconds: float) -> Iterator[int]:
-        row, done = self.row, 0
+        row = self.row
         own_decision = self.budget.per_step and not self.deciding
         if own_decision:
             self.begin_decision()
         row[SIMULATIONS] = before = _count(row, SIMULATIONS)
         transitions = row[TRANSITIONS]
         try:
+            # A planner's inner loop: a range and floats alone keep to the interpreter's fast paths.
+            numbers, last = range(maxsize if limit == inf else ceil(limit)), self._last_simulation
             if self.budget.seconds is None and seconds == inf:
-                last = self._last_simulation
-                while done < limit and (count := row[SIMULATIONS]) < last:
+                for number in numbers:
+                    if (count := row[SIMULATIONS]) >= last:
+                        return
                     row[SIMULATIONS] = count + 1.0
-                    yield done
-                    done += 1
+                    yield number
                 return
             began = latest = now = monotonic()
-            ends_at = min(self.ends_at, began + seconds)
+            ends_at, done = min(self.ends_at, began + seconds), 0.0
             # A step always gets one, so that a busy machine cannot leave a planner without an answer.
-            fits = self.budget.per_step or now < self.ends_at
-            while fits and done < limit and (count := row[SIMULATIONS]) < self._last_simulation:
+            for number in numbers if self.budget.per_step or now < self.ends_at else ():
+                if (count := row[SIMULATIONS]) >= last:
+                    break
                 row[SIMULATIONS] = count + 1.0
-                yield done
-                done += 1
+                yield number
+                done += 1.0
                 latest, now = now, monotonic()
-                fits = now + (now - began) / done <= ends_at
+                if now - began > (ends_at - now) * done:  # one more of average length would not fit
+                    break
             self._overrun += max(0.0, now - max(self.ends_at, latest))
         finally:
             self.starved = row[SIMULATIONS] == before and limit > 0 and not self.budget.per_step
