@@ -34,7 +34,8 @@ def workload(seconds: float) -> str:
         names: dict = {}
         exec(WORKLOAD.format(loops=loops), names)
         times = []
-        for _ in range(21):
+        until = time.perf_counter() + 1  # long enough to outlast a passing change in the CPU's speed
+        while time.perf_counter() < until:
             began = time.perf_counter()
             names["run"](0)
             times.append(time.perf_counter() - began)
