@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from pairsweep.workers.machine import cpu_model, usable_cores
+from pairsweep.workers.system.machine import cpu_model, usable_cores
 
 HERE = Path(__file__).parent
 RLIABLE = os.environ.get("RLIABLE_PYTHON")

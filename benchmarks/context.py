@@ -10,10 +10,10 @@ import statistics
 from pathlib import Path
 from time import process_time
 
-from pairsweep.workers.agents.contexts import SimulatorContext
-from pairsweep.workers.board import Board
-from pairsweep.workers.job import Budget, Lane, Policy, Problem
-from pairsweep.workers.meter import Meter
+from pairsweep.workers.players.agents.contexts import SimulatorContext
+from pairsweep.workers.players.meter import Meter
+from pairsweep.workers.rows.board import Board
+from pairsweep.workers.spec.job import Budget, Lane, Policy, Problem
 
 SIMULATOR = runpy.run_path(str(Path(__file__).parent.parent / "examples/inventory/sim.py"))["Inventory"]()
 TRANSITIONS, ROUNDS = 2000, 201

@@ -19,13 +19,13 @@ import numpy as np
 
 from pairsweep.orchestrator.driver.drive import committed, drive
 from pairsweep.orchestrator.driver.pool import Finished, Joined, Pool
-from pairsweep.orchestrator.plan.freeze import Request, freeze
+from pairsweep.orchestrator.freeze.freeze import Request, freeze
 from pairsweep.orchestrator.store.run import write_run
 from pairsweep.orchestrator.sweep.load import parse_sweep
-from pairsweep.workers import board as cell
-from pairsweep.workers.partition import PartitionWriter
-from pairsweep.workers.processes import peak_memory
-from pairsweep.workers.slot import Result
+from pairsweep.workers.rows import board as cell
+from pairsweep.workers.rows.partition import PartitionWriter
+from pairsweep.workers.slot.slot import BatchResult
+from pairsweep.workers.system.processes import peak_memory
 
 LATENCY = 0.001
 
@@ -93,7 +93,7 @@ class SimulatedPool(Pool):
             rows[:, cell.STATUS], rows[:, cell.SCORE] = 0, scores.normal(size=count)
             rows[:, [cell.STARTED, cell.ELAPSED, cell.CPU]] = time.monotonic(), seconds / count, seconds / count
             partition = self._writer.write(self._board, tasks, count, batch.attempt)
-            self.events.put(Finished(slot, Result(count, seconds, partition)))
+            self.events.put(Finished(slot, BatchResult(count, seconds, partition)))
 
 
 def simulate(folder, rollouts, pool):

@@ -26,10 +26,10 @@ UNFINISHED_PLAN = 100_000_000
 
 def write_run(folder: Path, planned: int, rows: int) -> Path:
     """Two policies with counted simulations, which time out together on one seed in a thousand."""
-    from pairsweep.orchestrator.plan.freeze import Request, freeze
+    from pairsweep.orchestrator.freeze.freeze import Request, freeze
     from pairsweep.orchestrator.store import run as store
     from pairsweep.orchestrator.store.partitions import Committer
-    from pairsweep.workers.partition import SCHEMA
+    from pairsweep.workers.rows.partition import SCHEMA
 
     (folder / "p.py").write_text("def old(seed): return 0\ndef new(seed): return 1\n")
     policies = "".join(f'[policies.{name}]\nrollout = "p.py:{name}"\n' for name in ("old", "new"))

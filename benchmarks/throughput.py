@@ -48,7 +48,7 @@ def pebble(run: Rollout, count: int) -> float:
 
 
 def ray_tasks(run: Rollout, count: int) -> float:
-    from pairsweep.orchestrator.driver.private_ray import private_ray
+    from pairsweep.orchestrator.pools.ray.private import private_ray
 
     with private_ray(WORKERS, lean=False):
         import ray
@@ -59,7 +59,7 @@ def ray_tasks(run: Rollout, count: int) -> float:
 
 
 def ray_tune(run: Rollout, count: int) -> float:
-    from pairsweep.orchestrator.driver.private_ray import private_ray
+    from pairsweep.orchestrator.pools.ray.private import private_ray
 
     with private_ray(WORKERS, lean=False), folder({}) as storage:
         from ray import tune

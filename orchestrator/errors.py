@@ -1,7 +1,5 @@
 """The errors that are shown as a message, without a traceback."""
 
-from pairsweep.workers.faults import suggestion as suggestion
-
 
 class PairsweepError(Exception):
     exit_status = 1

@@ -4,11 +4,11 @@ from importlib import import_module
 
 
 def preload_driver() -> None:
-    for name in ("driver.drive", "terminal.live"):
+    for name in ("driver.drive", "render.live"):
         import_module(f"{__package__}.{name}")
     import_module("pyarrow.compute")
 
 
 def preload_report() -> None:
-    for name in ("report.from_run", "report.terminal"):
+    for name in ("actions.report", "render.terminal"):
         import_module(f"{__package__}.{name}")

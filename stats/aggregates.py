@@ -15,7 +15,7 @@ from pairsweep.stats.bootstrap import Bootstrap, Draws, can_resample, everything
 from pairsweep.stats.describe import Estimate
 from pairsweep.stats.intervals import as_interval, moments, satterthwaite, sign_test_agrees, t_quantile
 from pairsweep.stats.paired import compare_pairs
-from pairsweep.stats.scores import Floats, Objective, Rules, Scores, as_pairs, as_scores, finished
+from pairsweep.stats.scores import Floats, Objective, Rules, ScoresLike, as_pairs, as_scores, finished
 from pairsweep.stats.unpaired import compare_groups
 from pairsweep.stats.verdict import Comparison, conclude, objection
 
@@ -25,7 +25,7 @@ DEFAULT = Bootstrap()
 
 
 def aggregate(
-    tasks: Sequence[Scores], *, alpha: float = 0.05, bootstrap: Bootstrap = DEFAULT
+    tasks: Sequence[ScoresLike], *, alpha: float = 0.05, bootstrap: Bootstrap = DEFAULT
 ) -> dict[Aggregate, Estimate]:
     """IQM, mean, median and optimality gap. Failures are left out, so give them their score first.
 
@@ -45,8 +45,8 @@ def aggregate(
 
 
 def compare_aggregates(
-    baseline: Sequence[Scores],
-    candidate: Sequence[Scores],
+    baseline: Sequence[ScoresLike],
+    candidate: Sequence[ScoresLike],
     objective: Objective = "max",
     *,
     statistic: Aggregate = "iqm",
@@ -88,7 +88,7 @@ def compare_aggregates(
     return replace(result, binary=False)
 
 
-def check_same_tasks(baseline: Sequence[Scores], candidate: Sequence[Scores]) -> None:
+def check_same_tasks(baseline: Sequence[ScoresLike], candidate: Sequence[ScoresLike]) -> None:
     if len(baseline) != len(candidate) or not len(baseline):
         raise ValueError(f"both sides need the same tasks, but have {len(baseline)} and {len(candidate)}")
 
@@ -101,7 +101,7 @@ def _usable_tasks(old: list[Floats], new: list[Floats], paired: bool) -> tuple[l
     return list(map(np.compress, kept, old)), list(map(np.compress, kept, new))
 
 
-def scored_tasks(tasks: Sequence[Scores]) -> list[Floats]:
+def scored_tasks(tasks: Sequence[ScoresLike]) -> list[Floats]:
     """Each task's finished scores. Raises ValueError if a task has none."""
     scores = [finished(as_scores(task, "each task")) for task in tasks]
     if not scores or not all(len(task) for task in scores):

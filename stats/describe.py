@@ -12,7 +12,7 @@ from pairsweep.stats.scores import (
     Floats,
     Objective,
     Rules,
-    Scores,
+    ScoresLike,
     as_pairs,
     as_scores,
     finished,
@@ -47,7 +47,9 @@ class Summary:
     """The 25% trimmed mean. With up to three values it trims nothing."""
 
 
-def summarize(scores: Scores, objective: Objective = "max", quantiles: tuple[float, ...] = QUANTILES) -> Summary | None:
+def summarize(
+    scores: ScoresLike, objective: Objective = "max", quantiles: tuple[float, ...] = QUANTILES
+) -> Summary | None:
     """Describe scores, differences, times or training-run means with one sort. None if all failed."""
     sign = Rules(objective).sign
     ordered = np.sort(as_scores(scores))
@@ -75,7 +77,7 @@ def summarize(scores: Scores, objective: Objective = "max", quantiles: tuple[flo
     )
 
 
-def mean_interval(scores: Scores, *, alpha: float = 0.05, family: int = 1) -> Estimate | None:
+def mean_interval(scores: ScoresLike, *, alpha: float = 0.05, family: int = 1) -> Estimate | None:
     """The mean of the finished scores, with the hull interval, or Wilson's for 0/1. None if all failed."""
     level = Rules(alpha=alpha, family=family).level
     values = finished(as_scores(scores))
@@ -98,7 +100,7 @@ def gap(first: Estimate, second: Estimate) -> Estimate:
     return Estimate(value, combine(value, (first.value, first.interval), (second.value, second.interval)))
 
 
-def variance_removed(baseline: Scores, candidate: Scores) -> float | None:
+def variance_removed(baseline: ScoresLike, candidate: ScoresLike) -> float | None:
     """The share of an unpaired comparison's variance that pairing removed, over the seeds both finished.
 
     0.9 means that it would have needed ten times the seeds. It can be negative; None if nothing varies.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pairsweep.stats.paired import compare_pairs
-from pairsweep.stats.scores import Scores, as_pairs
+from pairsweep.stats.scores import ScoresLike, as_pairs
 from pairsweep.stats.verdict import Comparison
 
 
@@ -18,7 +18,7 @@ class Leaders:
     """Those that can win and cannot be separated from the best: itself first, then by mean difference."""
 
 
-def find_leaders(scores: Sequence[Scores], comparisons: Sequence[Comparison]) -> Leaders:
+def find_leaders(scores: Sequence[ScoresLike], comparisons: Sequence[Comparison]) -> Leaders:
     """Find the leaders from each candidate's scores, on the same seeds, and its comparison with the baseline.
 
     The best is chosen after the fact, so the tests are simultaneous over every pair of candidates: equal

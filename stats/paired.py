@@ -13,7 +13,7 @@ from pairsweep.stats.scores import (
     Objective,
     Rules,
     Scale,
-    Scores,
+    ScoresLike,
     as_pairs,
     finished,
     is_binary,
@@ -26,8 +26,8 @@ EXACT_INTEGERS = 2.0**53
 
 
 def compare_scores(
-    baseline: Scores,
-    candidate: Scores,
+    baseline: ScoresLike,
+    candidate: ScoresLike,
     objective: Objective = "max",
     *,
     margin: float | None = None,
@@ -39,7 +39,7 @@ def compare_scores(
     """Is the candidate better than the baseline, given one score each for the same seeds?
 
     Args:
-        baseline, candidate: Scores in the same seed order. None, NaN or infinity is a failed rollout.
+        baseline, candidate: ScoresLike in the same seed order. None, NaN or infinity is a failed rollout.
         objective: "max" or "min". Either way a positive difference means that the candidate is better.
         margin: The smallest difference that matters, on `scale`. It allows the verdict `equivalent`.
         failure_score: What a failed rollout scores. Without it the estimate is over the seeds that both
@@ -137,7 +137,7 @@ def _shared_value(every: Floats, sample: Moments, old: Floats, new: Floats, scal
     return 0.0 if low <= 0 <= high else float(np.clip(sample.mean, low, high))
 
 
-def _refuse_false_ties(baseline: Scores, candidate: Scores, old: Floats, new: Floats) -> None:
+def _refuse_false_ties(baseline: ScoresLike, candidate: ScoresLike, old: Floats, new: Floats) -> None:
     suspects = np.flatnonzero((old == new) & (np.abs(old) >= EXACT_INTEGERS))
     if not len(suspects):
         return

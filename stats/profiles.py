@@ -9,7 +9,7 @@ from pairsweep.stats.aggregates import DEFAULT, check_same_tasks, scored_tasks
 from pairsweep.stats.bootstrap import Bootstrap, Draws, can_resample, everything, share_below
 from pairsweep.stats.describe import Estimate
 from pairsweep.stats.intervals import as_interval
-from pairsweep.stats.scores import Floats, Objective, Rules, Scores, as_scores
+from pairsweep.stats.scores import Floats, Objective, Rules, ScoresLike, as_scores
 
 MAX_SHARES = 10_000_000  # thresholds times resamples, which are all held at once
 
@@ -24,8 +24,8 @@ class Profile:
 
 
 def probability_of_improvement(
-    baseline: Sequence[Scores],
-    candidate: Sequence[Scores],
+    baseline: Sequence[ScoresLike],
+    candidate: Sequence[ScoresLike],
     objective: Objective = "max",
     *,
     alpha: float = 0.05,
@@ -63,7 +63,7 @@ def probability_of_improvement(
 
 
 def performance_profile(
-    tasks: Sequence[Scores], thresholds: Scores, *, alpha: float = 0.05, bootstrap: Bootstrap = DEFAULT
+    tasks: Sequence[ScoresLike], thresholds: ScoresLike, *, alpha: float = 0.05, bootstrap: Bootstrap = DEFAULT
 ) -> Profile:
     """The profile at the thresholds. Failures are left out, so give them their score first."""
     scores, levels = scored_tasks(tasks), as_scores(thresholds, "thresholds")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
-Scores = Any  # whatever numpy reads as numbers, with None for a failed rollout
+ScoresLike = Any  # whatever numpy reads as numbers, with None for a failed rollout
 Objective = Literal["max", "min"]
 Scale = Literal["absolute", "relative", "log"]
 
@@ -68,7 +68,7 @@ def _finite(value: object) -> bool:
     return isinstance(value, Real) and math.isfinite(value)
 
 
-def as_scores(values: Scores, name: str = "scores") -> Floats:
+def as_scores(values: ScoresLike, name: str = "scores") -> Floats:
     """A flat float array with NaN for each failure (None, NaN, infinity). Clean floats are not copied."""
     try:
         scores = np.asarray(values, dtype=np.float64)
@@ -80,7 +80,7 @@ def as_scores(values: Scores, name: str = "scores") -> Floats:
     return np.where(infinite, np.nan, scores) if infinite.any() else scores
 
 
-def as_pairs(baseline: Scores, candidate: Scores) -> tuple[Floats, Floats]:
+def as_pairs(baseline: ScoresLike, candidate: ScoresLike) -> tuple[Floats, Floats]:
     """Both sides as scores of one length."""
     old, new = as_scores(baseline, "baseline"), as_scores(candidate, "candidate")
     if len(old) != len(new):
@@ -104,8 +104,8 @@ def is_binary(*sides: Floats) -> bool:
 
 
 def differences(
-    baseline: Scores,
-    candidate: Scores,
+    baseline: ScoresLike,
+    candidate: ScoresLike,
     objective: Objective = "max",
     *,
     failure_score: float | None = None,

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from pairsweep.stats.intervals import Numbers, hull, moments
 from pairsweep.stats.rates import tango
-from pairsweep.stats.scores import Floats, Rules, Scores, as_scores, finished
+from pairsweep.stats.scores import Floats, Rules, ScoresLike, as_scores, finished
 from pairsweep.stats.verdict import Comparison
 
 MAX_SEEDS = 10**9
@@ -28,7 +28,7 @@ class Size:
 
 
 def sample_size(
-    differences: Scores,
+    differences: ScoresLike,
     difference: float,
     *,
     binary: bool = False,
@@ -82,7 +82,7 @@ def sample_size(
 
 
 def detectable_difference(
-    comparison: Comparison, differences: Scores | None = None, *, power: float = 0.8
+    comparison: Comparison, differences: ScoresLike | None = None, *, power: float = 0.8
 ) -> float | None:
     """The true gain that a run like this one would detect with probability `power`. None if unknown.
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from pairsweep.stats.intervals import as_interval, hull, moments, satterthwaite, t_quantile, welch, widest
 from pairsweep.stats.paired import compare_pairs
-from pairsweep.stats.scores import Floats, Objective, Rules, Scale, Scores, as_scores, finished, oriented
+from pairsweep.stats.scores import Floats, Objective, Rules, Scale, ScoresLike, as_scores, finished, oriented
 from pairsweep.stats.unpaired import compare_groups
 from pairsweep.stats.verdict import Comparison, conclude, objection
 
 
 def compare_training_runs(
-    baseline: Scores,
-    candidate: Scores,
+    baseline: ScoresLike,
+    candidate: ScoresLike,
     objective: Objective = "max",
     *,
     shared_seeds: bool = True,
@@ -52,14 +52,14 @@ def compare_training_runs(
     return replace(result, reason=result.reason + note)
 
 
-def run_means(runs: Scores, failure_score: float | None = None) -> Floats:
+def run_means(runs: ScoresLike, failure_score: float | None = None) -> Floats:
     """Each training run's mean over its scored rollouts, or NaN if it has none."""
     rules = Rules(failure_score=failure_score)
     scored = [finished(rules.fill(run)) for run in _runs(runs, "runs")[0]]
     return np.array([moments(run).mean if len(run) else np.nan for run in scored])
 
 
-def _runs(side: Scores, name: str) -> tuple[list[Floats], bool]:
+def _runs(side: ScoresLike, name: str) -> tuple[list[Floats], bool]:
     """A side's training runs, and whether it was given as such."""
     trained = np.iterable(side) and np.ndim(next(iter(side), 0)) > 0
     runs = [as_scores(run, name) for run in (side if trained else [side])]

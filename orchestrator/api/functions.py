@@ -12,7 +12,7 @@ import cloudpickle
 import numpy as np
 
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.plan.programs.builds import cache_folder
+from pairsweep.orchestrator.store.cache import cache_folder
 from pairsweep.orchestrator.store.files import replace_file
 
 _TARGETS = ("rollout", "agent", "simulator", "gymnasium", "score")

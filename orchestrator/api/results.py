@@ -7,10 +7,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from pairsweep.orchestrator.report.from_run import report_run
-from pairsweep.orchestrator.report.model import Result
-from pairsweep.orchestrator.report.source import Options
-from pairsweep.orchestrator.report.table import wide_rows
+from pairsweep.orchestrator.actions.report import report_run
+from pairsweep.orchestrator.report.model import CandidateResult, ReportOptions
+from pairsweep.orchestrator.store.export import wide_rows
 from pairsweep.orchestrator.store.run import Run
 
 
@@ -23,7 +22,7 @@ class Results:
         self._shown_as = run.path
 
     @property
-    def comparison(self) -> Result:
+    def comparison(self) -> CandidateResult:
         """The comparison of a run that has one candidate and at most one budget."""
         if len(found := self.report.comparisons) != 1:
             raise ValueError(f"this run has {len(found)} comparisons: choose from .report.comparisons")
@@ -37,16 +36,16 @@ class Results:
         return str(self._shown_as if self._shown_as.absolute() == self.path else self.path)
 
     def __repr__(self) -> str:
-        from pairsweep.orchestrator.report.terminal import render_lines
+        from pairsweep.orchestrator.render.terminal import render_lines
 
         return "\n".join(line.plain for line in render_lines(self.report))
 
     def _repr_html_(self) -> str | None:
         if not (find_spec("jinja2") and find_spec("matplotlib")):
             return None
-        from pairsweep.orchestrator.report.html import render_html
+        from pairsweep.orchestrator.render.html import render_html
 
-        page = render_html(report_run(Run.open(Path(self)), Options(plots=True)))
+        page = render_html(report_run(Run.open(Path(self)), ReportOptions(plots=True)))
         # A frame keeps the page's styles out of the notebook.
         return f'<iframe sandbox srcdoc="{html.escape(page)}" style="width:100%;height:40em;border:0"></iframe>'
 

@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from pairsweep.orchestrator import launch
+from pairsweep.orchestrator.actions import run as launch
 from pairsweep.orchestrator.errors import Interrupted
-from pairsweep.orchestrator.plan.freeze import Request
+from pairsweep.orchestrator.freeze.freeze import Request
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.sweep.load import parse_sweep, two_policies
 
@@ -72,7 +72,7 @@ def confirm(
     **where: Unpack[Where],
 ) -> "Results":
     """Run a finished run's winner against the baseline on the holdout."""
-    from pairsweep.orchestrator.protocol.confirmation import confirmation
+    from pairsweep.orchestrator.actions.confirm import confirmation
 
     with _progress(where):
         request = confirmation(Run.open(Path(run)), policy, seeds)
@@ -86,11 +86,11 @@ def resume(run: PathLike, *, other_packages: bool = False, **where: Unpack[Where
     return _drive(begin, where, Run.open(path).plan.environment.pool != "none")
 
 
-def _options(where: Where) -> launch.Options:
+def _options(where: Where) -> launch.PoolChoice:
     if unknown := where.keys() - Where.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
     ray = where.get("ray")
-    return launch.Options(where.get("workers"), "local" if ray is True else ray or None, ray is False)
+    return launch.PoolChoice(where.get("workers"), "local" if ray is True else ray or None, ray is False)
 
 
 def _progress(where: Where) -> AbstractContextManager[object]:

@@ -12,8 +12,8 @@ from threading import Thread
 
 import cloudpickle
 
+from pairsweep.orchestrator.actions.run import interrupt_on_signals
 from pairsweep.orchestrator.errors import Interrupted, PairsweepError, Stopped
-from pairsweep.orchestrator.launch import interrupt_on_signals
 from pairsweep.orchestrator.preload import preload_report
 from pairsweep.orchestrator.store.run import Run
 

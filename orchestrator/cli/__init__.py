@@ -8,7 +8,7 @@ from importlib import import_module
 import typer
 
 from pairsweep.orchestrator.errors import PairsweepError
-from pairsweep.orchestrator.terminal.text import printable
+from pairsweep.workers.spec.text import printable
 
 # Each is a function of the same name, in a module of the same name.
 _COMMANDS = {

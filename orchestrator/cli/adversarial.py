@@ -8,22 +8,22 @@ from pairsweep.orchestrator.errors import BadInput
 
 
 def adversarial(
-    run: o.RunFolder,
+    run: o.RunPath,
     policy: Annotated[str | None, Option(help="Only this candidate's seeds, or this grid's.")] = None,
     worst: Annotated[int, Option(min=0, help="How many of the largest losses to add.")] = 5,
     failed: Annotated[int, Option(min=0, help="How many failed seeds to add at most.")] = 100,
 ) -> None:
     """Add a run's failed and worst seeds to its sweep file's adversarial set."""
-    from pairsweep.orchestrator.protocol import seeds
-    from pairsweep.orchestrator.protocol.hard_seeds import NAME, add_seeds, failed_seeds, worst_seeds
-    from pairsweep.orchestrator.protocol.ledger import read_ledger
+    from pairsweep.orchestrator.actions.adversarial import NAME, add_seeds, failed_seeds, worst_seeds
+    from pairsweep.orchestrator.plan import seeds
     from pairsweep.orchestrator.protocol.looks import fresh_advice
     from pairsweep.orchestrator.protocol.winner import named_candidates
-    from pairsweep.orchestrator.report.from_run import read_run
-    from pairsweep.orchestrator.report.numbers import listing
+    from pairsweep.orchestrator.scores.from_run import read_run
+    from pairsweep.orchestrator.store.ledger import read_ledger
     from pairsweep.orchestrator.store.run import Run
     from pairsweep.orchestrator.sweep.load import load_sweep
-    from pairsweep.orchestrator.terminal.text import command, counted, printable
+    from pairsweep.orchestrator.text import command, listing
+    from pairsweep.workers.spec.text import counted, printable
 
     opened = Run.open(run)
     plan, source = opened.plan, read_run(opened)

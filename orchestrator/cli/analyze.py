@@ -61,10 +61,10 @@ def analyze(
     paper_bootstrap: r.PaperBootstrap = False,
 ) -> None:
     """Report scores that were made elsewhere."""
-    from pairsweep.orchestrator.analyze.from_files import read_files
-    from pairsweep.orchestrator.analyze.roles import Hints, parse_columns
     from pairsweep.orchestrator.report.build import build_report
-    from pairsweep.orchestrator.report.source import Options
+    from pairsweep.orchestrator.report.model import ReportOptions
+    from pairsweep.orchestrator.scores.imported.from_files import read_files
+    from pairsweep.orchestrator.scores.imported.roles import Hints, parse_columns
 
     r.check_formats(json, markdown, html)
     rules = {"margin": margin, "failure_score": failure_score, "alpha": alpha}
@@ -76,5 +76,5 @@ def analyze(
         raise BadInput("--require no-worse needs --margin: the largest loss that does not matter.")
     if require and all(series.policy == source.baseline for series in source.series):
         raise BadInput("--require needs a candidate to compare with the baseline.")
-    built = build_report(source, Options(resamples, paper_bootstrap, plots=html is not None))
+    built = build_report(source, ReportOptions(resamples, paper_bootstrap, plots=html is not None))
     r.show_report(built, json=json, markdown=markdown, html=html, detail=detail, require=require)

@@ -16,12 +16,13 @@ def check(
     from json import dumps
     from textwrap import indent
 
-    from pairsweep.orchestrator.check.sweep import Check
+    from pairsweep.orchestrator.actions.check.sweep import Check
+    from pairsweep.orchestrator.actions.run import interrupt_on_signals
     from pairsweep.orchestrator.errors import BadInput
-    from pairsweep.orchestrator.launch import interrupt_on_signals
-    from pairsweep.orchestrator.plan.freeze import Request
-    from pairsweep.orchestrator.terminal.text import counted, duration, one_line, printable
-    from pairsweep.workers.machine import usable_cores
+    from pairsweep.orchestrator.freeze.freeze import Request
+    from pairsweep.orchestrator.text import duration
+    from pairsweep.workers.spec.text import counted, one_line, printable
+    from pairsweep.workers.system.machine import usable_cores
 
     if workers is not None and workers < 1:
         raise BadInput(f"--workers must be at least 1, not {workers}.")

@@ -28,8 +28,8 @@ def compare(
     require: o.Require = None,
 ) -> None:
     """Compare two policies, without a sweep file."""
-    from pairsweep.orchestrator.launch import Options
-    from pairsweep.orchestrator.plan.freeze import Request
+    from pairsweep.orchestrator.actions.run import PoolChoice
+    from pairsweep.orchestrator.freeze.freeze import Request
     from pairsweep.orchestrator.sweep.load import parse_sweep, two_policies
 
     keys = {
@@ -43,4 +43,4 @@ def compare(
         "problem": {"gymnasium": gymnasium} if gymnasium else None,
     }
     request = Request(parse_sweep(two_policies(baseline, candidate, keys), "compare"), Path.cwd(), seed_set=seeds)
-    run_and_report(request, Options(workers, ray, no_ray), out, json, require)
+    run_and_report(request, PoolChoice(workers, ray, no_ray), out, json, require)

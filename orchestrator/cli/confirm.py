@@ -7,7 +7,7 @@ from pairsweep.orchestrator.cli.run import run_and_report
 
 
 def confirm(
-    run: o.RunFolder,
+    run: o.RunPath,
     policy: Annotated[
         str | None, Option(help="A candidate, or a grid to take the best of. Default: the winner.")
     ] = None,
@@ -23,11 +23,11 @@ def confirm(
 
     From validation seeds it takes each training run's best checkpoint, and otherwise the last.
     """
-    from pairsweep.orchestrator.launch import Options, interrupt_on_signals
-    from pairsweep.orchestrator.protocol.confirmation import confirmation
+    from pairsweep.orchestrator.actions.confirm import confirmation
+    from pairsweep.orchestrator.actions.run import PoolChoice, interrupt_on_signals
     from pairsweep.orchestrator.store.run import Run, refuse_to_overwrite
 
     if out:
         refuse_to_overwrite(out)
     interrupt_on_signals()
-    run_and_report(confirmation(Run.open(run), policy, seeds), Options(workers, ray, no_ray), out, json, require)
+    run_and_report(confirmation(Run.open(run), policy, seeds), PoolChoice(workers, ray, no_ray), out, json, require)

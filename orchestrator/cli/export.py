@@ -9,14 +9,14 @@ from pairsweep.orchestrator.errors import BadInput
 
 
 def export(
-    run: o.RunFolder,
+    run: o.RunPath,
     file: Annotated[Path, Argument(metavar="FILE", help="Ends in .parquet or .csv.", show_default=False)],
 ) -> None:
     """Write a run's rollouts as one table, with a column for each metric."""
-    from pairsweep.orchestrator.report.from_run import exported_terms
-    from pairsweep.orchestrator.report.table import wide_rows, with_terms, write_table
+    from pairsweep.orchestrator.actions.report import exported_terms
+    from pairsweep.orchestrator.store.export import wide_rows, with_terms, write_table
     from pairsweep.orchestrator.store.run import Run
-    from pairsweep.orchestrator.terminal.text import counted, one_line
+    from pairsweep.workers.spec.text import counted, one_line
 
     if file.suffix.lower() not in (".parquet", ".csv"):
         raise BadInput(f"{file}: the name must end in .parquet or .csv.")

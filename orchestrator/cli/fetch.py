@@ -1,12 +1,13 @@
 from pairsweep.orchestrator.cli import options as o
 
 
-def fetch(run: o.RunFolder) -> None:
+def fetch(run: o.RunPath) -> None:
     """Copy a submitted run's results from the cluster, finished or not."""
-    from pairsweep.orchestrator.cluster.submission import fetch_run
+    from pairsweep.orchestrator.actions.submit import fetch_run
     from pairsweep.orchestrator.driver.drive import committed
     from pairsweep.orchestrator.store.run import Run
-    from pairsweep.orchestrator.terminal.text import command, printable
+    from pairsweep.orchestrator.text import command
+    from pairsweep.workers.spec.text import printable
 
     fetch_run(run)
     fetched = Run.open(run)

@@ -25,10 +25,11 @@ def init(
     build: Annotated[list[str] | None, Option(help="A step that builds it. May be repeated.")] = None,
 ) -> None:
     """Write a sweep.toml: from pahcer_config.toml, AtCoder's tools folder, or a template."""
-    from pairsweep.orchestrator.init.write import Answers, write_project
-    from pairsweep.orchestrator.terminal import text
+    from pairsweep.orchestrator.actions.init.write import Answers, write_project
+    from pairsweep.orchestrator.text import command as spelled_command
+    from pairsweep.workers.spec.text import printable
 
     answers = Answers(template and template.value, time_limit, objective and objective.value, command, build or [])
     written = write_project(folder, answers)
-    print(text.printable(f"Wrote {', '.join(map(str, written))}. Next:"))
-    print(text.printable(f"  {text.command('run', *([] if folder == Path() else written[:1]))}"))
+    print(printable(f"Wrote {', '.join(map(str, written))}. Next:"))
+    print(printable(f"  {spelled_command('run', *([] if folder == Path() else written[:1]))}"))

@@ -6,7 +6,7 @@ from pairsweep.orchestrator.cli import options as o
 
 
 def replay(
-    run: o.RunFolder,
+    run: o.RunPath,
     policy: Annotated[str, Option(help="The policy to run again.", show_default=False)],
     seed: Annotated[int, Option(min=0, max=2**62 - 1, metavar="N", help="Its seed.", show_default=False)],
     budget: Annotated[str | None, Option(help="Which budget, if the run has several.")] = None,
@@ -17,8 +17,8 @@ def replay(
     pdb: Annotated[bool, Option("--pdb", help="Open the debugger where it raises or passes its deadline.")] = False,
 ) -> None:
     """Run one rollout again in the foreground, with a trace of its steps."""
-    from pairsweep.orchestrator.replay.choice import Choice
-    from pairsweep.orchestrator.replay.rerun import Replay, show_divergence
+    from pairsweep.orchestrator.actions.replay.choice import Choice
+    from pairsweep.orchestrator.actions.replay.rerun import Replay, show_divergence
     from pairsweep.orchestrator.store.run import Run
 
     opened = Run.open(run)

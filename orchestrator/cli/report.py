@@ -26,7 +26,7 @@ PaperBootstrap = Annotated[
 
 
 def report(
-    run: o.RunFolder,
+    run: o.RunPath,
     json: o.Json = False,
     markdown: Markdown = False,
     html: Html = None,
@@ -37,14 +37,14 @@ def report(
     paper_bootstrap: PaperBootstrap = False,
 ) -> None:
     """Report a run, finished or not."""
-    from pairsweep.orchestrator.report.from_run import report_run
-    from pairsweep.orchestrator.report.source import Options
+    from pairsweep.orchestrator.actions.report import report_run
+    from pairsweep.orchestrator.report.model import ReportOptions
     from pairsweep.orchestrator.store.run import Run
 
     check_formats(json, markdown, html)
     opened = Run.open(run)
     check_gate(opened.plan.sweep, require)
-    built = report_run(opened, Options(resamples, paper_bootstrap, plots=html is not None), by)
+    built = report_run(opened, ReportOptions(resamples, paper_bootstrap, plots=html is not None), by)
     show_report(built, json=json, markdown=markdown, html=html, detail=detail, require=require)
 
 
@@ -69,7 +69,7 @@ def check_gate(sweep: "Sweep", require: o.Gate | None) -> None:
 
 
 def show_run(run: "Run", json: bool = False, require: o.Gate | None = None) -> None:
-    from pairsweep.orchestrator.report.from_run import report_run
+    from pairsweep.orchestrator.actions.report import report_run
 
     show_report(report_run(run), json=json, require=require)
 
@@ -83,11 +83,11 @@ def show_report(
     detail: bool = False,
     require: o.Gate | None = None,
 ) -> None:
-    """Print a report, and exit with 3 if it fails the gate. For `html`, build it with `Options(plots=True)`."""
+    """Print a report, and exit with 3 if it fails the gate. For `html`, build it with `ReportOptions(plots=True)`."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if html:
-        from pairsweep.orchestrator.report.html import render_html
+        from pairsweep.orchestrator.render.html import render_html
 
         try:
             html.write_text(render_html(report), encoding="utf-8")
@@ -97,15 +97,16 @@ def show_report(
     if json:
         print(report.to_json(), flush=True)
     elif markdown:
-        from pairsweep.orchestrator.report.markdown import render_markdown
+        from pairsweep.orchestrator.render.markdown import render_markdown
 
         print(render_markdown(report, detail), flush=True)
     else:
-        from pairsweep.orchestrator.report.terminal import print_report
+        from pairsweep.orchestrator.render.terminal import print_report
 
         print_report(report, detail)
     if require and not report.passes(require.value):
-        from pairsweep.orchestrator.report.numbers import at, listing
+        from pairsweep.orchestrator.report.digits import at
+        from pairsweep.orchestrator.text import listing
 
         failed = [result for result in report.comparisons if not result.passes(require.value)]
         names = listing([f"{at(result.candidate, result.budget, report)} ({result.verdict})" for result in failed])
@@ -114,6 +115,6 @@ def show_report(
 
 
 def _say(text: str) -> None:
-    from pairsweep.orchestrator.terminal.text import one_line
+    from pairsweep.workers.spec.text import one_line
 
     print(one_line(text), file=sys.stderr)

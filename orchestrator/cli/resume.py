@@ -7,7 +7,7 @@ from pairsweep.orchestrator.cli import options as o
 
 
 def resume(
-    run: o.RunFolder,
+    run: o.RunPath,
     workers: o.Workers = None,
     ray: o.Ray = None,
     no_ray: o.NoRay = False,
@@ -19,11 +19,11 @@ def resume(
     require: o.Require = None,
 ) -> None:
     """Finish an interrupted run. What it committed is not run again."""
-    from pairsweep.orchestrator import launch
+    from pairsweep.orchestrator.actions import run as launch
     from pairsweep.orchestrator.cli.report import check_gate, show_run
     from pairsweep.orchestrator.store.run import Run
 
     check_gate(Run.open(run).plan.sweep, require)
     launch.interrupt_on_signals()
-    with launch.resume(run, launch.Options(workers, ray, no_ray), folder, other_packages=other_packages) as finished:
+    with launch.resume(run, launch.PoolChoice(workers, ray, no_ray), folder, other_packages=other_packages) as finished:
         show_run(finished, json=json, require=require)

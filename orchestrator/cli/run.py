@@ -7,8 +7,8 @@ from typer import Option
 from pairsweep.orchestrator.cli import options as o
 
 if TYPE_CHECKING:
-    from pairsweep.orchestrator.launch import Options
-    from pairsweep.orchestrator.plan.freeze import Request
+    from pairsweep.orchestrator.actions.run import PoolChoice
+    from pairsweep.orchestrator.freeze.freeze import Request
 
 
 def run(
@@ -24,8 +24,8 @@ def run(
     reuse_from: Annotated[Path | None, Option(metavar="RUN", help="As --reuse, but only from this run.")] = None,
 ) -> None:
     """Run a sweep, and report its verdict."""
-    from pairsweep.orchestrator.launch import Options
-    from pairsweep.orchestrator.plan.freeze import Request
+    from pairsweep.orchestrator.actions.run import PoolChoice
+    from pairsweep.orchestrator.freeze.freeze import Request
 
     request = Request.from_file(sweep, seeds)
     if reuse_from:
@@ -34,14 +34,14 @@ def run(
         request = replace(request, reuse=(Run.open(reuse_from).path,))
     elif reuse:
         request = replace(request, reuse=(request.home / "runs", request.home, out.parent if out else Path()))
-    run_and_report(request, Options(workers, ray, no_ray), out, json, require)
+    run_and_report(request, PoolChoice(workers, ray, no_ray), out, json, require)
 
 
 def run_and_report(
-    request: "Request", options: "Options", out: Path | None, json: bool, require: o.Gate | None
+    request: "Request", options: "PoolChoice", out: Path | None, json: bool, require: o.Gate | None
 ) -> None:
+    from pairsweep.orchestrator.actions.run import interrupt_on_signals, start
     from pairsweep.orchestrator.cli.report import check_gate, show_run
-    from pairsweep.orchestrator.launch import interrupt_on_signals, start
 
     check_gate(request.sweep, require)
     interrupt_on_signals()

@@ -14,7 +14,7 @@ def runs(
     from dataclasses import asdict
     from json import dumps
 
-    from pairsweep.orchestrator.protocol.history import history, history_lines, ledger_folder
+    from pairsweep.orchestrator.actions.runs import history, history_lines, ledger_folder
 
     home = ledger_folder(folder)
     looks = history(home)

@@ -8,7 +8,7 @@ from pairsweep.orchestrator.cli import options as o
 from pairsweep.orchestrator.errors import BadInput
 
 if TYPE_CHECKING:
-    from pairsweep.orchestrator.protocol.sizing import Sizing
+    from pairsweep.orchestrator.actions.size import Sizing
 
 _SMALL_PILOT = 30
 
@@ -32,11 +32,11 @@ def size(
     from dataclasses import asdict
     from json import dumps
 
-    from pairsweep.orchestrator.driver.placement import check_workers
-    from pairsweep.orchestrator.launch import Options, interrupt_on_signals, start
-    from pairsweep.orchestrator.plan.freeze import Request
+    from pairsweep.orchestrator.actions.run import PoolChoice, interrupt_on_signals, start
+    from pairsweep.orchestrator.actions.size import pilot_request, size_from
+    from pairsweep.orchestrator.freeze.freeze import Request
+    from pairsweep.orchestrator.pools.choose import check_workers
     from pairsweep.orchestrator.protocol.review import record_pilot
-    from pairsweep.orchestrator.protocol.sizing import pilot_request, size_from
     from pairsweep.orchestrator.store.run import Run
 
     if not math.isfinite(difference) or not difference:
@@ -50,7 +50,9 @@ def size(
         raise BadInput(f"{source}: no such run or sweep file.")
     else:
         interrupt_on_signals()
-        with start(pilot_request(Request.from_file(source), policy, pilot), Options(workers, ray, no_ray), out) as run:
+        with start(
+            pilot_request(Request.from_file(source), policy, pilot), PoolChoice(workers, ray, no_ray), out
+        ) as run:
             record_pilot(run)
     sizing = size_from(run, difference, power, policy, workers)
     print(dumps(asdict(sizing), indent=1) if json else _in_words(sizing))
@@ -59,7 +61,8 @@ def size(
 def _in_words(sizing: "Sizing") -> str:
     from textwrap import fill
 
-    from pairsweep.orchestrator.terminal.text import counted, duration, one_line
+    from pairsweep.orchestrator.text import duration
+    from pairsweep.workers.spec.text import counted, one_line
 
     who = f"{sizing.candidate}{f' at {sizing.budget}' if sizing.budget else ''} against {sizing.baseline}"
     basis = f"From {counted(sizing.pilot, 'pair')} of {who} in {sizing.run}"

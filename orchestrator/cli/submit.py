@@ -15,12 +15,13 @@ def submit(
     seeds: o.SeedSetName = "tuning",
 ) -> None:
     """Start a sweep on a cluster's head. It goes on when this machine is closed."""
-    from pairsweep.orchestrator.cluster.submission import submit_run, submit_sweep
-    from pairsweep.orchestrator.driver.placement import check_workers
+    from pairsweep.orchestrator.actions.submit import submit_run, submit_sweep
     from pairsweep.orchestrator.errors import BadInput
-    from pairsweep.orchestrator.plan.freeze import Request
+    from pairsweep.orchestrator.freeze.freeze import Request
+    from pairsweep.orchestrator.pools.choose import check_workers
     from pairsweep.orchestrator.store.run import Run
-    from pairsweep.orchestrator.terminal.text import command, printable
+    from pairsweep.orchestrator.text import command
+    from pairsweep.workers.spec.text import printable
 
     if not cluster.is_file():
         raise BadInput(f"{cluster}: no such file. Give --cluster the file that you gave `ray up`.")

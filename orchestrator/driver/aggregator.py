@@ -8,8 +8,8 @@ import pyarrow as pa
 from pairsweep.orchestrator.driver.ranges import Ranges
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.stats.scores import Floats, Rules, oriented
-from pairsweep.workers.columns import numbers, to_numpy
-from pairsweep.workers.layout import Integers
+from pairsweep.workers.rows.columns import numbers, to_numpy
+from pairsweep.workers.spec.layout import Integers
 
 COLUMNS = ("status", "score", "elapsed_ms", "simulations", "fail_reason", "traceback", "lane", "position")
 

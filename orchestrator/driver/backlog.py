@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pairsweep.workers.board import CAPACITY
-from pairsweep.workers.layout import Batch, Layout
+from pairsweep.workers.rows.board import CAPACITY
+from pairsweep.workers.spec.layout import Batch, Layout
 
 _BATCH_SECONDS = 0.5
 # With many slots batches grow longer, so that the driver handles no more than this many a second.

@@ -5,15 +5,15 @@ from typing import Protocol
 
 from pairsweep.orchestrator.driver.aggregator import COLUMNS, Aggregator, FirstFailure
 from pairsweep.orchestrator.driver.pool import Pool
-from pairsweep.orchestrator.driver.progress import Progress, Tracker
+from pairsweep.orchestrator.driver.progress import Tracker
 from pairsweep.orchestrator.driver.recorder import Recorder
 from pairsweep.orchestrator.driver.scheduler import Scheduler
-from pairsweep.orchestrator.driver.status import STATUS_FILE, write_status
 from pairsweep.orchestrator.errors import PairsweepError
 from pairsweep.orchestrator.preload import preload_report
 from pairsweep.orchestrator.store.partitions import Committer, read_rows
 from pairsweep.orchestrator.store.run import Run
-from pairsweep.workers.job import Job
+from pairsweep.orchestrator.store.status import STATUS_FILE, Progress, write_status
+from pairsweep.workers.spec.job import Job
 
 _STATUS_SECONDS = 0.9
 

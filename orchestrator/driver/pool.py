@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
-from pairsweep.workers.faults import Lost, SetupFault
-from pairsweep.workers.job import Job
-from pairsweep.workers.layout import Batch
-from pairsweep.workers.slot import Result, Slot
+from pairsweep.workers.slot.slot import BatchResult, Slot
+from pairsweep.workers.spec.faults import Lost, SetupFault
+from pairsweep.workers.spec.job import Job
+from pairsweep.workers.spec.layout import Batch
 
 if TYPE_CHECKING:
     from pairsweep.orchestrator.plan.model import Plan
@@ -27,7 +27,7 @@ class Joined:
 @dataclass(frozen=True)
 class Finished:
     slot: int
-    result: Result
+    result: BatchResult
 
 
 @dataclass(frozen=True)

@@ -2,39 +2,16 @@
 
 import time
 from collections import deque
-from dataclasses import dataclass
 
 import numpy as np
 
 from pairsweep.orchestrator.driver.aggregator import Aggregator, FirstFailure
 from pairsweep.orchestrator.plan.model import Plan
+from pairsweep.orchestrator.store.status import PolicyProgress, Progress
 
 _RATE_SECONDS = 30
 # A policy whose first so many rollouts all fail most likely has a mistake in it.
 _ALL_FAILED = 3
-
-
-@dataclass(frozen=True)
-class PolicyProgress:
-    name: str
-    finished: int
-    planned: int
-    timeouts: int
-    other_failures: int
-    simulations_per_second: float | None
-    # The mean difference from the baseline over the first seeds of the plan.
-    provisional: float | None
-
-
-@dataclass(frozen=True)
-class Progress:
-    finished: int
-    planned: int
-    policies: list[PolicyProgress]
-    per_second: float | None
-    seconds_left: float | None
-    slots_by_node: dict[str, int]
-    retries: int
 
 
 class Tracker:

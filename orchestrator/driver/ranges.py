@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pairsweep.workers.layout import Integers
+from pairsweep.workers.spec.layout import Integers
 
 
 class Ranges:

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from pairsweep.orchestrator.driver.aggregator import Aggregator
 from pairsweep.orchestrator.errors import Stopped
-from pairsweep.orchestrator.store.partitions import Committer, combine
-from pairsweep.workers.partition import read_partition
+from pairsweep.orchestrator.store.partitions import Committer, combine_batches
+from pairsweep.workers.rows.partition import read_partition
 
 _TICK_SECONDS = 0.5
 _COMMIT_SECONDS = 0.9
@@ -65,7 +65,7 @@ class Recorder:
                 closing = self._closing
                 partitions = [self._arrived.popleft() for _ in range(len(self._arrived))]
                 self._taken += sum(map(len, partitions))
-                for rows in combine([read_partition(partition) for partition in partitions]):
+                for rows in combine_batches([read_partition(partition) for partition in partitions]):
                     self._aggregator.add(rows)
                     waiting.append(rows)
                 del partitions

@@ -11,8 +11,8 @@ from time import monotonic
 from pairsweep.orchestrator.driver.backlog import Backlog
 from pairsweep.orchestrator.driver.pool import Event, Finished, Halted, Joined, Pool, Shortened
 from pairsweep.orchestrator.errors import Stopped
-from pairsweep.workers.job import Job
-from pairsweep.workers.layout import Batch
+from pairsweep.workers.spec.job import Job
+from pairsweep.workers.spec.layout import Batch
 
 MAX_ATTEMPTS = 8
 _RESIZE_SECONDS = 0.1

@@ -1,1 +1,1 @@
-"""The plan: a sweep expanded and frozen, with fingerprints of what it depends on."""
+"""The plan as data, and pure functions of it: its arrangement, identity and seeds."""

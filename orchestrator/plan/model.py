@@ -5,10 +5,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from pairsweep.orchestrator.sweep.schema import SeedSet, Sweep, Table
+from pairsweep.orchestrator.sweep.schema import Schema, SeedSet, Sweep
 from pairsweep.orchestrator.sweep.units import parse_bytes
-from pairsweep.workers.job import Budget, Job, Lane, Policy, Problem
-from pairsweep.workers.layout import Layout
+from pairsweep.workers.spec.job import Budget, Job, Lane, Policy, Problem
+from pairsweep.workers.spec.layout import Layout
 
 FORMAT = 1
 
@@ -22,7 +22,7 @@ class LaneKey(NamedTuple):
     deadline: float
 
 
-class Tasks(Table):
+class Tasks(Schema):
     """Everything that will be run, and in what order."""
 
     seed_set: str
@@ -46,7 +46,7 @@ class Tasks(Table):
         return Layout(self.seeds.values, self.stages, [lane.timed for lane in self.lanes])
 
 
-class Code(Table):
+class Code(Schema):
     """Fingerprints of the user's files. Paths are relative to `project`, the folder that holds them all."""
 
     project: str
@@ -69,7 +69,7 @@ class Code(Table):
         return Path(os.path.normpath(os.path.join(self.project, self.folder)))
 
 
-class Environment(Table):
+class Environment(Schema):
     pairsweep: str
     python: str
     system: str
@@ -84,7 +84,7 @@ class Environment(Table):
     git_dirty: bool | None = None
 
 
-class Look(Table):
+class Look(Schema):
     """What the ledger knew of these seeds when the plan was frozen."""
 
     number: int = 1
@@ -97,7 +97,7 @@ class Look(Table):
     first_verdict: str | None = None
 
 
-class Plan(Table):
+class Plan(Schema):
     format: int = FORMAT
     id: str
     created: float

@@ -1,1 +1,1 @@
-"""The evaluation protocol: seed sets, the ledger of looks, and what follows from it."""
+"""Looks, gaps and winners: functions of a plan, a ledger and a report."""

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 
 from pairsweep.orchestrator.plan.model import Plan
-from pairsweep.orchestrator.protocol.identity import comparable, digest, same_problem
-from pairsweep.orchestrator.protocol.ledger import Entry, Lead, Ledger
-from pairsweep.orchestrator.protocol.seeds import PILOT, is_holdout
-from pairsweep.orchestrator.report.model import Gap, Note, Report
-from pairsweep.orchestrator.report.numbers import at, difference_digits, share
+from pairsweep.orchestrator.plan.seeds import PILOT, is_holdout
+from pairsweep.orchestrator.protocol.entries import comparable, digest, same_problem
+from pairsweep.orchestrator.report.digits import at, difference_digits, share
+from pairsweep.orchestrator.report.model import Gap, Report
+from pairsweep.orchestrator.scores.facts import Note
+from pairsweep.orchestrator.store.ledger import Entry, Lead, Ledger
 from pairsweep.stats.describe import Estimate, gap
 
 _MOST_CANDIDATES = 3

@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.notices import notice
+from pairsweep.orchestrator.plan import seeds
 from pairsweep.orchestrator.plan.model import Look, Plan
-from pairsweep.orchestrator.protocol import seeds
-from pairsweep.orchestrator.protocol.identity import describe_look, run_name, same_problem
-from pairsweep.orchestrator.protocol.ledger import LEDGER, Entry, Ledger, Outcome, appending, read_ledger
+from pairsweep.orchestrator.protocol.entries import describe_look, run_name, same_problem
+from pairsweep.orchestrator.store.ledger import LEDGER, Entry, Ledger, Outcome, appending, read_ledger
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.sweep.schema import SeedSet, Sweep
-from pairsweep.orchestrator.terminal.notices import notice
-from pairsweep.orchestrator.terminal.text import command, one_line
+from pairsweep.orchestrator.text import command
+from pairsweep.workers.spec.text import one_line
 
 
 def check_seeds(sweep: Sweep, home: Path, sweep_file: str | None) -> None:

@@ -10,15 +10,16 @@ import numpy as np
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.model import Look, Plan
+from pairsweep.orchestrator.protocol.entries import describe_look, digest, headline_digests, run_name
 from pairsweep.orchestrator.protocol.gaps import find_gaps, find_leads, survival
-from pairsweep.orchestrator.protocol.identity import describe_look, digest, headline_digests, run_name
-from pairsweep.orchestrator.protocol.ledger import Entry, Lead, Ledger, Outcome, appending, read_ledger
 from pairsweep.orchestrator.protocol.looks import advice_for, find_run, first_outcome, judge
 from pairsweep.orchestrator.report.build import build_report
-from pairsweep.orchestrator.report.model import Note, Report
-from pairsweep.orchestrator.report.numbers import at, difference_digits
-from pairsweep.orchestrator.report.rows import Rows
-from pairsweep.orchestrator.report.source import Options, Source
+from pairsweep.orchestrator.report.digits import at, difference_digits
+from pairsweep.orchestrator.report.model import Report, ReportOptions
+from pairsweep.orchestrator.scores.facts import Note
+from pairsweep.orchestrator.scores.model import Scores
+from pairsweep.orchestrator.scores.rows import Rows
+from pairsweep.orchestrator.store.ledger import Entry, Lead, Ledger, Outcome, appending, read_ledger
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.stats.scores import Floats
 
@@ -26,7 +27,7 @@ from pairsweep.stats.scores import Floats
 _MOST_LEADS = 12
 
 
-def reviewed_report(run: Run, source: Source, options: Options | None = None) -> Report:
+def reviewed_report(run: Run, source: Scores, options: ReportOptions | None = None) -> Report:
     """Build the report of `source`, which was read from `run`. The first complete one goes to the ledger."""
     plan, notes = run.plan, []
     try:
@@ -70,7 +71,7 @@ def record_pilot(run: Run) -> None:
         lines.append(Outcome(id=run.plan.id, time=datetime.now(UTC), verdict="used to size a run"))
 
 
-def _checked(run: Run, source: Source, entry: Entry, ledger: Ledger, scores: str) -> Source:
+def _checked(run: Run, source: Scores, entry: Entry, ledger: Ledger, scores: str) -> Scores:
     """A holdout that was fresh when it began may prove a second draw, or an earlier look may have been merged in."""
     plan, look = run.plan, run.plan.look
     before = Ledger([other for other in ledger.entries if other.time < entry.time], ledger.outcomes)
@@ -92,7 +93,7 @@ def _checked(run: Run, source: Source, entry: Entry, ledger: Ledger, scores: str
     return replace(source, holdout="spent", withheld=f"{reason} {advice_for(plan, ledger)}", notes=notes)
 
 
-def _contradicted(run: Run, source: Source, twins: list[Entry], entry: Entry) -> Entry | None:
+def _contradicted(run: Run, source: Scores, twins: list[Entry], entry: Entry) -> Entry | None:
     """An earlier, abandoned look at this plan whose rows show that the policies do not repeat themselves."""
     own = {_lane_key(run.plan, lane): series.scores for lane, series in enumerate(source.series)}
     for twin in twins:

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from pairsweep.orchestrator.errors import BadInput, suggestion
-from pairsweep.orchestrator.report.model import Report
-from pairsweep.orchestrator.report.problems import Problems
-from pairsweep.orchestrator.report.source import Options, Series, Source
+from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.report.model import Report, ReportOptions
+from pairsweep.orchestrator.report.normaliser import Normaliser
+from pairsweep.orchestrator.scores.model import Scores, Series
 from pairsweep.stats.scores import Rules, finished
-from pairsweep.workers.job import Policy
+from pairsweep.workers.spec.job import Policy
+from pairsweep.workers.spec.text import suggestion
 
 
 def named_candidates(policies: Sequence[Policy], baseline: str, name: str | None) -> list[str]:
@@ -37,9 +38,9 @@ def trained_rivals(policies: Sequence[Policy], baseline: str, winner: str) -> in
     return len(set(trained.values())) if winner in trained else 0
 
 
-def pick_checkpoints(source: Source) -> Source:
+def pick_checkpoints(source: Scores) -> Scores:
     """Only the last checkpoint of each training run, or on validation seeds its best."""
-    problems = Problems(source, Options())
+    problems = Normaliser(source, ReportOptions())
     sign = Rules(problems.objective).sign
     runs: dict[tuple[str, str | None], dict[str | None, list[Series]]] = {}
     for series in source.series:

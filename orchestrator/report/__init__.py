@@ -1,1 +1,1 @@
-"""One path from rows to report: a `source` is built into a `model`, and its `sections` are rendered."""
+"""The report's model, and how it is computed from scores."""

@@ -6,17 +6,25 @@ from itertools import pairwise
 
 import numpy as np
 
-from pairsweep.orchestrator.errors import BadInput, suggestion
+from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.report.comparisons import all_cases, compare_sides, judge
 from pairsweep.orchestrator.report.conclusion import conclusion
-from pairsweep.orchestrator.report.model import BudgetStep, Leaderboard, PolicyResult, Report, Result
+from pairsweep.orchestrator.report.model import (
+    BudgetStep,
+    CandidateResult,
+    Leaderboard,
+    PolicyResult,
+    Report,
+    ReportOptions,
+)
+from pairsweep.orchestrator.report.normaliser import Normaliser
 from pairsweep.orchestrator.report.notes import find_notes
 from pairsweep.orchestrator.report.policies import describe_policy
-from pairsweep.orchestrator.report.problems import Problems
-from pairsweep.orchestrator.report.sides import Side, gather, matches, same_seeds
-from pairsweep.orchestrator.report.source import Options, Source
+from pairsweep.orchestrator.scores.model import Scores
+from pairsweep.orchestrator.scores.sides import Side, gather, matches, same_seeds
 from pairsweep.stats.grid import find_leaders
 from pairsweep.stats.scores import Rules
+from pairsweep.workers.spec.text import suggestion
 
 MOST_CASES = 20_000
 _CHOSEN = "Adversarial seeds were chosen, not sampled, so they give results case by case and no verdict."
@@ -24,8 +32,8 @@ _CHOSEN = "Adversarial seeds were chosen, not sampled, so they give results case
 
 # Scores near the limits of floating point give figures that are not finite, and those are shown as unknown.
 @np.errstate(all="ignore")
-def build_report(source: Source, options: Options | None = None) -> Report:
-    sides, problems = gather(source.series, source.baseline), Problems(source, options or Options())
+def build_report(source: Scores, options: ReportOptions | None = None) -> Report:
+    sides, problems = gather(source.series, source.baseline), Normaliser(source, options or ReportOptions())
     baselines = {side.budget: side for side in sides if side.policy == source.baseline}
     if not baselines:
         known = {side.policy: None for side in sides}
@@ -65,7 +73,7 @@ def build_report(source: Source, options: Options | None = None) -> Report:
         budget_steps=[] if withheld else _budget_steps(sides, problems, rules),
         by=source.by,
         cases=[case for side in listed for case in all_cases(baselines[side.budget], side, problems, most)],
-        gaps=list(source.gaps) if complete else [],
+        gaps=[],
         failures=list(source.causes),
         notes=[],
         retried=source.retried,
@@ -76,7 +84,7 @@ def build_report(source: Source, options: Options | None = None) -> Report:
     return replace(report, notes=[*find_notes(report, problems), *source.notes], conclusion=conclusion(report))
 
 
-def _with_ladder(policies: list[PolicyResult], source: Source) -> list[PolicyResult]:
+def _with_ladder(policies: list[PolicyResult], source: Scores) -> list[PolicyResult]:
     # A mean that leaves failures out could climb the ladder by failing on hard seeds.
     whole = source.rules.failure_score is not None
     means = {(result.policy, result.budget): result.mean for result in policies if whole or not result.failed}
@@ -92,7 +100,9 @@ def _with_ladder(policies: list[PolicyResult], source: Source) -> list[PolicyRes
     return [placed(result) for result in policies]
 
 
-def _leaderboards(candidates: Sequence[Side], results: Sequence[Result], problems: Problems) -> list[Leaderboard]:
+def _leaderboards(
+    candidates: Sequence[Side], results: Sequence[CandidateResult], problems: Normaliser
+) -> list[Leaderboard]:
     boards, by_name = [], {(result.candidate, result.budget): result for result in results}
     for budget in {side.budget: None for side in candidates}:
         sides = [side for side in candidates if side.budget == budget]
@@ -110,7 +120,7 @@ def _leaderboards(candidates: Sequence[Side], results: Sequence[Result], problem
     return boards
 
 
-def _budget_steps(sides: Sequence[Side], problems: Problems, rules: Rules) -> list[BudgetStep]:
+def _budget_steps(sides: Sequence[Side], problems: Normaliser, rules: Rules) -> list[BudgetStep]:
     """Only budgets of one kind have an order: times or simulations, for a step or for a rollout."""
     known = [budget for budget in problems.source.budgets if budget.seconds or budget.simulations]
     ordered = sorted(((b.per_step, b.seconds is None), b.seconds or b.simulations, b.text) for b in known)

@@ -8,10 +8,10 @@ import numpy as np
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.report.groups import group_differences
-from pairsweep.orchestrator.report.model import Case, Result, Sample, Trace
-from pairsweep.orchestrator.report.problems import Problems
-from pairsweep.orchestrator.report.sides import Match, Side, joined, matches
-from pairsweep.orchestrator.report.source import Series
+from pairsweep.orchestrator.report.model import CandidateResult, Case, Sample, Trace
+from pairsweep.orchestrator.report.normaliser import Normaliser
+from pairsweep.orchestrator.scores.model import Series
+from pairsweep.orchestrator.scores.sides import Pairs, Side, joined, matches
 from pairsweep.stats.describe import running_mean, summarize, variance_removed, worst_pairs
 from pairsweep.stats.paired import compare_pairs
 from pairsweep.stats.scores import Floats, Rules, finished
@@ -24,7 +24,7 @@ _SAMPLE = 1500
 _BINS = 40
 
 
-def judge(baseline: Side, candidate: Side, found: Sequence[Match], problems: Problems, rules: Rules) -> Comparison:
+def judge(baseline: Side, candidate: Side, found: Sequence[Pairs], problems: Normaliser, rules: Rules) -> Comparison:
     """The verdict, by the method that suits what the two sides share."""
     if not found or not all(len(series.scores) for match in found for series in match.baseline + match.candidate):
         return Comparison(0, reason="The two sides have no scores to compare.", rules=rules)
@@ -43,7 +43,9 @@ def judge(baseline: Side, candidate: Side, found: Sequence[Match], problems: Pro
         raise BadInput(f"{candidate.policy} against {baseline.policy}: {error}.") from None
 
 
-def compare_sides(baseline: Side, candidate: Side, problems: Problems, rules: Rules, no_sample: str | None) -> Result:
+def compare_sides(
+    baseline: Side, candidate: Side, problems: Normaliser, rules: Rules, no_sample: str | None
+) -> CandidateResult:
     """`no_sample` is why the seeds are no sample of a fixed size, which leaves only the mean difference."""
     source, found = problems.source, matches(baseline, candidate)
     paired = bool(found) and all(match.paired for match in found)
@@ -68,7 +70,7 @@ def compare_sides(baseline: Side, candidate: Side, problems: Problems, rules: Ru
         for case in cases(match, own, worst_pairs(own, _WORST).tolist(), problems)
     ]
     inconclusive = verdict.verdict == "inconclusive"
-    return Result(
+    return CandidateResult(
         **vars(verdict),
         baseline=baseline.policy,
         candidate=candidate.policy,
@@ -88,7 +90,7 @@ def compare_sides(baseline: Side, candidate: Side, problems: Problems, rules: Ru
     )
 
 
-def all_cases(baseline: Side, candidate: Side, problems: Problems, most: int) -> list[Case]:
+def all_cases(baseline: Side, candidate: Side, problems: Normaliser, most: int) -> list[Case]:
     listed = []
     for match in matches(baseline, candidate):
         if match.paired:
@@ -97,7 +99,7 @@ def all_cases(baseline: Side, candidate: Side, problems: Problems, most: int) ->
     return listed
 
 
-def cases(match: Match, differences: Floats, positions: Iterable[int], problems: Problems) -> list[Case]:
+def cases(match: Pairs, differences: Floats, positions: Iterable[int], problems: Normaliser) -> list[Case]:
     source, found = problems.source, []
 
     def worst_and_mean(runs: list[Series], at: int) -> tuple[Series, float | None]:
@@ -116,12 +118,12 @@ def _known(value: float) -> float | None:
     return None if math.isnan(value) else float(value)
 
 
-def _differences(match: Match, problems: Problems, rules: Rules) -> Floats:
+def _differences(match: Pairs, problems: Normaliser, rules: Rules) -> Floats:
     differences, span = match.differences(rules), problems.span(match.candidate[0].problem)
     return differences if span == 1 else differences / span
 
 
-def _false_ties(match: Match) -> int:
+def _false_ties(match: Pairs) -> int:
     return sum(
         int(np.count_nonzero((old.scores == new.scores) & (old.remainders != new.remainders)))
         for old in match.baseline

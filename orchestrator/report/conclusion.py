@@ -2,10 +2,11 @@
 
 import math
 
-from pairsweep.orchestrator.report.model import PolicyResult, Report, Result
-from pairsweep.orchestrator.report.numbers import at, difference_digits, listing, score_digits, share
-from pairsweep.orchestrator.report.overview import contenders
-from pairsweep.orchestrator.terminal.text import counted
+from pairsweep.orchestrator.render.sections.overview import contenders
+from pairsweep.orchestrator.report.digits import at, difference_digits, score_digits, share
+from pairsweep.orchestrator.report.model import CandidateResult, PolicyResult, Report
+from pairsweep.orchestrator.text import listing
+from pairsweep.workers.spec.text import counted
 
 _VERDICTS = {"withheld": "without a verdict"}
 
@@ -28,7 +29,7 @@ def conclusion(report: Report) -> str:
     return _several(report, results)
 
 
-def sentence(report: Report, result: Result) -> str:
+def sentence(report: Report, result: CandidateResult) -> str:
     """One comparison in words."""
     name, other = at(result.candidate, result.budget, report), result.baseline
     metric, over, digits = _metric(report, result), _over(report, result), difference_digits(report)
@@ -54,12 +55,12 @@ def sentence(report: Report, result: Result) -> str:
     return f"{name} is {result.verdict} than {other} by {size} in {metric} {over}."
 
 
-def _metric(report: Report, result: Result) -> str:
+def _metric(report: Report, result: CandidateResult) -> str:
     statistic = "IQM" if result.statistic == "iqm" else "mean"
     return f"{statistic} {'normalised ' * (report.normalised and report.scale == 'absolute')}{report.metric}"
 
 
-def _over(report: Report, result: Result | None, policy: PolicyResult | None = None) -> str:
+def _over(report: Report, result: CandidateResult | None, policy: PolicyResult | None = None) -> str:
     if result:
         policy = next(p for p in report.policies if (p.policy, p.budget) == (result.candidate, result.budget))
     assert policy
@@ -88,7 +89,7 @@ def _alone(report: Report, policy: PolicyResult) -> str:
     return f"{name} has a mean {metric} of {figure} {_over(report, None, policy)}."
 
 
-def _several(report: Report, results: list[Result]) -> str:
+def _several(report: Report, results: list[CandidateResult]) -> str:
     budget = results[-1].budget
     verdicts = [result.verdict for result in results]
     order = ("better", "equivalent", "inconclusive", "worse", "withheld")

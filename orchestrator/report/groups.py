@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from pairsweep.orchestrator.report.model import Group
-from pairsweep.orchestrator.report.sides import Match, joined
-from pairsweep.orchestrator.report.source import Labels
+from pairsweep.orchestrator.scores.model import Labels
+from pairsweep.orchestrator.scores.sides import Pairs, joined
 from pairsweep.stats.paired import compare_pairs
 from pairsweep.stats.scores import Floats, Rules, finished
 
@@ -16,7 +16,7 @@ _MOST_LABELS = 20
 _UNKNOWN = "(not recorded)"
 
 
-def group_differences(found: Sequence[Match], differences: Floats, rules: Rules, intervals: bool) -> list[Group]:
+def group_differences(found: Sequence[Pairs], differences: Floats, rules: Rules, intervals: bool) -> list[Group]:
     """A pair takes the candidate's value, or the baseline's where the candidate recorded none."""
     values, names = [], None
     for match in found:

@@ -10,43 +10,12 @@ from typing import Any, Literal
 
 from pydantic_core import to_json
 
+from pairsweep.orchestrator.scores.facts import Cause, NodeSpeed, Note
 from pairsweep.stats.describe import Estimate
 from pairsweep.stats.intervals import Interval
 from pairsweep.stats.profiles import Profile
 from pairsweep.stats.scores import Objective, Scale
 from pairsweep.stats.verdict import Comparison, Gate
-
-
-@dataclass(frozen=True)
-class Note:
-    """Something the reader should know. `kind` is a fixed word, for programs."""
-
-    kind: str
-    text: str
-    command: str | None = None
-
-
-@dataclass(frozen=True)
-class Cause:
-    """A policy's failures whose reasons differ only in numbers and quoted text, with the earliest as an example."""
-
-    policy: str
-    status: str
-    reason: str
-    count: int
-    seed: int | None = None
-    traceback: str | None = None
-    replay: str | None = None
-
-
-@dataclass(frozen=True)
-class Node:
-    node: str
-    cpu_model: str
-    rollouts: int
-    simulations_per_second: float | None
-    # Its simulations, over those that the run's average node does in the same time on the same tasks.
-    relative_speed: float | None
 
 
 @dataclass(frozen=True)
@@ -195,7 +164,7 @@ class Sample:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Result(Comparison):
+class CandidateResult(Comparison):
     """A candidate against the baseline under one budget, over all problems and training runs."""
 
     baseline: str
@@ -275,7 +244,7 @@ class Report:
     withheld: str | None
     normalised: bool
     policies: list[PolicyResult]
-    comparisons: list[Result]
+    comparisons: list[CandidateResult]
     # The random policy and the oracle, if other candidates stand beside them. They are on no leaderboard.
     yardsticks: list[str]
     leaderboards: list[Leaderboard]
@@ -286,7 +255,7 @@ class Report:
     failures: list[Cause]
     notes: list[Note]
     retried: int
-    nodes: list[Node]
+    nodes: list[NodeSpeed]
     reused: dict[str, str]
     environment: dict[str, Any]
 
@@ -297,3 +266,12 @@ class Report:
     def to_json(self) -> str:
         """Strict JSON in ASCII. A figure that is not finite is null."""
         return json.dumps(json.loads(to_json(self, inf_nan_mode="null")), indent=1)
+
+
+@dataclass(frozen=True)
+class ReportOptions:
+    # For the bootstrap over several problems. `paper_bootstrap` draws as Agarwal et al. (2021) do.
+    resamples: int | None = None
+    paper_bootstrap: bool = False
+    # Also keep the histograms and samples that only plots need.
+    plots: bool = False

@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterator
 from statistics import median
 
-from pairsweep.orchestrator.report.model import Note, PolicyResult, Report, Result
-from pairsweep.orchestrator.report.numbers import amount, at, difference_digits, listing, milliseconds, share
-from pairsweep.orchestrator.report.overview import contenders
-from pairsweep.orchestrator.report.problems import Problems
-from pairsweep.orchestrator.report.source import Source
-from pairsweep.orchestrator.terminal.text import command, counted
+from pairsweep.orchestrator.render.sections.overview import contenders
+from pairsweep.orchestrator.report.digits import amount, at, difference_digits, milliseconds, share
+from pairsweep.orchestrator.report.model import CandidateResult, PolicyResult, Report
+from pairsweep.orchestrator.report.normaliser import Normaliser
+from pairsweep.orchestrator.scores.facts import Note
+from pairsweep.orchestrator.scores.model import Scores
+from pairsweep.orchestrator.text import command, listing
+from pairsweep.workers.spec.text import counted
 
 _LITTLE_PAIRING = 0.2
 _SLOW_NODE = 0.67
@@ -17,7 +19,7 @@ _LOADED = 1.5
 _TIGHT_HEADROOM = 0.1
 
 
-def find_notes(report: Report, problems: Problems) -> list[Note]:
+def find_notes(report: Report, problems: Normaliser) -> list[Note]:
     policies = {(policy.policy, policy.budget): policy for policy in report.policies}
     pairs = [(r, policies[r.baseline, r.budget], policies[r.candidate, r.budget]) for r in contenders(report)]
     notes = [
@@ -36,11 +38,11 @@ def find_notes(report: Report, problems: Problems) -> list[Note]:
     return notes
 
 
-def _names(report: Report, results: list[Result]) -> str:
+def _names(report: Report, results: list[CandidateResult]) -> str:
     return listing([at(result.candidate, result.budget, report) for result in results])
 
 
-def _data(report: Report, problems: Problems) -> Iterator[Note]:
+def _data(report: Report, problems: Normaliser) -> Iterator[Note]:
     results = report.comparisons
     if report.planned is None and results:
         text = "Imported scores cannot show whether n was fixed beforehand. If scoring stopped when the result "
@@ -100,7 +102,7 @@ def _machines(report: Report) -> Iterator[Note]:
             yield Note("slow_node", text + "so they stay fair, but a time budget buys less there.")
 
 
-def _load(report: Report, problems: Problems) -> Iterator[Note]:
+def _load(report: Report, problems: Normaliser) -> Iterator[Note]:
     timed = {budget.text for budget in problems.source.budgets if budget.seconds}
     loaded = [
         (policy, time.wall_over_cpu)
@@ -147,7 +149,7 @@ def _times(report: Report) -> Iterator[Note]:
             break
 
 
-def _disagreements(report: Report, pairs: list[tuple[Result, PolicyResult, PolicyResult]]) -> Iterator[Note]:
+def _disagreements(report: Report, pairs: list[tuple[CandidateResult, PolicyResult, PolicyResult]]) -> Iterator[Note]:
     found = []
     for result, old, new in pairs:
         if old.mean is None or new.mean is None or result.mean_diff is None:
@@ -169,7 +171,7 @@ def _disagreements(report: Report, pairs: list[tuple[Result, PolicyResult, Polic
         yield Note("disagreement", f"{text}{first}. The verdict is on {report.metric}; check that this is the goal.")
 
 
-def _pairing(report: Report, source: Source) -> Iterator[Note]:
+def _pairing(report: Report, source: Scores) -> Iterator[Note]:
     # A side that always scores the same has no luck to cancel.
     steady = {(policy.policy, policy.budget) for policy in report.policies if len(set(policy.range or ())) == 1}
     lucky = [r for r in contenders(report) if steady.isdisjoint({(r.baseline, r.budget), (r.candidate, r.budget)})]

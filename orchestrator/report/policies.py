@@ -8,16 +8,16 @@ from functools import reduce
 import numpy as np
 
 from pairsweep.orchestrator.report.model import Checkpoint, PolicyResult, ProblemScore, Timing, Training, TrainingRun
-from pairsweep.orchestrator.report.problems import Problems
-from pairsweep.orchestrator.report.sides import Side, joined, same_seeds
-from pairsweep.orchestrator.report.source import Counter, Series
+from pairsweep.orchestrator.report.normaliser import Normaliser
+from pairsweep.orchestrator.scores.model import Counter, Series
+from pairsweep.orchestrator.scores.sides import Side, joined, same_seeds
 from pairsweep.stats.describe import mean_interval, summarize
 from pairsweep.stats.intervals import moments
 from pairsweep.stats.rates import failure_rate_bound
 from pairsweep.stats.scores import Floats, Rules, finished
 
 
-def describe_policy(side: Side, problems: Problems, intervals: bool) -> PolicyResult:
+def describe_policy(side: Side, problems: Normaliser, intervals: bool) -> PolicyResult:
     """`intervals` is False where the seeds are no sample of a fixed size."""
     rules, series = problems.source.rules, side.headline
     statuses: Counts[str] = Counts()
@@ -115,7 +115,7 @@ def _timing(series: Sequence[Series], totals: dict[str, float]) -> Timing | None
     )
 
 
-def _by_problem(side: Side, problems: Problems) -> list[ProblemScore]:
+def _by_problem(side: Side, problems: Normaliser) -> list[ProblemScore]:
     scores = []
     for problem, runs in side.problems.items():
         raw = np.array([_mean(problems.source.rules.fill(run.scores)) for run in runs], dtype=float)

@@ -1,1 +1,1 @@
-"""The run folder."""
+"""What is kept on disk: run folders, the ledger and exports."""

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from pairsweep.orchestrator.errors import PairsweepError
 from pairsweep.orchestrator.store.files import replace_file
-from pairsweep.workers.partition import SCHEMA
+from pairsweep.workers.rows.partition import SCHEMA
 
 # The newest file is replaced under its own name until it holds this much, to keep files few.
 _FULL_BYTES = 4 * 2**20
@@ -36,7 +36,7 @@ def read_rows(folder: Path, columns: Sequence[str] | None = None) -> Iterator[pa
         yield from batches
 
 
-def combine(batches: Sequence[pa.RecordBatch]) -> list[pa.RecordBatch]:
+def combine_batches(batches: Sequence[pa.RecordBatch]) -> list[pa.RecordBatch]:
     """As few batches as Arrow's limit on the size of an array allows."""
     return pa.Table.from_batches(batches, SCHEMA).combine_chunks().to_batches()
 
@@ -58,7 +58,7 @@ class Committer:
         rows = self._newest + batches
         size = sum(batch.nbytes for batch in rows)
         # Large batches are written as they are, which saves a copy.
-        rows = combine(rows) if size < _FULL_BYTES else rows
+        rows = combine_batches(rows) if size < _FULL_BYTES else rows
         sink = pa.BufferOutputStream()
         with pa.ipc.new_file(sink, SCHEMA, options=_OPTIONS) as writer:
             for batch in rows:

@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.model import FORMAT, Plan
 from pairsweep.orchestrator.store.files import replace_file
-from pairsweep.workers.job import Job
+from pairsweep.workers.spec.job import Job
 
 LOCK = "driver.lock"
 # What a driver that was killed before it wrote its plan can leave behind.

@@ -8,9 +8,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from pairsweep.orchestrator.errors import BadInput, suggestion
+from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.sweep.schema import PolicyTable, SeedSet, Sweep
-from pairsweep.workers.job import Problem
+from pairsweep.workers.spec.job import Problem
+from pairsweep.workers.spec.text import suggestion
 
 MAX_BYTES = 10_000_000
 _MISSING = {

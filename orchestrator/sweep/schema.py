@@ -17,10 +17,10 @@ from pydantic import (
     model_validator,
 )
 
-from pairsweep.orchestrator.errors import suggestion
 from pairsweep.orchestrator.sweep.units import parse_budget, parse_bytes, parse_seconds
-from pairsweep.workers.commands.words import split
-from pairsweep.workers.job import Problem
+from pairsweep.workers.spec.job import Problem
+from pairsweep.workers.spec.text import suggestion
+from pairsweep.workers.spec.words import split
 
 MAX_SEEDS = 10**9
 Seed = Annotated[StrictInt, Field(ge=0, lt=2**62)]
@@ -53,11 +53,11 @@ Params = Annotated[dict[str, Any], AfterValidator(_plain)]
 Texts = Annotated[list[str], BeforeValidator(_as_list)]
 
 
-class Table(BaseModel):
+class Schema(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, ser_json_inf_nan="constants", defer_build=True)
 
 
-class SeedSet(Table):
+class SeedSet(Schema):
     """A range, or a list of chosen seeds. `params` override the problem's."""
 
     start: Seed = 0
@@ -98,7 +98,7 @@ def _check_line(key: str, line: str) -> None:
         raise ValueError(f"{key}: {error}") from None
 
 
-class PolicyTable(Table):
+class PolicyTable(Schema):
     rollout: str | None = None
     agent: str | None = None
     command: str | None = None
@@ -171,7 +171,7 @@ def _check_problem(problem: Problem) -> Problem:
 ProblemTable = Annotated[Problem, BeforeValidator(_problem_keys), AfterValidator(_check_problem)]
 
 
-class Sweep(Table):
+class Sweep(Schema):
     objective: Annotated[Literal["max", "min"], BeforeValidator(_lower_case)] = "max"
     baseline: str
     seeds: dict[str, SeedSet]

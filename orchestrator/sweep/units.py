@@ -2,7 +2,7 @@
 
 import re
 
-from pairsweep.workers.job import Budget
+from pairsweep.workers.spec.job import Budget
 
 _SECONDS = {"us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "min": 60, "h": 3600}
 _BYTES = {"kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12, "kib": 2**10, "mib": 2**20, "gib": 2**30}

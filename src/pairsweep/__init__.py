@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from pairsweep.orchestrator.errors import Stopped as Stopped
     from pairsweep.stats.paired import compare_scores as compare_scores
     from pairsweep.stats.verdict import Comparison as Comparison
-    from pairsweep.workers.context import Context as Context
+    from pairsweep.workers.players.context import Context as Context
 
 _HOMES = {
     "run": "orchestrator.api.running",
@@ -32,7 +32,7 @@ _HOMES = {
     "Stopped": "orchestrator.errors",
     "compare_scores": "stats.paired",
     "Comparison": "stats.verdict",
-    "Context": "workers.context",
+    "Context": "workers.players.context",
 }
 __all__ = list(_HOMES)
 

@@ -6,11 +6,11 @@ import pytest
 from project import REPOSITORY
 from scipy import stats
 
-from pairsweep.workers.agents.simulator import SimulatorWorld
-from pairsweep.workers.baselines import oracle
-from pairsweep.workers.baselines.outcomes import outcomes
-from pairsweep.workers.faults import SetupFault
-from pairsweep.workers.job import Problem
+from pairsweep.workers.players.agents.simulator import SimulatorWorld
+from pairsweep.workers.players.builtin import oracle
+from pairsweep.workers.players.builtin.outcomes import outcomes
+from pairsweep.workers.spec.faults import SetupFault
+from pairsweep.workers.spec.job import Problem
 
 
 def example(name):

@@ -2,8 +2,8 @@ import subprocess
 
 import pytest
 
+from pairsweep.orchestrator.actions.replay.choice import Choice
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.replay.choice import Choice
 from pairsweep.orchestrator.store.run import Run
 
 FUNCTIONS = """

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from project import REPOSITORY
 
-from pairsweep.workers.agents.chance import Chance
+from pairsweep.workers.players.agents.chance import Chance
 
 COIN = """
     class Coin:

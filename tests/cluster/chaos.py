@@ -10,7 +10,7 @@ from contextlib import suppress
 import psutil
 from project import wait_for
 
-from pairsweep.orchestrator.driver.status import read_status
+from pairsweep.orchestrator.store.status import read_status
 
 POLICIES = """
     import os, random, time

@@ -85,7 +85,7 @@ class Node:
 
 
 def serve():
-    from pairsweep.orchestrator.driver.private_ray import private_folder, private_settings
+    from pairsweep.orchestrator.pools.ray.private import private_folder, private_settings
 
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)

@@ -5,8 +5,8 @@ import sys
 import pytest
 from project import REPOSITORY
 
-from pairsweep.orchestrator.driver.placement import place
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.pools.choose import place
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -54,7 +54,7 @@ def test_a_run_without_ray_imports_nothing_for_clusters(project):
     project.write(FILES)
     imports = project.cli("run", "--no-ray", env=project.env | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     names = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
-    assert "pairsweep.orchestrator.launch" in names and not names & {"ray", "pairsweep.orchestrator.cluster"}
+    assert "pairsweep.orchestrator.actions.run" in names and not names & {"ray", "pairsweep.orchestrator.pools.cluster"}
 
 
 def test_cluster_yaml_passes_rays_validation_and_overrides_its_unsafe_defaults(tmp_path):

@@ -8,9 +8,9 @@ import pytest
 from pairsweep.orchestrator.driver.pool import Finished, Joined, Pool, Voided
 from pairsweep.orchestrator.driver.scheduler import Scheduler
 from pairsweep.orchestrator.errors import Stopped
-from pairsweep.workers.job import Budget, Job, Lane, Policy, Problem
-from pairsweep.workers.layout import Layout
-from pairsweep.workers.slot import Result
+from pairsweep.workers.slot.slot import BatchResult
+from pairsweep.workers.spec.job import Budget, Job, Lane, Policy, Problem
+from pairsweep.workers.spec.layout import Layout
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -32,7 +32,7 @@ class LossyPool(Pool):
         if lost := self._loses(batch):
             self.events.put(Voided(slot, "its node was lost"))
         count = batch.stop - batch.start
-        self.events.put(Finished(slot, Result(count, count * 0.01, pickle.dumps((batch, lost)))))
+        self.events.put(Finished(slot, BatchResult(count, count * 0.01, pickle.dumps((batch, lost)))))
 
     def start(self, job=None): ...
 

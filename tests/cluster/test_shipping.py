@@ -4,10 +4,10 @@ import tarfile
 
 import pytest
 
-from pairsweep.orchestrator.cluster.archive import pack
-from pairsweep.orchestrator.cluster.manifest import MAX_BYTES, list_files
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.plan.freeze import Request, freeze
+from pairsweep.orchestrator.freeze.freeze import Request, freeze
+from pairsweep.orchestrator.pools.cluster.archive import pack
+from pairsweep.orchestrator.pools.cluster.manifest import MAX_BYTES, list_files
 
 pytestmark = pytest.mark.xdist_group("cluster")
 

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from pairsweep.orchestrator.launch import Options, start
-from pairsweep.orchestrator.plan.freeze import Request
+from pairsweep.orchestrator.actions.run import PoolChoice, start
+from pairsweep.orchestrator.freeze.freeze import Request
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def run(project, monkeypatch, capsys):
         with monkeypatch.context() as patch:
             for name, value in project.env.items():
                 patch.setenv(name, value)
-            with start(request, Options(workers, no_ray=True), project.path / out):
+            with start(request, PoolChoice(workers, no_ray=True), project.path / out):
                 return capsys.readouterr().err
 
     return run

@@ -4,9 +4,9 @@ import tomllib
 
 import pytest
 
-from pairsweep.orchestrator.init.atcoder import read_tools
-from pairsweep.orchestrator.init.pahcer import read_pahcer
-from pairsweep.orchestrator.init.write import Answers, write_project
+from pairsweep.orchestrator.actions.init.atcoder import read_tools
+from pairsweep.orchestrator.actions.init.pahcer import read_pahcer
+from pairsweep.orchestrator.actions.init.write import Answers, write_project
 
 HEAD = r"""
 [general]

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from pairsweep.workers.commands import words
-from pairsweep.workers.commands.scores import ScoreReader, read_metrics
-from pairsweep.workers.commands.streams import SIZE_LIMIT, Stream
+from pairsweep.workers.players.commands.scores import ScoreReader, read_metrics
+from pairsweep.workers.players.commands.streams import SIZE_LIMIT, Stream
+from pairsweep.workers.spec import words
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from pairsweep.orchestrator.driver.placement import place
-from pairsweep.orchestrator.plan.freeze import Request, freeze
-from pairsweep.workers.machine import usable_cores
+from pairsweep.orchestrator.freeze.freeze import Request, freeze
+from pairsweep.orchestrator.pools.choose import place
+from pairsweep.workers.system.machine import usable_cores
 
 SPIN = "import time; [0 for _ in iter(lambda: time.process_time() < 0.15, False)]"
 

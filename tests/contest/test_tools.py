@@ -5,7 +5,7 @@ import re
 import pytest
 
 from pairsweep.orchestrator.errors import BadInput, Stopped
-from pairsweep.orchestrator.plan.freeze import Request, freeze
+from pairsweep.orchestrator.freeze.freeze import Request, freeze
 
 
 def sweep(problem, seeds, command="sh solver.sh {seed}", top=""):

@@ -8,12 +8,12 @@ from dataclasses import replace
 import pytest
 from project import wait_for
 
+from pairsweep.orchestrator.actions.confirm import confirmation
+from pairsweep.orchestrator.actions.run import PoolChoice, resume
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.launch import Options, resume
-from pairsweep.orchestrator.plan.freeze import Request, freeze
-from pairsweep.orchestrator.protocol.confirmation import confirmation
+from pairsweep.orchestrator.freeze.freeze import Request, freeze
 from pairsweep.orchestrator.store.run import Run
-from pairsweep.workers.machine import usable_cores
+from pairsweep.workers.system.machine import usable_cores
 
 needs_cc = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 SOLVER = '#include <stdio.h>\nint main() { puts("Score = %d"); }'
@@ -211,7 +211,7 @@ def test_reuse_copies_only_unchanged_rollouts_under_this_plans_names(project, ru
     shutil.rmtree(project.path / "second/rollouts")
     (project.path / "second/rollouts").mkdir()
     for _ in range(2):
-        with resume(project.path / "second", Options(1)):
+        with resume(project.path / "second", PoolChoice(1)):
             pass
     assert len(project.rows("second")) == 6 and started("second", "base").items() < started("first", "old").items()
 

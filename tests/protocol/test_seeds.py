@@ -1,6 +1,6 @@
 import random
 
-from pairsweep.orchestrator.protocol import seeds
+from pairsweep.orchestrator.plan import seeds
 from pairsweep.orchestrator.sweep.load import parse_sweep
 
 

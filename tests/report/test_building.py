@@ -6,16 +6,17 @@ import numpy as np
 import pytest
 
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.render.markdown import render_markdown
+from pairsweep.orchestrator.render.terminal import render_lines
 from pairsweep.orchestrator.report.build import build_report
-from pairsweep.orchestrator.report.markdown import render_markdown
-from pairsweep.orchestrator.report.model import Node
-from pairsweep.orchestrator.report.source import Counter, Labels, Options, Series, Source
-from pairsweep.orchestrator.report.terminal import render_lines
+from pairsweep.orchestrator.report.model import ReportOptions
+from pairsweep.orchestrator.scores.facts import NodeSpeed
+from pairsweep.orchestrator.scores.model import Counter, Labels, Scores, Series
 from pairsweep.orchestrator.sweep.units import parse_budget
 from pairsweep.stats.paired import compare_scores
 from pairsweep.stats.scores import Rules
 
-FEW = Options(resamples=200)
+FEW = ReportOptions(resamples=200)
 
 
 def noisy(mean, n=60, seed=0):
@@ -27,7 +28,7 @@ def series(policy, scores, **labels):
 
 
 def report_of(*every, **facts):
-    return build_report(Source(every, "old", **facts), FEW)
+    return build_report(Scores(every, "old", **facts), FEW)
 
 
 def text(report, detail=False):
@@ -195,7 +196,7 @@ def test_what_could_mislead_is_pointed_out_and_a_clean_run_has_no_notes():
             "counters": counters,
         }
 
-    nodes = [Node(name, "cpu", 60, 1, speed) for name, speed in (("a", 1.2), ("b", 0.5))]
+    nodes = [NodeSpeed(name, "cpu", 60, 1, speed) for name, speed in (("a", 1.2), ("b", 0.5))]
     old = series("old", **pair(5, 5, 0.8, 0))
     assert not report_of(old, series("new", **pair(6, 6, 0.9, 2)), planned=120, nodes=nodes[:1]).notes
     report = report_of(
@@ -246,8 +247,8 @@ def test_any_scores_give_strict_json_and_80_columns_that_end_in_a_sentence(seed)
     scale = pick("absolute", "log", "relative" if seeds else "absolute")
     rules = Rules(pick("max", "min"), pick(None, 0.1), pick(None, 0), scale)
     facts = {"seed_set": pick(None, "stress", "adversarial"), "planned": pick(None, None, 10**6), "by": pick(None, "N")}
-    source = Source(every, "old", rules, budgets=[parse_budget(b) for b in budgets if b], **facts)
-    report = build_report(source, Options(100, plots=True))
+    source = Scores(every, "old", rules, budgets=[parse_budget(b) for b in budgets if b], **facts)
+    report = build_report(source, ReportOptions(100, plots=True))
     json.loads(report.to_json(), parse_constant=pytest.fail)
     for detail in (False, True):
         lines = render_lines(report, detail)

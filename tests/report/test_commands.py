@@ -14,13 +14,13 @@ import pyarrow.parquet as pq
 import pytest
 from project import Project
 
+from pairsweep.orchestrator.actions.report import report_run
 from pairsweep.orchestrator.errors import BadInput, PairsweepError
 from pairsweep.orchestrator.plan.model import Look
-from pairsweep.orchestrator.report.from_run import report_run
-from pairsweep.orchestrator.report.html import render_html
-from pairsweep.orchestrator.report.markdown import render_markdown
-from pairsweep.orchestrator.report.source import Options
-from pairsweep.orchestrator.report.terminal import render_lines
+from pairsweep.orchestrator.render.html import render_html
+from pairsweep.orchestrator.render.markdown import render_markdown
+from pairsweep.orchestrator.render.terminal import render_lines
+from pairsweep.orchestrator.report.model import ReportOptions
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.stats.paired import compare_scores
 
@@ -129,7 +129,7 @@ def test_a_gate_without_its_margin_is_refused_before_the_run(done):
 @pytest.mark.parametrize("kept", [[], [*range(10), *range(11, 30)]])
 def test_an_unfinished_run_has_only_the_mean_before_its_first_hole_in_every_format(done, kept):
     run = rewritten(done, f"part{len(kept)}", lambda table: table.filter(np.isin(table["position"], kept)))
-    report = report_run(run, Options(plots=True), by="odd")
+    report = report_run(run, ReportOptions(plots=True), by="odd")
     assert (report.complete, report.finished) == (False, 3 * len(kept))
     expected = (scores(done, "=1+1") - scores(done, "old"))[:10].mean() if kept else None
     assert report.comparisons[0].mean_diff == pytest.approx(expected)

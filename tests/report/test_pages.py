@@ -4,22 +4,24 @@ import json
 import os
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
+from pairsweep.orchestrator.render.html import render_html
+from pairsweep.orchestrator.render.markdown import render_markdown
+from pairsweep.orchestrator.render.terminal import render_lines
 from pairsweep.orchestrator.report.build import build_report
-from pairsweep.orchestrator.report.html import render_html
-from pairsweep.orchestrator.report.markdown import render_markdown
-from pairsweep.orchestrator.report.model import Cause, Gap
-from pairsweep.orchestrator.report.source import Options, Series, Source
-from pairsweep.orchestrator.report.terminal import render_lines
+from pairsweep.orchestrator.report.model import Gap, ReportOptions
+from pairsweep.orchestrator.scores.facts import Cause
+from pairsweep.orchestrator.scores.model import Scores, Series
 from pairsweep.stats.describe import Estimate
 
 HOSTILE = ["<script>alert(1)</script>", "[bold]x", "=1+1", "a|b `c` *d*", "$x^$", "![i](http://x.invalid/i)"]
-PLOTS = Options(resamples=100, plots=True)
+PLOTS = ReportOptions(resamples=100, plots=True)
 
 
 class Page(HTMLParser):
@@ -53,7 +55,7 @@ def hostile():
     causes = [Cause(HOSTILE[0], "error", "<img src=x> \x1b[2J", 1, 3, "```\n</pre><script>x</script>\x07")]
     leads = {"tuning": (Estimate(2, (1, 3)), None), "shifted": (Estimate(1, (0, 2)), Estimate(1, (-0.4, 2.4)))}
     gaps = [Gap(name, "runs/a", HOSTILE[1], "2s", {HOSTILE[1]: 1.0}, *own) for name, own in leads.items()]
-    return build_report(Source(every, HOSTILE[0], title="<b>t</b>", causes=causes, gaps=gaps), PLOTS)
+    return replace(build_report(Scores(every, HOSTILE[0], title="<b>t</b>", causes=causes), PLOTS), gaps=gaps)
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +91,7 @@ def test_training_runs_and_several_problems_have_their_plots():
             (name, problem, run, step) for name in "ab" for problem in problems for run in "123" for step in (1, 2)
         ]
         every = [Series(n, rng.random(9), range(9), problem=p, training_run=r, step=s) for n, p, r, s in labels]
-        return render_html(build_report(Source(every, "a"), PLOTS))
+        return render_html(build_report(Scores(every, "a"), PLOTS))
 
     assert "over its checkpoints" in drawn([None])
     assert "Performance profiles" in drawn("xy")
@@ -98,7 +100,7 @@ def test_training_runs_and_several_problems_have_their_plots():
 def test_a_page_stays_small_at_a_million_rollouts():
     rng, n = np.random.default_rng(0), 500_000
     every = [Series(name, rng.normal(0, 1, n), range(n), elapsed_ms=rng.random(n)) for name in "ab"]
-    assert len(render_html(build_report(Source(every, "a"), PLOTS)).encode()) < 400_000
+    assert len(render_html(build_report(Scores(every, "a"), PLOTS)).encode()) < 400_000
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")

@@ -3,7 +3,7 @@
 import pytest
 
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.plan.freeze import Request, freeze
+from pairsweep.orchestrator.freeze.freeze import Request, freeze
 
 SWEEP = """\
 baseline = "old"

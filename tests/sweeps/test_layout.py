@@ -8,9 +8,9 @@ import pytest
 
 from pairsweep.orchestrator.driver.backlog import Backlog
 from pairsweep.orchestrator.driver.ranges import Ranges
-from pairsweep.orchestrator.plan.tasks import arrange
+from pairsweep.orchestrator.plan.arrangement import arrange
 from pairsweep.orchestrator.sweep.load import parse_sweep
-from pairsweep.workers.job import Policy
+from pairsweep.workers.spec.job import Policy
 
 
 def random_tasks(draw):

@@ -12,7 +12,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from pairsweep.workers.machine import usable_cores
+from pairsweep.workers.system.machine import usable_cores
 
 
 def scores(project, run="run", policy=None):

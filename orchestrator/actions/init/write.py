@@ -1,0 +1,107 @@
+"""Deciding what kind of project a folder holds, and writing its files."""
+
+import re
+import sys
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+
+from pairsweep.orchestrator.actions.init.atcoder import has_tools, read_tools
+from pairsweep.orchestrator.actions.init.contest import Contest, sweep_text
+from pairsweep.orchestrator.actions.init.pahcer import CONFIG, read_pahcer
+from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.freeze.programs.revisions import commit_of
+from pairsweep.orchestrator.notices import notice
+from pairsweep.orchestrator.sweep.load import parse_sweep
+from pairsweep.orchestrator.sweep.units import parse_seconds
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What the user has said on the command line."""
+
+    template: str | None = None
+    time_limit: str | None = None
+    objective: str | None = None
+    command: str | None = None
+    build: list[str] = field(default_factory=list)
+
+
+def write_project(folder: Path, answers: Answers) -> list[Path]:
+    """Write sweep.toml, and a template's policies. Nothing is written if any of them exists."""
+    _refuse_existing([folder / "sweep.toml"])
+    if answers.template is None and (folder / CONFIG).is_file():
+        texts = _contest_files(read_pahcer(folder), folder, answers)
+    elif answers.template is None and has_tools(folder):
+        texts = _contest_files(read_tools(folder, answers.command), folder, answers)
+    elif answers.command or answers.build:
+        raise BadInput(f"--command and --build are for a folder with {CONFIG} or AtCoder's tools, without --template.")
+    else:
+        texts = _template_files(answers)
+    _refuse_existing([folder / name for name in texts])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, text in texts.items():
+            with open(folder / name, "x", encoding="utf-8") as file:
+                file.write(text)
+    except OSError as error:
+        raise BadInput(f"cannot write {error.filename}: {error.strerror}.") from None
+    return [folder / name for name in texts]
+
+
+def _refuse_existing(paths: list[Path]) -> None:
+    for path in paths:
+        if path.exists() or path.is_symlink():
+            raise BadInput(f"{path} exists, and init never overwrites. Move it, or give init another folder.")
+
+
+def _template_files(answers: Answers) -> dict[str, str]:
+    prefix, texts = f"{answers.template or 'function'}.", {}
+    for file in sorted((files(__package__) / "templates").iterdir(), key=lambda file: "sweep" not in file.name):
+        if file.name.startswith(prefix):
+            texts[file.name.removeprefix(prefix).removesuffix(".template")] = file.read_text(encoding="utf-8")
+    if answers.objective == "min":
+        texts["sweep.toml"] = texts["sweep.toml"].replace('objective = "max"', 'objective = "min"')
+    if answers.time_limit:
+        limit = _answer(answers.time_limit, "", "--time-limit 2s", _time_limit)
+        texts["sweep.toml"] = re.sub(r'deadline = "\w+"', f'deadline = "{limit}"', texts["sweep.toml"])
+    return texts
+
+
+def _contest_files(contest: Contest, folder: Path, answers: Answers) -> dict[str, str]:
+    given = answers.objective or contest.objective
+    limit = _answer(answers.time_limit, "What is the time limit, such as 2s?", "--time-limit 2s", _time_limit)
+    contest.objective = _answer(given, "Is the best score the max or the min?", "--objective max|min", _objective)
+    contest.command, contest.build = answers.command or contest.command, answers.build or contest.build
+    has_commits = commit_of("HEAD", folder) is not None
+    text = sweep_text(contest, limit, has_commits)
+    parse_sweep(tomllib.loads(text), f"cannot convert {contest.origin}")
+    if not has_commits:
+        notice("There is no git commit to compare with yet, so the sweep only scores the working tree.")
+    return {"sweep.toml": text}
+
+
+def _time_limit(text: str) -> str:
+    text = text.strip() + ("s" if re.fullmatch(r"[\d.]+", text.strip()) else "")
+    parse_seconds(text)
+    return text
+
+
+def _objective(text: str) -> str:
+    if (word := text.strip().lower()) not in ("max", "min"):
+        raise ValueError(f'"{text}" is neither max nor min.')
+    return word
+
+
+def _answer(given: str | None, question: str, option: str, parse: Callable[[str], str]) -> str:
+    if given is None and not sys.stdin.isatty():
+        raise BadInput(f"{question} Say so with {option}.")
+    while True:
+        try:
+            return parse(input(f"{question} ") if given is None else given)
+        except ValueError as error:
+            if given is not None:
+                raise BadInput(f"{option.split()[0]}: {error}") from None
+            notice(str(error))

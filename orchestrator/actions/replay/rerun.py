@@ -1,0 +1,150 @@
+"""Replaying a rollout, and saying how it compares with the stored one and with another policy's."""
+
+import re
+import shutil
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from math import isnan
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import numpy as np
+
+from pairsweep.orchestrator.actions.replay.choice import Choice, coordinates, stored_rows
+from pairsweep.orchestrator.actions.replay.foreground import Ending, call_in_foreground
+from pairsweep.orchestrator.actions.replay.traced import Move, Traced
+from pairsweep.orchestrator.errors import BadInput, Interrupted, PairsweepError
+from pairsweep.orchestrator.freeze.freeze import Request, freeze
+from pairsweep.orchestrator.freeze.packages import site_for
+from pairsweep.orchestrator.store.run import Run
+from pairsweep.orchestrator.text import duration
+from pairsweep.workers.rows.board import STARTED, STATUS, Board
+from pairsweep.workers.rows.partition import PartitionWriter, read_partition
+from pairsweep.workers.spec.faults import Failure, Status, late, oversized
+from pairsweep.workers.spec.job import Job, Lane
+from pairsweep.workers.spec.layout import BatchTasks
+from pairsweep.workers.spec.text import counted, one_line
+
+
+@dataclass(frozen=True)
+class Replayed:
+    name: str
+    moves: list[Move]
+    # Where a command's files were kept.
+    folder: Path
+
+
+def _say(text: str = "") -> None:
+    print(one_line(text))
+
+
+def outcome(row: dict[str, Any]) -> str:
+    """A row's score in full, or its failure."""
+    if row["status"] != "ok":
+        return f"{row['status']} ({row['fail_reason']})"
+    score = row["score"]
+    return f"score {int(score) + int(row['score_remainder'] or 0) if score.is_integer() else score}"
+
+
+def same_outcome(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    return all(one[column] == other[column] for column in ("status", "score", "score_remainder"))
+
+
+class Replay:
+    def __init__(self, run: Run, choices: list[Choice], seed: int, current: bool, debug: bool) -> None:
+        self._run, self._seed, self._current, self._debug = run, seed, current, debug
+        plan = run.plan
+        chosen = [plan.tasks.lanes[choice.lanes(plan.tasks.lanes)[0]].policy for choice in choices]
+        if not run.home.is_dir():
+            raise BadInput(f"the sweep's folder, {run.home}, is gone. Replay needs it, as its working directory.")
+        site = site_for(plan.sweep, run.home, plan.environment.packages)
+        if current:
+            names = {plan.sweep.baseline, *(policy.name for policy in chosen)}
+            request = Request(plan.sweep, run.home, plan.sweep_file, plan.tasks.seed_set, lambda p: p.name in names)
+            self._job = replace(freeze(request, site=site).job, site=site)
+        else:
+            self._job = replace(run.job(), site=site)
+
+    def play(self, choice: Choice, show_steps: bool = True) -> Replayed:
+        index = choice.lanes(self._job.lanes)[0]
+        lane = self._job.lanes[index]
+        words = [word for word in coordinates(lane).values() if word]
+        folder = self._run.path / "replays" / re.sub(r"[^\w=,.-]+", "_", "-".join([*words, str(self._seed)]))[-200:]
+        code = "today's code" if self._current else "the run's code"
+        _say(f"Replaying {', '.join(words)} on seed {self._seed}, with {code}")
+        shutil.rmtree(folder, ignore_errors=True)
+        row, moves = _play(self._job, self._seed, Traced(index, show_steps, self._debug, folder.absolute()))
+        facts = [counted(row[f"{noun}s"], noun) for noun in ("step", "simulation") if row[f"{noun}s"] is not None]
+        facts += [duration(row["elapsed_ms"] / 1e3)] if row["elapsed_ms"] is not None else []
+        _say(f"{choice.policy}: {', '.join([outcome(row), *facts])}")
+        for path in sorted(folder.glob("*")):
+            _say(f"  {path}")
+        _say(self._against_stored(choice, lane, row))
+        return Replayed(choice.policy, moves, folder)
+
+    def _against_stored(self, choice: Choice, lane: Lane, row: dict[str, Any]) -> str:
+        stored = stored_rows(self._run, choice.lanes(self._run.plan.tasks.lanes), self._seed)
+        if not stored:
+            return "The run has no stored rollout for this seed."
+        if any(same_outcome(row, other) for other in stored):
+            return f"This reproduces the stored {'score' if row['status'] == 'ok' else row['status']}."
+        if self._current:
+            why = "Without --current, the run's own code is used."
+        elif lane.timed or "timeout" in (row["status"], stored[0]["status"]):
+            why = "Its result depends on timing."
+        else:
+            why = "Something is unseeded, or kept between rollouts: `pairsweep check` looks for it."
+        return f"This differs from the stored {outcome(stored[0])}. {why}"
+
+
+def _play(job: Job, seed: int, traced: Traced) -> tuple[dict[str, Any], list[Move]]:
+    tasks = BatchTasks(*(np.array([value]) for value in (traced.lane, 0, seed, 1)))
+    with closing(Board()) as board:
+        board.post(tasks)
+        ending = call_in_foreground(job, traced.lane, board, traced)
+        if ending.fault:
+            raise PairsweepError(ending.fault)
+        if ending.death:
+            failure = _failure(ending, job.lanes[traced.lane], board.row(0)[STARTED])
+            board.note(0, fail_reason=str(failure))
+            board.row(0)[STATUS] = failure.status
+        row = read_partition(PartitionWriter(job, "").write(board, tasks, 1, 1)).to_pylist()[0]
+    if ending.interrupted and row["status"] != "ok":
+        raise Interrupted("Interrupted.")
+    return row, ending.value or []
+
+
+def _failure(ending: Ending, lane: Lane, started: float) -> Failure:
+    if ending.outgrew:
+        return oversized(ending.outgrew)
+    if not isnan(started) and monotonic() - started > lane.deadline:
+        return late(lane.deadline)
+    return Failure(Status.crash, f"the process {ending.death}")
+
+
+def show_divergence(first: Replayed, second: Replayed) -> None:
+    outputs = [replayed.folder / "output.txt" for replayed in (first, second)]
+    if all(output.is_file() for output in outputs):
+        lines = zip_longest(*(output.read_bytes().splitlines() for output in outputs))
+        for number, pair in enumerate(lines, 1):
+            if pair[0] != pair[1]:
+                _say(f"Their outputs first differ at line {number}:")
+                texts = ["(ended)" if line is None else line[:100].decode(errors="replace") for line in pair]
+                return _side_by_side(first, second, texts)
+        return _say("Their outputs are the same.")
+    if not (first.moves and second.moves):
+        return _say("There are no steps to compare: only agents and commands leave a trace.")
+    for number, moves in enumerate(zip_longest(first.moves, second.moves)):
+        if None in moves or moves[0][::2] != moves[1][::2]:
+            _say(f"They first diverge at step {number}:")
+            texts = [f"saw {m.situation}, chose {m.action}, got {m.reward:.6g}" if m else "(ended)" for m in moves]
+            return _side_by_side(first, second, texts)
+    _say(f"They chose the same action at each of {counted(len(first.moves), 'step')}.")
+
+
+def _side_by_side(first: Replayed, second: Replayed, texts: list[str]) -> None:
+    width = max(len(first.name), len(second.name))
+    for name, text in zip((first.name, second.name), texts, strict=True):
+        _say(f"  {name:<{width}}  {text}")

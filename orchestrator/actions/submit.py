@@ -1,0 +1,144 @@
+"""Sending a sweep to the head of a `ray up` cluster, and fetching its results, through Ray's command line."""
+
+import fcntl
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from pairsweep.orchestrator.actions.run import SUBMITTED, refuse_other_code
+from pairsweep.orchestrator.errors import BadInput, PairsweepError
+from pairsweep.orchestrator.freeze.freeze import Request, freeze
+from pairsweep.orchestrator.freeze.packages import site_for
+from pairsweep.orchestrator.plan.model import Plan
+from pairsweep.orchestrator.pools.cluster.archive import pack
+from pairsweep.orchestrator.pools.cluster.manifest import Manifest, list_files
+from pairsweep.orchestrator.store.files import replace_file
+from pairsweep.orchestrator.store.ledger import LEDGER
+from pairsweep.orchestrator.store.run import Run, driver_lock, next_run_folder
+from pairsweep.workers.spec.text import printable
+
+_PINNED = ".pairsweep/revisions/pinned.json"
+
+
+@dataclass(frozen=True)
+class Submission:
+    """`home` is the sweep's folder, as seen from the run's. The other paths are on the head."""
+
+    cluster: str
+    home: str
+    folder: str
+    remote_home: str
+    remote_run: str
+
+    def ray(self, verb: str, *words: str) -> None:
+        # The file's own paths are relative to where it lies.
+        file = Path(self.cluster)
+        ray = shutil.which("ray") or os.path.join(os.path.dirname(sys.executable), "ray")
+        if subprocess.run([ray, verb, file.name, *words], cwd=file.parent, stdout=sys.stderr).returncode:
+            raise PairsweepError(f"`ray {verb} {self.cluster}` failed, as shown above.")
+
+    def on_head(self, verb: str, *words: str) -> str:
+        paths = [self.remote_home, self.remote_run]
+        head = shlex.join(["python", "-P", "-m", "pairsweep.orchestrator.actions.head", verb, *paths, *words])
+        return f"cd ~/{self.folder} && {head}"
+
+    def watch_command(self) -> str:
+        watch = f"cd ~/{self.folder} && {shlex.join(['pairsweep', 'watch', self.remote_run])}"
+        return shlex.join(["ray", "exec", self.cluster, watch])
+
+
+def submit_sweep(request: Request, cluster: Path, options: list[str]) -> tuple[Path, Submission]:
+    """The head freezes its own plan, so that `build` commands compile for its nodes."""
+    home = request.home
+    plan = freeze(request, site=site_for(request.sweep, home)).plan
+    manifest = list_files(plan, Path(plan.code.project))
+    for built in plan.code.built:  # or `make` would keep this machine's executables
+        manifest.sizes.pop(os.path.normpath(Path(plan.code.project, built)), None)
+    for name in (plan.sweep_file, LEDGER, *plan.sweep.packages):
+        if name and os.path.isfile(path := os.path.normpath(home / name)):
+            manifest.sizes[path] = os.path.getsize(path)
+    run = next_run_folder(home, request.sweep_file)
+    try:
+        words = ["run", f"./{request.sweep_file}", f"--seeds={request.seed_set}", *options]
+        return run, _send(manifest, _pinned_revisions(plan, home), home, run, cluster, words)
+    except BaseException:
+        shutil.rmtree(run)
+        raise
+
+
+def submit_run(run: Run, cluster: Path, options: list[str]) -> Submission:
+    """Resume a run on the cluster."""
+    with driver_lock(run.path):
+        refuse_other_code(run, run.project)
+        manifest = list_files(run.plan, run.project)
+        fingerprinted = run.plan.code.frozen | run.plan.code.watched
+        if needed := [name for name in fingerprinted if str(run.project / name) in manifest.secrets]:
+            raise BadInput(f"{run.path} depends on {needed[0]}, which is a secret and is not shipped. Resume it here.")
+        extra = [run.home / name for name in (LEDGER, *run.plan.sweep.packages)]
+        for file in (*extra, *Path(os.path.abspath(run.path)).rglob("*")):
+            if file.is_file() and file.name != SUBMITTED:
+                manifest.sizes[os.path.normpath(file)] = file.stat().st_size
+        return _send(manifest, {}, run.home, run.path, cluster, ["resume", *options])
+
+
+def fetch_run(run: Path) -> None:
+    try:
+        submission = Submission(**json.loads((run / SUBMITTED).read_bytes()))
+    except (FileNotFoundError, NotADirectoryError):
+        raise BadInput(f"{run} was not submitted, or has been resumed here since: there is nothing to fetch.") from None
+    with driver_lock(run):
+        submission.ray("exec", submission.on_head("snapshot"))
+        submission.ray("rsync-down", f"~/{submission.folder}/.outbox/", f"{run.resolve()}/")
+        _merge_ledger(run / LEDGER, run.resolve() / submission.home / LEDGER)
+
+
+def _pinned_revisions(plan: Plan, home: Path) -> dict[str, bytes]:
+    """The head has no repository to look revisions up in."""
+    pins = {
+        policy.grid or policy.name: {"folder": policy.folder, "commit": policy.commit, "target": policy.target}
+        for policy in plan.tasks.policies
+        if policy.commit
+    }
+    return {str(home / _PINNED): json.dumps(pins).encode()} if pins else {}
+
+
+def _send(
+    manifest: Manifest, overlay: dict[str, bytes], home: Path, run: Path, cluster: Path, words: list[str]
+) -> Submission:
+    print(printable(manifest.describe(home)), file=sys.stderr)
+    here = os.path.abspath(run)
+    root = os.path.commonpath([here, *manifest.folders, *manifest.sizes])
+    folder = f"pairsweep-{os.urandom(4).hex()}"
+    submission = Submission(
+        cluster=str(cluster.resolve()),
+        home=os.path.relpath(home, run.resolve()),
+        folder=folder,
+        remote_home=os.path.join("tree", os.path.relpath(home, root)),
+        remote_run=os.path.join("tree", os.path.relpath(here, root)),
+    )
+    with tempfile.NamedTemporaryFile(suffix=".tar") as archive:
+        pack(manifest, overlay, archive, root)
+        archive.flush()
+        submission.ray("rsync-up", archive.name, f"~/{folder}.tar")
+    unpack = f"mkdir -p ~/{folder}/tree && tar -xf ~/{folder}.tar -C ~/{folder}/tree && rm ~/{folder}.tar"
+    submission.ray("exec", f"{unpack} && {submission.on_head('detach', *words)}")
+    replace_file(run / SUBMITTED, json.dumps(asdict(submission), indent=1).encode())
+    return submission
+
+
+def _merge_ledger(fetched: Path, ours: Path) -> None:
+    """Both sides may have looked at seeds since the submission, and no look may be forgotten."""
+    if not fetched.exists():
+        return
+    with open(ours, "ab") as ledger:
+        fcntl.flock(ledger, fcntl.LOCK_EX)
+        seen = set((known := ours.read_bytes()).splitlines())
+        if new := [line for line in dict.fromkeys(fetched.read_bytes().splitlines()) if line and line not in seen]:
+            ledger.write((b"\n" if known and not known.endswith(b"\n") else b"") + b"\n".join(new) + b"\n")
+    fetched.unlink()

@@ -1,0 +1,50 @@
+"""The live view of a run that another process drives."""
+
+import time
+
+from pairsweep.orchestrator.driver.drive import committed
+from pairsweep.orchestrator.errors import Interrupted, Stopped
+from pairsweep.orchestrator.render.live import LiveView
+from pairsweep.orchestrator.store.run import Run
+from pairsweep.orchestrator.store.status import read_status
+from pairsweep.orchestrator.text import command, duration
+
+_SILENT_SECONDS = 5
+
+
+def follow(run: Run) -> None:
+    """Return when the run is complete. Raises `Stopped` when its driver is dead."""
+    try:
+        with LiveView(run.path, first_line_after=0) as view:
+            _show_while_driven(run, view)
+    except KeyboardInterrupt:
+        raise Interrupted("Stopped watching. The run goes on.") from None
+    finished, planned = int(committed(run).finished.sum()), run.plan.planned
+    if finished < planned:
+        status = read_status(run.path)
+        last = f" The last one reported {_ago(status.written_at)} ago, from {status.host}." if status else ""
+        raise Stopped(
+            f"{run.path} has no driver: it stopped at {finished:,} of {planned:,} rollouts.{last} To go on:\n"
+            f"  {command('resume', run.path)}"
+        )
+    print(f"All {planned:,} rollouts are finished. To see the verdict:\n  {command('report', run.path)}")
+
+
+def _ago(moment: float) -> str:
+    return duration(max(1, round(time.time() - moment)))
+
+
+def _show_while_driven(run: Run, view: LiveView) -> None:
+    said, silent = 0, False
+    while run.has_driver():
+        if status := read_status(run.path):
+            for notice in status.notices[max(0, len(status.notices) - status.notice_count + said) :]:
+                view.say(notice)
+            said = status.notice_count
+            was_silent, silent = silent, time.time() - status.written_at > _SILENT_SECONDS
+            if silent and not was_silent:
+                view.say(f"The driver is alive, but slow or suspended: it last reported {_ago(status.written_at)} ago.")
+            elif was_silent and not silent:
+                view.say("The driver is reporting again.")
+            view.show(status.progress)
+        time.sleep(0.5)

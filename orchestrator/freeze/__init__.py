@@ -1,0 +1,1 @@
+"""From a sweep to its frozen plan: builds, fingerprints and reuse."""

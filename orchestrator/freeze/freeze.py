@@ -1,0 +1,120 @@
+"""From a sweep to its frozen plan. Whatever is wrong with the user's input shows here, before a run exists."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.freeze.environment import record_environment
+from pairsweep.orchestrator.freeze.fingerprints import Dependencies, fingerprint
+from pairsweep.orchestrator.freeze.policies import expand_policies
+from pairsweep.orchestrator.freeze.programs.versions import (
+    add_revision_files,
+    point_out_twins,
+    point_out_unseen_files,
+    refuse_todays_code,
+    unknown_code,
+)
+from pairsweep.orchestrator.notices import notice
+from pairsweep.orchestrator.plan.arrangement import arrange
+from pairsweep.orchestrator.plan.model import Plan
+from pairsweep.orchestrator.protocol.looks import check_seeds
+from pairsweep.orchestrator.sweep.load import load_sweep
+from pairsweep.orchestrator.sweep.schema import Sweep
+from pairsweep.workers.spec.job import Job, Policy
+from pairsweep.workers.spec.text import counted
+from pairsweep.workers.system.machine import usable_cores
+
+
+@dataclass(frozen=True)
+class Request:
+    """A sweep, the folder that its paths are relative to, and which part of it to run."""
+
+    sweep: Sweep
+    home: Path
+    sweep_file: str | None = None
+    seed_set: str = "tuning"
+    # Narrows the grid points and checkpoints. It must keep the baseline.
+    keep: Callable[[Policy], bool] | None = None
+    confirms: str | None = None
+    # Runs, or folders of runs, whose matching rollouts are copied instead of run.
+    reuse: tuple[Path, ...] = ()
+    # An earlier run's executables, by absolute path, to freeze in place of what the builds make.
+    kept_builds: Mapping[str, bytes] = field(default_factory=dict)
+
+    @staticmethod
+    def from_file(path: Path, seed_set: str = "tuning") -> "Request":
+        path = path / "sweep.toml" if path.is_dir() else path
+        return Request(load_sweep(path), Path(os.path.realpath(path.parent)), path.name, seed_set)
+
+
+@dataclass(frozen=True)
+class Frozen:
+    """A plan, with the text of the files that it froze."""
+
+    plan: Plan
+    files: dict[str, bytes]
+
+    @property
+    def job(self) -> Job:
+        return self.plan.job(self.files)
+
+
+def freeze(
+    request: Request,
+    workers: int | None = 1,
+    pool: Literal["local", "cluster", "none"] = "none",
+    site: str | None = None,
+) -> Frozen:
+    sweep, home = request.sweep, request.home
+    check_seeds(sweep, home, request.sweep_file)
+    try:
+        policies = list(filter(request.keep, expand_policies(sweep, home)))
+        tasks = arrange(sweep, policies, request.seed_set)
+        found, built = Dependencies(), set()
+        if any(policy.kind == "command" or policy.build for policy in policies) or any(
+            problem.build for problem in tasks.problems
+        ):
+            from pairsweep.orchestrator.freeze.programs.prepare import prepare_programs
+
+            built = prepare_programs(tasks, home, found, request.kept_builds)
+        add_revision_files(sweep, policies, home, found)
+        created = time.time()
+        code, files = fingerprint(sweep, tasks, home, found, site)
+        refuse_todays_code(policies, home, found)
+    except BadInput as error:
+        raise BadInput(f"{request.sweep_file}: {error}" if request.sweep_file else str(error)) from None
+    plan = Plan(
+        id=os.urandom(8).hex(),
+        created=created,
+        sweep_file=request.sweep_file,
+        sweep=sweep,
+        tasks=tasks,
+        code=code.model_copy(update={"built": sorted(os.path.relpath(path, code.project) for path in built)}),
+        environment=record_environment(home, workers, pool),
+        confirms=request.confirms,
+    )
+    point_out_crowding(plan, workers, pool)
+    point_out_twins(plan, found)
+    point_out_unseen_files(policies, home, found)
+    if request.reuse:
+        from pairsweep.orchestrator.freeze.reuse import with_reuse
+
+        plan = with_reuse(plan, request.reuse, unknown_code(policies, found))
+    return Frozen(plan, files)
+
+
+def point_out_crowding(plan: Plan, workers: int | None, pool: str) -> None:
+    timed = plan.sweep.deadline or any(lane.timed for lane in plan.tasks.lanes)
+    if not timed or not workers or pool == "cluster":
+        return
+    cores = usable_cores()
+    fitting = max(1, cores // max(policy.cpus for policy in plan.tasks.policies))
+    if workers > fitting:
+        notice(
+            f"Warning: {workers} workers share {counted(cores, 'core')}, so timed rollouts will get less done and may "
+            f"pass their deadline. Try --workers {fitting}."
+        )

@@ -1,0 +1,124 @@
+"""Building a sweep's programs and freezing the files that they name."""
+
+import os
+import time
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+
+from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.freeze.fingerprints import Dependencies
+from pairsweep.orchestrator.freeze.programs.builds import build
+from pairsweep.orchestrator.freeze.programs.command_lines import (
+    command_lines,
+    input_files,
+    policy_place,
+    problem_place,
+    require_program,
+)
+from pairsweep.orchestrator.freeze.programs.named_files import is_compiled, named_files, named_sources, spelled_files
+from pairsweep.orchestrator.freeze.programs.versions import COPIED_BYTES
+from pairsweep.orchestrator.plan.model import Tasks
+from pairsweep.orchestrator.store.cache import cache_folder, exclusively
+from pairsweep.workers.spec.job import Lane, Policy, Problem
+
+# File times are coarser than the clock.
+_CLOCK_SLACK = 0.05
+
+
+def prepare_programs(tasks: Tasks, home: Path, found: Dependencies, kept: Mapping[str, bytes]) -> set[str]:
+    """Build what the working tree needs, and add every program's files to `found`. Returns those that were built.
+
+    `kept` are an earlier run's copies, which stand for what the builds make now.
+    """
+    lanes = [lane for lane in tasks.lanes if lane.policy.kind == "command"]
+    lines = {(lane.policy.name, lane.problem.name, lane.budget): dict(command_lines(lane)) for lane in lanes}
+    unbuilt = [policy for policy in tasks.policies if policy.build and not policy.commit]
+    collector = _Collector(home, found, kept)
+    building = unbuilt or any(problem.build for problem in tasks.problems)
+    with exclusively(cache_folder(home) / "build.lock") if building else nullcontext():
+        for steps, problem in {problem.build: problem for problem in tasks.problems}.items():
+            build(steps, home, problem_place(problem))
+        groups: dict[tuple[str, ...], list[Lane]] = {policy.build: [] for policy in unbuilt} | {(): []}
+        for lane in lanes:
+            groups[() if lane.policy.commit else lane.policy.build].append(lane)
+        for steps, members in groups.items():
+            if steps:
+                build(steps, home, policy_place(next(policy for policy in unbuilt if policy.build == steps)))
+            # At once, so that a later build of the same file cannot pass for this one.
+            for lane in members:
+                collector.add_policy(lane.policy, lines[lane.policy.name, lane.problem.name, lane.budget]["command"])
+        for lane in {(lane.problem.name, lane.budget): lane for lane in lanes}.values():
+            collector.add_tools(lane.problem, lines[lane.policy.name, lane.problem.name, lane.budget])
+    for problem in tasks.problems if lanes else ():
+        found.problems.setdefault(problem.name, set()).update(input_files(problem, tasks, home))
+    return collector.built
+
+
+class _Collector:
+    def __init__(self, home: Path, found: Dependencies, kept: Mapping[str, bytes]) -> None:
+        self._home, self._found, self._kept = home, found, kept
+        self._began = time.time()
+        self.built: set[str] = set()
+        self._named: dict[tuple[str, ...], set[str]] = {}
+        self._spelled: dict[tuple[str, Path], set[str]] = {}
+        # For each frozen file, the build steps after which it was read.
+        self._steps: dict[str, tuple[str, ...]] = {}
+
+    def add_policy(self, policy: Policy, line: list[str]) -> None:
+        folder, place = Path(os.path.normpath(self._home / policy.folder)), policy_place(policy)
+        values = [value for value in policy.params.values() if isinstance(value, str) and not os.path.isabs(value)]
+        if policy.commit and not policy.build:
+            mend = "A revision has only its committed files, so give it a build step."
+        else:
+            mend = "Its build did not make it." if policy.build else "Compile it, or give it a build step."
+        require_program(line, folder, f"{place}.command", mend)
+        if policy.build and not policy.commit:
+            self._refuse_stale(line[0], policy.build, folder, place)
+        files = self._freeze(line + values, folder, () if policy.commit else policy.build, place)
+        self._found.policies.setdefault(policy.name, set()).update(files)
+
+    def add_tools(self, problem: Problem, lines: dict[str, list[str]]) -> None:
+        place = problem_place(problem)
+        for role in lines.keys() - {"command"}:
+            require_program(lines[role], self._home, f"{place}.{role}", f"Compile it, or add build to [{place}].")
+            files = self._freeze(lines[role], self._home, problem.build, place)
+            self._found.problems.setdefault(problem.name, set()).update(files)
+
+    def _refuse_stale(self, name: str, steps: tuple[str, ...], folder: Path, place: str) -> None:
+        """As when the build writes `solver`, and the command is last week's `a.out`."""
+        program, sources = folder / name, named_sources(steps, folder)
+        if not sources or not program.is_file() or not is_compiled(program.read_bytes()):
+            return
+        if program.stat().st_mtime < min(self._began - _CLOCK_SLACK, *map(os.path.getmtime, sources)):
+            raise BadInput(
+                f"{place}: {name} is older than {os.path.relpath(min(sources), folder)}, and its build did not "
+                "renew it. Check that build writes the file that command runs."
+            )
+
+    def _freeze(self, line: list[str], folder: Path, steps: tuple[str, ...], place: str) -> set[str]:
+        frozen, key = self._found.frozen, (str(folder), *line)
+        try:
+            files = self._named[key] = self._named.get(key) or named_files(line, folder)
+            for path in files:
+                if self._steps.get(path) == steps or (path in frozen and not steps):
+                    continue
+                if os.path.getsize(path) > COPIED_BYTES and not os.access(path, os.X_OK):
+                    continue
+                text, self._steps[path] = self._kept.get(path) or Path(path).read_bytes(), steps
+                if frozen.setdefault(path, text) != text:
+                    name = os.path.relpath(path, self._home)
+                    raise BadInput(f"{place}: its build overwrites {name}, which another policy runs. Rename one.")
+                if steps and is_compiled(text):
+                    self.built.add(path)
+            # The run keeps what was compiled, and `resume` notices when it has been edited.
+            for source in named_sources(steps, folder) - frozen.keys():
+                frozen[source] = Path(source).read_bytes()
+            # Programs reach the project's folders, so what they read there decides their results too.
+            for path in files & frozen.keys():
+                if (path, folder) not in self._spelled:
+                    self._spelled[path, folder] = spelled_files(frozen[path], folder)
+                files = files | self._spelled[path, folder]
+        except OSError as error:
+            raise BadInput(f"{place}: cannot read {error.filename}: {error.strerror}.") from None
+        return files

@@ -1,0 +1,105 @@
+"""Making sure that the sides of a comparison are the versions that the user means."""
+
+import glob
+import os
+from pathlib import Path
+
+from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.freeze.fingerprints import Dependencies
+from pairsweep.orchestrator.freeze.programs.named_files import SCRIPT_SUFFIXES
+from pairsweep.orchestrator.notices import notice
+from pairsweep.orchestrator.plan.model import Plan
+from pairsweep.orchestrator.sweep.schema import Sweep
+from pairsweep.workers.code.unchanged import sha256
+from pairsweep.workers.spec.job import Policy
+from pairsweep.workers.spec.targets import target_file
+from pairsweep.workers.spec.text import one_line
+
+# A larger data file is fingerprinted, but not copied into the run.
+COPIED_BYTES = 50 * 10**6
+_DATA_SUFFIXES = (".txt", ".json", ".yaml", ".ini", ".cfg", ".csv", ".bin", ".dat", ".npy", ".npz", ".pkl")
+
+
+def add_revision_files(sweep: Sweep, policies: list[Policy], home: Path, found: Dependencies) -> None:
+    """A revision reads its own copies of the sweep's `files`."""
+    for policy in (policy for policy in policies if policy.commit):
+        folder = home / policy.folder
+        matches = [folder / m for pattern in sweep.files for m in glob.glob(pattern, root_dir=folder, recursive=True)]
+        for path in (file for match in matches for file in (match, *match.rglob("*")) if file.is_file()):
+            today, name = home / os.path.relpath(path, folder), os.path.normpath(path)
+            same = today.is_file() and (path.samefile(today) or sha256(path) == sha256(today))
+            if same and path.stat().st_size <= COPIED_BYTES:
+                found.frozen[name] = path.read_bytes()  # it reaches every node, and changes no digest
+            else:
+                found.policies.setdefault(policy.name, set()).add(name)
+
+
+def refuse_todays_code(policies: list[Policy], home: Path, found: Dependencies) -> None:
+    """An editable install, PYTHONPATH or an absolute path can lead an old revision to the working tree's code."""
+    of_problems = set().union(*found.problems.values())
+    for policy in (policy for policy in policies if policy.commit):
+        from pairsweep.orchestrator.freeze.programs.revisions import git
+
+        top = git(home, "rev-parse", "--show-toplevel") or home
+        for path in sorted(found.policies.get(policy.name, set()) & found.frozen.keys() - of_problems):
+            if not Path(path).is_relative_to(top) or Path(path).is_relative_to(home / ".pairsweep"):
+                continue
+            if policy.kind != "command":
+                verb, mend = "imports", "Commit that file, or stop importing it."
+            elif path.endswith(SCRIPT_SUFFIXES) or os.access(path, os.X_OK):
+                verb, mend = "runs", "Give its path relative to the sweep file."
+            else:
+                continue
+            raise BadInput(
+                f"policies.{policy.grid or policy.name}: its revision {verb} {path} from the working tree, "
+                f"which would mix two versions. {mend}"
+            )
+
+
+def unknown_code(policies: list[Policy], found: Dependencies) -> set[str]:
+    """The commands that name none of the user's files, so that their fingerprints say nothing of their code."""
+    return {policy.name for policy in policies if policy.kind == "command" and not found.policies.get(policy.name)}
+
+
+def point_out_unseen_files(policies: list[Policy], home: Path, found: Dependencies) -> None:
+    """A solver that cannot open its settings often goes on with defaults, and so is not the one that was meant."""
+    seen = found.shared.union(found.frozen, *found.policies.values())
+    commands = (policy for policy in policies if policy.kind == "command" and not policy.commit)
+    programs = {path for policy in commands for path in found.policies.get(policy.name, ()) if path in found.frozen}
+    data = [entry for entry in os.scandir(home) if entry.name.endswith(_DATA_SUFFIXES) and entry.path not in seen]
+    for entry in data[:1000]:
+        if reader := next((path for path in sorted(programs) if os.fsencode(entry.name) in found.frozen[path]), None):
+            note = f"Note: {os.path.relpath(reader, home)} mentions {entry.name}, which it cannot see."
+            notice(one_line(f'{note} If it reads it, add files = ["{entry.name}"].'))
+
+
+def point_out_twins(plan: Plan, found: Dependencies) -> None:
+    policies, digests = plan.tasks.policies, plan.code.policies
+    baseline, unknown = policies[0], unknown_code(policies, found)
+    twins = [
+        policy.name
+        for policy, digest in zip(policies, digests, strict=True)
+        if policy.name != baseline.name and not (policy.checkpoint or baseline.checkpoint)
+        if (digest == digests[0] and _same_source(baseline, policy, unknown)) or _same_tree(baseline, policy, plan)
+    ]
+    if twins:
+        names = " and ".join(twins[:3]) + (f" and {len(twins) - 3} more" if len(twins) > 3 else "")
+        notice(one_line(f"Note: {baseline.name} and {names} have identical code, so any difference is noise."))
+
+
+def _same_source(first: Policy, second: Policy, unknown: set[str]) -> bool:
+    """Digests leave out file and module names, which matter only when no file stands behind them."""
+    if first.kind == "command":
+        return first.name not in unknown or first.folder == second.folder
+    return first.target == second.target or bool(target_file(first.target) and target_file(second.target))
+
+
+def _same_tree(first: Policy, second: Policy, plan: Plan) -> bool:
+    """Two builds of the same sources may differ, in a path or a date."""
+    commits = {first.commit, second.commit}
+    recipes = [(policy.target, policy.params, policy.build) for policy in (first, second)]
+    if not first.build or recipes[0] != recipes[1] or None not in commits or len(commits) == 1:
+        return False
+    from pairsweep.orchestrator.freeze.programs.revisions import tree_is
+
+    return tree_is(first.commit or second.commit or "", plan.code.home)

@@ -1,0 +1,93 @@
+"""Arranging policies, problems, budgets and seeds into lanes, blocks and stages."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.plan.model import LaneKey, Tasks
+from pairsweep.orchestrator.sweep.schema import SeedSet, Sweep
+from pairsweep.orchestrator.sweep.units import parse_budget, parse_seconds
+from pairsweep.workers.spec.job import Budget, Policy, Problem
+from pairsweep.workers.spec.text import suggestion
+
+MAX_LANES = 200_000
+DEFAULT_DEADLINE = 600.0
+_BLOCK_SECONDS = 60
+_BLOCK_LANES = 1000
+# Only to size blocks, when a budget is per step and the problem states no max_steps.
+_GUESSED_STEPS = 100
+
+
+def seed_set(sweep: Sweep, name: str) -> SeedSet:
+    if name not in sweep.seeds:
+        raise BadInput(f'there is no seed set "{name}". {suggestion(name, sweep.seeds)}')
+    if not sweep.seeds[name].values:
+        raise BadInput(f"seeds.{name}: there must be at least 1 seed.")
+    return sweep.seeds[name]
+
+
+def arrange(sweep: Sweep, policies: list[Policy], set_name: str, apart: Collection[str] = ()) -> Tasks:
+    """The policies named in `apart` get stages of their own, since their rollouts will be copied, not run."""
+    seeds = seed_set(sweep, set_name)
+    named = [replace(problem, name=name) for name, problem in sweep.problems.items()]
+    problems = [replace(p, params=p.params | seeds.params) for p in named or [sweep.problem or Problem()]]
+    budgets: list[Budget | None] = [parse_budget(text, sweep.grace) for text in sweep.budgets] or [None]
+    if (lanes := len(policies) * len(problems) * len(budgets)) > MAX_LANES:
+        raise BadInput(f"policies x problems x budgets come to {lanes:,}. The limit is {MAX_LANES:,}.")
+
+    families: dict[str, list[int]] = {}
+    for index, policy in enumerate(policies):
+        families.setdefault(policy.name, []).append(index)
+    together = [members for name, members in families.items() if name not in apart]
+    # Stage k has the k-th checkpoint of each family, so one of each is resident at a time.
+    casts = [[m[k] for m in together if k < len(m)] for k in range(max(map(len, together), default=0))]
+    casts += [[index] for name in apart for index in families[name]]
+    baseline = families[sweep.baseline]
+    plain_baseline = len(baseline) == 1 and sweep.baseline not in apart
+
+    keys: list[LaneKey] = []
+    stages: list[list[int]] = []
+    for cast in casts:
+        stages.append([])
+        for p, problem in enumerate(problems):
+            for b, budget in enumerate(budgets):
+                deadline = _deadline(sweep, problem, budget)
+                seconds = _rollout_seconds(budget, problem.max_steps or _GUESSED_STEPS)
+                paired = seconds and plain_baseline and policies[cast[0]].name not in apart
+                for block in _blocks(cast, baseline[0] if paired else None, seconds):
+                    keys += [LaneKey(index, p, b, deadline) for index in block]
+                    stages[-1].append(len(block))
+    return Tasks(
+        seed_set=set_name,
+        seeds=seeds,
+        policies=policies,
+        problems=problems,
+        budgets=budgets,
+        lane_keys=keys,
+        stages=stages,
+    )
+
+
+def _blocks(cast: list[int], baseline: int | None, seconds: float | None) -> Iterator[list[int]]:
+    """Blocks of about a minute at most. Each has its own rollout of `baseline`, if that is given."""
+    size = max(2, min(_BLOCK_LANES, int(_BLOCK_SECONDS / seconds))) if seconds else _BLOCK_LANES
+    own = [] if baseline is None else [baseline]
+    others = [index for index in cast if index != baseline]
+    for start in range(0, len(others) or 1, size - len(own)):
+        yield own + others[start : start + size - len(own)]
+
+
+def _rollout_seconds(budget: Budget | None, steps: int | None) -> float | None:
+    if budget is None or budget.seconds is None:
+        return None
+    return (steps and budget.seconds * steps) if budget.per_step else budget.seconds
+
+
+def _deadline(sweep: Sweep, problem: Problem, budget: Budget | None) -> float:
+    if not sweep.deadline:
+        seconds = _rollout_seconds(budget, problem.max_steps)
+        return 2 * seconds + 1 if seconds else DEFAULT_DEADLINE
+    deadline = parse_seconds(sweep.deadline)
+    if budget and budget.seconds and budget.seconds > deadline:
+        raise BadInput(f'the budget "{budget.text}" is longer than the deadline "{sweep.deadline}".')
+    return deadline

@@ -1,0 +1,1 @@
+"""Where slots live: in threads, on a private Ray, or on a cluster."""

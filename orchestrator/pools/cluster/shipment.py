@@ -1,0 +1,74 @@
+"""A sweep's files in Ray's object store, from which each node takes them once."""
+
+import io
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pairsweep.orchestrator.plan.model import Plan
+from pairsweep.orchestrator.pools.cluster.archive import pack
+from pairsweep.orchestrator.pools.cluster.manifest import list_files
+from pairsweep.workers.spec.job import Job
+
+# Small enough for any object store, which spills the rest to disk.
+_CHUNK_BYTES = 16 * 2**20
+_MISSING_FILE = re.compile(rb"No such file or directory: '([^'\n\0]+)'|FileNotFoundError: ([^\n\0]+?) not found\.")
+
+
+class _Chunks(io.RawIOBase):
+    def __init__(self) -> None:
+        self.references: list[Any] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        import ray
+
+        self.references.append(ray.put(bytes(data)))
+        return len(data)
+
+
+class Shipment:
+    """On a node, every file is at its own absolute path below one folder, the depot."""
+
+    def __init__(self, plan: Plan, job: Job) -> None:
+        self.manifest = list_files(plan, Path(job.project), job.site)
+
+        def shipped(name: str) -> bool:
+            return _absolute(job.project, name) not in self.manifest.secrets
+
+        self.job = replace(
+            job,
+            frozen={name: text for name, text in job.frozen.items() if shipped(name)},
+            watched={name: digest for name, digest in job.watched.items() if shipped(name)},
+        )
+
+    def upload(self) -> list[Any]:
+        # An edit since the freeze must not get in, even for a policy that reads its own source.
+        frozen = {_absolute(self.job.project, name): text for name, text in self.job.frozen.items()}
+        chunks = _Chunks()
+        with io.BufferedWriter(chunks, _CHUNK_BYTES) as sink:
+            pack(self.manifest, frozen, sink)
+        return chunks.references
+
+    def paths(self, depot: str) -> dict[str, str | None]:
+        """What a node changes in the job."""
+        return {"project": depot + self.job.project, "site": self.job.site and depot + self.job.site}
+
+    def left_behind(self, partition: bytes, depot: str) -> str | None:
+        """A file that a rollout failed to find on a node, and would have found here."""
+        for spelling in {os.fsdecode(found[1] or found[2]) for found in _MISSING_FILE.finditer(partition)}:
+            for folder in {".", *(lane.policy.folder for lane in self.job.lanes)}:
+                path = _absolute(self.job.home / folder, spelling.removeprefix(depot))
+                bypasses_depot = os.path.isabs(spelling) and not spelling.startswith(depot)
+                arrived = path in self.manifest.sizes or path in self.manifest.folders
+                if (bypasses_depot or not arrived) and os.path.exists(path):
+                    return spelling if bypasses_depot else os.path.relpath(path, self.job.home)
+        return None
+
+
+def _absolute(folder: str | Path, name: str) -> str:
+    return os.path.normpath(os.path.join(folder, name))

@@ -1,0 +1,1 @@
+"""Slots held by Ray actors, and the private Ray of a laptop."""

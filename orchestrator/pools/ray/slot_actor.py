@@ -1,0 +1,67 @@
+"""The actor that holds a slot.
+
+It travels by value and imports pairsweep only in `start`, so that it can say where it is even on a node
+that lacks pairsweep.
+"""
+
+import fcntl
+import os
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pairsweep.orchestrator.driver.pool import Event
+    from pairsweep.workers.slot.slot import Slot
+    from pairsweep.workers.spec.job import Job
+    from pairsweep.workers.spec.layout import Batch
+
+
+class SlotActor:
+    def __init__(self, number: int, drivers_folder: str) -> None:
+        # Ray puts it first on the path, where a user's queue.py would hide Python's.
+        with suppress(ValueError):
+            sys.path.remove(drivers_folder)
+        self._number = number
+        self._slot: Slot | None = None
+        self._busy = threading.Lock()
+
+    def locate(self) -> tuple[str, int]:
+        import ray
+
+        return ray.get_runtime_context().get_node_id(), os.getpid()
+
+    def start(
+        self, job: "Job", node: str, environment: dict[str, str] | None, depot: str | None = None, **paths: Any
+    ) -> "Event":
+        """`depot` is the folder that the sweep was shipped to, and `paths` are the job's on this node."""
+        from pairsweep.workers.slot.slot import Slot
+
+        if depot:
+            # The folder stays while anyone holds this lock.
+            fcntl.flock(os.open(depot, os.O_RDONLY), fcntl.LOCK_SH)
+            os.stat(depot)
+        self._slot = Slot(replace(job, **paths), node, environment or dict(os.environ))
+        return self.perform(None)
+
+    def perform(self, batch: "Batch | None") -> "Event":
+        from pairsweep.orchestrator.driver.pool import perform
+
+        assert self._slot
+        with self._busy:
+            return perform(self._number, self._slot, batch)
+
+    def cut_short(self, batch: "Batch") -> "Event":
+        from pairsweep.orchestrator.driver.pool import Shortened
+
+        assert self._slot
+        return Shortened(self._number, batch, self._slot.cut_short(batch))
+
+    def close(self) -> None:
+        """Runs beside a batch in progress, and ends it."""
+        if self._slot:
+            self._slot.abort()
+            with self._busy:
+                self._slot.close()

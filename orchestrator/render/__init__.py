@@ -1,0 +1,1 @@
+"""A report or a running sweep as text, Markdown or HTML."""

@@ -1,0 +1,256 @@
+"""The plots of the HTML report. Each is drawn only where it applies."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
+
+from pairsweep.orchestrator.render import plot_style as f
+from pairsweep.orchestrator.render.plot_style import Plot
+from pairsweep.orchestrator.render.sections.overview import confidence, featured, ranked
+from pairsweep.orchestrator.render.sections.studies import AGGREGATES
+from pairsweep.orchestrator.report.digits import at
+from pairsweep.orchestrator.report.model import CandidateResult, PolicyResult, Report
+from pairsweep.stats.describe import Estimate
+
+_NAMED_ROWS = 30
+_CLOSE_LOOKS = 3
+
+
+def draw_plots(report: Report) -> list[Plot]:
+    # Axes cannot span numbers near the limit of floating point.
+    if any(abs(end) > 1e150 for policy in report.policies for end in policy.range or ()):
+        return []
+    with f.styled():
+        drawings = (_intervals, _differences, _traces, _budgets, _time, _problems, _training, _groups, _gaps)
+        return [plot for draw in drawings for plot in draw(report)]
+
+
+def _lead(result: CandidateResult) -> Estimate | None:
+    return None if result.mean_diff is None else Estimate(result.mean_diff, result.interval)
+
+
+def _difference_axis(report: Report, axis: Axis, text: str = "difference") -> None:
+    """With a line at zero."""
+    axes: Any = axis.axes
+    axis.set_label_text(text if report.scale == "absolute" else f"{report.scale} {text}")
+    (axes.axvline if axis is axes.xaxis else axes.axhline)(0, color=f.INK, linewidth=0.7, zorder=1.5)
+    if report.scale == "relative":
+        axis.set_major_formatter(PercentFormatter(1))
+
+
+def _score_name(report: Report) -> str:
+    return f.label("normalised " * report.normalised + report.metric)
+
+
+def _curves(report: Report) -> dict[str, tuple[list[PolicyResult], dict[str, Any]]]:
+    """For the baseline and the leading candidates: their results under each budget, and how they are drawn."""
+    leading = [report.baseline, *(result.candidate for result in featured(report, report.family))]
+    return {
+        name: ([policy for policy in report.policies if policy.policy == name], {"color": colour, "marker": marker})
+        for name, colour, marker in zip(dict.fromkeys(leading), f.COLOURS, f.MARKERS, strict=False)
+    }
+
+
+def _intervals(report: Report) -> Iterator[Plot]:
+    results = [r for budget in {r.budget: None for r in report.comparisons} for r in ranked(report, budget)]
+    if not any(result.interval for result in results):
+        return
+    colours = [f.VERDICT_COLOURS.get(result.verdict, f.GREY) for result in results]
+    named = len(results) <= _NAMED_ROWS
+    [axes] = f.panels(1, f.rows_height(len(results)) if named else 3)
+    if named:
+        f.forest(axes, [at(r.candidate, r.budget, report) for r in results], list(map(_lead, results)), colours)
+    else:
+        places = np.arange(1, len(results) + 1)
+        ends = np.array([result.interval or (np.nan, np.nan) for result in results])
+        axes.vlines(places, ends[:, 0], ends[:, 1], colors=colours, linewidth=1, alpha=0.6)
+        axes.scatter(places, np.array([result.mean_diff for result in results], dtype=float), 6, colours)
+        axes.set_xlabel("candidates, in the order of the table")
+    _difference_axis(report, axes.xaxis if named else axes.yaxis, f"difference from {f.label(report.baseline)}")
+    if report.margin:
+        (axes.axvspan if named else axes.axhspan)(-report.margin, report.margin, color=f.GREY, alpha=0.12, linewidth=0)
+    together = ", simultaneous over all comparisons" * (report.family > 1)
+    text = f"Differences with {confidence(report)} intervals{together}. Above 0 favours the candidate."
+    text += " Green is better, red worse and grey inconclusive, as in the table." * (report.family > 1)
+    yield f.finish(axes, "overview", text + " The band is the margin." * bool(report.margin))
+
+
+def _differences(report: Report) -> Iterator[Plot]:
+    for result in featured(report, _CLOSE_LOOKS) if report.complete else ():
+        if not (sample := result.sample) or result.candidate in report.yardsticks:
+            continue
+        histogram, *rest = f.panels(2 if sample.baseline else 1, 3)
+        histogram.stairs(sample.counts, sample.edges, fill=True, color=f.BLUE, alpha=0.55)
+        histogram.axvline(result.mean_diff or 0, color=f.BLUE, linestyle="--", linewidth=1.1)
+        histogram.set_ylabel("seeds")
+        histogram.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+        _difference_axis(report, histogram.xaxis, "paired difference")
+        text = f"{at(result.candidate, result.budget, report)}: the paired differences, with their mean dashed"
+        for axes in rest:
+            _scatter(axes, sample.baseline, sample.candidate)
+            axes.set(xlabel=f.label(result.baseline), ylabel=f.label(result.candidate))
+            some = f" ({len(sample.baseline):,} of {result.n:,}, the worst among them)" * (
+                len(sample.baseline) < result.n
+            )
+            text += f", and both scores seed by seed{some}. The diagonal is a tie"
+        yield f.finish(histogram, "differences", f"{text}.")
+
+
+def _scatter(axes: Axes, old: list[float], new: list[float]) -> None:
+    points, counts = np.unique(np.column_stack((old, new)), axis=0, return_counts=True)
+    if len(points) <= 12 < len(old):
+        # Few distinct outcomes, such as successes and failures, would hide each other.
+        axes.scatter(points[:, 0], points[:, 1], 20 + 500 * counts / counts.max(), f.BLUE, alpha=0.4, linewidths=0)
+        for point, count in zip(points.tolist(), counts, strict=True):
+            axes.annotate(f"{count:,}", point, xytext=(14, 0), textcoords="offset points", va="center")
+        axes.margins(0.2)
+    else:
+        axes.plot(points[:, 0], points[:, 1], "o", color=f.BLUE, markersize=3.2, markeredgewidth=0, alpha=0.5)
+    low, high = float(points.min()), float(points.max())
+    axes.plot([low, high], [low, high], color=f.INK, linewidth=0.7)
+
+
+def _traces(report: Report) -> Iterator[Plot]:
+    traced = [(r, r.trace) for r in featured(report, len(f.COLOURS) - 1) if r.trace and r.trace.seeds]
+    if not traced:
+        return
+    [axes], lines = f.panels(1, 2.7), {}
+    for (result, trace), colour in zip(traced, f.COLOURS[1:], strict=False):
+        [lines[at(result.candidate, result.budget, report)]] = axes.plot(trace.seeds, trace.mean_diff, color=colour)
+        if result.interval:
+            axes.plot([trace.seeds[-1]] * 2, result.interval, color=colour, marker="_", markersize=7)
+    n = report.planned_seeds or max(trace.seeds[-1] for _, trace in traced)
+    axes.axvline(n, color=f.GREY, linestyle=":", linewidth=0.9, zorder=1)
+    axes.set(xlim=(0, n * 1.02), xlabel="seeds, in planned order" if report.planned else "seeds")
+    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    _difference_axis(report, axes.yaxis, "mean difference")
+    f.legend(axes, lines)
+    yield f.finish(axes, "trace", f"The running mean against n = {n:,} (dotted). Nothing is concluded before n.")
+
+
+def _budgets(report: Report) -> Iterator[Plot]:
+    budgets = list({policy.budget: None for policy in report.policies})
+    if len(budgets) < 2 or not report.complete:
+        return
+    for step in reversed(report.budget_steps):  # smaller before larger, however they were listed
+        budgets.remove(step.smaller)
+        budgets.insert(budgets.index(step.larger), step.smaller)
+    highest = max(policy.statuses.get("timeout", 0) / max(1, policy.n) for policy in report.policies)
+    (scores, *timeouts), lines = f.panels(2 if highest else 1, 3), {}
+    for name, (policies, style) in _curves(report).items():
+        policies = sorted(policies, key=lambda policy: budgets.index(policy.budget))
+        places = [budgets.index(policy.budget) for policy in policies]
+        [lines[name]] = scores.plot(places, np.array([policy.mean for policy in policies], dtype=float), **style)
+        ends = np.array([policy.interval or (np.nan, np.nan) for policy in policies])
+        scores.fill_between(places, ends[:, 0], ends[:, 1], color=style["color"], alpha=0.12, linewidth=0)
+        for axes in timeouts:
+            axes.plot(places, [p.statuses.get("timeout", 0) / p.n for p in policies], clip_on=False, **style)
+    for axes, name in zip((scores, *timeouts), (f"mean {_score_name(report)}", "timeouts"), strict=False):
+        axes.set_xticks(
+            range(len(budgets)), [f.label(str(budget)) for budget in budgets], rotation=30 * (len(budgets) > 3)
+        )
+        axes.set(xlabel="budget", ylabel=name)
+    for axes in timeouts:
+        axes.set_ylim(0, max(0.05, highest * 1.08))
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    f.legend(scores, lines)
+    text = "Score and timeout rate against budget." if highest else "Score against budget. No rollout timed out."
+    yield f.finish(scores, "budgets", f"{text} The bands are for each mean alone; paired differences are tighter.")
+
+
+def _time(report: Report) -> Iterator[Plot]:
+    times = [(at(policy.policy, policy.budget, report), policy.time) for policy in report.policies if policy.time]
+    slowest = sorted(times, key=lambda row: -row[1].max_ms)[:_NAMED_ROWS] if len(times) > _NAMED_ROWS else times
+    if not slowest or not all(time.p50_ms > 0 for _, time in slowest):
+        return
+    [axes], lines = f.panels(1, max(1.3, f.rows_height(len(slowest)))), {}
+    for row, (_, time) in enumerate(slowest):
+        axes.plot([time.p99_ms, time.max_ms], [row] * 2, color=f.BLUE, linewidth=0.8)
+        [lines["median to p99"]] = axes.plot([time.p50_ms, time.p99_ms], [row] * 2, color=f.BLUE, linewidth=5)
+        [lines["slowest"]] = axes.plot(time.max_ms, row, "o", color=f.BLUE, markerfacecolor="white")
+        if time.deadline_ms:
+            [lines["deadline"]] = axes.plot(time.deadline_ms, row, "|", color=f.RED, markersize=14, markeredgewidth=2)
+    axes.set(xscale="log", xlabel="wall time of a rollout")
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda ms, _: f"{ms:g} ms" if ms < 1e3 else f"{ms / 1e3:,g} s"))
+    low, high = axes.get_xlim()
+    axes.xaxis.set_minor_formatter(axes.xaxis.get_major_formatter() if high < 10 * low else NullFormatter())
+    f.name_rows(axes, [name for name, _ in slowest])
+    f.legend(axes, lines)
+    some = f", for the {len(slowest)} slowest" * (len(slowest) < len(times))
+    yield f.finish(axes, "time", f"Time against the deadline{some}.")
+
+
+def _problems(report: Report) -> Iterator[Plot]:
+    shown = {name: (own[-1], style) for name, (own, style) in _curves(report).items() if own[-1].aggregates}
+    if not shown:
+        return
+    names = [at(name, policy.budget, report) for name, (policy, _) in shown.items()]
+    found = [policy.aggregates or {} for policy, _ in shown.values()]
+    every = f.panels(len(found[0]), f.rows_height(len(shown)) + 0.1, share_y=True)
+    for axes, key in zip(every, found[0], strict=True):
+        f.forest(axes, names, [own[key] for own in found], [style["color"] for _, style in shown.values()])
+        axes.set_title(AGGREGATES[key])
+        axes.xaxis.set_major_locator(MaxNLocator(3))
+    yield f.finish(every[0], "problems", f"Aggregates, with {confidence(report)} stratified bootstrap intervals.")
+    [axes], lines = f.panels(1, 3), {}
+    for name, (policy, style) in zip(names, shown.values(), strict=True):
+        if profile := policy.profile:
+            [lines[name]] = axes.plot(profile.thresholds, [s.value for s in profile.shares], markevery=5, **style)
+            ends = np.array([share.interval or (np.nan, np.nan) for share in profile.shares])
+            axes.fill_between(profile.thresholds, ends[:, 0], ends[:, 1], color=style["color"], alpha=0.15, linewidth=0)
+    axes.set(xlabel=f"{_score_name(report)} τ", ylabel="share of scores above τ", ylim=(0, 1.03))
+    f.legend(axes, lines)
+    yield f.finish(axes, "problems", "Performance profiles, with pointwise bands.")
+
+
+def _training(report: Report) -> Iterator[Plot]:
+    curves = _curves(report)
+    trained = {name: (own[-1].training.runs, style) for name, (own, style) in curves.items() if own[-1].training}
+    if not trained or report.policies[0].problems or not report.complete:
+        return
+    runs = [run for own, _ in trained.values() for run in own]
+    figures = {"mean": _score_name(report)} if any(len(run.checkpoints) > 1 for run in runs) else {}
+    if figures and any(run.reward is not None and not np.isclose(run.reward, run.mean or 0) for run in runs):
+        figures["reward"] = "training reward"
+    (last, *over_steps), lines = f.panels(1 + len(figures), 3), {}
+    for row, (name, (own, style)) in enumerate(trained.items()):
+        means = np.array([run.mean for run in own], dtype=float)
+        [lines[name]] = last.plot(row + np.linspace(-0.15, 0.15, len(own)), means, linestyle="", **style)
+        last.hlines(np.nanmedian(means), row - 0.3, row + 0.3, color=style["color"])
+        for axes, (key, text) in zip(over_steps, figures.items(), strict=True):
+            for run in own:
+                points = np.array([(c.step, getattr(c, key)) for c in run.checkpoints], dtype=float)
+                axes.plot(*points.T, alpha=0.75, linewidth=1, markevery=[-1], **style)
+            axes.set(xlabel="training step", ylabel=text)
+            axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    last.set(xticks=[], xlim=(-0.6, len(trained) - 0.4), xlabel="last checkpoints", ylabel=_score_name(report))
+    f.legend(last, lines)
+    text = "Each training run's last checkpoint, with the median as a bar"
+    yield f.finish(last, "training", text + ", and each training run over its checkpoints" * bool(figures) + ".")
+
+
+def _groups(report: Report) -> Iterator[Plot]:
+    for result in featured(report, _CLOSE_LOOKS):
+        if groups := result.groups:
+            [axes] = f.panels(1, f.rows_height(len(groups)))
+            leads = [None if group.mean_diff is None else Estimate(group.mean_diff, group.interval) for group in groups]
+            f.forest(axes, [group.label for group in groups], leads, [f.BLUE] * len(groups))
+            _difference_axis(report, axes.xaxis)
+            yield f.finish(axes, "groups", f"{at(result.candidate, result.budget, report)}, by {report.by}.")
+
+
+def _gaps(report: Report) -> Iterator[Plot]:
+    if gaps := report.gaps[:_NAMED_ROWS]:
+        several = len({(gap.candidate, gap.budget) for gap in gaps}) > 1
+        names = [f"{at(gap.candidate, gap.budget, report)}: " * several + gap.seed_set for gap in gaps]
+        leads, lost = f.panels(2, f.rows_height(len(gaps)), share_y=True)
+        f.forest(leads, names, [gap.lead for gap in gaps], [f.BLUE] * len(gaps))
+        f.forest(lost, names, [gap.gap for gap in gaps], [f.GREY] * len(gaps))
+        _difference_axis(report, leads.xaxis, "lead")
+        _difference_axis(report, lost.xaxis, "gap")
+        yield f.finish(leads, "gaps", "The lead over the baseline on each seed set, and how much of the first is gone.")

@@ -1,0 +1,130 @@
+"""A report as the sections that every format shows, in reading order."""
+
+from collections.abc import Iterator
+
+from pairsweep.orchestrator.render.document import Block, Column, Paragraph, Section, Table, Verbatim, shortened
+from pairsweep.orchestrator.render.sections import details, studies
+from pairsweep.orchestrator.render.sections.overview import confidence, featured, overview
+from pairsweep.orchestrator.report.digits import Digits, amount, at, difference_digits, score_digits, share
+from pairsweep.orchestrator.report.model import Case, Report
+from pairsweep.orchestrator.text import listing
+from pairsweep.workers.spec.text import counted
+
+_ROWS = 12
+_CAUSES = 3
+_MOST_CAUSES = 200
+_TRACEBACK_LINES = 10
+_REASON_LENGTH = 300
+
+
+def sections(report: Report, detail: bool) -> list[Section]:
+    """Without `detail`, only what bears on the decision, and the first rows of long tables."""
+    most = None if detail else _ROWS
+    stress = report.seed_set == "stress"
+    found = [
+        _failure_rates(report, most) if stress else None,
+        _cases(report, None if detail else 4 * _ROWS),
+        overview(report, most),
+        *studies.sections(report, most),
+        *(details.sections(report) if detail else ()),
+        _failure_rates(report, most) if detail and not stress else None,
+        _worst_seeds(report, detail),
+        _failures(report, detail),
+        details.environment(report) if detail else None,
+        Section("notes", "Notes", list(_notes(report))),
+    ]
+    return [section for section in found if section and section.blocks]
+
+
+def _failure_rates(report: Report, most: int | None) -> Section:
+    policies = report.policies if most is None else sorted(report.policies, key=lambda policy: -policy.failed)
+    statuses = sorted({status for policy in policies for status in policy.statuses} - {"ok", "failed"})
+    table = Table.of(
+        *details.policy_columns(report, policies),
+        Column("failed", [f"{policy.failed:,} of {policy.n:,}" for policy in policies]),
+        Column("rate", [share(policy.failed / policy.n) if policy.n else "" for policy in policies]),
+        Column(f"at most ({confidence(report)})", [share(policy.failure_rate_bound) for policy in policies]),
+        *(Column(name, [amount(policy.statuses.get(name, 0)) for policy in policies], spare=1) for name in statuses),
+    )
+    return Section("failure_rates", "Failure rates", shortened(table, most))
+
+
+def _case_table(report: Report, cases: list[Case]) -> Table:
+    score, alone = score_digits(report), not report.comparisons
+    difference = Digits.fit([case.difference for case in cases], signed=True, percent=report.scale == "relative")
+    names = [at(case.policy, case.budget, report) for case in cases]
+    one = len(set(names)) == 1
+
+    def outcome(status: str, value: float | None) -> str:
+        return score(value) if status == "ok" else status
+
+    return Table.of(
+        None if one else Column("policy", names, "text"),
+        Column("problem", [case.problem or "" for case in cases], "text"),
+        Column("seed", [str(case.seed) for case in cases]),
+        None if alone else Column(report.baseline, [outcome(c.baseline_status, c.baseline_score) for c in cases]),
+        Column(names[0] if one else report.metric, [outcome(case.status, case.score) for case in cases]),
+        None if alone else Column("difference", [difference(case.difference) for case in cases]),
+    )
+
+
+def _cases(report: Report, most: int | None) -> Section | None:
+    if not report.cases:
+        return None
+    return Section("cases", "Case by case", shortened(_case_table(report, report.cases), most))
+
+
+def _worst_seeds(report: Report, detail: bool) -> Section | None:
+    if not report.complete:
+        return None
+    blocks: list[Block] = []
+    digits = difference_digits(report)
+    for result in featured(report, 10 if detail else 1 if report.family > 2 else 2):
+        if result.candidate in report.yardsticks or not (cases := result.worst_seeds[: None if detail else 3]):
+            continue
+        name = at(result.candidate, result.budget, report)
+        if detail:
+            blocks.append(_case_table(report, cases))
+        else:
+            seeds = [f"{c.seed}{f' on {c.problem}' if c.problem else ''} ({digits(c.difference)})" for c in cases]
+            blocks.append(Paragraph(f"Worst seeds for {name}: {', '.join(seeds)}"))
+        if replays := [case.replay for case in cases if case.replay]:
+            blocks.append(Verbatim("\n".join(replays)))
+    return Section("worst_seeds", "Worst seeds" * detail, blocks)
+
+
+def _failures(report: Report, detail: bool) -> Section:
+    blocks: list[Block] = []
+    shown = report.failures[: _MOST_CAUSES if detail else _CAUSES]
+    for index, cause in enumerate(shown):
+        reason = cause.reason if detail or len(cause.reason) < _REASON_LENGTH else f"{cause.reason[:_REASON_LENGTH]}…"
+        where = "" if cause.seed is None else f"{', first' * (cause.count > 1)} on seed {cause.seed}"
+        text = f"{cause.policy} failed {counted(cause.count, 'time')}{where} ({cause.status}):"
+        lines = cause.traceback.rstrip().split("\n") if cause.traceback and (detail or not index) else []
+        if not detail:
+            lines = ["…"] * (len(lines) > _TRACEBACK_LINES) + [line[:200] for line in lines[-_TRACEBACK_LINES:]]
+        blocks.append(Paragraph(text if reason in lines else f"{text} {reason}"))
+        if lines:
+            blocks.append(Verbatim("\n".join(lines), "text"))
+        if cause.replay:
+            blocks.append(Verbatim(cause.replay))
+    if rest := report.failures[len(shown) :]:
+        more = f"{counted(sum(c.count for c in rest), 'more failure')} of {counted(len(rest), 'cause')}"
+        blocks.append(Paragraph(f"{more}: {'--json' if detail else '--detail'} shows them.", "quiet"))
+    return Section("failures", "Failures", blocks)
+
+
+def _notes(report: Report) -> Iterator[Block]:
+    if report.family > 1 and not report.withheld:
+        # The verdicts that the interval alone does not explain.
+        reasons: dict[str, list[str]] = {}
+        for result in report.comparisons:
+            failing = result.failure_interval and result.failure_interval[0] > 0
+            if result.verdict == "withheld" or failing or result.identical:
+                reasons.setdefault(result.reason, []).append(at(result.candidate, result.budget, report))
+        for reason, names in list(reasons.items())[:_CAUSES]:
+            yield Paragraph(f"{listing(names)}: {reason}", "note")
+    for note in report.notes:
+        yield Paragraph(note.text, "note")
+        if note.command:
+            yield Verbatim(note.command)

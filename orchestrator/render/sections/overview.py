@@ -1,0 +1,144 @@
+"""The heading of a report, and its main table: every policy against the baseline."""
+
+from collections.abc import Sequence
+
+from pairsweep.orchestrator.render.document import Block, Column, Paragraph, Section, Table, left_out
+from pairsweep.orchestrator.report.digits import amount, difference_digits, milliseconds, score_digits, share
+from pairsweep.orchestrator.report.model import CandidateResult, PolicyResult, Report
+from pairsweep.workers.spec.text import counted
+
+_BAR = 7
+_SCALES = {"absolute": "", "relative": "relative differences", "log": "log differences"}
+
+
+def facts(report: Report) -> list[str]:
+    """What was measured, in a few words each."""
+    seeds = report.planned_seeds and counted(report.planned_seeds, f"{report.seed_set} seed")
+    budgets = {policy.budget for policy in report.policies}
+    words = [
+        f"{seeds} ({report.holdout})" if report.holdout else seeds,
+        len(budgets) == 1 and report.policies[0].budget,
+        f"{'maximising' if report.objective == 'max' else 'minimising'} {report.metric}",
+        report.normalised and "normalised",
+        _SCALES[report.scale],
+        report.failure_score is not None and f"a failure scores {report.failure_score:g}",
+    ]
+    return [word for word in words if word]
+
+
+def confidence(report: Report) -> str:
+    return f"{100 * (1 - report.alpha):g}%"
+
+
+def contenders(report: Report) -> list[CandidateResult]:
+    """The comparisons that the user is asking about: not those of the yardsticks."""
+    return [result for result in report.comparisons if result.candidate not in report.yardsticks]
+
+
+def ranked(report: Report, budget: str | None) -> list[CandidateResult]:
+    """The comparisons under a budget. Of more than a few, those tied for the lead come first, then by mean.
+
+    Yardsticks come last.
+    """
+    results = [result for result in report.comparisons if result.budget == budget]
+    if len(results) <= 3:
+        return results
+    tied = {name for board in report.leaderboards if board.budget == budget for name in board.tied}
+    results.sort(key=lambda r: (r.candidate not in tied, r.mean_diff is None, -(r.mean_diff or 0)))
+    return sorted(results, key=lambda result: result.candidate in report.yardsticks)
+
+
+def featured(report: Report, most: int) -> list[CandidateResult]:
+    """The comparisons most worth a closer look: the leading ones, under the last budgets."""
+    budgets = list({result.budget: None for result in report.comparisons})
+    places = [(place, -k, r) for k, budget in enumerate(budgets) for place, r in enumerate(ranked(report, budget))]
+    winners = {(board.winner, board.budget) for board in report.leaderboards}
+    places = [(-1 if (r.candidate, r.budget) in winners else place, k, r) for place, k, r in places]
+    places.sort(key=lambda entry: (entry[2].candidate in report.yardsticks, *entry[:2]))
+    return [result for _, _, result in places[:most]]
+
+
+def overview(report: Report, most: int | None) -> Section:
+    budgets = list({policy.budget: None for policy in report.policies})
+    tables, hidden = [], 0
+    for budget in budgets:
+        policies = {policy.policy: policy for policy in report.policies if policy.budget == budget}
+        results = {result.candidate: result for result in ranked(report, budget)}
+        names = [name for name in policies if name not in results] + list(results)
+        shown = names[:most] if most and len(names) > most + 1 else names
+        tables.append([(policies[name], results.get(name)) for name in shown])
+        hidden += len(names) - len(shown)
+    table = _table(report, [row for rows in tables for row in rows])
+    if len(budgets) > 1:
+        table = table.headed([(f"at {budget}", len(rows)) for budget, rows in zip(budgets, tables, strict=True)])
+    blocks: list[Block] = [table, left_out(hidden)] if hidden else [table]
+    remarks = []
+    if not report.complete and report.comparisons:
+        pairs = counted(max(result.n for result in report.comparisons), "pair")
+        remarks.append(f"Means are provisional, over the first {pairs} in planned order.")
+    if report.family > 1 and any(result.interval for result in report.comparisons):
+        remarks.append(f"Intervals hold together over {report.family:,} comparisons.")
+    if any(len(board.tied) > 1 for board in report.leaderboards):
+        remarks.append("The candidates marked ≈ cannot be separated from the best: their order means nothing.")
+    if any(result.statistic == "iqm" for result in report.comparisons):
+        remarks.append("Differences are in the IQM over training runs and problems.")
+    removed = [result.variance_removed for result in contenders(report) if result.variance_removed is not None]
+    if removed and not any(note.kind == "pairing" for note in report.notes):
+        span = " to ".join(dict.fromkeys(share(round(max(0, end), 3)) for end in (min(removed), max(removed))))
+        remarks.append(f"Pairing removed {span} of the variance.")
+    return Section("overview", "Results", blocks + [Paragraph(" ".join(remarks), "quiet")] * bool(remarks))
+
+
+def _table(report: Report, rows: Sequence[tuple[PolicyResult, CandidateResult | None]]) -> Table:
+    score, difference = score_digits(report), difference_digits(report)
+    policies, results = [policy for policy, _ in rows], [result for _, result in rows]
+    tied = {(name, b.budget) for b in report.leaderboards if len(b.tied) > 1 for name in b.tied}
+    leads = [difference(r.mean_diff) if r else "" for r in results]
+    spans = [difference.span(r.interval) if r else "" for r in results]
+    lead_width, span_width = max(map(len, leads)), max(map(len, spans))
+    name = report.baseline if len(report.baseline) <= 14 else "baseline"
+    versus = f"vs {name} ({confidence(report)})" if span_width else f"vs {name}"
+    alone = not report.comparisons
+    return Table.of(
+        Column("policy", [policy.policy for policy in policies], "text"),
+        Column("", ["≈" * ((policy.policy, policy.budget) in tied) for policy in policies], "text"),
+        Column("mean", [score(policy.mean) for policy in policies]),
+        Column(confidence(report), [score.span(policy.interval) * alone for policy in policies]),
+        Column(
+            versus if report.complete else f"{versus} (provisional)",
+            [f"{a:>{lead_width}} {b:>{span_width}}".rstrip() for a, b in zip(leads, spans, strict=True)],
+        ),
+        Column("", _bars(report, results), "bar", spare=4),
+        Column(
+            "verdict",
+            [r.verdict if r and report.family > 1 and not report.withheld else "" for r in results],
+            "verdict",
+        ),
+        Column(
+            "win/tie/loss",
+            [f"{r.wins}/{r.ties}/{r.losses}" if r and r.paired and r.n and report.complete else "" for r in results],
+            spare=1,
+        ),
+        Column("success", [share(policy.success_rate) for policy in policies], spare=2),
+        Column("p99 time", [milliseconds(policy.time.p99_ms) if policy.time else "" for policy in policies], spare=3),
+        Column("failed", [amount(policy.failed) for policy in policies]),
+    )
+
+
+def _bars(report: Report, results: Sequence[CandidateResult | None]) -> list[str]:
+    """Each interval against zero, on one axis for the whole report."""
+    ends = [0.0, *(end for result in report.comparisons for end in result.interval or ())]
+    low, high = min(ends), max(ends)
+
+    def bar(result: CandidateResult | None) -> str:
+        if not result or not result.interval or result.mean_diff is None or not 0 < high - low < float("inf"):
+            return ""
+        zero, start, stop, mean = (
+            round((value - low) / (high - low) * (_BAR - 1)) for value in (0, *result.interval, result.mean_diff)
+        )
+        cells = ["─" if start <= cell <= stop else " " for cell in range(_BAR)]
+        cells[zero] = "┼" if result.interval[0] <= 0 <= result.interval[1] else "│"
+        cells[max(0, min(mean, _BAR - 1))] = "●"
+        return "".join(cells)
+
+    return [bar(result) for result in results]

@@ -1,0 +1,131 @@
+"""A run's folder as the source of a report."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from pairsweep.orchestrator.plan.model import Plan
+from pairsweep.orchestrator.scores.facts import Cause, Note
+from pairsweep.orchestrator.scores.model import Scores, Series
+from pairsweep.orchestrator.scores.rows import Rows
+from pairsweep.orchestrator.store.run import Run
+from pairsweep.orchestrator.text import command
+from pairsweep.stats.scores import Rules
+
+
+def read_run(run: Run, by: str | None = None) -> Scores:
+    plan, rows = run.plan, Rows(run, by)
+    tasks, look = plan.tasks, plan.look
+    series, replay = _series(plan, rows), _replay(run)
+    causes = []
+    for found in sorted(rows.causes.found.values(), key=lambda f: (-f.count, f.lane, f.position)):
+        own, seed = series[found.lane], tasks.layout.seeds[found.position]
+        causes.append(
+            Cause(own.policy, found.status, found.reason, found.count, seed, found.traceback, replay(own, seed))
+        )
+    built_in = {policy.target: policy.name for policy in reversed(tasks.policies) if policy.kind == "agent"}
+    started = datetime.fromtimestamp(plan.created, UTC).strftime("%Y-%m-%d %H:%M UTC")
+    return Scores(
+        series,
+        **terms(plan),
+        title=str(run.path),
+        budgets=[budget for budget in tasks.budgets if budget],
+        by=by,
+        notes=_notes(run, rows.finished == plan.planned),
+        causes=causes,
+        run=str(run.path),
+        planned_seeds=len(tasks.layout.seeds),
+        seed_set=tasks.seed_set,
+        holdout=look.holdout,
+        look=look.number,
+        random=built_in.get("random"),
+        oracle=built_in.get("oracle"),
+        named_chance=all(problem.simulator for problem in tasks.problems),
+        commands=all(policy.kind == "command" for policy in tasks.policies),
+        retried=rows.retried,
+        nodes=rows.nodes.results(),
+        reused=plan.reused,
+        environment={"started": started, **plan.environment.model_dump()},
+        replay=replay,
+    )
+
+
+def terms(plan: Plan) -> dict[str, Any]:
+    """The fields of a source that say how its scores are judged. An export carries them too."""
+    sweep, problems, look = plan.sweep, plan.tasks.problems, plan.look
+    metrics = (
+        (problem.score or ("return" if problem.gymnasium or problem.simulator else "score")).rpartition(":")[2]
+        for problem in problems
+    )
+    spent = f"This holdout is spent, so there is no verdict. {look.reason or ''}".strip()
+    return {
+        "baseline": sweep.baseline,
+        "rules": Rules(sweep.objective, sweep.margin, sweep.failure_score, sweep.scale, sweep.alpha),
+        "planned": plan.planned,
+        "metric": ", ".join(dict.fromkeys(metrics)),
+        "references": {problem.name: problem.reference for problem in problems if problem.name and problem.reference},
+        "withheld": spent if look.holdout == "spent" else None,
+    }
+
+
+def _series(plan: Plan, rows: Rows) -> list[Series]:
+    tasks, series = plan.tasks, []
+    planned = tasks.layout.seeds
+    seeds = planned if isinstance(planned, range) else np.array(planned, np.int64)
+    for start, stop in pairwise(np.cumsum([0, *map(sum, tasks.stages)]).tolist()):
+        # Completion order favours short rollouts, so scores after the stage's first hole are not used.
+        count = min(map(rows.prefix, range(start, stop)))
+        for index, lane in enumerate(tasks.lanes[start:stop], start):
+            policy = lane.policy
+            series.append(
+                Series(
+                    policy.name,
+                    seeds=seeds[:count],
+                    problem=lane.problem.name,
+                    budget=lane.budget.text if lane.budget else None,
+                    training_run=policy.training_run,
+                    step=policy.training_step,
+                    checkpoint=policy.checkpoint,
+                    deadline_ms=lane.deadline * 1e3,
+                    **rows.columns(index, count),
+                )
+            )
+    paired = zip(series, plan.baseline_lanes, strict=True)
+    return [own if other is None else replace(own, against=series[other]) for own, other in paired]
+
+
+def _replay(run: Run) -> Callable[[Series, int], str]:
+    tasks = run.plan.tasks
+
+    def replay(series: Series, seed: int) -> str:
+        choices = {
+            "--budget": len(tasks.budgets) > 1 and series.budget,
+            "--problem": len(tasks.problems) > 1 and series.problem,
+            "--checkpoint": series.checkpoint,
+        }
+        words = [word for flag, value in choices.items() if value for word in (flag, value)]
+        return command("replay", run.path, "--policy", series.policy, "--seed", seed, *words)
+
+    return replay
+
+
+def _notes(run: Run, complete: bool) -> list[Note]:
+    plan, look = run.plan, run.plan.look
+    if not complete and run.has_driver():
+        return [
+            Note("running", "The run is still going. To follow it:", command("watch", run.path)),
+            Note("resume", "If it stops before the end:", command("resume", run.path)),
+        ]
+    if not complete:
+        return [Note("resume", "To finish the run:", command("resume", run.path))]
+    notes = []
+    if look.holdout != "spent" and (look.reason or look.reproduces):
+        notes.append(Note("reproduction", look.reason or f"This run reproduces {look.reproduces}."))
+    if plan.tasks.seed_set in ("tuning", "validation") and len({policy.name for policy in plan.tasks.policies}) > 1:
+        text = f"This is look {look.number} on these seeds. To confirm on fresh ones:"
+        notes.append(Note("look", text, command("confirm", run.path)))
+    return notes

@@ -1,0 +1,126 @@
+"""Files of scores as the source of a report."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.scores.facts import Note
+from pairsweep.orchestrator.scores.imported.files import find_files, read_sheet
+from pairsweep.orchestrator.scores.imported.long_form import Exported, LongForm, join
+from pairsweep.orchestrator.scores.imported.readers.contests import HIGHER_IS_BETTER
+from pairsweep.orchestrator.scores.imported.reference import read_references
+from pairsweep.orchestrator.scores.imported.roles import Hints
+from pairsweep.orchestrator.scores.imported.series import split_series
+from pairsweep.orchestrator.scores.imported.sheet import quoted, tidy
+from pairsweep.orchestrator.scores.imported.tables import long_form
+from pairsweep.orchestrator.scores.model import Scores, Series
+from pairsweep.orchestrator.sweep.units import parse_budget
+from pairsweep.orchestrator.text import listing
+from pairsweep.stats.scores import Rules
+from pairsweep.workers.spec.text import suggestion
+
+
+def read_files(
+    words: Sequence[str],
+    baseline: str | None = None,
+    rules: Mapping[str, Any] | None = None,
+    hints: Hints | None = None,
+    reference: Path | None = None,
+) -> Scores:
+    """`rules` has those fields of `Rules` that the user gave. An export brings its run's for the others."""
+    hints, given = hints or Hints(), {name: value for name, value in (rules or {}).items() if value is not None}
+    _rules(Rules(), given)
+    files = find_files(words)
+    if hints.paired and len(files) > 1:
+        raise BadInput("--paired pairs the cells of a row, in one file. To pair several files, give them seed columns.")
+    form = join([long_form(read_sheet(file, hints), file, hints) for file in files])
+    run = _exported(form, given)
+    baseline = _baseline(form, baseline, run)
+    series = split_series(form, baseline)
+    tasks = {one.problem: None for one in series if one.problem}
+    references = read_references(reference, tasks, hints.decimal) if reference else run.references if run else {}
+    budgets = []
+    for text in {one.budget: None for one in series if one.budget}:
+        with suppress(ValueError):
+            budgets.append(parse_budget(text, 0))
+    seed_sets = form.labels["seed_set"].names[1:] if "seed_set" in form.labels else []
+    planned = sum(export.planned for export in form.exports if export)
+    notes = [note for note in form.notes if note != HIGHER_IS_BETTER or "objective" not in given]
+    return Scores(
+        series,
+        baseline,
+        _rules(run.rules if run else Rules(), given),
+        title=listing([str(file.path) for file in files]),
+        metric=hints.columns.get("score") or (run.metric if run else "score"),
+        references={task: references[task] for task in references},
+        budgets=budgets,
+        notes=[*notes, *_notes(form, series, baseline)],
+        withheld=next((export.withheld for export in form.exports if export and export.withheld), None),
+        planned=planned if run and len(form.exports) == len(files) and all(form.exports) else None,
+        seed_set="adversarial" if "adversarial" in seed_sets else seed_sets[0] if len(seed_sets) == 1 else None,
+    )
+
+
+def _rules(rules: Rules, given: Mapping[str, Any]) -> Rules:
+    try:
+        return replace(rules, **given)
+    except ValueError as error:
+        raise BadInput(f"--{str(error).replace('_', '-')}.") from None
+
+
+def _exported(form: LongForm, given: Mapping[str, Any]) -> Exported | None:
+    runs = [export for export in form.exports if export]
+    if form.exports and not runs and "objective" not in given:
+        problem = 'this export lacks the "pairsweep" cell that holds its run\'s rules'
+        raise BadInput(f"{problem}. Add --objective max or min, and the sweep's --baseline and other rules.")
+    for name in ("objective", "scale", "margin", "failure_score", "alpha"):
+        if name not in given and len({getattr(run.rules, name) for run in runs}) > 1:
+            raise BadInput(f"the exported runs differ in their {name}. Choose with --{name.replace('_', '-')}.")
+    return runs[0] if runs else None
+
+
+def _baseline(form: LongForm, asked: str | None, run: Exported | None) -> str:
+    names = form.labels["policy"].names[1:]
+    if asked is None:
+        return next((name for name in (run and run.baseline, "baseline") if name and name in names), names[0])
+    for name in (asked, tidy(asked)):
+        if name in names:
+            return name
+    raise BadInput(f"--baseline: there is no policy {quoted(asked)}. {suggestion(asked, names)}")
+
+
+def _notes(form: LongForm, series: Sequence[Series], baseline: str) -> Iterator[Note]:
+    if form.unused:
+        text = f"Columns not used: {listing(list(form.unused), 8)}."
+        yield Note("unused_columns", f"{text} If one is the task, run or seed, say so with --column ROLE=HEADER.")
+    if form.percent:
+        yield Note("percent", "Scores are in percentage points: 50% counts as 50.")
+    if "seed" in form.labels:
+        yield Note("named_seeds", "The seeds are names, so the report numbers them from 1 in order of appearance.")
+    if "remainder" in form.numbers and form.numbers["remainder"].any():
+        text = "Some integer scores are beyond 2^53. Paired absolute differences are exact; every other figure is of "
+        yield Note("large_integers", text + "rounded scores, which can tie. Subtract a common offset to avoid that.")
+    sizes = [len(one.scores) for one in series if one.training_run and one.seeds is None]
+    if sizes and min(sizes) == 1 < max(sizes):
+        one = next(one for one in series if one.training_run and one.seeds is None and len(one.scores) > 1)
+        text = (
+            f"Some training runs have one row, but {one.policy}'s {quoted(one.training_run)} has {len(one.scores):,}."
+        )
+        yield Note("duplicates", f"{text} They count as its episodes; if they are duplicates, remove them.")
+    own = {(one.problem, one.budget): one for one in series if one.policy == baseline}
+    apart = {
+        one.policy: None
+        for one in series
+        if one.seeds is not None and (other := own.get((one.problem, one.budget))) and one.policy != baseline
+        if other.seeds is None or (one.seeds[0] != other.seeds[0] and not np.isin(one.seeds, other.seeds).any())
+    }
+    if apart and not any(one.training_run for one in series):
+        yield Note("unpaired", f"No seed is shared with {baseline}, so these are not paired: {listing(list(apart))}.")
+    budgets = {budget for _, budget in own}
+    if lacking := {str(one.budget): None for one in series if one.budget not in budgets}:
+        yield Note("missing_budgets", f"{baseline} has no scores at {listing(list(lacking))} to compare with.")

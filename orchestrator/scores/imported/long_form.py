@@ -1,0 +1,94 @@
+"""The one form that every input takes: a row for each score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.scores.facts import Note
+from pairsweep.orchestrator.scores.imported.sheet import Place, check_size
+from pairsweep.orchestrator.scores.model import Labels
+from pairsweep.stats.scores import Floats, Rules
+
+
+@dataclass(frozen=True)
+class Exported:
+    """What `pairsweep export` records of its run."""
+
+    baseline: str
+    rules: Rules
+    planned: int
+    metric: str = "score"
+    references: dict[str, tuple[float, float]] = field(default_factory=dict)
+    withheld: str | None = None
+
+
+@dataclass(frozen=True)
+class LongForm:
+    # The file and the place in it that a row came from.
+    at: Place
+    # NaN is a failure.
+    scores: Floats
+    # By role: "policy" and "status", and any of "task", "run", "checkpoint", "budget", "seed_set" and "lane".
+    # "seeded" marks the rows that have a seed, and "seed" holds seeds that are names.
+    labels: dict[str, Labels]
+    # Any of "seed", "position", "remainder", "elapsed_ms", and the counters of a series.
+    numbers: dict[str, NDArray[Any]]
+    percent: bool = False
+    unused: Sequence[str] = ()
+    notes: Sequence[Note] = ()
+    # For each export: what it records, or None if that was cut out.
+    exports: Sequence[Exported | None] = ()
+
+
+def join(parts: Sequence[LongForm]) -> LongForm:
+    if len(parts) == 1:
+        return parts[0]
+    sizes = [len(part.scores) for part in parts]
+    check_size("the files together", sum(sizes))
+    _check_agreement(parts)
+    starts = np.cumsum([0, *sizes])
+
+    def at(row: int) -> str:
+        index = int(starts.searchsorted(row, "right")) - 1
+        return parts[index].at(row - int(starts[index]))
+
+    # Lanes and positions mean something only within one run.
+    roles = {role: None for part in parts for role in part.labels if role != "lane"}
+    names = {name: None for part in parts for name in part.numbers if name != "position"}
+    absent: dict[str, Any] = {"seed": np.int64(0), "remainder": 0.0}
+    return LongForm(
+        at,
+        np.concatenate([part.scores for part in parts]),
+        {role: _joined([part.labels.get(role) for part in parts], sizes) for role in roles},
+        {
+            name: np.concatenate(
+                [p.numbers.get(name, np.broadcast_to(absent.get(name, np.nan), len(p.scores))) for p in parts]
+            )
+            for name in names
+        },
+        parts[0].percent,
+        list({header: None for part in parts for header in part.unused}),
+        list({note: None for part in parts for note in part.notes}),
+        [export for part in parts for export in part.exports],
+    )
+
+
+def _check_agreement(parts: Sequence[LongForm]) -> None:
+    signs = {part.percent: part for part in parts}
+    if len(signs) > 1:
+        raise BadInput(f"{signs[True].at(0)} has a % sign, but {signs[False].at(0)} has none. Use one unit.")
+    kinds = {"seed" in part.labels: part for part in parts if "seeded" in part.labels}
+    if len(kinds) > 1:
+        raise BadInput(f"{kinds[True].at(0)} names its seed, but {kinds[False].at(0)} numbers it. Use one way.")
+
+
+def _joined(parts: Sequence[Labels | None], sizes: Sequence[int]) -> Labels:
+    names, codes = {"": 0}, []
+    for part, size in zip(parts, sizes, strict=True):
+        own = np.array([names.setdefault(name, len(names)) for name in (part.names if part else [""])], np.int32)
+        codes.append(own[part.codes] if part else np.zeros(size, np.int32))
+    return Labels(np.concatenate(codes), list(names))

@@ -1,0 +1,173 @@
+"""A sheet, long or wide, in the long form."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.scores.facts import Note
+from pairsweep.orchestrator.scores.imported.cells import empty, read_numbers
+from pairsweep.orchestrator.scores.imported.files import File
+from pairsweep.orchestrator.scores.imported.keys import check_names, first_row, read_seeds, read_statuses
+from pairsweep.orchestrator.scores.imported.long_form import Exported, LongForm
+from pairsweep.orchestrator.scores.imported.roles import Hints, find_roles
+from pairsweep.orchestrator.scores.imported.sheet import Sheet, check_size, header_key, labels, one_label, quoted, tidy
+from pairsweep.orchestrator.scores.model import Labels
+from pairsweep.orchestrator.text import listing
+from pairsweep.workers.rows.columns import numbers
+from pairsweep.workers.spec.text import counted
+
+_EXPORT = {"policy", "seed", "seed_set", "status", "score", "lane", "position"}
+_MEASURES = ("elapsed_ms", "reward", "is_success", "simulations", "transitions", "steps", "position")
+# In a wide table these would pass for policies.
+_ROW_NAMES = {"id", "index", "#", "no", "row", "case", "instance", "episode", "trial", "step", "timestep", "timesteps"}
+_MEND = "Write a number, or leave the cell empty for a failure."
+
+
+def long_form(sheet: Sheet, file: File, hints: Hints) -> LongForm:
+    ignored = set(map(header_key, hints.ignore))
+    kept = {header: cells for header, cells in sheet.columns.items() if header_key(header) not in ignored}
+    exported = kept.keys() >= _EXPORT
+    sheet = replace(sheet, columns=kept, settled=sheet.settled or exported)
+    roles = find_roles(sheet, hints)
+    others = [name for name in sheet.columns if name not in roles.values() and header_key(name) != "unnamed:0"]
+    if "score" not in roles and ("policy" in roles or "status" in roles or not others):
+        raise BadInput(
+            f'{sheet.file} has no column "score". Say which it is with --column score=HEADER. '
+            f"Its columns are: {listing(list(sheet.columns), 12)}."
+        )
+    wide = "score" not in roles and len(others) > 1
+    if file.name and (wide or "policy" in roles):
+        raise BadInput(f"{file.name}={sheet.file}: this file names its own policies. Give it without a name.")
+    if hints.paired and not wide and "seed" not in roles:
+        raise BadInput(f"--paired is for a table with a column for each policy. Give {sheet.file} a seed column.")
+    if wide:
+        return _wide(sheet, roles, others, hints)
+    if "score" not in roles:
+        roles["score"] = others.pop()
+    form = _long(sheet, roles, others, file, hints, _unescaped if exported and file.path.suffix != ".parquet" else tidy)
+    return _as_export(form, sheet, roles) if exported else form
+
+
+def _keys(sheet: Sheet, roles: dict[str, str], clean: Callable[[str], str]) -> tuple[dict[str, Labels], dict[str, Any]]:
+    """The labels and numbers that say whose score each row of the sheet is."""
+    named: list[str] = [role for role in ("policy", "task", "run", "checkpoint", "budget") if role in roles]
+    found: dict[str, Labels] = {role: labels(sheet.columns[roles[role]], clean) for role in named}
+    if "policy" in found and not found["policy"].codes.all():
+        raise BadInput(f"{sheet.at(first_row(found['policy'], 0))}: the policy is empty. Fill it in on every row.")
+    for role in () if sheet.settled else found.keys() & {"policy", "task", "run"}:
+        check_names(found[role], role, sheet.at)
+    found = {role: own for role, own in found.items() if len(own.names) > 1}
+    if "seed" not in roles:
+        return found, {}
+    seeds = read_seeds(sheet.columns[roles["seed"]], sheet.at)
+    found["seeded"] = one_label("yes", sheet.rows)
+    return (found | {"seed": seeds}, {}) if isinstance(seeds, Labels) else (found, {"seed": seeds})
+
+
+def _long(
+    sheet: Sheet, roles: dict[str, str], others: list[str], file: File, hints: Hints, clean: Callable[[str], str]
+) -> LongForm:
+    found, values = _keys(sheet, roles, clean)
+    if "policy" not in found:
+        if not (file.name or sheet.settled):
+            _check_one_policy(sheet, others)
+        found["policy"] = one_label(file.name or file.label, sheet.rows)
+    decimal = "point" if sheet.settled and not sheet.semicolons else hints.decimal
+    read = read_numbers(sheet.columns[roles["score"]], sheet.at, _MEND, decimal, sheet.semicolons)
+    found["status"] = read_statuses(sheet.columns.get(roles.get("status", "")), read.values, sheet.at)
+    ok = found["status"].codes == found["status"].names.index("ok")
+    if read.remainders is not None:
+        values["remainder"] = read.remainders
+    for name in _MEASURES if sheet.settled else ():
+        if name in others and not empty(sheet.columns[name]).all():
+            values[name] = read_numbers(sheet.columns[name], sheet.at, _MEND, decimal).values
+    notes = sheet.notes + ([] if "status" in roles else _unscored(read.values, sheet.at))
+    scores = read.values if ok.all() else np.where(ok, read.values, np.nan)
+    return LongForm(sheet.at, scores, found, values, read.percent, [] if sheet.settled else others, notes)
+
+
+def _check_one_policy(sheet: Sheet, others: list[str]) -> None:
+    """Without a policy column a file is one policy, unless another column may be naming several."""
+    for header in others:
+        names = labels(sheet.columns[header]).names[1:] if pa.types.is_string(sheet.columns[header].type) else []
+        if 1 < len(names) <= sheet.rows / 2 and any(re.search(r"[^\W\deE]", name) for name in names):
+            raise BadInput(
+                f'{sheet.file} has no column "policy". If {quoted(header)} names the policies, add '
+                f"--column policy=HEADER. If the file is one policy, give it as NAME={sheet.file}."
+            )
+
+
+def _unscored(scores: NDArray[Any], at: Callable[[int], str]) -> list[Note]:
+    if not (missing := np.isnan(scores)).any():
+        return []
+    text = f"Counted as failed: {counted(int(missing.sum()), 'missing or non-finite score')}"
+    return [Note("missing_scores", f"{text}, the first at {at(int(missing.argmax()))}.")]
+
+
+def _wide(sheet: Sheet, roles: dict[str, str], policies: list[str], hints: Hints) -> LongForm:
+    rows, notes = sheet.rows, list(sheet.notes)
+    check_size(sheet.file, rows * len(policies))
+    for header in policies:
+        if empty(sheet.columns[header]).all():
+            raise BadInput(f"{sheet.file}: the column {quoted(header)} is empty. Fill it in, or add --ignore HEADER.")
+        if header_key(header) in _ROW_NAMES:
+            raise BadInput(
+                f"{sheet.file}: {quoted(header)} does not look like a policy. Say what it is, as in "
+                "--column seed=HEADER (or run, task, checkpoint), or add --ignore HEADER."
+            )
+    found, values = _keys(sheet, roles, tidy)
+    if "seeded" not in found and hints.paired:
+        found["seeded"], values["seed"] = one_label("yes", rows), np.arange(1, rows + 1)
+    elif "seeded" not in found and "run" not in found:
+        text = f"{sheet.file} has no seed column, so its scores are not paired. If each row is one case that every "
+        notes.append(Note("unpaired", text + "policy met, add --paired."))
+    columns = [sheet.columns[header] for header in policies]
+    if len({column.type for column in columns}) > 1:
+        columns = [column.cast(pa.string()) for column in columns]
+    cells, kept = pa.concat_arrays(columns), np.arange(rows * len(policies))
+    # Unpaired columns may differ in length. Beside a seed, an empty cell is a rollout that gave no score.
+    if "seeded" not in found and (blank := empty(cells)).any():
+        cells, kept = cells.filter(numbers(~blank)), kept[~blank]
+        text = f"{sheet.file}: {counted(int(blank.sum()), 'empty cell')} counted as missing, not as failed."
+        notes.append(Note("missing_scores", f"{text} Write NaN for a failure."))
+    column, row = np.divmod(kept, rows)
+
+    def at(index: int) -> str:
+        return f"{sheet.at(int(row[index]))}, column {quoted(policies[column[index]])}"
+
+    mend = f'{_MEND}\nWith no "score", each column is a policy, but for --column ROLE=HEADER and --ignore HEADER.'
+    read = read_numbers(cells, at, mend, hints.decimal, sheet.semicolons)
+    found = {role: own[row] for role, own in found.items()}
+    found |= {"policy": Labels(column + 1, ["", *policies]), "status": read_statuses(None, read.values, at)}
+    values = {name: own[row] for name, own in values.items()}
+    if read.remainders is not None:
+        values["remainder"] = read.remainders
+    return LongForm(at, read.values, found, values, read.percent, notes=notes + _unscored(read.values, at))
+
+
+def _unescaped(text: str) -> str:
+    """An exported CSV has an apostrophe before what a spreadsheet would run."""
+    return re.sub(r"^'(?=\s*[=+\-@＝＋－＠]|[\t\r\n])", "", text)
+
+
+def _as_export(form: LongForm, sheet: Sheet, roles: dict[str, str]) -> LongForm:
+    from pydantic import TypeAdapter, ValidationError
+
+    found = form.labels | {role: labels(sheet.columns[role]) for role in ("seed_set", "lane")}
+    # The score is the nearest float already, whatever digits the file shows for it.
+    values = {name: column for name, column in form.numbers.items() if name != "remainder"}
+    if roles["score"] == "score" and (cells := sheet.columns.get("score_remainder")) and not empty(cells).all():
+        values["remainder"] = np.nan_to_num(read_numbers(cells, sheet.at, _MEND, None).values)
+    recorded = None
+    if (cells := sheet.columns.get("pairsweep")) and not (blank := empty(cells)).all():
+        try:
+            recorded = TypeAdapter(Exported).validate_json(str(cells[int(blank.argmin())].as_py()))
+        except ValidationError:
+            raise BadInput(f'{sheet.at(int(blank.argmin()))}: "pairsweep" is not as export wrote it.') from None
+    return replace(form, labels=found, numbers=values, exports=[recorded])

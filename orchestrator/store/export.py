@@ -1,0 +1,95 @@
+"""A run's rows as one wide table, for `export` and the Python API."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.store.partitions import read_rows
+from pairsweep.workers.rows.columns import numbers, texts, to_numpy
+from pairsweep.workers.rows.partition import SCHEMA
+
+MOST_METRICS = 2000
+_TERMS = "pairsweep"
+_MAPS = ("metrics", "labels")
+# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
+_FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
+
+
+def wide_rows(folder: Path) -> pa.RecordBatchReader:
+    """The rows in `folder`, streamed, with a column for each metric and label. `read_all()` gives a table.
+
+    A name that is taken gets its map's name in front, as in "metrics.seed".
+    """
+    keys: dict[str, set[str]] = {name: set() for name in _MAPS}
+    for rows in read_rows(folder, _MAPS):
+        for name, own in keys.items():
+            own.update(rows[name].keys.unique().to_pylist())
+        if (count := sum(map(len, keys.values()))) > MOST_METRICS:
+            raise BadInput(f"{folder} has {count:,} or more differently named metrics. The limit is {MOST_METRICS:,}.")
+    kept = [name for name in SCHEMA.names if name not in _MAPS]
+    fields = {name: SCHEMA.field(name).type for name in kept}
+    for name, own in keys.items():
+        for key in sorted(own):
+            while key in fields or key == _TERMS:
+                key = f"{name}.{key}"
+            fields[key] = SCHEMA.field(name).type.item_type
+    schema = pa.schema(fields)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for rows in read_rows(folder):
+            wide = [column for name, own in keys.items() for column in _widened(rows[name], sorted(own))]
+            yield pa.RecordBatch.from_arrays([rows[name] for name in kept] + wide, schema=schema)
+
+    return pa.RecordBatchReader.from_batches(schema, batches())
+
+
+def _widened(column: pa.MapArray, keys: list[str]) -> Iterator[pa.Array]:
+    offsets, found = to_numpy(column.offsets), column.keys.dictionary_encode()
+    codes, names = to_numpy(found.indices), {name: code for code, name in enumerate(found.dictionary.to_pylist())}
+    rows = np.repeat(np.arange(len(column)), np.diff(offsets))
+    for key in keys:
+        entries, positions = np.flatnonzero(codes == names.get(key, -1)), np.full(len(column), -1)
+        positions[rows[entries]] = entries
+        yield column.items.take(numbers(positions, positions >= 0))
+
+
+def with_terms(rows: pa.RecordBatchReader, terms: str) -> pa.RecordBatchReader:
+    """With a last column, "pairsweep", whose first cell tells `analyze` how the run judged its scores."""
+    schema = rows.schema.append(pa.field(_TERMS, pa.string()))
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for index, batch in enumerate(filter(len, rows)):
+            cells = pa.concat_arrays([texts([None if index else terms]), pa.nulls(len(batch) - 1, pa.string())])
+            yield pa.RecordBatch.from_arrays([*batch.columns, cells], schema=schema)
+
+    return pa.RecordBatchReader.from_batches(schema, batches())
+
+
+def write_table(rows: pa.RecordBatchReader, file: BinaryIO, kind: Literal["parquet", "csv"]) -> int:
+    """Write a batch at a time, and return the number of rows. CSV leaves out the captured output, which is bytes."""
+    from pyarrow import csv, parquet
+
+    count, schema = 0, rows.schema
+    if kind == "csv":
+        kept = [field for field in schema if not pa.types.is_binary(field.type)]
+        names = _inert(texts([field.name for field in kept])).to_pylist()
+        schema = pa.schema([field.with_name(name) for field, name in zip(kept, names, strict=True)])
+    with (csv.CSVWriter if kind == "csv" else parquet.ParquetWriter)(file, schema) as writer:
+        for batch in rows:
+            if kind == "csv":
+                batch = pa.RecordBatch.from_arrays([_inert(batch[field.name]) for field in kept], schema=schema)
+            writer.write_batch(batch)
+            count += len(batch)
+    return count
+
+
+def _inert(column: pa.Array) -> pa.Array:
+    if not pa.types.is_string(column.type):
+        return column
+    found = column.dictionary_encode()
+    return pc.replace_substring_regex(found.dictionary, _FORMULA, r"'\1", max_replacements=1).take(found.indices)

@@ -1,0 +1,155 @@
+"""The ledger: a line for each look at some seeds, and one for its result.
+
+Lines are only ever added, and neither their order nor repeats matter, so two ledgers merge as a union.
+"""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
+from pydantic_core import from_json
+
+from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.plan.seeds import Spans
+
+LEDGER = "pairsweep.ledger.jsonl"
+_CONFLICT = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
+
+
+class Line(BaseModel):
+    # Keys that a later version adds are ignored.
+    model_config = ConfigDict(frozen=True, defer_build=True, ser_json_inf_nan="constants")
+
+
+class Entry(Line):
+    """A look, written before its first rollout. `id` is its plan's."""
+
+    event: Literal["look"] = "look"
+    id: str
+    time: AwareDatetime
+    run: str
+    sweep: str | None = None
+    seed_set: str
+    seeds: Spans
+    holdout: Literal["fresh", "spent"] | None = None
+    baseline: str
+    # The first few, of `candidate_count`.
+    candidates: list[str]
+    candidate_count: int
+    # Whether the same plan should give the same scores again.
+    repeatable: bool
+    # The rest are digests, which identity.py explains.
+    plan: str
+    code: str
+    setting: str
+    shift: str
+    problems: str
+    registered: list[str] = []
+    worlds: list[str]
+    marks: list[str]
+
+
+class Lead(Line):
+    """A candidate's mean difference from the baseline. `key` stands for the code of both, and the budget."""
+
+    key: str
+    candidate: str
+    budget: str | None = None
+    means: tuple[float | None, float | None]
+    value: float
+    interval: tuple[float, float] | None = None
+
+
+class Outcome(Line):
+    """How a look ended. `scores` is a digest of every score, and is only taken of a holdout."""
+
+    event: Literal["result"] = "result"
+    id: str
+    time: AwareDatetime
+    verdict: str
+    holdout: Literal["fresh", "spent"] | None = None
+    scores: str | None = None
+    leads: list[Lead] = []
+
+
+@dataclass
+class Ledger:
+    """Looks from the earliest on, and their outcomes by id."""
+
+    entries: list[Entry] = field(default_factory=list)
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+
+    def entry(self, plan_id: str) -> Entry | None:
+        return next((entry for entry in self.entries if entry.id == plan_id), None)
+
+
+def read_ledger(home: Path) -> Ledger:
+    try:
+        with open(home / LEDGER, "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH)
+            return _parse(file.read(), home / LEDGER)
+    except FileNotFoundError:
+        return Ledger()
+    except OSError as error:
+        raise BadInput(f"cannot read {home / LEDGER}: {error.strerror}.") from None
+
+
+@contextmanager
+def appending(home: Path) -> Iterator[tuple[Ledger, list[Line]]]:
+    """The ledger, and a list for the lines to add. Nobody else reads or writes in between. Raises OSError."""
+    with open(home / LEDGER, "a+b") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        file.seek(0)
+        data = file.read()
+        lines: list[Line] = []
+        yield _parse(data, home / LEDGER), lines
+        if lines:
+            text = "".join(f"{line.model_dump_json(exclude_none=True)}\n" for line in lines)
+            _append(file.fileno(), len(data), b"\n" * (data[-1:] not in (b"", b"\n")) + text.encode())
+
+
+def _append(file: int, size: int, data: bytes) -> None:
+    try:
+        while data:
+            data = data[os.write(file, data) :]
+        os.fsync(file)
+    except OSError:  # a full disk must not leave half a line
+        os.ftruncate(file, size)
+        raise
+
+
+def _parse(data: bytes, path: Path) -> Ledger:
+    entries: dict[str, Entry] = {}
+    outcomes: list[Outcome] = []
+    for number, raw in enumerate(data.splitlines(), 1):
+        # Files that were joined can have a byte order mark on any line.
+        if not (line := raw.removeprefix(b"\xef\xbb\xbf").strip()):
+            continue
+        if line.startswith(_CONFLICT):
+            raise BadInput(
+                f"{path}, line {number}: a git conflict marker. Delete the marker lines and keep both sides.\n"
+                f'The line "{LEDGER} merge=union" in .gitattributes makes git do that.'
+            )
+        try:
+            keys = from_json(line)
+            if keys["event"] == "look":
+                entry = Entry.model_validate(keys)
+                entries[entry.id] = entry
+            elif keys["event"] == "result":
+                outcomes.append(Outcome.model_validate(keys))
+        except (ValueError, ValidationError, KeyError, TypeError):
+            raise BadInput(
+                f"{path}, line {number} is damaged. Restore it, as from git. Deleting it forgets a look at some seeds."
+            ) from None
+    ledger = Ledger(sorted(entries.values(), key=lambda entry: (entry.time, entry.id)))
+    for outcome in sorted(outcomes, key=lambda outcome: outcome.time):
+        # A later line about the same look only adds leads.
+        first = ledger.outcomes.setdefault(outcome.id, outcome)
+        if first is not outcome:
+            ledger.outcomes[outcome.id] = first.model_copy(update={"leads": first.leads + outcome.leads})
+    return ledger

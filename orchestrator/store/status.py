@@ -1,0 +1,60 @@
+"""The small file through which a driver tells `watch` how it is doing."""
+
+import json
+import platform
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pairsweep.orchestrator.store.files import replace_file
+
+STATUS_FILE = "status.json"
+
+
+@dataclass(frozen=True)
+class PolicyProgress:
+    name: str
+    finished: int
+    planned: int
+    timeouts: int
+    other_failures: int
+    simulations_per_second: float | None
+    # The mean difference from the baseline over the first seeds of the plan.
+    provisional: float | None
+
+
+@dataclass(frozen=True)
+class Progress:
+    finished: int
+    planned: int
+    policies: list[PolicyProgress]
+    per_second: float | None
+    seconds_left: float | None
+    slots_by_node: dict[str, int]
+    retries: int
+
+
+@dataclass(frozen=True)
+class DriverStatus:
+    progress: Progress
+    # The latest of what the driver has said about nodes, and how much it has said in all.
+    notices: list[str]
+    notice_count: int
+    host: str
+    written_at: float
+
+
+def write_status(run: Path, progress: Progress, notices: list[str]) -> None:
+    status = DriverStatus(progress, notices[-10:], len(notices), platform.node(), time.time())
+    with suppress(OSError):  # only a lost result stops a run
+        replace_file(run / STATUS_FILE, json.dumps(status, default=vars).encode(), durable=False)
+
+
+def read_status(run: Path) -> DriverStatus | None:
+    try:
+        keys = json.loads((run / STATUS_FILE).read_bytes())
+        policies = [PolicyProgress(**policy) for policy in keys["progress"]["policies"]]
+        return DriverStatus(**keys | {"progress": Progress(**keys["progress"] | {"policies": policies})})
+    except (OSError, ValueError, KeyError, TypeError):  # a power cut can leave it empty
+        return None

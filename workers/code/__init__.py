@@ -1,0 +1,1 @@
+"""Loading the user's sources as the plan froze them."""

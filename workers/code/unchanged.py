@@ -1,0 +1,69 @@
+"""Noticing that a fingerprinted file has changed under a run."""
+
+import hashlib
+import io
+import os
+from itertools import cycle, islice
+from pathlib import Path
+
+from pairsweep.workers.spec.faults import SetupFault
+from pairsweep.workers.spec.job import Job
+
+# More files than this, such as a contest's inputs, are patrolled in turns.
+_AT_ONCE = 200
+
+
+def sha256(path: Path | str) -> str:
+    # Not hashlib.file_digest, whose buffer is most of the cost of a small file.
+    digest = hashlib.sha256()
+    with io.FileIO(path) as file:
+        while block := file.read(2**16):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def _changed_at(path: str) -> float | None:
+    try:
+        return os.stat(path).st_ctime
+    except OSError:
+        return None
+
+
+class Unchanged:
+    def __init__(self, job: Job, digests: dict[str, str]) -> None:
+        """`digests` are by path from the project. Checkpoints are verified as they load, and never patrolled."""
+        self._frozen_at = job.frozen_at
+        self._digests = {job.absolute(name): digest for name, digest in digests.items()}
+        loaded = [os.path.normpath(job.home / c) for c in {lane.policy.checkpoint for lane in job.lanes} if c]
+        inside = tuple(os.path.join(path, "") for path in loaded if os.path.isdir(path))
+        self._patrolled = [path for path in self._digests.keys() - loaded if not path.startswith(inside)]
+        self._turns = cycle(self._patrolled)
+        self._verified: dict[str, float | None] = {}
+
+    def verify(self, path: Path | str) -> None:
+        """Stop the run if a file, or one in a folder, is no longer what the plan recorded."""
+        name = os.path.normpath(path)
+        if name not in self._digests:
+            for file in Path(name).rglob("*") if os.path.isdir(name) else ():
+                self.verify(file)
+            return
+        changed_at = _changed_at(name)
+        known = changed_at is not None and (changed_at < self._frozen_at or changed_at == self._verified.get(name))
+        if not known and (changed_at is None or sha256(name) != self._digests[name]):
+            raise SetupFault(
+                f"{name} changed after the run began. Restore it, or start a new run. "
+                "If a policy writes it, name it under `exclude` first."
+            )
+        self._verified[name] = changed_at
+
+    def verify_all(self) -> None:
+        for path in self._patrolled:
+            self.verify(path)
+
+    def trust(self) -> None:
+        """Take the files as they are now, because another process is about to verify them."""
+        self._verified = {path: _changed_at(path) for path in self._patrolled}
+
+    def patrol(self) -> None:
+        for path in islice(self._turns, min(_AT_ONCE, len(self._patrolled))):
+            self.verify(path)

@@ -1,0 +1,95 @@
+"""Loading a host's policies once before a run, to learn which of the user's files each depends on."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib.machinery import ExtensionFileLoader
+from pathlib import Path
+from typing import Any
+
+from pairsweep.workers.code.imports import imported_files
+from pairsweep.workers.code.loader import Sources
+from pairsweep.workers.host.roster import Roster
+from pairsweep.workers.spec.targets import target_file
+
+
+@dataclass
+class Survey:
+    """Files by absolute path. `policies` and `problems` give the sources and data that each uses, by name."""
+
+    sources: dict[str, bytes] = field(default_factory=dict)
+    policies: dict[str, set[str]] = field(default_factory=dict)
+    problems: dict[str | None, set[str]] = field(default_factory=dict)
+    # The folders that only an editable install or PYTHONPATH makes importable.
+    search_path: set[str] = field(default_factory=set)
+
+
+def survey(players: Roster) -> Survey:
+    """Raises `SetupFault` for a policy that does not load. One checkpoint stands for its family."""
+    job, sources = players.job, players.sources
+    lanes = [job.lanes[index] for index in players.lanes]
+    with _files_read() as read:
+        players.preload()
+        for index in {job.lanes[index].policy.name: index for index in players.lanes}.values():
+            if index not in players.ready:
+                players.load(index)
+    checkpoints = tuple(os.path.normpath(job.home / c) for lane in lanes if (c := lane.policy.checkpoint))
+    # A library's caches and settings, in the home folder's dot folders, are not the user's project.
+    settings = os.path.join(Path.home(), ".")
+    data = {
+        path
+        for path in read
+        if sources.frozen.is_own(path) and os.path.isfile(path) and not path.startswith(checkpoints)
+        if not path.endswith((".py", ".pyc"))
+        if path.startswith(str(job.home)) or not path.startswith(settings)
+    }
+    found = Survey(imported_files(sources.frozen.loaded, sources.frozen.is_own))
+    _add_modules(sources, data, found)
+
+    def closure(home: Path, target: str | None) -> set[str]:
+        path = os.path.normpath(home / (target_file(target or "") or ""))
+        roots = {path: found.sources[path]} if path in found.sources else {}
+        return imported_files(roots, sources.frozen.is_own, [os.path.dirname(path), *sys.path]).keys() & found.sources
+
+    for problem in {lane.problem.name: lane.problem for lane in lanes if lane.policy.kind == "agent"}.values():
+        targets = (problem.simulator, problem.gymnasium, problem.score)
+        found.problems[problem.name] = set().union(*(closure(job.home, target) for target in targets))
+    policies = {lane.policy.name: lane.policy for lane in lanes if lane.policy.kind != "command"}
+    targets_files = {t: closure(job.home / lanes[0].policy.folder, t) for t in {p.target for p in policies.values()}}
+    # What no import statement accounts for may belong to any of them.
+    unclaimed = (found.sources.keys() | data).difference(*targets_files.values(), *found.problems.values())
+    found.policies = {name: targets_files[policy.target] | unclaimed for name, policy in policies.items()}
+    return found
+
+
+def _add_modules(sources: Sources, data: set[str], found: Survey) -> None:
+    for name, module in sources.own_modules().items():
+        path = Path(str(module.__file__))
+        if isinstance(module.__loader__, ExtensionFileLoader):
+            data.add(str(path))
+        folder = str(path.parent.parent if path.stem == "__init__" else path.parent)
+        if "." not in name and (folder in sources.base_path or folder not in sys.path):
+            found.search_path.add(folder)
+
+
+@contextmanager
+def _files_read() -> Iterator[set[str]]:
+    """Collects the files opened only for reading. Those also written are logs and caches, not inputs."""
+    read: set[str] = set()
+    written: set[str] = set()
+    listening = True
+
+    def hear(event: str, args: tuple[Any, ...]) -> None:
+        if listening and event in ("open", "os.rename"):
+            file, writes = (args[0], args[2] & (os.O_WRONLY | os.O_RDWR)) if event == "open" else (args[1], True)
+            if isinstance(file, str | os.PathLike):
+                (written if writes else read).add(os.path.abspath(file))
+
+    sys.addaudithook(hear)
+    try:
+        yield read
+    finally:
+        listening = False
+        read -= written

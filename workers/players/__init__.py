@@ -1,0 +1,1 @@
+"""One player for each kind of policy. They run in the runner, beside the user's code."""

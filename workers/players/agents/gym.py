@@ -1,0 +1,128 @@
+"""A Gymnasium environment as a world."""
+
+import operator
+import os
+import re
+from contextlib import chdir
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from pairsweep.workers.code.loader import Sources
+from pairsweep.workers.players.agents.values import shown
+from pairsweep.workers.players.agents.world import ILLEGAL, Broken, World, place
+from pairsweep.workers.spec.faults import SetupFault
+from pairsweep.workers.spec.job import Problem
+from pairsweep.workers.spec.targets import target_file
+
+# `reset` is known to leave nothing behind in these. Any other environment is made anew for each episode.
+_REUSABLE = ("gymnasium.envs.classic_control.", "gymnasium.envs.toy_text.")
+
+
+class GymWorld(World):
+    def __init__(self, problem: Problem, sources: Sources) -> None:
+        super().__init__(problem)
+        try:
+            import gymnasium
+        except ModuleNotFoundError:
+            raise SetupFault(f'{place(problem)}: Gymnasium is missing. pip install "pairsweep[gym]"') from None
+        self._env: Any
+        self._substitutes: Any = None
+        self._name = name = problem.gymnasium or ""
+        named = target_file(name) or (":" in name and not re.search(r"-v\d+$|/", name))
+        self._factory = sources.problem_object(name) if named else None
+        try:
+            with sources.as_problem(name):
+                self._home, self._env = os.getcwd(), self._make()
+        except gymnasium.error.Error as error:
+            mend = 'Give a registered id, "module:Id-v0" or "file.py:make".'
+            unknown = isinstance(error, gymnasium.error.UnregisteredEnv)
+            raise Broken(f"{error} {mend if unknown else ''}".strip()) from None
+        if not isinstance(self._env, gymnasium.Env):
+            raise Broken(f"it made {shown(self._env)}, not a single gymnasium.Env.")
+        self._reusable = not named and ":" not in name and type(self._env.unwrapped).__module__.startswith(_REUSABLE)
+        self._spaces = gymnasium.spaces
+        self._name = name.rpartition(":")[2]  # its module has registered it by now
+        self._take_spaces()
+        limits = [problem.max_steps, self._env.spec.max_episode_steps if self._env.spec else None]
+        self.horizon = min(filter(None, limits), default=None)
+        if not self._reusable:
+            # Forked runners must not share whatever it has open.
+            self.close()
+
+    def _make(self) -> Any:
+        import gymnasium
+
+        params = deepcopy(self.problem.params)
+        if self._factory is None:
+            return gymnasium.make(self._name, **{"disable_env_checker": True} | params)
+        if not callable(self._factory):
+            raise Broken("it is an object. Name a class, or a function that makes the environment.")
+        return self._factory(**params)
+
+    def _take_spaces(self) -> None:
+        self.action_space = space = self._env.action_space
+        self.observation_space = self._env.observation_space
+        discrete = isinstance(space, self._spaces.Discrete)
+        self.choices = range(int(space.start), int(space.start + space.n)) if discrete else None
+        self._box = isinstance(space, self._spaces.Box) and space.dtype.kind == "f"
+        self._bounded = self._box and space.is_bounded()
+
+    def close(self) -> None:
+        env, self._env = self._env, None
+        if env is not None:
+            env.close()
+
+    def reset(self, seed: int) -> Any:
+        if not self._reusable:
+            self.close()
+            with chdir(self._home):
+                self._env = self._make()
+            self._take_spaces()
+            self.action_space.seed(seed + 2**64)
+        self._seed, self._substitutes, self.terminated = seed, None, False
+        result = self._env.reset(seed=seed)
+        if type(result) is not tuple or len(result) != 2 or not isinstance(result[1], dict):
+            raise Broken(f"reset returned {shown(result)}, not (observation, info).")
+        observation, self.info = result
+        return observation
+
+    def admit(self, action: Any) -> Any:
+        space = self.action_space
+        try:
+            if self.choices is not None:
+                return index if (index := operator.index(action)) in self.choices else ILLEGAL
+            if self._box:
+                # `contains` would refuse float64 for a float32 space.
+                array = np.asarray(action, space.dtype)
+                inside = array.shape == space.shape and ((space.low <= array) & (array <= space.high)).all()
+                if not inside or not (self._bounded or np.isfinite(array).all()):
+                    return ILLEGAL
+                return action if isinstance(action, np.ndarray) else np.asarray(action, float)
+            return action if space.contains(action) else ILLEGAL
+        except (TypeError, ValueError, OverflowError, RuntimeError):
+            return ILLEGAL
+
+    def substitute(self, action: Any) -> Any:
+        space = self.action_space
+        if self._box and isinstance(action, np.ndarray | list | tuple):
+            try:
+                if (clipped := self.admit(np.clip(action, space.low, space.high))) is not ILLEGAL:
+                    return clipped
+            except (TypeError, ValueError):
+                pass
+        if self._substitutes is None:
+            self._substitutes = deepcopy(space)
+            self._substitutes.seed(self._seed + 2**65)
+        return self._substitutes.sample()
+
+    def step(self, action: Any) -> tuple[Any, Any, bool]:
+        result = self._env.step(action)
+        if type(result) is not tuple or len(result) != 5:
+            raise Broken(f"step returned {shown(result)}, not (observation, reward, terminated, truncated, info).")
+        observation, reward, self.terminated, truncated, self.info = result
+        return observation, reward, bool(self.terminated or truncated)
+
+    def expected(self) -> str:
+        return f"an action in {self.action_space}"

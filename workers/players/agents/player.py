@@ -1,0 +1,93 @@
+"""Policies that are agents: they choose actions, and pairsweep plays the episode."""
+
+from copy import deepcopy
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from pairsweep.workers.code.loader import Sources
+from pairsweep.workers.players.agents.contexts import AgentContext, GymContext, SimulatorContext
+from pairsweep.workers.players.agents.forms import Agent
+from pairsweep.workers.players.agents.gym import GymWorld
+from pairsweep.workers.players.agents.referee import Referee
+from pairsweep.workers.players.agents.simulator import SimulatorWorld
+from pairsweep.workers.players.agents.values import isolated
+from pairsweep.workers.players.base import Player, Workplace
+from pairsweep.workers.players.meter import Meter
+from pairsweep.workers.rows.board import TRANSITIONS
+from pairsweep.workers.spec.job import Lane
+
+# A host loads each problem once, however many lanes play in it.
+_REFEREES: WeakKeyDictionary[Sources, dict[str | None, Referee]] = WeakKeyDictionary()
+_STARVED = (
+    'ctx.simulations() yielded nothing, since "{0}" is for the whole rollout and was spent. '
+    'Share it with ctx.simulations(limit, seconds=...), or write "{0}/step".'
+)
+
+
+class AgentPlayer(Player):
+    def __init__(self, lane: Lane, workplace: Workplace, target: Any, params: dict[str, Any]) -> None:
+        super().__init__(lane)
+        self._lane, self._board = lane, workplace.board
+        self._objective = workplace.job.objective
+        referees = _REFEREES.setdefault(workplace.sources, {})
+        if lane.problem.name not in referees:
+            referees[lane.problem.name] = Referee(lane.problem, workplace.sources)
+        self.referee = referees[lane.problem.name]
+        if ":" not in lane.policy.target:
+            from pairsweep.workers.players.builtin import built_in
+
+            target, params = built_in(lane.policy.target, deepcopy(params), self.referee, lane, self._objective)
+        self._agent = Agent(lane.policy, target, params, self.referee.world)
+        self.play = self._play
+
+    def prepare(self, index: int, seed: int, policy_seed: int) -> None:
+        self.referee.begin(seed)
+        self._meter = Meter(self._lane, self._board.row(index))
+        self._ctx = self._context(policy_seed)
+        self._decide = self._agent.fresh(self._ctx, policy_seed)
+        if self._agent.takes_context:
+            self._show_legal_actions()
+
+    def _play(self, seed: int) -> float:
+        meter = self._meter
+        try:
+            return self.referee.play(self._decide, meter, self._inform if self._agent.takes_context else None)
+        except Exception as error:
+            if meter.starved:
+                error.add_note(_STARVED.format(meter.budget.text))
+            raise
+
+    def finish(self, answer: Any) -> Any:
+        meter = self._meter
+        del self._decide, self._ctx  # or every lane would keep its last search tree
+        meter.judge_decisions()
+        answer = self.referee.answer(answer)
+        unbudgeted = meter.row[TRANSITIONS] - meter.budgeted_transitions
+        if meter.budget.simulations is not None and unbudgeted > 0:
+            return (answer if isinstance(answer, dict) else {"score": answer}) | {"unbudgeted_transitions": unbudgeted}
+        return answer
+
+    def salvage(self, index: int) -> None:
+        vars(self).pop("_decide", None)
+
+    def _context(self, policy_seed: int) -> AgentContext:
+        world = self.referee.world
+        ctx: AgentContext
+        if isinstance(world, GymWorld):
+            ctx = GymContext(self._lane, self._meter, policy_seed, self._objective)
+            ctx.attach(world.action_space, world.observation_space)
+        else:
+            assert isinstance(world, SimulatorWorld)
+            ctx = SimulatorContext(self._lane, self._meter, policy_seed, self._objective)
+            if self._agent.takes_context:
+                ctx.attach(world.model)
+        ctx.history, ctx.horizon = [], world.horizon
+        return ctx
+
+    def _inform(self, action: Any, observation: Any) -> None:
+        self._ctx.history.append((isolated(action), isolated(observation)))
+        self._show_legal_actions()
+
+    def _show_legal_actions(self) -> None:
+        if isinstance(self._ctx, SimulatorContext) and isinstance(world := self.referee.world, SimulatorWorld):
+            self._ctx.legal = isolated(world.legal)

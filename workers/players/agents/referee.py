@@ -1,0 +1,188 @@
+"""Playing an episode between an agent and a world, and keeping their faults apart."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any, NamedTuple
+
+from pairsweep.workers.code.loader import Sources
+from pairsweep.workers.players.agents.values import isolated, shown
+from pairsweep.workers.players.agents.world import ILLEGAL, Broken, World, place, world_fault
+from pairsweep.workers.players.meter import Meter
+from pairsweep.workers.rows.board import INVALID_ACTIONS, STEPS, Row
+from pairsweep.workers.spec.faults import Failure, SetupFault, Status
+from pairsweep.workers.spec.job import Problem
+
+# Where an episode with no known horizon is given up.
+STEP_GUARD = 100_000
+
+
+@dataclass
+class Episode:
+    """What a `score` function is given. The first three lists begin before the first action."""
+
+    observations: list[Any] = field(default_factory=list)
+    states: list[Any] = field(default_factory=list)
+    infos: list[Mapping[str, Any]] = field(default_factory=list)
+    actions: list[Any] = field(default_factory=list)
+    rewards: list[float] = field(default_factory=list)
+    # False when a step limit ended it.
+    terminated: bool = False
+
+
+class Step(NamedTuple):
+    """One line of a trace. `action` was played, and is `proposed` if that was `legal`."""
+
+    number: int
+    observation: Any
+    state: Any
+    proposed: Any
+    legal: bool
+    action: Any
+    reward: float
+
+
+def load_world(problem: Problem, sources: Sources) -> World:
+    try:
+        if problem.simulator:
+            from pairsweep.workers.players.agents.simulator import SimulatorWorld
+
+            if ":" not in problem.simulator:
+                raise Broken('it names no class. Write it like "sim.py:Inventory".')
+            target = sources.problem_object(problem.simulator)
+            with sources.as_problem(problem.simulator):
+                return SimulatorWorld(problem, target)
+        from pairsweep.workers.players.agents.gym import GymWorld
+
+        return GymWorld(problem, sources)
+    except Exception as error:
+        raise world_fault(problem, "to load", error) from error
+
+
+class Referee:
+    def __init__(self, problem: Problem, sources: Sources) -> None:
+        self.problem, self.world = problem, load_world(problem, sources)
+        self.on_step: Callable[[Step], None] | None = None
+        self._scorer = sources.problem_object(problem.score) if problem.score and ":" in problem.score else None
+        if self._scorer is not None and not callable(self._scorer):
+            raise SetupFault(f"{place(problem)}: score: {problem.score} is not a function.")
+        self._info_keys = ["is_success", *([problem.score] if problem.score and not self._scorer else [])]
+
+    def begin(self, seed: int) -> None:
+        self._seed, self._episode = seed, Episode() if self._scorer else None
+        self._reported: dict[str, Any] = {}
+        try:
+            self._observation = self.world.reset(seed)
+            self._record(self._observation)
+        except Exception as error:
+            raise world_fault(self.problem, f"to start seed {seed}", error) from error
+
+    def play(
+        self, decide: Callable[[Any], Any], meter: Meter, inform: Callable[[Any, Any], None] | None = None
+    ) -> float:
+        """Play the episode that has begun, and return its discounted return.
+
+        `inform` is told each action and the observation that follows, off the agent's clock.
+        """
+        world, row, on_step, episode = self.world, meter.row, self.on_step, self._episode
+        begin, end, admit, advance = meter.begin_decision, meter.end_decision, world.admit, world.step
+        total, weight, discount = 0.0, 1.0, self.problem.discount
+        observation = self._observation
+        row[STEPS] = row[INVALID_ACTIONS] = 0
+        for step in range(world.horizon or STEP_GUARD):
+            handed = isolated(observation)
+            before = (isolated(observation), isolated(world.state)) if on_step else (None, None)
+            begin()
+            try:
+                proposed = decide(handed)
+            finally:
+                end()
+            if meter.conviction:
+                raise meter.conviction
+            action = admit(proposed)
+            if not (legal := action is not ILLEGAL):
+                action = self._illegal(proposed, step, row)
+            try:
+                observation, reward, done = advance(action)
+                if type(reward) is not float or reward != reward:
+                    reward = _reward(reward)
+                if episode or world.info:
+                    self._record(observation)
+            except MemoryError:
+                raise
+            except Exception as error:
+                when = f"on seed {self._seed} at step {step}, given the legal action {shown(action)}"
+                raise world_fault(self.problem, when, error) from error
+            total += weight * reward
+            weight *= discount
+            row[STEPS] = step + 1
+            if inform:
+                inform(action, observation)
+            if episode:
+                episode.actions.append(isolated(action))
+                episode.rewards.append(reward)
+            if on_step:
+                on_step(Step(step, before[0], before[1], proposed, legal, action, reward))
+            if done:
+                return total
+        if world.horizon is None:
+            reason = f"the episode had not ended after {STEP_GUARD:,} steps. Set max_steps in [{place(self.problem)}]"
+            raise Failure(Status.timeout, reason)
+        return total
+
+    def answer(self, total: float) -> float | dict[str, Any]:
+        """The score of the episode just played, with its other columns if it has any."""
+        name, reported = self.problem.score, self._reported
+        if not name and not reported:
+            return total
+        columns = {"is_success": reported.get("is_success")}
+        if not name:
+            return columns | {"score": total}
+        try:
+            score = self._score(name)
+            columns |= {"reward": total, **(score if isinstance(score, Mapping) else {"score": score})}
+            if not hasattr(columns.get("score"), "__float__"):
+                raise Broken(f'it gave {shown(score)}, not a number or a dict with "score".')
+        except Exception as error:
+            raise world_fault(self.problem, f"on seed {self._seed}", error, f'score = "{name}"') from error
+        return columns
+
+    def _score(self, name: str) -> Any:
+        state = self.world.state
+        if self._scorer and self._episode:
+            self._episode.terminated = bool(self.world.terminated)
+            return self._scorer(self._episode)
+        if name in self._reported:
+            return self._reported[name]
+        if isinstance(state, Mapping) and name in state:
+            return state[name]
+        if self.problem.simulator and hasattr(state, name):
+            return getattr(state, name)
+        where, found = ("state", state) if self.problem.simulator else ("info", list(self.world.info))
+        raise Broken(f'the last {where} has no such key: {shown(found)}. Name one, or a "file.py:function".')
+
+    def _record(self, observation: Any) -> None:
+        info = self.world.info
+        for name in self._info_keys:
+            if name in info:
+                self._reported[name] = info[name]
+        if self._episode:
+            self._episode.observations.append(isolated(observation))
+            self._episode.states.append(isolated(self.world.state))
+            self._episode.infos.append(dict(info))
+
+    def _illegal(self, action: Any, step: int, row: Row) -> Any:
+        row[INVALID_ACTIONS] += 1
+        if self.problem.invalid_action == "end":
+            reason = f"illegal action {shown(action)} at step {step}: expected {self.world.expected()}"
+            raise Failure(Status.invalid, reason)
+        return self.world.substitute(action)
+
+
+def _reward(value: Any) -> float:
+    if isinstance(value, int | float) and value == value:
+        return float(value)
+    number = value.item() if getattr(value, "size", None) == 1 else value
+    if not isinstance(number, Real) or number != number:
+        raise Broken(f"the reward is {shown(value)}, not a number.")
+    return float(number)

@@ -1,0 +1,99 @@
+"""The user's simulator as a world."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from pairsweep.workers.players.agents.chance import Chance
+from pairsweep.workers.players.agents.values import key, listed, shown
+from pairsweep.workers.players.agents.world import ILLEGAL, Broken, World
+from pairsweep.workers.spec.job import Problem
+
+_METHODS = {
+    "initial": ("chance",),
+    "actions": ("state",),
+    "step": ("state", "action", "chance"),
+    "observe": ("state", "action", "chance"),
+}
+
+
+def build_simulator(target: Any, problem: Problem) -> Any:
+    """`target` is a class, a function that returns a simulator, or a simulator."""
+    if inspect.isclass(target) or not hasattr(target, "step"):
+        if not callable(target):
+            raise Broken(f"it is {shown(target)}, not a class with initial, actions and step.")
+        simulator = target(**deepcopy(problem.params))
+    elif problem.params:
+        raise Broken("it is an object, so it takes no params. Name its class.")
+    else:
+        simulator = deepcopy(target)
+    for name, arguments in _METHODS.items():
+        method, expected = getattr(simulator, name, None), f"{name}({', '.join(arguments)})"
+        if method is None and name == "observe":
+            continue
+        if not callable(method):
+            hint = ' An environment goes under gymnasium = "...".' if hasattr(simulator, "action_space") else ""
+            raise Broken(f"it has no method {expected}.{hint}")
+        try:
+            inspect.signature(method).bind(*arguments)
+        except TypeError:
+            raise Broken(f"expected {expected}, found {name}{inspect.signature(method)}.") from None
+        except ValueError:  # compiled methods may have no signature
+            pass
+    return simulator
+
+
+class SimulatorWorld(World):
+    def __init__(self, problem: Problem, target: Any) -> None:
+        super().__init__(problem)
+        self.simulator = build_simulator(target, problem)
+        # Planners get a second one, so that nothing they do to it reaches the episode.
+        self.model = build_simulator(target, problem)
+        self.hidden = getattr(self.simulator, "observe", None) is not None
+        self.chance: Callable[[int, int], Any] = Chance
+        self.legal: Sequence[Any] = ()
+
+    def reset(self, seed: int) -> Any:
+        self._seed, self._steps, self.terminated = seed, 0, False
+        chance = self.chance(seed, -1)
+        self.state = self.simulator.initial(chance)
+        return self._arrive(None, chance)
+
+    def admit(self, action: Any) -> Any:
+        try:
+            return self.legal[self.legal.index(int(action) if isinstance(action, np.integer) else action)]
+        except (ValueError, TypeError):  # not there, or arrays, whose == is neither true nor false
+            # numpy's `choice` among tuples gives an array.
+            wanted = key(action), key(action.tolist() if isinstance(action, np.ndarray) else action)
+            return next((legal for legal in self.legal if key(legal) in wanted), ILLEGAL)
+
+    def substitute(self, action: Any) -> Any:
+        return self.legal[int(Chance(self._seed, self._steps)("\0substitute").integers(len(self.legal)))]
+
+    def step(self, action: Any) -> tuple[Any, Any, bool]:
+        chance = self.chance(self._seed, self._steps)
+        result = self.simulator.step(self.state, action, chance)
+        if not isinstance(result, tuple | list) or len(result) != 3:
+            raise Broken(f"step returned {shown(result)}, not (state, reward, done).")
+        self.state, reward, done = result
+        if done is not False and done is not True and (np.ndim(done) or done not in (0, 1)):
+            raise Broken(f"step returned {shown(done)} as done, not True or False. It is (state, reward, done).")
+        self._steps += 1
+        self.terminated = bool(done)
+        return self._arrive(action, chance), reward, self.terminated
+
+    def expected(self) -> str:
+        return f"one of {shown(self.legal)}"
+
+    def _arrive(self, action: Any, chance: Any) -> Any:
+        if not self.terminated and self._steps != self.horizon:
+            actions = self.simulator.actions(self.state)
+            if not hasattr(actions, "__iter__"):
+                raise Broken(f"actions returned {shown(actions)}, not a list of actions.")
+            self.legal = listed(actions)
+            if not self.legal:
+                raise Broken(f"there is no legal action in {shown(self.state)}, yet the episode is not done.")
+        return self.simulator.observe(self.state, action, chance) if self.hidden else self.state

@@ -1,0 +1,210 @@
+"""Policies that are commands. The solver is the runner's child, so the slot's deadline covers it."""
+
+import os
+import re
+import resource
+import shutil
+import signal
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pairsweep.workers.players.base import Player, Workplace
+from pairsweep.workers.players.commands.program import Ending, Program
+from pairsweep.workers.players.commands.project_view import ProjectView
+from pairsweep.workers.players.commands.scores import Score, read_metrics
+from pairsweep.workers.players.commands.streams import SIZE_LIMIT, stream_at
+from pairsweep.workers.players.commands.tools import (
+    Inputs,
+    Launcher,
+    Scorekeeper,
+    broken,
+    failure_of,
+    run_tool,
+    tool_limit,
+)
+from pairsweep.workers.players.meter import Meter
+from pairsweep.workers.rows.answer import record_answer
+from pairsweep.workers.rows.board import CPU, PEAK_MEMORY
+from pairsweep.workers.spec.faults import Failure, SetupFault, Status, oversized
+from pairsweep.workers.spec.job import Lane
+from pairsweep.workers.system.processes import adopt_orphans, kill_descendants, peak_memory
+
+_KEPT_BYTES = {"failures": 32 * 2**10, "all": 2**20}
+_CANNOT_LOAD = re.compile(r"error while loading shared libraries|version `\w+_[\d.]+' not found")
+# What a process brings on itself. A solver that dies mid-dialogue sends its judge SIGPIPE.
+_OWN_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
+_views: dict[Path, ProjectView] = {}
+
+
+@cache
+def _adopt_orphans_once(pid: int) -> None:
+    """A fork does not inherit this, so each runner must ask."""
+    adopt_orphans()
+
+
+def _high_water_mark(pid: int | None) -> int:
+    with suppress(OSError), open(f"/proc/{pid}/status", "rb", buffering=0) as status:
+        if found := re.search(rb"VmHWM:\s*(\d+)", status.read(4096)):
+            return int(found[1]) * 1024
+    return 0
+
+
+class CommandPlayer(Player):
+    def __init__(self, lane: Lane, workplace: Workplace) -> None:
+        super().__init__(lane)
+        self.patience = tool_limit(lane) + 60
+        self._lane, self._board, self._memory_limit = lane, workplace.board, workplace.job.memory_limit
+        problem, scratch = lane.problem, workplace.scratch
+        if scratch not in _views:
+            _views[scratch] = ProjectView(workplace.job, scratch)
+
+        def tool(role: str, line: str | None) -> Program | None:
+            return Program(role, line, lane, _views[scratch], scratch) if line else None
+
+        self._solver = solver = Program("command", lane.policy.target, lane, _views[scratch], scratch)
+        self._judge, self._scorer = tool("judge", problem.judge), tool("scorer", problem.scorer)
+        self._programs = [program for program in (solver, self._judge, self._scorer) if program]
+        self._inputs = Inputs(lane, workplace, tool("generator", problem.generator))
+        self._launcher, self._scorekeeper = Launcher(solver, scratch), Scorekeeper(lane)
+        # What the runner starts and times.
+        self._front = self._judge or solver
+        writes_file = "output" in solver.uses | self._front.uses
+        self._output = stream_at(f"{scratch}/output.txt") if writes_file else self._front.stdout
+        self._logs = [stream for program in self._programs for stream in (program.stderr, program.stdout)]
+        self._opened_by_name = [self._output] * bool(self._scorer) + [solver.stderr] * bool(self._judge)
+        self._replay: Path | None = None
+        self._inherited_peak = 0.0
+        self.play = self._play
+
+    def replay_into(self, folder: Path) -> None:
+        """From now on, keep each rollout's input, output, stderr and the files that its programs wrote there."""
+        self._replay = folder.absolute()
+
+    def prepare(self, index: int, seed: int, policy_seed: int) -> None:
+        _adopt_orphans_once(os.getpid())
+        self._index, self._row = index, self._board.row(index)
+        try:
+            for program in self._programs:
+                program.clear(self._opened_by_name)
+            if self._output is not self._front.stdout:
+                self._output.remove()
+            self._values: dict[str, Any] = {"seed": seed, "input": self._inputs.path(seed), "output": self._output.path}
+            if self._judge:
+                self._launcher.write(self._values)
+                self._values["command"] = str(self._launcher.path)
+        except OSError as error:
+            raise SetupFault(f"cannot prepare a rollout: {error}") from None
+
+    def _play(self, seed: int) -> Ending:
+        return self._front.run(self._values, self._values["input"], self._on_tick)
+
+    def _on_tick(self) -> None:
+        self._output.bound()
+        if self._judge:
+            self._solver.stderr.bound()
+        self._note_peak(_high_water_mark(self._launcher.pid() if self._judge else self._solver.pid))
+
+    def _note_peak(self, peak: int) -> None:
+        if peak and not self._row[PEAK_MEMORY] >= peak:
+            self._row[PEAK_MEMORY] = peak
+
+    def finish(self, ending: Ending) -> Score | dict[str, Any]:
+        self._account(ending)
+        score = self._judged(self._judge, ending) if self._judge else self._check_exit(ending)
+        if self._lane.timed:
+            self._check_budget()
+        if self._scorer:
+            score = self._scored(self._scorer)
+        elif score is None:
+            score = self._own_score()
+        if self._lane.problem.keep_output == "all":
+            self._keep(self._index)
+        if self._replay:
+            self._copy_files(self._replay, self._values["input"])
+        metrics = read_metrics(self._logs)
+        return metrics | {"score": score} if metrics else score
+
+    def _account(self, ending: Ending) -> None:
+        """Put the solver's own CPU time and memory in its row."""
+        usage, row = ending.usage, self._row
+        row[CPU] = max(usage.ru_utime + usage.ru_stime - ending.own_cpu, 0) + kill_descendants()
+        # A child's high-water mark starts at its parent's, so only a higher one is its own.
+        if not self._judge and usage.ru_maxrss > self._inherited_peak:
+            self._inherited_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1.05
+            if usage.ru_maxrss > self._inherited_peak:
+                self._note_peak(peak_memory(usage))
+        if self._memory_limit and row[PEAK_MEMORY] > self._memory_limit:
+            raise oversized(self._memory_limit)
+
+    def _check_budget(self) -> None:
+        meter = Meter(self._lane, self._row)
+        steps = read_metrics(self._logs[:2]).get("steps") if meter.budget.per_step else 1
+        if isinstance(steps, int):
+            meter.judge(self._row[CPU] / meter.cpus, steps)
+
+    def _check_exit(self, ending: Ending) -> Score | None:
+        if ending.code:
+            if _CANNOT_LOAD.search(said := " ".join(self._solver.stderr.last_lines(2))):
+                raise SetupFault(f"`{self._solver.line}` cannot run on {os.uname().nodename}: {said}")
+            raise failure_of(self._front, ending)
+        return None
+
+    def _judged(self, judge: Program, ending: Ending) -> Score | None:
+        seed = self._values["seed"]
+        # Whatever score it gave is then not this solver's.
+        if (solver := self._launcher.pid()) is None:
+            raise broken(judge, seed, f"{ending} without starting the solver", "It must run {command}.")
+        score = self._scorekeeper.hear(judge, ending)
+        # A wrapper may have become the solver, by exec.
+        if -ending.code in _OWN_SIGNALS and solver != judge.pid:
+            self._scorekeeper.require(score, judge, ending, seed)
+        self._check_exit(ending)
+        return None if self._scorer else self._scorekeeper.require(score, judge, ending, seed)
+
+    def _scored(self, scorer: Program) -> Score:
+        self._output.close()  # the solver may have replaced the file
+        if self._output.size() > SIZE_LIMIT:
+            raise Failure(Status.invalid, f"the output is over {SIZE_LIMIT >> 20} MiB")
+        ending = run_tool(scorer, self._lane, self._values, self._output.path)
+        return self._scorekeeper.require(self._scorekeeper.hear(scorer, ending), scorer, ending, self._values["seed"])
+
+    def _own_score(self) -> Score:
+        solver, scorekeeper = self._solver, self._scorekeeper
+        # With an input, a lone number is more likely an answer that awaits its scorer.
+        bare = [solver.stdout] if self._values["input"] == os.devnull else []
+        score = scorekeeper.reader.read((solver.stderr, solver.stdout), bare)
+        if score is None:
+            raise Failure(Status.invalid, f"printed no {scorekeeper.reader.expected}, and [problem] has no scorer")
+        if score in scorekeeper.invalid_scores:
+            raise Failure(Status.invalid, f"scored itself {score}")
+        return score
+
+    def salvage(self, index: int) -> None:
+        kill_descendants()
+        with suppress(Failure):  # there is no score
+            record_answer(self._board, index, read_metrics(self._logs))
+        if self._lane.problem.keep_output != "none":
+            self._keep(index)
+        if self._replay:
+            self._copy_files(self._replay, self._inputs.path(int(self._board.tasks[1, index])))
+
+    def _keep(self, index: int) -> None:
+        limit = _KEPT_BYTES[self._lane.problem.keep_output]
+        stderr = self._solver.stderr.excerpt(limit) + (self._judge.stderr.excerpt(limit // 8) if self._judge else b"")
+        self._board.note(index, output=self._output.excerpt(limit), stderr=stderr)
+
+    def _copy_files(self, folder: Path, input_path: str) -> None:
+        files = {os.path.basename(path): path for program in self._programs for path in program.workdir.written()}
+        files |= {"input.txt": input_path, "output.txt": self._output.path, "stderr.txt": self._solver.stderr.path}
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            for name, path in files.items():
+                if os.path.isfile(path):
+                    shutil.copyfile(path, folder / name)
+            for tool in self._programs[1:]:
+                said = [stream.excerpt(2**20) for stream in (tool.stdout, tool.stderr) if stream is not self._output]
+                (folder / f"{tool.role}.txt").write_bytes(b"".join(said))
+        except OSError as error:
+            raise SetupFault(f"cannot keep the rollout's files in {folder}: {error}") from None

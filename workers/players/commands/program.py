@@ -1,0 +1,142 @@
+"""Starting one program and waiting for it."""
+
+import os
+import shutil
+import signal
+import sys
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from resource import struct_rusage
+from time import clock_gettime
+from typing import Any, NamedTuple
+
+from pairsweep.workers.players.commands.project_view import ProjectView
+from pairsweep.workers.players.commands.streams import Stream, stream_at
+from pairsweep.workers.spec import words
+from pairsweep.workers.spec.faults import SetupFault
+from pairsweep.workers.spec.job import Lane
+from pairsweep.workers.system.processes import ending
+
+_FIRST_TICK, _TICK = 0.005, 0.02
+_LINUX = sys.platform == "linux"
+# In a group of its own, a wrapper's `kill 0` spares the runner. Without a subreaper, it must share the runner's.
+_GROUP: dict[str, Any] = {"setpgroup": 0} if _LINUX else {}
+
+
+class Ending(NamedTuple):
+    """`code` is negative for a signal. `usage` includes the children that it waited for, and `own_cpu` does not."""
+
+    code: int
+    usage: struct_rusage
+    own_cpu: float
+
+    def __str__(self) -> str:
+        return ending(self.code)
+
+
+class _Ticker:
+    """Interrupts a wait now and then. A program that ends within a few milliseconds costs no wake-up."""
+
+    def __init__(self) -> None:
+        self._duties: tuple[Callable[[], None], ...] = ()
+        signal.signal(signal.SIGALRM, self._tick)
+
+    def start(self, *duties: Callable[[], None]) -> None:
+        self._duties = duties
+        signal.setitimer(signal.ITIMER_REAL, _FIRST_TICK)
+
+    def stop(self) -> None:
+        self._duties = ()
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+    def _tick(self, *_: object) -> None:
+        for duty in self._duties:
+            duty()
+        if self._duties:
+            signal.setitimer(signal.ITIMER_REAL, _TICK)
+
+
+_ticker = cache(_Ticker)
+
+
+class Program:
+    """A lane's command, generator, scorer or judge."""
+
+    def __init__(self, role: str, line: str, lane: Lane, view: ProjectView, scratch: Path) -> None:
+        self.role, self.line = role, line
+        self.workdir = view.workdir(role, lane.policy.folder if role == "command" else ".")
+        self.stdout, self.stderr = stream_at(f"{scratch}/{role}.out"), stream_at(f"{scratch}/{role}.err")
+        self.pid = 0
+        self._words = [view.frozen(word) for word in words.split(line)]
+        self.uses = set(words.placeholders(line))
+        if role == "judge" and "command" not in self.uses:
+            self._words.append("{command}")
+        params, limits = words.params(lane, role), words.limits(lane)
+        self._values = params | limits
+        self.variables = {name: words.as_text(value) for name, value in params.items()}
+        self.variables |= {f"PAIRSWEEP_{name.upper()}": words.as_text(value) for name, value in limits.items()}
+        self._environment = {os.fsencode(k): os.fsencode(v) for k, v in {**os.environ, **self.variables}.items()}
+        self._executable = self._locate(words.fill(self._words[0], self._values))
+
+    def _locate(self, name: str) -> str:
+        local = os.path.join(self.workdir.path, name)
+        found = (None if os.sep in name else shutil.which(name)) or (local if os.path.isfile(local) else None)
+        if not found:
+            raise SetupFault(f"there is no program {name} on {os.uname().nodename}, for the {self.role}: {self.line}")
+        return found
+
+    def arguments(self, values: Mapping[str, Any]) -> list[str]:
+        known = {**self._values, **values} if self.uses else values
+        return [self._executable, *(words.fill(word, known) for word in self._words[1:])]
+
+    def clear(self, opened_by_name: Collection[Stream] = ()) -> None:
+        for stream in (self.stdout, self.stderr):
+            if stream in opened_by_name:
+                stream.remove()
+            else:
+                stream.clear()
+        self.workdir.reset()
+
+    def run(self, values: Mapping[str, Any], stdin: str, on_tick: Callable[[], None]) -> Ending:
+        """`on_tick` is called every few milliseconds meanwhile, and may raise."""
+        self._environment[b"PAIRSWEEP_SEED"] = b"%d" % values["seed"]
+        files = [
+            (os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0),
+            (os.POSIX_SPAWN_DUP2, self.stdout.descriptor, 1),
+            (os.POSIX_SPAWN_DUP2, self.stderr.descriptor, 2),
+        ]
+        try:
+            os.chdir(self.workdir.path)
+            self.pid = pid = os.posix_spawn(
+                self._executable,
+                self.arguments(values),
+                self._environment,
+                file_actions=files,
+                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these
+                **_GROUP,
+            )
+        except OSError as error:
+            hint = "A script needs a #! line that names an installed interpreter, and a binary this architecture."
+            raise SetupFault(f"cannot start the {self.role} `{self.line}`: {error.strerror}. {hint}") from None
+        ticker = _ticker()
+        ticker.start(self.stdout.bound, self.stderr.bound, on_tick)
+        try:
+            own_cpu = _own_cpu(pid) if self.role == "judge" else 0.0
+            _, status, usage = os.wait4(pid, 0)
+        finally:
+            ticker.stop()
+        return Ending(os.waitstatus_to_exitcode(status), usage, own_cpu)
+
+    def said(self, lines: int = 8) -> list[str]:
+        return self.stdout.last_lines(lines) + self.stderr.last_lines(lines)
+
+
+def _own_cpu(pid: int) -> float:
+    """Wait for a process to end, and read its CPU clock while it is still a zombie."""
+    if _LINUX:
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+        with suppress(OSError):
+            return clock_gettime(~pid << 3 | 2)  # as clock_getcpuclockid(3) makes it
+    return 0.0

@@ -1,0 +1,68 @@
+"""Policies that are `rollout` functions: run(seed) or run(seed, ctx)."""
+
+import inspect
+from collections.abc import Mapping
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+from pairsweep.workers.players.base import Player, Workplace
+from pairsweep.workers.players.context import Context
+from pairsweep.workers.players.meter import Meter
+from pairsweep.workers.rows.board import CPU
+from pairsweep.workers.spec.faults import SetupFault
+from pairsweep.workers.spec.job import Lane
+
+_ONE_STEP = ', as one step. Mark its steps with ctx.decision(), or return "steps" beside "score"'
+_SECOND_NAMES = ("context", "_ctx", "_")
+
+
+def _context_name(function: Any, params: dict[str, Any], target: str) -> str | None:
+    """The parameter that takes the context: `ctx` anywhere, or a second one that is named like it."""
+    if not callable(function):
+        raise SetupFault(f'{target} is not a function. A rollout is given as "file.py:function".')
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # compiled functions may have none
+        return None
+    after_seed = list(signature.parameters.values())[1:]
+    others = [p for p in after_seed if p.name not in params and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    unfilled = [p for p in others if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD]
+    wanted = ["ctx", *(p.name for p in after_seed[:1] if p.name in _SECOND_NAMES)]
+    name = next((name for name in wanted if name in {p.name for p in others}), None)
+    try:
+        signature.bind(0, **params, **({name: None} if name else {}))
+    except TypeError as error:
+        hint = " The context must be named ctx." if unfilled and not name else ""
+        raise SetupFault(f"cannot call {target}{signature} with a seed and its params: {error}.{hint}") from None
+    return name
+
+
+class RolloutPlayer(Player):
+    def __init__(self, lane: Lane, workplace: Workplace, function: Any, params: dict[str, Any]) -> None:
+        super().__init__(lane)
+        self._lane, self._board = lane, workplace.board
+        self._objective = workplace.job.objective
+        self._context_name = _context_name(function, params, lane.policy.target)
+        self._function, self._params = function, params
+        # A rollout that changes a list in its params must not change it for the next one.
+        self._mutable = any(isinstance(value, list | dict) for value in params.values())
+        self.play = partial(function, **params) if params else function
+        self.bare = not (self._context_name or lane.timed or self._mutable)
+
+    def prepare(self, index: int, seed: int, policy_seed: int) -> None:
+        self._meter = Meter(self._lane, self._board.row(index))
+        params = deepcopy(self._params) if self._mutable else self._params
+        if self._context_name:
+            params = {**params, self._context_name: Context(self._lane, self._meter, policy_seed, self._objective)}
+        self.play = partial(self._function, **params)
+
+    def finish(self, answer: Any) -> Any:
+        meter = self._meter
+        if meter.decisions:
+            meter.judge_decisions()
+            return answer
+        steps = (answer.get("steps") if isinstance(answer, Mapping) else None) or self._lane.problem.max_steps
+        hint = _ONE_STEP if meter.budget.per_step and not steps else ""
+        meter.judge(meter.row[CPU] / meter.cpus, steps or 1, hint)
+        return answer

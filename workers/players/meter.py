@@ -1,0 +1,190 @@
+"""One rollout's account of its budget. Policies stop by the wall clock, but are judged on CPU time."""
+
+from array import array
+from collections.abc import Iterator
+from dataclasses import replace
+from math import ceil, inf, isnan, nan
+from sys import maxsize
+from time import monotonic
+
+from pairsweep.workers.rows.board import (
+    DECIDING_SINCE,
+    ELAPSED,
+    LATE_DECISIONS,
+    SIMULATIONS,
+    SLOWEST_DECISION,
+    STARTED,
+    TRANSITIONS,
+    WIDTH,
+    Row,
+)
+from pairsweep.workers.spec.faults import Failure, Status
+from pairsweep.workers.spec.job import Budget, Lane
+from pairsweep.workers.system.processes import cpu_time
+
+_ROLLOUT_SLACK = 0.005
+_DECISION_SLACK = 0.020
+# Being asked for an action costs something, even when the budget is spent and the policy does nothing.
+_ASKING = 25e-6
+# The most of a step's budget that goes to repay earlier steps.
+_REPAYMENT = 0.9
+_NO_BUDGET = Budget("")
+_NAN = float("nan")
+
+
+def book_killed_decision(row: Row, lane: Lane) -> None:
+    """Count the decision that a rollout was killed in, once its row has its elapsed time."""
+    if not isnan(since := row[DECIDING_SINCE]):
+        _book(row, lane.budget or _NO_BUDGET, row[STARTED] + row[ELAPSED] - since)
+
+
+def _book(row: Row, budget: Budget, elapsed: float) -> None:
+    row[DECIDING_SINCE] = _NAN
+    if not row[SLOWEST_DECISION] >= elapsed:
+        row[SLOWEST_DECISION] = elapsed
+    if budget.per_step and budget.seconds is not None:
+        row[LATE_DECISIONS] = _count(row, LATE_DECISIONS) + (elapsed > budget.seconds * (1 + budget.grace))
+
+
+def _count(row: Row, cell: int) -> float:
+    return 0.0 if isnan(row[cell]) else row[cell]
+
+
+class Meter:
+    def __init__(self, lane: Lane, row: Row) -> None:
+        self.budget = budget = lane.budget or _NO_BUDGET
+        self.row = row
+        self.decisions = 0
+        self.deciding = False
+        self.budgeted_transitions = 0.0
+        # Whether the latest loop found a rollout's budget already spent.
+        self.starved = False
+        # Kept until the end, in case the policy catches it.
+        self.conviction: Failure | None = None
+        self.ends_at = monotonic() + (lane.deadline if budget.seconds is None else budget.seconds)
+        self._last_simulation = inf if budget.simulations is None else float(budget.simulations)
+        self.cpus = lane.policy.cpus
+        self._wall = self._cpu = 0.0
+        # How far simulations that were begun in time ran over: nobody can foresee a long one.
+        self._overrun = 0.0
+        # Under a per-step budget: CPU time not yet repaid, and the same without the overruns.
+        self._debt = self._own_debt = 0.0
+
+    @property
+    def simulations_left(self) -> int | None:
+        if self.budget.simulations is None:
+            return None
+        if self.budget.per_step and not self.deciding:
+            return self.budget.simulations
+        return max(0, int(self._last_simulation - _count(self.row, SIMULATIONS)))
+
+    def begin_decision(self) -> None:
+        budget = self.budget
+        self.deciding = True
+        if (seconds := budget.seconds) is not None:
+            self._began_cpu = cpu_time()
+            used = min(self._debt, seconds * _REPAYMENT) if budget.per_step else max(self._wall, self._cpu)
+            self.ends_at = monotonic() + seconds - used
+        elif budget.per_step and budget.simulations is not None:
+            self._last_simulation = _count(self.row, SIMULATIONS) + budget.simulations
+        self.row[DECIDING_SINCE] = monotonic()
+
+    def end_decision(self) -> None:
+        budget, row = self.budget, self.row
+        elapsed = monotonic() - row[DECIDING_SINCE]
+        self.deciding = False
+        self.decisions += 1
+        _book(row, budget, elapsed)
+        if (seconds := budget.seconds) is None:
+            return
+        cpu = max(0.0, (cpu_time() - self._began_cpu) / self.cpus - _ASKING)
+        self._wall += elapsed
+        self._cpu += cpu
+        if budget.per_step:
+            self._debt = max(0.0, self._debt + cpu - seconds)
+            self._own_debt = max(0.0, self._own_debt + cpu - self._overrun - seconds)
+            self._overrun = 0.0
+            if cpu > 2 * seconds + _DECISION_SLACK:
+                self._convict(f"one decision took {cpu * 1e3:.0f} ms of CPU on a budget of {budget.text}")
+
+    def simulations(self, limit: float, seconds: float) -> Iterator[int]:
+        row = self.row
+        own_decision = self.budget.per_step and not self.deciding
+        if own_decision:
+            self.begin_decision()
+        row[SIMULATIONS] = before = _count(row, SIMULATIONS)
+        transitions = row[TRANSITIONS]
+        try:
+            # A planner's inner loop: a range and floats alone keep to the interpreter's fast paths.
+            numbers, last = range(maxsize if limit == inf else ceil(limit)), self._last_simulation
+            if self.budget.seconds is None and seconds == inf:
+                for number in numbers:
+                    if (count := row[SIMULATIONS]) >= last:
+                        return
+                    row[SIMULATIONS] = count + 1.0
+                    yield number
+                return
+            began = latest = now = monotonic()
+            ends_at, done = min(self.ends_at, began + seconds), 0.0
+            # A step always gets one, so that a busy machine cannot leave a planner without an answer.
+            for number in numbers if self.budget.per_step or now < self.ends_at else ():
+                if (count := row[SIMULATIONS]) >= last:
+                    break
+                row[SIMULATIONS] = count + 1.0
+                yield number
+                done += 1.0
+                latest, now = now, monotonic()
+                if now - began > (ends_at - now) * done:  # one more of average length would not fit
+                    break
+            self._overrun += max(0.0, now - max(self.ends_at, latest))
+        finally:
+            self.starved = row[SIMULATIONS] == before and limit > 0 and not self.budget.per_step
+            self.budgeted_transitions += row[TRANSITIONS] - transitions
+            if own_decision:
+                self.end_decision()
+
+    def count(self, simulations: int, transitions: int | None) -> None:
+        left = self.simulations_left
+        self.row[SIMULATIONS] = _count(self.row, SIMULATIONS) + simulations
+        if transitions is not None:
+            self.row[TRANSITIONS] = _count(self.row, TRANSITIONS) + transitions
+        if left is not None and simulations > left:
+            self._convict(f"overspent its budget of {self.budget.text}: {simulations:,} with {left:,} left")
+
+    def judge_decisions(self) -> None:
+        """Raise if the decisions clearly overspent the budget."""
+        if (seconds := self.budget.seconds) is not None and self.budget.per_step:
+            debt = self._own_debt if self._simulations_fit(self._cpu) else self._debt
+            self._judge(debt, seconds * self.decisions)
+        elif seconds is not None:
+            self._judge(self._cpu - self._excused(self._cpu) - seconds, seconds)
+        if self.conviction:
+            raise self.conviction
+
+    def judge(self, cpu: float, steps: float, hint: str = "") -> None:
+        """Raise if `cpu` seconds for each CPU, over a whole rollout of `steps` steps, clearly overspent the budget."""
+        if (seconds := self.budget.seconds) is not None:
+            allowed = seconds * (steps if self.budget.per_step else 1)
+            self._judge(cpu - self._excused(cpu) - allowed, allowed, hint)
+        if self.conviction:
+            raise self.conviction
+
+    def _simulations_fit(self, cpu: float) -> bool:
+        """Calling all of one's work a single simulation earns no excuse."""
+        return cpu <= (self.budget.seconds or 0) * _count(self.row, SIMULATIONS)
+
+    def _excused(self, cpu: float) -> float:
+        return min(self._overrun, (self.budget.seconds or 0) + _DECISION_SLACK) * self._simulations_fit(cpu)
+
+    def _judge(self, excess: float, allowed: float, hint: str = "") -> None:
+        if excess > allowed * self.budget.grace + _ROLLOUT_SLACK:
+            over = f"{excess * 1e3:.0f} ms of CPU beyond the {allowed * 1e3:.0f} ms allowed"
+            self._convict(f"overspent its budget of {self.budget.text}: {over}{hint}")
+
+    def _convict(self, reason: str) -> None:
+        self.conviction = self.conviction or Failure(Status.timeout, reason)
+
+
+def unmetered(lane: Lane) -> Meter:
+    """A meter for an episode that is no rollout of the plan."""
+    return Meter(replace(lane, budget=None), memoryview(array("d", [nan] * WIDTH)))

@@ -1,0 +1,1 @@
+"""A batch's results, from shared memory to an Arrow partition."""

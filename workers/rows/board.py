@@ -1,0 +1,116 @@
+"""The shared memory through which a slot gives out a batch and sees its progress, even after a kill."""
+
+import marshal
+import mmap
+import os
+import tempfile
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from pairsweep.workers.spec.layout import BatchTasks
+
+CAPACITY = 32768
+
+# The header: when the slot must kill the runner, the row that it is on (or LOADING, or IDLE), and when it
+# should begin no more rows.
+KILL_AT, CURRENT, PAUSE_AT, _NOTED = range(4)
+IDLE, LOADING = -1, -2
+
+# A row of results. NaN is "unknown", and a row is finished once it has a STATUS.
+(
+    STATUS,
+    SCORE,
+    REMAINDER,
+    STARTED,
+    ELAPSED,
+    CPU,
+    SIMULATIONS,
+    TRANSITIONS,
+    STEPS,
+    INVALID_ACTIONS,
+    SLOWEST_DECISION,
+    LATE_DECISIONS,
+    PEAK_MEMORY,
+    SUCCESS,
+    REWARD,
+    DECIDING_SINCE,
+) = range(16)
+WIDTH = 16
+
+_HEADER_BYTES = 64
+_TASK_BYTES = CAPACITY * 3 * 8
+_BYTES = _HEADER_BYTES + _TASK_BYTES + CAPACITY * WIDTH * 8
+
+Row: TypeAlias = "memoryview[float]"
+
+
+def _anonymous_file() -> int:
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("pairsweep")
+    descriptor, path = tempfile.mkstemp()
+    os.unlink(path)
+    return descriptor
+
+
+def policy_seeds(seeds: np.ndarray) -> np.ndarray:
+    """Seeds for the policy's own randomness (SplitMix64), so that it never shares the world's stream."""
+    mixed = seeds.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return mixed >> np.uint64(32)
+
+
+class Board:
+    def __init__(self, descriptors: tuple[int, int, int] | None = None) -> None:
+        """A new board, or the one that another process made."""
+        self.descriptors = descriptors or (_anonymous_file(), _anonymous_file(), _anonymous_file())
+        table, self._notes, self.crash_log = self.descriptors
+        os.ftruncate(table, _BYTES)
+        memory = memoryview(mmap.mmap(table, _BYTES))
+        self.header = memory[:_HEADER_BYTES].cast("d")
+        self.tasks = np.frombuffer(memory, np.int64, CAPACITY * 3, _HEADER_BYTES).reshape(3, CAPACITY)
+        # The same results twice: a memoryview is fastest for one value, numpy for many.
+        self.cells = memory[_HEADER_BYTES + _TASK_BYTES :].cast("d")
+        self.rows = np.asarray(self.cells).reshape(CAPACITY, WIDTH)
+
+    def post(self, tasks: BatchTasks) -> None:
+        count = len(tasks.lane)
+        self.tasks[0, :count] = tasks.lane
+        self.tasks[1, :count] = tasks.seed
+        self.tasks[2, :count] = policy_seeds(tasks.seed)
+        self.rows[:count] = np.nan
+        self.header[_NOTED], self.header[CURRENT] = 0, IDLE
+
+    def row(self, index: int) -> Row:
+        return self.cells[index * WIDTH : (index + 1) * WIDTH]
+
+    def forget(self, index: int) -> None:
+        """Clear a row that is about to be run again."""
+        self.rows[index] = np.nan
+        self.note(index, **dict.fromkeys(("fail_reason", "traceback", "metrics", "labels")))
+
+    def note(self, index: int, **columns: Any) -> None:
+        """Record what has no fixed size: text columns, `metrics` and `labels`."""
+        record = marshal.dumps((index, columns))
+        start = int(self.header[_NOTED])
+        # The length is advanced last, so a kill in between leaves no half note.
+        self.header[_NOTED] = start + os.pwrite(self._notes, len(record).to_bytes(4) + record, start)
+
+    def notes(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        written, at = os.pread(self._notes, int(self.header[_NOTED]), 0), 0
+        while at < len(written):
+            start = at + 4
+            at = start + int.from_bytes(written[at:start])
+            yield marshal.loads(written[start:at])
+
+    def take_crash_log(self) -> str:
+        text = os.pread(self.crash_log, 8000, 0).decode(errors="replace")
+        os.ftruncate(self.crash_log, 0)
+        os.lseek(self.crash_log, 0, os.SEEK_SET)
+        return text.strip()
+
+    def close(self) -> None:
+        for descriptor in self.descriptors:
+            os.close(descriptor)

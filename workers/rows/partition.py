@@ -1,0 +1,132 @@
+"""The columns of a rollout, and how a finished batch becomes an Arrow partition."""
+
+import json
+import time
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pairsweep.workers.rows import board as cell
+from pairsweep.workers.rows.board import Board
+from pairsweep.workers.rows.columns import maps, numbers, texts
+from pairsweep.workers.spec.faults import Status
+from pairsweep.workers.spec.job import Job, Lane
+from pairsweep.workers.spec.layout import BatchTasks
+from pairsweep.workers.system.machine import cpu_model
+
+SCHEMA = pa.schema(
+    {
+        "policy": pa.string(),
+        "seed": pa.int64(),
+        "seed_set": pa.string(),
+        "budget": pa.string(),
+        "params": pa.string(),
+        "problem": pa.string(),
+        "training_run": pa.string(),
+        "checkpoint": pa.string(),
+        "status": pa.string(),
+        "score": pa.float64(),
+        "score_remainder": pa.float64(),
+        "is_success": pa.bool_(),
+        "reward": pa.float64(),
+        "attempt": pa.int32(),
+        "started_at": pa.float64(),
+        "elapsed_ms": pa.float64(),
+        "cpu_ms": pa.float64(),
+        "simulations": pa.int64(),
+        "transitions": pa.int64(),
+        "steps": pa.int64(),
+        "invalid_actions": pa.int64(),
+        "slowest_decision_ms": pa.float64(),
+        "late_decisions": pa.int64(),
+        "peak_memory_mb": pa.float64(),
+        "metrics": pa.map_(pa.string(), pa.float64()),
+        "labels": pa.map_(pa.string(), pa.string()),
+        "fail_reason": pa.string(),
+        "traceback": pa.string(),
+        "output": pa.binary(),
+        "stderr": pa.binary(),
+        "node": pa.string(),
+        "cpu_model": pa.string(),
+        "lane": pa.int32(),
+        "position": pa.int64(),
+    }
+)
+_TYPES = dict(zip(SCHEMA.names, SCHEMA.types, strict=True))
+
+# The board counts in seconds and bytes.
+_MEASURES = {
+    "score": (cell.SCORE, 1.0, np.float64),
+    "score_remainder": (cell.REMAINDER, 1.0, np.float64),
+    "is_success": (cell.SUCCESS, 1.0, np.bool_),
+    "reward": (cell.REWARD, 1.0, np.float64),
+    "elapsed_ms": (cell.ELAPSED, 1e3, np.float64),
+    "cpu_ms": (cell.CPU, 1e3, np.float64),
+    "simulations": (cell.SIMULATIONS, 1.0, np.int64),
+    "transitions": (cell.TRANSITIONS, 1.0, np.int64),
+    "steps": (cell.STEPS, 1.0, np.int64),
+    "invalid_actions": (cell.INVALID_ACTIONS, 1.0, np.int64),
+    "slowest_decision_ms": (cell.SLOWEST_DECISION, 1e3, np.float64),
+    "late_decisions": (cell.LATE_DECISIONS, 1.0, np.int64),
+    "peak_memory_mb": (cell.PEAK_MEMORY, 1e-6, np.float64),
+    "started_at": (cell.STARTED, 1.0, np.float64),
+}
+
+
+def read_partition(data: bytes) -> pa.RecordBatch:
+    return pa.ipc.read_record_batch(pa.py_buffer(data), SCHEMA)
+
+
+def lane_columns(lane: Lane) -> dict[str, str | None]:
+    return {
+        "policy": lane.policy.name,
+        "budget": lane.budget.text if lane.budget else None,
+        "params": json.dumps(lane.policy.params, ensure_ascii=False),
+        "problem": lane.problem.name,
+        "training_run": lane.policy.training_run,
+        "checkpoint": lane.policy.checkpoint,
+    }
+
+
+class PartitionWriter:
+    def __init__(self, job: Job, node: str) -> None:
+        self._statuses = texts([status.name for status in Status])
+        named = [lane_columns(lane) for lane in job.lanes]
+        self._by_lane = {name: texts([columns[name] for columns in named]) for name in named[0]}
+        constants = {"seed_set": job.seed_set, "node": node, "cpu_model": cpu_model()}
+        self._constants = {name: texts([text])[0] for name, text in constants.items()}
+
+    def write(self, board: Board, tasks: BatchTasks, count: int, attempt: int) -> bytes:
+        """The first `count` rows of the board, as one Arrow IPC message."""
+        rows = board.rows[:count].T.copy()
+        rows[cell.SCORE, rows[cell.STATUS] != Status.ok] = np.nan
+        rows[cell.STARTED] += time.time() - time.monotonic()
+        lane = numbers(tasks.lane[:count].astype(np.int32))
+        columns = {
+            "lane": lane,
+            "position": numbers(tasks.position[:count]),
+            "seed": numbers(tasks.seed[:count]),
+            "attempt": numbers(np.full(count, attempt, np.int32)),
+            "status": self._statuses.take(numbers(rows[cell.STATUS].astype(np.int8))),
+        }
+        columns |= {name: pa.repeat(value, count) for name, value in self._constants.items()}
+        columns |= {name: v.take(lane) for name, v in self._by_lane.items() if v.null_count < len(v)}
+        known = ~np.isnan(rows)
+        present = np.asarray(known.any(axis=1))
+        for name, (index, factor, dtype) in _MEASURES.items():
+            if present[index]:
+                values = np.where(known[index], rows[index] * factor, 0)
+                columns[name] = numbers(values.astype(dtype, copy=False), known[index])
+
+        noted: dict[str, list[Any]] = defaultdict(lambda: [None] * count)
+        for index, note in board.notes():
+            # A row may have been begun in the instant that its batch was cut short.
+            for name, value in note.items() if index < count else ():
+                noted[name][index] = value
+        for name, cells in noted.items():
+            columns[name] = (maps if pa.types.is_map(_TYPES[name]) else texts)(cells, _TYPES[name])
+
+        arrays = [columns[name] if name in columns else pa.nulls(count, kind) for name, kind in _TYPES.items()]
+        return pa.RecordBatch.from_arrays(arrays, schema=SCHEMA).serialize().to_pybytes()

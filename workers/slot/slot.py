@@ -1,0 +1,288 @@
+"""The slot: supervises user code under deadlines, and never runs it."""
+
+import os
+import signal
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from math import inf, isnan
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pairsweep.workers.code.unchanged import Unchanged
+from pairsweep.workers.host.survey import Survey
+from pairsweep.workers.players.meter import book_killed_decision
+from pairsweep.workers.rows.board import (
+    CPU,
+    CURRENT,
+    ELAPSED,
+    IDLE,
+    KILL_AT,
+    PAUSE_AT,
+    PEAK_MEMORY,
+    STARTED,
+    STATUS,
+    Board,
+)
+from pairsweep.workers.slot.link import HostLink
+from pairsweep.workers.slot.stalls import Stalls
+from pairsweep.workers.slot.turns import Turns
+from pairsweep.workers.spec.faults import LOAD_LIMIT, Failure, Lost, SetupFault, Status, late, oversized
+from pairsweep.workers.spec.job import Job
+from pairsweep.workers.spec.layout import Batch
+from pairsweep.workers.spec.targets import host_key
+from pairsweep.workers.system.machine import default_memory_limit, tree_memory
+from pairsweep.workers.system.processes import ending, kill_group
+
+if TYPE_CHECKING:
+    from pairsweep.workers.rows.partition import PartitionWriter
+
+# Waking costs the runners CPU, so the slot looks only as often as the deadline or a memory limit calls for.
+_SHORTEST_TICK, _LONGEST_TICK = 0.05, 0.5
+_MEMORY_TICK = 0.02
+# The signals with which a machine that is shutting down ends its processes.
+_SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGKILL, signal.SIGHUP)
+
+
+@dataclass(frozen=True)
+class BatchResult:
+    """The first `count` tasks of a batch, as an Arrow partition, and the seconds that they took."""
+
+    count: int
+    seconds: float
+    partition: bytes
+
+
+def _ending(death: tuple[Any, ...]) -> str:
+    return ending(os.waitstatus_to_exitcode(death[1]))
+
+
+class Slot:
+    def __init__(self, job: Job, node: str, environment: Mapping[str, str]) -> None:
+        """`environment` is what policies see as theirs."""
+        self._job, self.node, self._environment = job, node, environment
+        self._board = Board()
+        self._writer: PartitionWriter | None = None
+        sources = [host_key(lane.policy) for lane in job.lanes]
+        numbers = {source: number for number, source in enumerate(dict.fromkeys(sources))}
+        self._host_of = np.array([numbers[source] for source in sources])
+        self._hosts = range(len(numbers))
+        self._links: dict[int, HostLink] = {}
+        self._deadlines = np.array([lane.deadline for lane in job.lanes])
+        self._timed = np.array(job.layout.timed)
+        # A solver usually watches the clock, whether or not the sweep gives it a budget.
+        self._clocked = self._timed | [lane.policy.kind == "command" for lane in job.lanes]
+        self._memory_limit = job.memory_limit or default_memory_limit()
+        self._running: tuple[Batch, Turns] | None = None
+        self._aborted = self._busy = False
+        self._unchanged = Unchanged(job, job.watched)
+        self._unchanged.trust()
+
+    def survey(self, meanwhile: Callable[[], None]) -> list[Survey]:
+        """Load every policy as a run would, and tell which files each host read. Raises `SetupFault`."""
+        links = [self._link(host, surveying=True) for host in self._hosts]
+        meanwhile()
+        return [self._await_loading(host, link)[1] for host, link in enumerate(links)]
+
+    def start(self) -> None:
+        """Start the hosts and wait for them, so that no import falls between the two sides of a pair."""
+        self._busy = True
+        for host in self._hosts:
+            self._link(host)
+        if self._writer is None:
+            from pairsweep.workers.rows.partition import PartitionWriter
+
+            self._writer = PartitionWriter(self._job, self.node)
+        for host in self._hosts:
+            self._ready(host)
+        self._busy = False
+
+    def run(self, batch: Batch) -> BatchResult:
+        """Run a batch, or its first blocks. Raises `Lost` or `SetupFault`, after which the slot still works."""
+        try:
+            self.start()
+            self._busy = True
+            assert self._writer
+            began = monotonic()
+            tasks = self._job.layout.tasks(batch)
+            self._board.post(tasks)
+            self._shortest = float(self._deadlines[tasks.lane].min())
+            tick = min(max(_SHORTEST_TICK, self._shortest / 20), _LONGEST_TICK)
+            self._tick = _MEMORY_TICK if self._job.memory_limit else tick
+            self._stalls = Stalls(self._shortest, bool(self._clocked[tasks.lane].any()), batch.attempt)
+            turns = Turns(self._host_of[tasks.lane], tasks.block_end, bool(self._timed[tasks.lane].any()))
+            self._running = batch, turns
+            turns.play(self._turn, began + batch.seconds)
+            count = turns.count
+            self._stalls.check_timeouts(self._board.rows[:count])
+            self._unchanged.patrol()
+            self._busy = False
+        except BaseException:
+            self._drop_hosts()
+            raise
+        partition = self._writer.write(self._board, tasks, count, batch.attempt)
+        return BatchResult(count, monotonic() - began, partition)
+
+    def cut_short(self, batch: Batch) -> int:
+        """Give back the blocks that wait behind a slow rollout, from any thread. Returns the tasks that are kept."""
+        header, running = self._board.header, self._running
+        if not running or running[0] != batch:
+            return batch.stop - batch.start
+        header[PAUSE_AT] = 0
+        return running[1].cut_short(min(int(header[CURRENT]), running[1].count - 1))
+
+    def abort(self) -> None:
+        """Make a batch in progress raise `Lost`, from any thread."""
+        self._aborted = True
+        for link in list(self._links.values()) if self._busy else ():
+            link.cut()
+
+    def close(self) -> None:
+        self.abort()
+        for link in self._links.values():
+            link.flush()
+        self._drop_hosts()
+        self._board.close()
+
+    def _drop_hosts(self) -> None:
+        for link in self._links.values():
+            link.cut()
+        while self._links:
+            self._links.popitem()[1].close()
+
+    def _link(self, host: int, surveying: bool = False) -> HostLink:
+        if host not in self._links:
+            lanes = np.flatnonzero(self._host_of == host).tolist()
+            self._links[host] = HostLink(self._job, lanes, self._board, self._environment, surveying)
+        if self._aborted:
+            raise Lost("the slot was closed")
+        return self._links[host]
+
+    def _ready(self, host: int) -> HostLink:
+        link = self._link(host)
+        if link.runner is None:
+            link.runner = self._await_loading(host, link)[1]
+        return link
+
+    def _await_loading(self, host: int, link: HostLink) -> tuple[Any, ...]:
+        message = link.receive(LOAD_LIMIT)
+        if message is None or message[0] in ("died", "host died"):
+            raise self._loading_fault(host, message)
+        if message[0] == "fault":
+            raise SetupFault(message[1])
+        return message
+
+    def _loading_fault(self, host: int, death: tuple[Any, ...] | None) -> BaseException:
+        policies = [self._job.lanes[lane].policy for lane in np.flatnonzero(self._host_of == host)]
+        targets = ", ".join(dict.fromkeys(policy.target for policy in policies))
+        if death is None:
+            return SetupFault(f"{targets} did not finish loading in {LOAD_LIMIT / 60:g} minutes.")
+        text = f"the process loading {targets} {_ending(death)}.\n{self._board.take_crash_log()}".strip()
+        return Lost(text) if -os.waitstatus_to_exitcode(death[1]) in _SHUTDOWN_SIGNALS else SetupFault(text)
+
+    def _turn(self, host: int, start: int, stop: int, pause_at: float, killed: int | None = None) -> int:
+        """Have one host run its rows. Returns the row to go on from."""
+        loading = host not in self._links or self._links[host].runner is None
+        link, header = self._ready(host), self._board.header
+        assert link.runner
+        if loading:
+            self._stalls.look_away()
+        header[CURRENT], header[KILL_AT] = IDLE, monotonic() + LOAD_LIMIT
+        link.send((start, stop, pause_at, killed))
+        message, culprit = self._supervise(link, link.runner)
+        if message is None:
+            message = self._kill(link, link.runner)
+        elif message[0] == "fault":
+            raise SetupFault(message[1])
+        elif message[0] == "done":
+            if message[2]:
+                self._bury(host, self._kill(link, link.runner))
+            return int(message[1])
+        elif -os.waitstatus_to_exitcode(message[1]) in _SHUTDOWN_SIGNALS and link.keeper_dies_within(0.3):
+            raise Lost("its processes were killed from outside")
+        self._bury(host, message)
+        return self._blame(host, start, message, culprit)
+
+    def _supervise(self, link: HostLink, runner: int) -> tuple[tuple[Any, ...] | None, "_Culprit | None"]:
+        """Wait for the runner's next message, or until a rollout must be killed."""
+        header, ticks = self._board.header, 0
+        while True:
+            message = link.receive(min(header[KILL_AT] - monotonic(), self._tick, self._shortest))
+            self._stalls.check(self._tick)
+            if message:
+                self._heard_at = monotonic()
+                return message, None
+            index = int(header[CURRENT])
+            if monotonic() > header[KILL_AT]:
+                return None, _Culprit(index, monotonic())
+            ticks += 1
+            if index < 0 or not isnan((row := self._board.row(index))[ELAPSED]) or isnan(row[STARTED]):
+                continue
+            lane = self._job.lanes[self._board.tasks[0, index]]
+            children = bool(self._job.memory_limit and lane.policy.kind == "command") or ticks % 10 == 0
+            # A solver is not charged for the runner that started it, nor for a judge in between.
+            above = (lane.policy.kind == "command") * (1 + bool(lane.problem.judge))
+            memory = tree_memory(runner, from_generation=above, descendants=children, limit=self._memory_limit)
+            if memory > self._memory_limit:
+                return None, _Culprit(index, monotonic(), memory)
+
+    def _kill(self, link: HostLink, runner: int) -> tuple[Any, ...]:
+        kill_group(runner)
+        with suppress(ProcessLookupError):
+            os.kill(runner, signal.SIGKILL)  # in case it left its group
+        while not (message := link.receive(1.0)) or message[0] not in ("died", "host died"):
+            pass
+        return message
+
+    def _bury(self, host: int, death: tuple[Any, ...]) -> None:
+        self._links[host].runner = None
+        if death[0] == "host died":
+            self._links.pop(host).close()
+        self._stalls.look_away()
+
+    def _blame(self, host: int, start: int, death: tuple[Any, ...], culprit: "_Culprit | None") -> int:
+        """Write the row of the rollout that a runner died in. Returns the row to go on from."""
+        board = self._board
+        index = int(board.header[CURRENT])
+        if culprit and culprit.index != index:
+            # It had just moved on, so what it was doing is blameless and is done again.
+            if index < 0:
+                return max(culprit.index + 1, start)
+            if isnan(board.row(index)[STATUS]):
+                board.forget(index)
+                return index
+        elif index == IDLE:
+            raise Lost(f"an idle host {_ending(death)}")
+        elif index < 0:
+            raise self._loading_fault(host, None if culprit else death)
+        row = board.row(index)
+        if not isnan(row[STATUS]):
+            return index + 1
+        lane = self._job.lanes[board.tasks[0, index]]
+        if culprit is None:
+            failure = Failure(Status.crash, f"the process {_ending(death)}")
+        elif culprit.memory:
+            failure, row[PEAK_MEMORY] = oversized(self._memory_limit), culprit.memory
+        else:
+            failure = late(lane.deadline)
+        if isnan(row[ELAPSED]):
+            row[ELAPSED] = (culprit.at if culprit else self._heard_at) - row[STARTED]
+            # The cell holds the CPU clock's reading at the start.
+            row[CPU] = np.clip(death[2] - row[CPU], 0, row[ELAPSED] * lane.policy.cpus)
+            book_killed_decision(row, lane)
+        board.note(index, fail_reason=str(failure), traceback=board.take_crash_log() or None)
+        row[STATUS] = failure.status
+        if lane.policy.kind == "command":
+            self._turn(host, 0, 0, inf, killed=index)
+        return index + 1
+
+
+@dataclass(frozen=True)
+class _Culprit:
+    """What the runner was doing when the slot decided to kill it."""
+
+    index: int
+    at: float
+    memory: int = 0

@@ -1,0 +1,118 @@
+"""Everything a slot needs to know about a run. The sweep file and `plan.json` are made of the same types."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from pairsweep.workers.spec.layout import Layout
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What a policy is told it may spend: `seconds` or `simulations`, over a rollout or on each step."""
+
+    text: str
+    seconds: float | None = None
+    simulations: int | None = None
+    per_step: bool = False
+    grace: float = 0.1
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The world that agents and commands are scored in. Paths are relative to the sweep's folder."""
+
+    name: str | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    # The raw scores that normalise to 0 and 1, when a sweep has several problems.
+    reference: tuple[float, float] | None = None
+
+    simulator: str | None = None
+    gymnasium: str | None = None
+    discount: float = 1.0
+    max_steps: int | None = None
+    # The true goal: a key of the last `info`, or "file.py:function" of the episode.
+    score: str | None = None
+    invalid_action: Literal["end", "replace"] = "end"
+
+    input: str | None = None
+    generator: str | None = None
+    scorer: str | None = None
+    judge: str | None = None
+    score_pattern: str | None = None
+    # The scores that mean "invalid answer". None takes the contests' convention.
+    invalid_scores: tuple[float, ...] | None = None
+    # The exit statuses with which a scorer or judge rejects an answer.
+    invalid_exits: tuple[int, ...] = ()
+    keep_output: Literal["failures", "all", "none"] = "failures"
+    build: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Policy:
+    """One thing that can be run: a policy of the sweep, at one grid point and one checkpoint."""
+
+    name: str
+    kind: Literal["rollout", "agent", "command"]
+    target: str
+    params: dict[str, Any] = field(default_factory=dict)
+    # Where `target` is resolved and runs, relative to the sweep's folder. A revision has its own.
+    folder: str = "."
+    commit: str | None = None
+    build: tuple[str, ...] = ()
+    cpus: int = 1
+    deterministic: bool = True
+    # The name in the sweep file, when `name` is one of its grid points.
+    grid: str | None = None
+    # With a checkpoint, `target` loads it: target(path, **params) returns the agent or rollout function.
+    checkpoint: str | None = None
+    training_run: str | None = None
+    training_step: int | None = None
+
+
+@dataclass(frozen=True)
+class Lane:
+    """A policy on a problem under a budget. Each lane has one task for every seed."""
+
+    policy: Policy
+    problem: Problem
+    budget: Budget | None
+    deadline: float
+
+    @property
+    def timed(self) -> bool:
+        return self.budget is not None and self.budget.seconds is not None
+
+
+@dataclass(frozen=True)
+class Job:
+    lanes: tuple[Lane, ...]
+    layout: Layout
+    seed_set: str
+    # An absolute path on this node. `folder`, `search_path` and the keys below are relative to it.
+    project: str
+    folder: str
+    memory_limit: int | None = None
+    objective: Literal["max", "min"] = "max"
+    # Sources and executables as they were when the plan was frozen.
+    frozen: dict[str, bytes] = field(default_factory=dict)
+    # Files too large to carry, such as checkpoints, with the SHA-256 that they must still have.
+    watched: dict[str, str] = field(default_factory=dict)
+    frozen_at: float = float("inf")
+    search_path: tuple[str, ...] = ()
+    # A folder of extra packages on this node.
+    site: str | None = None
+
+    @property
+    def home(self) -> Path:
+        """The sweep's folder."""
+        return Path(self.project, self.folder)
+
+    def absolute(self, name: str) -> str:
+        return os.path.normpath(os.path.join(self.project, name))
+
+    @property
+    def cpus(self) -> int:
+        """The CPUs of one slot. Any slot may be given any block."""
+        return max(lane.policy.cpus for lane in self.lanes)

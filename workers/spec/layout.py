@@ -1,0 +1,85 @@
+"""The order of a plan's tasks, computed on demand so that a plan of any size takes no memory.
+
+BatchTasks are numbered stage by stage, then seed by seed, then lane by lane. Most plans have one stage;
+checkpoints get one each, so that they are loaded rarely. Within a seed, lanes are grouped into blocks.
+"""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Tasks `start` to `stop` of one stage. After `seconds` the slot gives back the blocks not yet begun."""
+
+    start: int
+    stop: int
+    attempt: int = 1
+    seconds: float = float("inf")
+
+
+@dataclass(frozen=True)
+class BatchTasks:
+    """A batch in the order it runs. `block_end[i]` is the row after the last of row i's block."""
+
+    lane: Integers
+    position: Integers
+    seed: Integers
+    block_end: Integers
+
+
+class Layout:
+    def __init__(self, seeds: Sequence[int], stages: Sequence[Sequence[int]], timed: Sequence[bool]) -> None:
+        """`stages` gives the size of each block of each stage; `timed` has an entry for each lane."""
+        self.seeds = seeds
+        self.timed = tuple(timed)
+        self._listed = None if isinstance(seeds, range) else np.array(seeds, dtype=np.int64)
+        self._widths = [sum(blocks) for blocks in stages]
+        self._first_lanes = [0, *accumulate(self._widths)]
+        self._starts = [lane * len(seeds) for lane in self._first_lanes]
+        self.total = self._starts[-1]
+        sizes = np.array([size for blocks in stages for size in blocks])
+        # For each lane, its block as a range of lanes.
+        self.block_stop: Integers = np.repeat(np.cumsum(sizes), sizes)
+        self.block_start: Integers = self.block_stop - np.repeat(sizes, sizes)
+        lanes = np.arange(len(timed))
+        self._mirrored = np.where(timed, self.block_start + self.block_stop - 1 - lanes, lanes)
+        self._width = np.repeat(self._widths, self._widths)
+        self._offset = np.repeat(self._first_lanes[:-1], self._widths) * (len(seeds) - 1) + lanes
+
+    def stage(self, task: int) -> int:
+        return bisect_right(self._starts, task) - 1
+
+    def stage_stop(self, task: int) -> int:
+        return self._starts[self.stage(task) + 1]
+
+    def locate(self, task: int) -> tuple[int, int]:
+        """A task's lane, and the position of its seed."""
+        stage = self.stage(task)
+        position, column = divmod(task - self._starts[stage], self._widths[stage])
+        return self._first_lanes[stage] + column, position
+
+    def block(self, task: int) -> range:
+        lane, _ = self.locate(task)
+        return range(task - lane + int(self.block_start[lane]), task - lane + int(self.block_stop[lane]))
+
+    def number(self, lane: NDArray[np.integer], position: NDArray[np.integer]) -> Integers:
+        """The inverse of `locate`."""
+        return self._offset[lane] + position * self._width[lane]
+
+    def tasks(self, batch: Batch) -> BatchTasks:
+        stage = self.stage(batch.start)
+        rows = np.arange(batch.stop - batch.start)
+        position, column = np.divmod(rows + (batch.start - self._starts[stage]), self._widths[stage])
+        lane = column + self._first_lanes[stage]
+        block_end = np.minimum(rows - lane + self.block_stop[lane], len(rows))
+        seed = position + self.seeds[0] if self._listed is None else self._listed[position]
+        # Timed blocks run backwards on every other seed, so that going first favours nobody.
+        return BatchTasks(np.where(position & 1, self._mirrored[lane], lane), position, seed, block_end)
