@@ -11,6 +11,7 @@ from pathlib import Path
 from pairsweep.orchestrator.store.ledger import LEDGER
 from pairsweep.orchestrator.store.run import LOCK
 from pairsweep.orchestrator.store.status import STATUS_FILE
+from pairsweep.workers.system.processes import python_module
 
 _LOG = Path("driver.log")
 
@@ -21,7 +22,7 @@ def detach(home: Path, run: Path, verb: str, *options: str) -> int:
     where = [f"--out={run.resolve()}"] if verb == "run" else [str(run.resolve()), f"--folder={home.resolve()}"]
     with open(_LOG, "wb") as log:
         driver = subprocess.Popen(
-            [sys.executable, "-P", "-m", "pairsweep", verb, *options, *where, "--ray=auto"],
+            [*python_module("pairsweep"), verb, *options, *where, "--ray=auto"],
             cwd=home,
             stdin=subprocess.DEVNULL,
             stdout=log,

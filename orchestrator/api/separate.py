@@ -16,6 +16,7 @@ from pairsweep.orchestrator.actions.run import interrupt_on_signals
 from pairsweep.orchestrator.errors import Interrupted, PairsweepError, Stopped
 from pairsweep.orchestrator.preload import preload_report
 from pairsweep.orchestrator.store.run import Run
+from pairsweep.workers.system.processes import python_module
 
 Launch = Callable[[], AbstractContextManager[Run]]
 
@@ -25,7 +26,7 @@ def drive_separately(launch: Launch) -> Path:
     # A notebook's stderr is no file, so it is passed on line by line.
     relayed = not sys.stderr.isatty()
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
+        python_module(__name__),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE if relayed else None,

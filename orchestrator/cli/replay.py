@@ -25,7 +25,7 @@ def replay(
     choices = [Choice(policy, problem, budget, checkpoint)]
     if against:
         choices = choices[0].pair(against, opened.plan.tasks.lanes)
-    rerun = Replay(opened, choices, seed, current, pdb)
+    rerun = Replay(opened, choices, seed, current=current, debug=pdb)
     first = rerun.play(choices[0])
     if against:
         print()

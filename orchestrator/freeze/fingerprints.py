@@ -39,7 +39,7 @@ def fingerprint(
 ) -> tuple[Code, dict[str, bytes]]:
     """Load every policy once, as a run would, and add what that took to `found`. Raises `BadInput`."""
     # Commands were checked when they were built, and import nothing into a host.
-    if any(policy.kind != "command" for policy in tasks.policies):
+    if any(policy.traits.imports_python for policy in tasks.policies):
         _survey(sweep, tasks, home, found, site)
     for pattern in sweep.files:
         files = _files(home / match for match in glob.glob(pattern, root_dir=home, recursive=True))
@@ -108,7 +108,7 @@ def _survey(sweep: Sweep, tasks: Tasks, home: Path, found: Dependencies, site: s
 
 
 def _settings(policy: Policy) -> list[Any]:
-    callee = policy.target if policy.kind == "command" else policy.target.rpartition(":")[2]
+    callee = policy.target if policy.traits.runs_in_child else policy.target.rpartition(":")[2]
     return [policy.kind, callee, policy.params, policy.cpus, policy.deterministic]
 
 

@@ -75,7 +75,7 @@ def freeze(
         policies = list(filter(request.keep, expand_policies(sweep, home)))
         tasks = arrange(sweep, policies, request.seed_set)
         found, built = Dependencies(), set()
-        if any(policy.kind == "command" or policy.build for policy in policies) or any(
+        if any(policy.traits.runs_in_child or policy.build for policy in policies) or any(
             problem.build for problem in tasks.problems
         ):
             from pairsweep.orchestrator.freeze.programs.prepare import prepare_programs

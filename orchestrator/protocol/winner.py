@@ -20,8 +20,7 @@ def named_candidates(policies: Sequence[Policy], baseline: str, name: str | None
     if name == baseline:
         raise BadInput(f'--policy: "{name}" is the baseline. Name a candidate.')
     if name is None:
-        # These mark the ends of the scale, and nobody means to ship them.
-        own = [p for p in candidates if not (p.kind == "agent" and p.target in ("oracle", "random"))] or candidates
+        own = [p for p in candidates if not p.is_yardstick] or candidates
     elif not (own := [policy for policy in candidates if name in (policy.name, policy.grid)]):
         known = dict.fromkeys(word for policy in candidates for word in (policy.grid, policy.name) if word)
         raise BadInput(f'--policy: no candidate "{name}". {suggestion(name, known) if known else ""}'.strip())

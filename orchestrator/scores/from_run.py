@@ -27,7 +27,7 @@ def read_run(run: Run, by: str | None = None) -> Scores:
         causes.append(
             Cause(own.policy, found.status, found.reason, found.count, seed, found.traceback, replay(own, seed))
         )
-    built_in = {policy.target: policy.name for policy in reversed(tasks.policies) if policy.kind == "agent"}
+    built_in = {policy.built_in: policy.name for policy in reversed(tasks.policies)}
     started = datetime.fromtimestamp(plan.created, UTC).strftime("%Y-%m-%d %H:%M UTC")
     return Scores(
         series,
@@ -44,8 +44,8 @@ def read_run(run: Run, by: str | None = None) -> Scores:
         look=look.number,
         random=built_in.get("random"),
         oracle=built_in.get("oracle"),
-        named_chance=all(problem.simulator for problem in tasks.problems),
-        commands=all(policy.kind == "command" for policy in tasks.policies),
+        named_chance=all(problem.traits.named_chance for problem in tasks.problems),
+        commands=all(policy.traits.runs_in_child for policy in tasks.policies),
         retried=rows.retried,
         nodes=rows.nodes.results(),
         reused=plan.reused,
@@ -58,7 +58,7 @@ def terms(plan: Plan) -> dict[str, Any]:
     """The fields of a source that say how its scores are judged. An export carries them too."""
     sweep, problems, look = plan.sweep, plan.tasks.problems, plan.look
     metrics = (
-        (problem.score or ("return" if problem.gymnasium or problem.simulator else "score")).rpartition(":")[2]
+        (problem.score or ("return" if problem.traits.has_world else "score")).rpartition(":")[2]
         for problem in problems
     )
     spent = f"This holdout is spent, so there is no verdict. {look.reason or ''}".strip()

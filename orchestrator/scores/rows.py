@@ -40,7 +40,7 @@ class Rows:
         self.counters, self.nodes = Counters(len(lanes)), Nodes(len(lanes))
         self.finished = self.retried = 0
         # Built-in baselines, such as one-step greedy, look ahead without claiming to spend a budget.
-        self._own_agents = np.array([lane.policy.kind == "agent" and ":" in lane.policy.target for lane in lanes])
+        self._own_agents = np.array([lane.policy.traits.plays_in_world and not lane.policy.built_in for lane in lanes])
         self._planners = bool(self._own_agents.any() and run.plan.sweep.budgets)
         more = ("metrics",) * self._planners if by is None else ("metrics", "labels", "seed", "problem")
         for rows in read_rows(run.rollouts, _COLUMNS + more):

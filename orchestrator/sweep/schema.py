@@ -18,7 +18,9 @@ from pydantic import (
 )
 
 from pairsweep.orchestrator.sweep.units import parse_budget, parse_bytes, parse_seconds
+from pairsweep.orchestrator.text import listing
 from pairsweep.workers.spec.job import Problem
+from pairsweep.workers.spec.kinds import POLICY_KINDS
 from pairsweep.workers.spec.text import suggestion
 from pairsweep.workers.spec.words import split
 
@@ -112,8 +114,8 @@ class PolicyTable(Schema):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if sum(bool(target) for target in (self.rollout, self.agent, self.command)) != 1:
-            raise ValueError("give exactly one of rollout, agent and command.")
+        if sum(bool(getattr(self, kind)) for kind in POLICY_KINDS) != 1:
+            raise ValueError(f"give exactly one of {listing(list(POLICY_KINDS), len(POLICY_KINDS))}.")
         if self.rollout and ":" not in self.rollout:
             raise ValueError(f'"{self.rollout}" names no function. Write it like "policy.py:run".')
         if self.command:
@@ -125,12 +127,12 @@ class PolicyTable(Schema):
         return self
 
     @property
-    def kind(self) -> Literal["rollout", "agent", "command"]:
-        return "rollout" if self.rollout else "agent" if self.agent else "command"
+    def kind(self) -> str:
+        return next(kind for kind in POLICY_KINDS if getattr(self, kind))
 
     @property
     def target(self) -> str:
-        return self.rollout or self.agent or self.command or ""
+        return getattr(self, self.kind)
 
 
 def _problem_keys(value: Any) -> Any:
@@ -154,8 +156,7 @@ def _check_programs(problem: Problem) -> None:
 
 
 def _check_problem(problem: Problem) -> Problem:
-    programs = problem.input or problem.generator or problem.scorer or problem.judge
-    if sum(map(bool, (problem.simulator, problem.gymnasium, programs))) > 1:
+    if len(problem.declared_kinds) > 1:
         raise ValueError("give only one of: simulator; gymnasium; input, generator, scorer or judge.")
     if not 0 < problem.discount <= 1:
         raise ValueError(f"discount must be above 0 and at most 1, not {problem.discount}.")
@@ -209,14 +210,19 @@ class Sweep(Schema):
         amounts = [(b.seconds, b.simulations, b.per_step) for b in map(parse_budget, self.budgets)]
         if len(set(amounts)) < len(amounts):
             raise ValueError("budgets: one of them is listed twice.")
-        worlds = self.problems.values() or [self.problem or Problem()]
         for name, policy in self.policies.items():
             if not name.strip():
                 raise ValueError("policies: a policy needs a name.")
-            if policy.agent and not all(world.simulator or world.gymnasium for world in worlds):
-                raise ValueError(f"policies.{name}: an agent needs [problem] with simulator or gymnasium.")
-            if policy.command and any(world.simulator or world.gymnasium for world in worlds):
-                raise ValueError(f"policies.{name}: a command cannot play a simulator or a Gymnasium environment.")
-            if policy.command and any(world.discount != 1 for world in worlds):
-                raise ValueError(f"policies.{name}: a command's score has no steps to discount. Remove `discount`.")
+            for problem in self.problems.values() or [self.problem or Problem()]:
+                _check_fit(name, policy, problem)
         return self
+
+
+def _check_fit(name: str, policy: PolicyTable, problem: Problem) -> None:
+    traits = POLICY_KINDS[policy.kind]
+    if traits.plays_in_world and not problem.traits.has_world:
+        raise ValueError(f"policies.{name}: an agent needs [problem] with simulator or gymnasium.")
+    if traits.runs_in_child and problem.traits.has_world:
+        raise ValueError(f"policies.{name}: a command cannot play a simulator or a Gymnasium environment.")
+    if traits.runs_in_child and problem.discount != 1:
+        raise ValueError(f"policies.{name}: a command's score has no steps to discount. Remove `discount`.")

@@ -19,6 +19,7 @@ from types import CodeType
 import pairsweep
 from pairsweep.workers.spec.faults import SetupFault
 from pairsweep.workers.spec.job import Job
+from pairsweep.workers.system.patches import patch
 
 
 def _installed_prefixes(job: Job) -> tuple[str, ...]:
@@ -48,7 +49,8 @@ class FrozenImports:
             linecache.cache[path] = len(text), None, decode_source(text).splitlines(keepends=True), path
             return code
 
-        SourceFileLoader.get_code = frozen_code  # type: ignore[method-assign,assignment]
+        # A finder on `sys.meta_path` would miss `spec_from_file_location`, with which users load files by path.
+        patch(SourceFileLoader, "get_code", frozen_code)
         sys.meta_path.append(self)
 
     def is_own(self, path: str) -> bool:

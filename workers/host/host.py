@@ -9,11 +9,12 @@ import signal
 import sys
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import psutil
 
 from pairsweep.workers.host.leftovers import flush_files
+from pairsweep.workers.host.messages import Died, Fault, Flush, Flushed, Play, Probe, Probed, Ready, Start
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.host.runner import Runner
 from pairsweep.workers.host.survey import survey
@@ -34,15 +35,15 @@ def serve(slot: Connection, descriptors: tuple[int, int, int], scratch: str) -> 
     board = Board(descriptors)
     faulthandler.enable(board.crash_log, all_threads=False)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    job, lanes, surveying = slot.recv()
+    start: Start = slot.recv()
     try:
-        players = Roster(job, lanes, board, Path(scratch))
-        if surveying:
-            slot.send(("surveyed", survey(players)))
+        roster = Roster(start.job, start.lanes, board, Path(scratch))
+        if start.surveying:
+            slot.send(survey(roster))
             slot.recv()
-        players.preload()
+        roster.preload()
     except SetupFault as fault:
-        slot.send(("fault", str(fault)))
+        slot.send(Fault(str(fault)))
         return
     # Every fork would write what is buffered again.
     files = flush_files()
@@ -50,7 +51,15 @@ def serve(slot: Connection, descriptors: tuple[int, int, int], scratch: str) -> 
     gc.freeze()
     if _can_fork():
         _fork_until_runner(slot, scratch)
-    _run(slot, Runner(board, players), files)
+    tracer = None
+    if start.trace:
+        from pairsweep.workers.host.trace import Tracer
+
+        tracer = Tracer(start.trace, board)
+    _answer(slot, Runner(board, roster, tracer), roster)
+    flush_files(files)
+    slot.send(Flushed())
+    slot.recv()
 
 
 def _can_fork() -> bool:
@@ -80,16 +89,22 @@ def _fork_until_runner(slot: Connection, scratch: str) -> None:
         while pid != runner:
             pid, status, usage = os.wait4(-1, 0)
         kill_group(runner)
-        slot.send(("died", status, usage.ru_utime + usage.ru_stime + kill_descendants()))
+        slot.send(Died(status, usage.ru_utime + usage.ru_stime + kill_descendants(), with_host=False))
 
 
-def _run(slot: Connection, runner: Runner, files: list[Any]) -> None:
-    slot.send(("ready", os.getpid()))
-    while request := slot.recv():
+def _answer(slot: Connection, runner: Runner, roster: Roster) -> None:
+    """Answer the slot's requests, until it asks for a flush."""
+    slot.send(Ready(os.getpid()))
+    while True:
+        request: Play | Probe | Flush = slot.recv()
+        if isinstance(request, Flush):
+            return
         try:
-            slot.send(("done", *runner.run(*request)))
+            if isinstance(request, Play):
+                slot.send(runner.run(request))
+            else:
+                from pairsweep.workers.host.probe import probe
+
+                slot.send(Probed(probe(roster.job.lanes[request.lane], request.seeds, roster.sources)))
         except SetupFault as fault:
-            slot.send(("fault", str(fault)))
-    flush_files(files)
-    slot.send(("flushed",))
-    slot.recv()
+            slot.send(Fault(str(fault)))

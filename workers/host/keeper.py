@@ -15,6 +15,7 @@ import tempfile
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
+from pairsweep.workers.host.messages import Died
 from pairsweep.workers.system.processes import adopt_orphans, die_with_parent, kill_descendants, kill_group
 
 
@@ -49,7 +50,7 @@ def main() -> None:
             pid, status, usage = os.wait4(-1, os.WNOHANG)
             if pid == host:
                 with suppress(OSError):
-                    slot.send(("host died", status, usage.ru_utime + usage.ru_stime))
+                    slot.send(Died(status, usage.ru_utime + usage.ru_stime, with_host=True))
                 code = 0
                 break
             if pid:

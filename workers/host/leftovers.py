@@ -9,6 +9,8 @@ from contextlib import suppress
 from functools import wraps
 from typing import Any
 
+from pairsweep.workers.system.patches import patch
+
 _FILES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 
 
@@ -18,7 +20,7 @@ class Leftovers:
     def __init__(self) -> None:
         self.pending = False
         for module, name in ((os, "chdir"), (signal, "alarm"), (signal, "setitimer")):
-            setattr(module, name, self._noted(getattr(module, name)))
+            patch(module, name, self._noted(getattr(module, name)))
         self.settle()
 
     def settle(self) -> None:

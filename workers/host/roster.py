@@ -5,6 +5,7 @@ import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from pairsweep.workers.code.loader import Sources
 from pairsweep.workers.host.leftovers import Leftovers
 from pairsweep.workers.players.base import Player, Workplace
 from pairsweep.workers.rows.board import Board
-from pairsweep.workers.spec.faults import SetupFault, user_traceback
+from pairsweep.workers.spec.faults import ProblemFault, SetupFault, user_traceback
 from pairsweep.workers.spec.job import Job, Lane, Policy
 
 
@@ -26,14 +27,16 @@ def _memory_share() -> float:
 
 @contextmanager
 def _loading(policy: Policy) -> Iterator[None]:
-    place = f"policies.{policy.grid or policy.name}"
+    """Name the policy in whatever goes wrong, unless that is the problem's fault."""
     try:
         yield
+    except ProblemFault:
+        raise
     except SetupFault as fault:
-        raise SetupFault(str(fault) if str(fault).startswith("problem") else f"{place}: {fault}") from None
+        raise SetupFault(f"{policy.place}: {fault}") from None
     except BaseException as error:
         what = policy.checkpoint or policy.target
-        raise SetupFault(f"{place}: {what} failed to load:\n{user_traceback(error)}") from None
+        raise SetupFault(f"{policy.place}: {what} failed to load:\n{user_traceback(error)}") from None
 
 
 class Roster:
@@ -69,20 +72,14 @@ class Roster:
 
     def _player(self, lane: Lane) -> Player:
         policy = lane.policy
-        if policy.kind == "command":
-            from pairsweep.workers.players.commands.player import CommandPlayer
-
-            return CommandPlayer(lane, self._workplace)
-        target, params = self.sources.policy_object(policy.target), policy.params
+        target: Any = policy.target
+        params = policy.params
+        if policy.traits.imports_python:
+            target = self.sources.policy_object(policy.target)
         if policy.checkpoint is not None:
-            target, params = self._checkpoint(policy, policy.checkpoint, target), {}
-        if policy.kind == "agent":
-            from pairsweep.workers.players.agents.player import AgentPlayer
-
-            return AgentPlayer(lane, self._workplace, target, params)
-        from pairsweep.workers.players.functions import RolloutPlayer
-
-        return RolloutPlayer(lane, self._workplace, target, params)
+            target = self._checkpoint(policy, policy.checkpoint, target)
+            params = {}
+        return import_module(policy.traits.player).load(lane, self._workplace, target, params)
 
     def _checkpoint(self, policy: Policy, checkpoint: str, loader: Any) -> Any:
         if self._resident.get(policy.name, ("",))[0] != checkpoint:

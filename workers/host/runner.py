@@ -8,11 +8,12 @@ from collections.abc import Callable
 from hashlib import sha256
 from math import inf
 from time import monotonic, process_time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pairsweep.workers.code.unchanged import Unchanged
+from pairsweep.workers.host.messages import Play, Played
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.players.base import Player
 from pairsweep.workers.rows.answer import record_answer
@@ -42,50 +43,60 @@ from pairsweep.workers.spec.faults import (
 )
 from pairsweep.workers.system.processes import children_cpu_time, cpu_time, has_children, peak_memory
 
+if TYPE_CHECKING:
+    from pairsweep.workers.host.trace import Tracer
+
 
 def _peak() -> int:
     return peak_memory(resource.getrusage(resource.RUSAGE_SELF))
 
 
 class Runner:
-    def __init__(self, board: Board, players: Roster) -> None:
+    def __init__(self, board: Board, roster: Roster, tracer: "Tracer | None" = None) -> None:
+        self._tracer = tracer
         self._board = board
-        self._players = players
+        self._roster = roster
         # A command's memory is not this process's.
-        commands = players.job.lanes[players.lanes[0]].policy.kind == "command"
-        self._memory_limit = None if commands else players.job.memory_limit
+        commands = roster.job.lanes[roster.lanes[0]].policy.traits.runs_in_child
+        self._memory_limit = None if commands else roster.job.memory_limit
         self._loaded_peak = _peak()
-        players.leftovers.settle()
+        roster.leftovers.settle()
         self._sources: Unchanged | None = None
         self._reaped = children_cpu_time()
         self._commands = commands
-        self._mine = np.zeros(len(players.job.lanes), dtype=bool)
-        self._mine[players.lanes] = True
+        self._mine = np.zeros(len(roster.job.lanes), dtype=bool)
+        self._mine[roster.lanes] = True
+        if tracer:
+            for player in roster.ready.values():
+                tracer.follow(player)
 
-    def run(self, start: int, stop: int, pause_at: float = inf, killed: int | None = None) -> tuple[int, bool]:
-        """Run this host's rows from `start` to `stop`, or until the clock passes `pause_at`.
-
-        `killed` is a row whose runner was killed. Returns the row to go on from, and whether this
-        runner holds so much memory that it should be replaced first.
-        """
-        self._board.header[PAUSE_AT] = pause_at
-        outcome = self._play(start, stop, killed)
-        # Another interpreter imports from the disk, so for it the sources must still be as they were frozen.
+    def run(self, request: Play) -> Played:
+        self._board.header[PAUSE_AT] = request.pause_at
+        try:
+            played = self._play(request.start, request.stop, request.killed)
+        except SetupFault as fault:
+            if self._tracer:
+                self._tracer.explain_fault(fault)
+            raise
         if not self._commands and (has_children() or children_cpu_time() > self._reaped):
-            job = self._players.job
-            self._sources = self._sources or Unchanged(
-                job, {n: sha256(text).hexdigest() for n, text in job.frozen.items()}
-            )
-            for path in list(self._players.sources.frozen.loaded):
-                self._sources.verify(path)
-        return outcome
+            self._verify_sources()
+        return played
 
-    def _play(self, start: int, stop: int, killed: int | None) -> tuple[int, bool]:
-        board, ready, leftovers = self._board, self._players.ready, self._players.leftovers
+    def _verify_sources(self) -> None:
+        """Check the sources on disk, from which another interpreter would have imported them."""
+        if self._sources is None:
+            job = self._roster.job
+            self._sources = Unchanged(job, {name: sha256(text).hexdigest() for name, text in job.frozen.items()})
+        for path in list(self._roster.sources.frozen.loaded):
+            self._sources.verify(path)
+
+    def _play(self, start: int, stop: int, killed: int | None) -> Played:
+        board, ready, leftovers = self._board, self._roster.ready, self._roster.leftovers
         header, cells = board.header, board.cells
         if killed is not None:
             self._load(int(board.tasks[0, killed])).salvage(killed)
         rows = start + np.flatnonzero(self._mine[board.tasks[0, start:stop]])
+        # A private name: if it goes, this raises. `random.seed` would add a Python call to every rollout.
         python_generator: Any = random._inst
         seed_python = _random.Random.seed  # the C part of random.seed
         seed_numpy, seed_torch = np.random.seed, _torch_seeder()
@@ -122,7 +133,7 @@ class Runner:
                     cells[at + ELAPSED] = elapsed = now - started
                     if leftovers.pending and not self._commands:
                         leftovers.clear()
-                if elapsed > deadline:
+                if elapsed > deadline and header[KILL_AT] != inf:  # a debugger lifts the deadline
                     raise late(deadline)
                 if not bare:
                     header[KILL_AT] = now + player.patience
@@ -143,21 +154,25 @@ class Runner:
                 self._fail(player, index, error)
             # What one rollout leaks must not be charged to the next, which may be the other policy's.
             if memory_limit and _peak() > min(self._loaded_peak + memory_limit // 10, memory_limit):
-                return index + 1, True
+                return Played(index + 1, bloated=True)
             if now > header[PAUSE_AT]:
-                return index + 1, False
-        return stop, False
+                return Played(index + 1, bloated=False)
+        return Played(stop, bloated=False)
 
     def _load(self, lane: int) -> Player:
         self._board.header[KILL_AT] = monotonic() + LOAD_LIMIT
         self._board.header[CURRENT] = LOADING
-        if lane in self._players.ready:
-            return self._players.ready[lane]
-        player = self._players.load(lane)
+        if lane in self._roster.ready:
+            return self._roster.ready[lane]
+        player = self._roster.load(lane)
         self._loaded_peak = _peak()
+        if self._tracer:
+            self._tracer.follow(player)
         return player
 
     def _fail(self, player: Player, index: int, error: BaseException) -> None:
+        if self._tracer:
+            error = self._tracer.explain(error, player)
         if isinstance(error, Failure):
             status = error.status
             self._board.note(index, fail_reason=str(error))

@@ -4,37 +4,26 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from importlib.machinery import ExtensionFileLoader
 from pathlib import Path
 from typing import Any
 
 from pairsweep.workers.code.imports import imported_files
 from pairsweep.workers.code.loader import Sources
+from pairsweep.workers.host.messages import Survey
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.spec.targets import target_file
 
 
-@dataclass
-class Survey:
-    """Files by absolute path. `policies` and `problems` give the sources and data that each uses, by name."""
-
-    sources: dict[str, bytes] = field(default_factory=dict)
-    policies: dict[str, set[str]] = field(default_factory=dict)
-    problems: dict[str | None, set[str]] = field(default_factory=dict)
-    # The folders that only an editable install or PYTHONPATH makes importable.
-    search_path: set[str] = field(default_factory=set)
-
-
-def survey(players: Roster) -> Survey:
+def survey(roster: Roster) -> Survey:
     """Raises `SetupFault` for a policy that does not load. One checkpoint stands for its family."""
-    job, sources = players.job, players.sources
-    lanes = [job.lanes[index] for index in players.lanes]
+    job, sources = roster.job, roster.sources
+    lanes = [job.lanes[index] for index in roster.lanes]
     with _files_read() as read:
-        players.preload()
-        for index in {job.lanes[index].policy.name: index for index in players.lanes}.values():
-            if index not in players.ready:
-                players.load(index)
+        roster.preload()
+        for index in {job.lanes[index].policy.name: index for index in roster.lanes}.values():
+            if index not in roster.ready:
+                roster.load(index)
     checkpoints = tuple(os.path.normpath(job.home / c) for lane in lanes if (c := lane.policy.checkpoint))
     # A library's caches and settings, in the home folder's dot folders, are not the user's project.
     settings = os.path.join(Path.home(), ".")
@@ -45,7 +34,9 @@ def survey(players: Roster) -> Survey:
         if not path.endswith((".py", ".pyc"))
         if path.startswith(str(job.home)) or not path.startswith(settings)
     }
-    found = Survey(imported_files(sources.frozen.loaded, sources.frozen.is_own))
+    found = Survey(
+        imported_files(sources.frozen.loaded, sources.frozen.is_own), policies={}, problems={}, search_path=set()
+    )
     _add_modules(sources, data, found)
 
     def closure(home: Path, target: str | None) -> set[str]:
@@ -53,14 +44,14 @@ def survey(players: Roster) -> Survey:
         roots = {path: found.sources[path]} if path in found.sources else {}
         return imported_files(roots, sources.frozen.is_own, [os.path.dirname(path), *sys.path]).keys() & found.sources
 
-    for problem in {lane.problem.name: lane.problem for lane in lanes if lane.policy.kind == "agent"}.values():
-        targets = (problem.simulator, problem.gymnasium, problem.score)
-        found.problems[problem.name] = set().union(*(closure(job.home, target) for target in targets))
-    policies = {lane.policy.name: lane.policy for lane in lanes if lane.policy.kind != "command"}
+    for problem in {lane.problem.name: lane.problem for lane in lanes if lane.policy.traits.plays_in_world}.values():
+        found.problems[problem.name] = set().union(*(closure(job.home, target) for target in problem.targets))
+    policies = {lane.policy.name: lane.policy for lane in lanes if lane.policy.traits.imports_python}
     targets_files = {t: closure(job.home / lanes[0].policy.folder, t) for t in {p.target for p in policies.values()}}
     # What no import statement accounts for may belong to any of them.
     unclaimed = (found.sources.keys() | data).difference(*targets_files.values(), *found.problems.values())
-    found.policies = {name: targets_files[policy.target] | unclaimed for name, policy in policies.items()}
+    for name, policy in policies.items():
+        found.policies[name] = targets_files[policy.target] | unclaimed
     return found
 
 

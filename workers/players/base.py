@@ -34,6 +34,7 @@ class Player:
 
     def __init__(self, lane: Lane) -> None:
         self.deadline = lane.deadline
+        self.runs_in_child = lane.policy.traits.runs_in_child
         # How long `prepare` or `finish` may take before the rollout is killed as a timeout.
         self.patience = max(lane.deadline, 60.0)
 
@@ -46,3 +47,6 @@ class Player:
 
     def salvage(self, index: int) -> None:
         """Keep what explains a failed rollout, and clear up. After a kill, the next runner calls this."""
+
+    def trace(self, on_step: Callable[[Any], None], folder: Path) -> None:
+        """For a replay: tell `on_step` of each step from now on, and keep a rollout's files in `folder`."""

@@ -66,3 +66,7 @@ class RolloutPlayer(Player):
         hint = _ONE_STEP if meter.budget.per_step and not steps else ""
         meter.judge(meter.row[CPU] / meter.cpus, steps or 1, hint)
         return answer
+
+
+def load(lane: Lane, workplace: Workplace, target: Any, params: dict[str, Any]) -> Player:
+    return RolloutPlayer(lane, workplace, target, params)

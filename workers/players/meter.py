@@ -170,7 +170,7 @@ class Meter:
             raise self.conviction
 
     def _simulations_fit(self, cpu: float) -> bool:
-        """Calling all of one's work a single simulation earns no excuse."""
+        """Whether the average simulation fitted the budget. If not, running over it was foreseeable."""
         return cpu <= (self.budget.seconds or 0) * _count(self.row, SIMULATIONS)
 
     def _excused(self, cpu: float) -> float:

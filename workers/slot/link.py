@@ -4,16 +4,15 @@ import os
 import select
 import socket
 import subprocess
-import sys
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any
 
+from pairsweep.workers.host.messages import Flush, Reply, Request, Start
 from pairsweep.workers.rows.board import Board
 from pairsweep.workers.spec.faults import Lost
-from pairsweep.workers.spec.job import Job
+from pairsweep.workers.system.processes import python_module
 
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -39,9 +38,7 @@ def host_environment(base: Mapping[str, str], cpus: int) -> dict[str, str]:
 
 
 class HostLink:
-    def __init__(
-        self, job: Job, lanes: list[int], board: Board, environment: Mapping[str, str], surveying: bool
-    ) -> None:
+    def __init__(self, start: Start, board: Board, environment: Mapping[str, str]) -> None:
         # The runner's process id, once it has said that it is ready.
         self.runner: int | None = None
         ours, theirs = socket.socketpair()
@@ -49,12 +46,17 @@ class HostLink:
         self._held: int | None = held
         self._lock = threading.Lock()
         descriptors = (lifeline, theirs.fileno(), *board.descriptors)
+        environment = host_environment(environment, start.job.lanes[start.lanes[0]].policy.cpus)
+        streams: int | None = subprocess.DEVNULL
+        if start.trace:
+            streams = None
+            environment["PYTHONUNBUFFERED"] = "1"
         self._keeper = subprocess.Popen(
-            [sys.executable, "-P", "-m", "pairsweep.workers.host.keeper", *map(str, descriptors)],
-            env=host_environment(environment, job.lanes[lanes[0]].policy.cpus),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
+            [*python_module("pairsweep.workers.host.keeper"), *map(str, descriptors)],
+            env=environment,
+            stdin=streams,
+            stdout=streams,
+            stderr=streams,
             pass_fds=descriptors,
             start_new_session=True,
         )
@@ -63,15 +65,15 @@ class HostLink:
         self._connection = Connection(ours.detach())
         self._poll = select.poll()
         self._poll.register(self._connection, select.POLLIN)
-        self.send((job, lanes, surveying))
+        self.send(start)
 
-    def send(self, message: Any) -> None:
+    def send(self, message: Request) -> None:
         try:
             self._connection.send(message)
         except OSError:
             raise Lost("its host's keeper was killed") from None
 
-    def receive(self, seconds: float) -> tuple[Any, ...] | None:
+    def receive(self, seconds: float) -> Reply | None:
         try:
             return self._connection.recv() if self._poll.poll(max(seconds, 0) * 1e3) else None
         except (EOFError, OSError):
@@ -88,7 +90,7 @@ class HostLink:
         """Give an idle runner a moment to write out what its policies have buffered."""
         if self.runner:
             with suppress(Lost):
-                self.send(None)
+                self.send(Flush())
                 self.receive(2)
 
     def cut(self) -> None:

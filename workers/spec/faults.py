@@ -30,6 +30,10 @@ class SetupFault(BaseException):
     """
 
 
+class ProblemFault(SetupFault):
+    """A `SetupFault` of the problem's own code. Its message begins with the problem's table."""
+
+
 class Lost(Exception):
     """Nobody's fault: the slot died or was suspended. The batch is run again."""
 

@@ -5,6 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from pairsweep.workers.spec.kinds import (
+    POLICY_KINDS,
+    PROBLEM_KINDS,
+    PROBLEM_TARGETS,
+    UNDECLARED,
+    PolicyKind,
+    ProblemKind,
+)
 from pairsweep.workers.spec.layout import Layout
 
 
@@ -48,13 +56,38 @@ class Problem:
     keep_output: Literal["failures", "all", "none"] = "failures"
     build: tuple[str, ...] = ()
 
+    @property
+    def declared_kinds(self) -> list[ProblemKind]:
+        """The kinds whose keys it has. A valid problem has at most one."""
+        return [kind for kind in PROBLEM_KINDS if any(getattr(self, key) for key in kind.keys)]
+
+    @property
+    def traits(self) -> ProblemKind:
+        return next(iter(self.declared_kinds), UNDECLARED)
+
+    @property
+    def declaration(self) -> list[str]:
+        """The values of the keys that declare its kind: its world, or its programs."""
+        return [getattr(self, key) for key in self.traits.keys if getattr(self, key)]
+
+    @property
+    def targets(self) -> list[str]:
+        """The values that may name Python code."""
+        return [getattr(self, key) for key in PROBLEM_TARGETS if getattr(self, key)]
+
+    @property
+    def place(self) -> str:
+        """Its table in the sweep file."""
+        return f"problems.{self.name}" if self.name else "problem"
+
 
 @dataclass(frozen=True)
 class Policy:
     """One thing that can be run: a policy of the sweep, at one grid point and one checkpoint."""
 
     name: str
-    kind: Literal["rollout", "agent", "command"]
+    # A key of `POLICY_KINDS`.
+    kind: str
     target: str
     params: dict[str, Any] = field(default_factory=dict)
     # Where `target` is resolved and runs, relative to the sweep's folder. A revision has its own.
@@ -69,6 +102,25 @@ class Policy:
     checkpoint: str | None = None
     training_run: str | None = None
     training_step: int | None = None
+
+    @property
+    def traits(self) -> PolicyKind:
+        return POLICY_KINDS[self.kind]
+
+    @property
+    def built_in(self) -> str | None:
+        """The name of the built-in agent that it is, such as "random"."""
+        return self.target if self.traits.plays_in_world and ":" not in self.target else None
+
+    @property
+    def is_yardstick(self) -> bool:
+        """Whether it only marks an end of the scale, so that nobody means to ship it."""
+        return self.built_in in ("random", "oracle")
+
+    @property
+    def place(self) -> str:
+        """Its table in the sweep file."""
+        return f"policies.{self.grid or self.name}"
 
 
 @dataclass(frozen=True)

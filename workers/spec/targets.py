@@ -17,7 +17,7 @@ def host_key(policy: Policy) -> tuple[str, str, int]:
 
     Each file has its own, since two may set up the modules that they share in different ways.
     """
-    if policy.kind == "command":
+    if not policy.traits.imports_python:
         return "", "", policy.cpus  # a host of their own, since it must be able to fork
     return policy.folder, os.path.normpath(policy.target.rpartition(":")[0]), policy.cpus
 

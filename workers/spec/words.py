@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -89,3 +90,11 @@ def limits(lane: Lane) -> dict[str, Any]:
 def params(lane: Lane, role: str) -> dict[str, Any]:
     """The problem's tools never see a policy's params, so that both sides are scored alike."""
     return lane.problem.params | lane.policy.params if role == "command" else lane.problem.params
+
+
+def locate(name: str, folder: Path | str) -> str | None:
+    """Find the program that a line's first word means: that file in `folder`, or else one on PATH."""
+    local = os.path.join(folder, name)
+    if os.path.isfile(local):
+        return local
+    return None if os.sep in name else shutil.which(name)

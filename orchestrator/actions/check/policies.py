@@ -7,10 +7,10 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from pairsweep.orchestrator.actions.check.finding import Finding
 from pairsweep.orchestrator.actions.replay.choice import coordinates
 from pairsweep.orchestrator.actions.replay.rerun import outcome, same_outcome
 from pairsweep.orchestrator.text import duration
+from pairsweep.workers.host.messages import Finding
 from pairsweep.workers.rows.partition import read_partition
 from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.job import Job, Lane
@@ -63,7 +63,7 @@ class Trials:
             details = row["traceback"] or (row["stderr"] or b"")[-1000:].decode(errors="replace")
             return Finding("fault", subject, f"{share}. Seed {row['seed']}: {outcome(row)}\n{details}".strip())
         if not lane.timed and (text := _unrepeated(rows, slot, start)):
-            if lane.policy.kind == "command":  # it may well run by the clock
+            if lane.policy.traits.runs_in_child:  # it may well run by the clock
                 return Finding("warning", subject, f"{text} Unless it runs by the clock, seed it from {{seed}}.")
             mend = "Draw from the seed or ctx.rng, and keep nothing in globals from one rollout to the next."
             return Finding("fault", subject, f"{text} {mend}")
@@ -97,6 +97,6 @@ def _warning(lane: Lane, rows: list[dict[str, Any]]) -> str | None:
         return f"{outside / total:.0%} of its ctx.step calls are outside ctx.simulations(), so the budget misses them."
     if replaced := sum(row["invalid_actions"] or 0 for row in rows):
         return f"{counted(replaced, 'illegal action')} in {counted(len(rows), 'rollout')}."
-    if lane.policy.kind != "agent" and len(rows) >= 10 and len({row["score"] for row in rows}) == 1:
+    if not lane.policy.traits.plays_in_world and len(rows) >= 10 and len({row["score"] for row in rows}) == 1:
         return f"all {len(rows)} seeds gave the same score. Does it use its seed?"
     return None

@@ -1,17 +1,15 @@
 """Checking a whole sweep: its problems first, then its policies."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 
-from pairsweep.orchestrator.actions.check.finding import Finding
 from pairsweep.orchestrator.actions.check.policies import Trials
-from pairsweep.orchestrator.actions.check.world import Probe
-from pairsweep.orchestrator.actions.replay.foreground import call_in_foreground
 from pairsweep.orchestrator.freeze.freeze import Request, freeze
 from pairsweep.orchestrator.freeze.packages import site_for
-from pairsweep.workers.players.agents.world import place
-from pairsweep.workers.rows.board import Board
+from pairsweep.workers.host.messages import Finding
+from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.faults import Lost, SetupFault
 
 _SEEDS = 20
@@ -28,7 +26,7 @@ class Check:
         self.trials = Trials(self.job, self._seeds)
 
     def findings(self) -> Iterator[Finding]:
-        played = {lane.problem.name: i for i, lane in enumerate(self.job.lanes) if lane.policy.kind == "agent"}
+        played = {lane.problem.name: i for i, lane in enumerate(self.job.lanes) if lane.policy.traits.plays_in_world}
         broken = set()
         for name, index in played.items():
             for finding in self._probe(index):
@@ -45,12 +43,10 @@ class Check:
     def _probe(self, index: int) -> list[Finding]:
         lane = self.job.lanes[index]
         # A simulator takes any seed, so a rare fault gets more chances to show. No score is looked at.
-        more = range(max(self._seeds) + 1, max(self._seeds) + _MORE_SEEDS) if lane.problem.simulator else ()
-        probe = Probe(lane, [*self._seeds, *more])
-        with closing(Board()) as board:
-            seconds = _PROBE_SECONDS + min(lane.deadline * _SEEDS, 10 * _PROBE_SECONDS)
-            ending = call_in_foreground(self.job, index, board, probe, quiet_for=seconds)
-        if ending.interrupted:
-            raise KeyboardInterrupt
-        text = ending.fault or f"under random play, its process {ending.death}."
-        return ending.value or [Finding("fault", place(lane.problem), text)]
+        more = range(max(self._seeds) + 1, max(self._seeds) + _MORE_SEEDS) if lane.problem.traits.named_chance else ()
+        seconds = _PROBE_SECONDS + min(lane.deadline * _SEEDS, 10 * _PROBE_SECONDS)
+        with closing(Slot(self.job, "", os.environ)) as slot:
+            try:
+                return slot.probe(index, [*self._seeds, *more], seconds)
+            except (SetupFault, Lost) as fault:
+                return [Finding("fault", lane.problem.place, str(fault))]

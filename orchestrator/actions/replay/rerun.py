@@ -1,31 +1,40 @@
 """Replaying a rollout, and saying how it compares with the stored one and with another policy's."""
 
+import json
+import os
 import re
 import shutil
+import sys
+import tempfile
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import zip_longest
-from math import isnan
 from pathlib import Path
-from time import monotonic
 from typing import Any
 
-import numpy as np
-
 from pairsweep.orchestrator.actions.replay.choice import Choice, coordinates, stored_rows
-from pairsweep.orchestrator.actions.replay.foreground import Ending, call_in_foreground
-from pairsweep.orchestrator.actions.replay.traced import Move, Traced
 from pairsweep.orchestrator.errors import BadInput, Interrupted, PairsweepError
 from pairsweep.orchestrator.freeze.freeze import Request, freeze
 from pairsweep.orchestrator.freeze.packages import site_for
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.text import duration
-from pairsweep.workers.rows.board import STARTED, STATUS, Board
-from pairsweep.workers.rows.partition import PartitionWriter, read_partition
-from pairsweep.workers.spec.faults import Failure, Status, late, oversized
+from pairsweep.workers.host.messages import Trace
+from pairsweep.workers.rows.partition import read_partition
+from pairsweep.workers.slot.slot import Slot
+from pairsweep.workers.spec.faults import Lost, SetupFault
 from pairsweep.workers.spec.job import Job, Lane
-from pairsweep.workers.spec.layout import BatchTasks
-from pairsweep.workers.spec.text import counted, one_line
+from pairsweep.workers.spec.layout import Batch, Layout
+from pairsweep.workers.spec.text import counted, one_line, printable
+
+
+@dataclass(frozen=True)
+class Move:
+    """A step as text. `identity` is the whole action, where `action` may be cut short."""
+
+    situation: str
+    action: str
+    identity: str
+    reward: float
 
 
 @dataclass(frozen=True)
@@ -53,7 +62,7 @@ def same_outcome(one: dict[str, Any], other: dict[str, Any]) -> bool:
 
 
 class Replay:
-    def __init__(self, run: Run, choices: list[Choice], seed: int, current: bool, debug: bool) -> None:
+    def __init__(self, run: Run, choices: list[Choice], seed: int, *, current: bool, debug: bool) -> None:
         self._run, self._seed, self._current, self._debug = run, seed, current, debug
         plan = run.plan
         chosen = [plan.tasks.lanes[choice.lanes(plan.tasks.lanes)[0]].policy for choice in choices]
@@ -75,7 +84,11 @@ class Replay:
         code = "today's code" if self._current else "the run's code"
         _say(f"Replaying {', '.join(words)} on seed {self._seed}, with {code}")
         shutil.rmtree(folder, ignore_errors=True)
-        row, moves = _play(self._job, self._seed, Traced(index, show_steps, self._debug, folder.absolute()))
+        with tempfile.NamedTemporaryFile(prefix="pairsweep-") as moves_file:
+            row = _play(
+                self._job, index, self._seed, Trace(show_steps, self._debug, str(folder.absolute()), moves_file.name)
+            )
+            moves = [Move(**json.loads(line)) for line in moves_file]
         facts = [counted(row[f"{noun}s"], noun) for noun in ("step", "simulation") if row[f"{noun}s"] is not None]
         facts += [duration(row["elapsed_ms"] / 1e3)] if row["elapsed_ms"] is not None else []
         _say(f"{choice.policy}: {', '.join([outcome(row), *facts])}")
@@ -99,29 +112,24 @@ class Replay:
         return f"This differs from the stored {outcome(stored[0])}. {why}"
 
 
-def _play(job: Job, seed: int, traced: Traced) -> tuple[dict[str, Any], list[Move]]:
-    tasks = BatchTasks(*(np.array([value]) for value in (traced.lane, 0, seed, 1)))
-    with closing(Board()) as board:
-        board.post(tasks)
-        ending = call_in_foreground(job, traced.lane, board, traced)
-        if ending.fault:
-            raise PairsweepError(ending.fault)
-        if ending.death:
-            failure = _failure(ending, job.lanes[traced.lane], board.row(0)[STARTED])
-            board.note(0, fail_reason=str(failure))
-            board.row(0)[STATUS] = failure.status
-        row = read_partition(PartitionWriter(job, "").write(board, tasks, 1, 1)).to_pylist()[0]
-    if ending.interrupted and row["status"] != "ok":
-        raise Interrupted("Interrupted.")
-    return row, ending.value or []
-
-
-def _failure(ending: Ending, lane: Lane, started: float) -> Failure:
-    if ending.outgrew:
-        return oversized(ending.outgrew)
-    if not isnan(started) and monotonic() - started > lane.deadline:
-        return late(lane.deadline)
-    return Failure(Status.crash, f"the process {ending.death}")
+def _play(job: Job, lane: int, seed: int, trace: Trace) -> dict[str, Any]:
+    """Run one task on a real slot, and return its row."""
+    # A stage for each lane and one seed, so that the lane's number is its task's.
+    job = replace(job, layout=Layout([seed], [[1]] * len(job.lanes), job.layout.timed))
+    sys.stdout.flush()
+    try:
+        with closing(Slot(job, "", os.environ, trace)) as slot:
+            slot.serve_only(lane)
+            result = slot.run(Batch(lane, lane + 1))
+    except (SetupFault, Lost) as fault:
+        raise PairsweepError(str(fault)) from None
+    except KeyboardInterrupt:
+        raise Interrupted("Interrupted.") from None
+    row = read_partition(result.partition).to_pylist()[0]
+    # A runner that was killed could not say where it was, but its crash log does.
+    if row["status"] in ("crash", "timeout") and row["traceback"]:
+        print(printable(row["traceback"]), file=sys.stderr)
+    return row
 
 
 def show_divergence(first: Replayed, second: Replayed) -> None:
@@ -137,7 +145,7 @@ def show_divergence(first: Replayed, second: Replayed) -> None:
     if not (first.moves and second.moves):
         return _say("There are no steps to compare: only agents and commands leave a trace.")
     for number, moves in enumerate(zip_longest(first.moves, second.moves)):
-        if None in moves or moves[0][::2] != moves[1][::2]:
+        if None in moves or (moves[0].situation, moves[0].identity) != (moves[1].situation, moves[1].identity):
             _say(f"They first diverge at step {number}:")
             texts = [f"saw {m.situation}, chose {m.action}, got {m.reward:.6g}" if m else "(ended)" for m in moves]
             return _side_by_side(first, second, texts)

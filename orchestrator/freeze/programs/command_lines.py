@@ -1,7 +1,6 @@
 """Checking a sweep's command lines and input paths before anything runs."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,18 +9,10 @@ from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.freeze.programs.named_files import SCRIPT_SUFFIXES, is_compiled
 from pairsweep.orchestrator.plan.model import Tasks
 from pairsweep.workers.spec import words
-from pairsweep.workers.spec.job import Lane, Policy, Problem
+from pairsweep.workers.spec.job import Lane, Problem
 from pairsweep.workers.spec.text import suggestion
 
 MAX_INPUTS = 200_000
-
-
-def policy_place(policy: Policy) -> str:
-    return f"policies.{policy.grid or policy.name}"
-
-
-def problem_place(problem: Problem) -> str:
-    return f"problems.{problem.name}" if problem.name else "problem"
 
 
 def _filled(texts: list[str], values: dict[str, Any], place: str) -> list[str]:
@@ -41,7 +32,7 @@ def command_lines(lane: Lane) -> Iterator[tuple[str, list[str]]]:
         line = lane.policy.target if role == "command" else getattr(problem, role)
         if not line:
             continue
-        place = f"{policy_place(lane.policy) if role == 'command' else problem_place(problem)}.{role}"
+        place = f"{lane.policy.place if role == 'command' else problem.place}.{role}"
         values = words.params(lane, role)
         for name, value in values.items():
             if name in changing or name in words.limits(lane):
@@ -63,15 +54,16 @@ def command_lines(lane: Lane) -> Iterator[tuple[str, list[str]]]:
 
 def require_program(line: list[str], folder: Path, place: str, mend: str) -> None:
     name = line[0]
-    if os.path.isfile(folder / name):
-        with open(folder / name, "rb") as file:
+    program = words.locate(name, folder)
+    if program is None and os.sep in name:
+        raise BadInput(f"{place}: there is no file {name} in {folder}. {mend}")
+    if program is None:
+        raise BadInput(f"{place}: there is no program {name}, on PATH or in {folder}.")
+    if program == os.path.join(folder, name):
+        with open(program, "rb") as file:
             start = file.read(1000)
         if not start.startswith(b"#!") and not is_compiled(start):
             raise BadInput(f"{place}: {name} is text with no #! line. Compile it, or put its interpreter before it.")
-    elif os.sep in name:
-        raise BadInput(f"{place}: there is no file {name} in {folder}. {mend}")
-    elif not shutil.which(name):
-        raise BadInput(f"{place}: there is no program {name}, on PATH or in {folder}.")
     elif (script := _script_of(line)) and not os.path.isfile(folder / script):
         raise BadInput(f"{place}: there is no file {script} in {folder}.")
 
@@ -85,7 +77,7 @@ def _script_of(line: list[str]) -> str | None:
 def input_files(problem: Problem, tasks: Tasks, home: Path) -> set[str]:
     if not problem.input:
         return set()
-    place, seeds = f"{problem_place(problem)}.input", tasks.seeds.values
+    place, seeds = f"{problem.place}.input", tasks.seeds.values
     if "seed" not in words.placeholders(problem.input):
         seeds = seeds[:1]
     if len(seeds) > MAX_INPUTS:

@@ -12,8 +12,6 @@ from pairsweep.orchestrator.freeze.programs.builds import build
 from pairsweep.orchestrator.freeze.programs.command_lines import (
     command_lines,
     input_files,
-    policy_place,
-    problem_place,
     require_program,
 )
 from pairsweep.orchestrator.freeze.programs.named_files import is_compiled, named_files, named_sources, spelled_files
@@ -31,20 +29,20 @@ def prepare_programs(tasks: Tasks, home: Path, found: Dependencies, kept: Mappin
 
     `kept` are an earlier run's copies, which stand for what the builds make now.
     """
-    lanes = [lane for lane in tasks.lanes if lane.policy.kind == "command"]
+    lanes = [lane for lane in tasks.lanes if lane.policy.traits.runs_in_child]
     lines = {(lane.policy.name, lane.problem.name, lane.budget): dict(command_lines(lane)) for lane in lanes}
     unbuilt = [policy for policy in tasks.policies if policy.build and not policy.commit]
     collector = _Collector(home, found, kept)
     building = unbuilt or any(problem.build for problem in tasks.problems)
     with exclusively(cache_folder(home) / "build.lock") if building else nullcontext():
         for steps, problem in {problem.build: problem for problem in tasks.problems}.items():
-            build(steps, home, problem_place(problem))
+            build(steps, home, problem.place)
         groups: dict[tuple[str, ...], list[Lane]] = {policy.build: [] for policy in unbuilt} | {(): []}
         for lane in lanes:
             groups[() if lane.policy.commit else lane.policy.build].append(lane)
         for steps, members in groups.items():
             if steps:
-                build(steps, home, policy_place(next(policy for policy in unbuilt if policy.build == steps)))
+                build(steps, home, next(policy.place for policy in unbuilt if policy.build == steps))
             # At once, so that a later build of the same file cannot pass for this one.
             for lane in members:
                 collector.add_policy(lane.policy, lines[lane.policy.name, lane.problem.name, lane.budget]["command"])
@@ -66,7 +64,7 @@ class _Collector:
         self._steps: dict[str, tuple[str, ...]] = {}
 
     def add_policy(self, policy: Policy, line: list[str]) -> None:
-        folder, place = Path(os.path.normpath(self._home / policy.folder)), policy_place(policy)
+        folder, place = Path(os.path.normpath(self._home / policy.folder)), policy.place
         values = [value for value in policy.params.values() if isinstance(value, str) and not os.path.isabs(value)]
         if policy.commit and not policy.build:
             mend = "A revision has only its committed files, so give it a build step."
@@ -79,7 +77,7 @@ class _Collector:
         self._found.policies.setdefault(policy.name, set()).update(files)
 
     def add_tools(self, problem: Problem, lines: dict[str, list[str]]) -> None:
-        place = problem_place(problem)
+        place = problem.place
         for role in lines.keys() - {"command"}:
             require_program(lines[role], self._home, f"{place}.{role}", f"Compile it, or add build to [{place}].")
             files = self._freeze(lines[role], self._home, problem.build, place)

@@ -44,27 +44,27 @@ def refuse_todays_code(policies: list[Policy], home: Path, found: Dependencies) 
         for path in sorted(found.policies.get(policy.name, set()) & found.frozen.keys() - of_problems):
             if not Path(path).is_relative_to(top) or Path(path).is_relative_to(home / ".pairsweep"):
                 continue
-            if policy.kind != "command":
+            if policy.traits.imports_python:
                 verb, mend = "imports", "Commit that file, or stop importing it."
             elif path.endswith(SCRIPT_SUFFIXES) or os.access(path, os.X_OK):
                 verb, mend = "runs", "Give its path relative to the sweep file."
             else:
                 continue
             raise BadInput(
-                f"policies.{policy.grid or policy.name}: its revision {verb} {path} from the working tree, "
+                f"{policy.place}: its revision {verb} {path} from the working tree, "
                 f"which would mix two versions. {mend}"
             )
 
 
 def unknown_code(policies: list[Policy], found: Dependencies) -> set[str]:
     """The commands that name none of the user's files, so that their fingerprints say nothing of their code."""
-    return {policy.name for policy in policies if policy.kind == "command" and not found.policies.get(policy.name)}
+    return {policy.name for policy in policies if policy.traits.runs_in_child and not found.policies.get(policy.name)}
 
 
 def point_out_unseen_files(policies: list[Policy], home: Path, found: Dependencies) -> None:
     """A solver that cannot open its settings often goes on with defaults, and so is not the one that was meant."""
     seen = found.shared.union(found.frozen, *found.policies.values())
-    commands = (policy for policy in policies if policy.kind == "command" and not policy.commit)
+    commands = (policy for policy in policies if policy.traits.runs_in_child and not policy.commit)
     programs = {path for policy in commands for path in found.policies.get(policy.name, ()) if path in found.frozen}
     data = [entry for entry in os.scandir(home) if entry.name.endswith(_DATA_SUFFIXES) and entry.path not in seen]
     for entry in data[:1000]:
@@ -89,7 +89,7 @@ def point_out_twins(plan: Plan, found: Dependencies) -> None:
 
 def _same_source(first: Policy, second: Policy, unknown: set[str]) -> bool:
     """Digests leave out file and module names, which matter only when no file stands behind them."""
-    if first.kind == "command":
+    if first.traits.runs_in_child:
         return first.name not in unknown or first.folder == second.folder
     return first.target == second.target or bool(target_file(first.target) and target_file(second.target))
 

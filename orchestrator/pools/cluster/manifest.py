@@ -59,12 +59,12 @@ def _roots(plan: Plan, project: Path) -> set[str]:
     home = project / plan.code.folder
     roots = {home}
     for policy in plan.tasks.policies:
-        file = None if policy.kind == "command" else target_file(policy.target)
+        file = target_file(policy.target) if policy.traits.imports_python else None
         roots |= {home / policy.folder, (home / policy.folder / (file or "_")).parent}
         if policy.commit:
             roots.add(home / revision_root(policy))
     for problem in plan.tasks.problems:
-        files = (target_file(target or "") for target in (problem.simulator, problem.gymnasium, problem.score))
+        files = map(target_file, problem.targets)
         roots |= {(home / file).parent for file in files if file}
     # A package may open data that lies beside its modules.
     roots |= {(project / name).parent for name in plan.code.frozen if name.endswith("/__init__.py")}

@@ -17,7 +17,7 @@ _MISSING_PROGRAM = re.compile(rb"in _execute_child\n.*\nFileNotFoundError: .*'([
 
 class Needs:
     def __init__(self, job: Job) -> None:
-        own = {part.removesuffix(".py") for name in job.frozen for part in PurePath(name).parts}
+        own = {_top_module(name, job) for name in job.frozen if name.endswith(".py")}
         shipped = {"pairsweep", *(versions_in(job.site) if job.site else ())}
         self._packages_of = {
             module: set(map(package_name, filter(None, packages))) - shipped
@@ -46,14 +46,22 @@ class Needs:
         return None
 
 
+def _top_module(name: str, job: Job) -> str:
+    """The name that a frozen source is imported under: its own, or its outermost package's."""
+    path = PurePath(name)
+    while path.parent.name and str(path.parent / "__init__.py") in job.frozen:
+        path = path.parent
+    return path.name.removesuffix(".py")
+
+
 def _modules(job: Job) -> set[str]:
     """Every module that the sweep names, including those that only a rollout imports."""
     sources = (text for name, text in job.frozen.items() if name.endswith(".py"))
     names = {name for text in sources for level, name in imports_in(text) if not level}
     for lane in job.lanes:
-        problem = lane.problem
-        targets = [problem.simulator, problem.gymnasium, problem.score]
-        targets += [lane.policy.target] if lane.policy.kind != "command" else []
-        names |= {target.partition(":")[0] for target in targets if target and not target_file(target)}
-        names |= {"gymnasium"} if problem.gymnasium else set()
+        targets = lane.problem.targets
+        if lane.policy.traits.imports_python:
+            targets.append(lane.policy.target)
+        names.update(target.partition(":")[0] for target in targets if not target_file(target))
+        names.update(lane.problem.traits.modules)
     return {"numpy", "pyarrow", *(name.partition(".")[0] for name in names)}

@@ -19,7 +19,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-# Ray kills an actor's children with it, so this leaves the family. It waits until nobody holds the folder.
+# Removes the folder once nobody holds it. Double-forks, because Ray kills an actor's children.
 _SWEEPER = """
 import fcntl, os, shutil, sys
 if os.fork() == 0:

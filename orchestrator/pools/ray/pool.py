@@ -13,6 +13,7 @@ from pairsweep.orchestrator.driver.pool import Event, Pool, Voided
 from pairsweep.orchestrator.pools.ray.slot_actor import SlotActor
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.layout import Batch
+from pairsweep.workers.system.patches import patch
 
 _CLOSE_SECONDS = 5
 
@@ -30,7 +31,7 @@ def silence_ray() -> None:
     """Ray reports each dead worker on stdout, where it would spoil `--json`. No option turns that off."""
     from ray._private import worker
 
-    worker._worker_logs_enabled = False
+    patch(worker, "_worker_logs_enabled", False)
 
 
 def death(error: BaseException) -> str:

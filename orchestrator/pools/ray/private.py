@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pairsweep.orchestrator.errors import Stopped
+from pairsweep.workers.system.patches import patch
+from pairsweep.workers.system.processes import python_module
 
 # Ray puts its sockets below this folder, and a socket's path is limited.
 _LONGEST_TEMP_PATH = 39
@@ -50,7 +52,7 @@ def private_folder() -> Iterator[Path]:
     short = len(os.fsencode(tempfile.gettempdir())) + len("/ps-12345678") <= _LONGEST_TEMP_PATH
     folder = tempfile.mkdtemp(prefix="ps-", dir=None if short else "/tmp")
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", "pairsweep.orchestrator.pools.ray.janitor", folder],
+        [*python_module("pairsweep.orchestrator.pools.ray.janitor"), folder],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -70,7 +72,7 @@ def _leave_out_services() -> None:
     replacements = dict.fromkeys(("start_api_server", "start_monitor", "start_log_monitor"), lambda *_, **__: None)
     replacements["kill_all_processes"] = lambda node, **_: kill(node, check_alive=False, allow_graceful=False)
     for name, method in replacements.items():
-        setattr(Node, name, method)
+        patch(Node, name, method)
 
 
 @contextmanager

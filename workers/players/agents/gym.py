@@ -3,16 +3,19 @@
 import operator
 import os
 import re
+from collections.abc import Callable
 from contextlib import chdir
 from copy import deepcopy
+from random import Random
 from typing import Any
 
 import numpy as np
 
 from pairsweep.workers.code.loader import Sources
+from pairsweep.workers.players.agents.contexts import GymContext
 from pairsweep.workers.players.agents.values import shown
-from pairsweep.workers.players.agents.world import ILLEGAL, Broken, World, place
-from pairsweep.workers.spec.faults import SetupFault
+from pairsweep.workers.players.agents.world import ILLEGAL, Broken, World
+from pairsweep.workers.spec.faults import ProblemFault
 from pairsweep.workers.spec.job import Problem
 from pairsweep.workers.spec.targets import target_file
 
@@ -21,12 +24,14 @@ _REUSABLE = ("gymnasium.envs.classic_control.", "gymnasium.envs.toy_text.")
 
 
 class GymWorld(World):
+    context_type = GymContext
+
     def __init__(self, problem: Problem, sources: Sources) -> None:
         super().__init__(problem)
         try:
             import gymnasium
         except ModuleNotFoundError:
-            raise SetupFault(f'{place(problem)}: Gymnasium is missing. pip install "pairsweep[gym]"') from None
+            raise ProblemFault(f'{problem.place}: Gymnasium is missing. pip install "pairsweep[gym]"') from None
         self._env: Any
         self._substitutes: Any = None
         self._name = name = problem.gymnasium or ""
@@ -126,3 +131,11 @@ class GymWorld(World):
 
     def expected(self) -> str:
         return f"an action in {self.action_space}"
+
+    def equip(self, ctx: GymContext, *, used: bool) -> None:
+        ctx.attach(self.action_space, self.observation_space)
+
+    def random_play(self, chooser: Random) -> Callable[[], Any]:
+        space = deepcopy(self.action_space)
+        space.seed(chooser.getrandbits(64))
+        return space.sample

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from pairsweep.workers.code.loader import Sources
 from pairsweep.workers.players.agents.values import isolated, shown
-from pairsweep.workers.players.agents.world import ILLEGAL, Broken, World, place, world_fault
+from pairsweep.workers.players.agents.world import ILLEGAL, Broken, world_fault
+from pairsweep.workers.players.agents.worlds import load_world
 from pairsweep.workers.players.meter import Meter
 from pairsweep.workers.rows.board import INVALID_ACTIONS, STEPS, Row
-from pairsweep.workers.spec.faults import Failure, SetupFault, Status
+from pairsweep.workers.spec.faults import Failure, ProblemFault, Status
 from pairsweep.workers.spec.job import Problem
 
 # Where an episode with no known horizon is given up.
@@ -42,30 +43,13 @@ class Step(NamedTuple):
     reward: float
 
 
-def load_world(problem: Problem, sources: Sources) -> World:
-    try:
-        if problem.simulator:
-            from pairsweep.workers.players.agents.simulator import SimulatorWorld
-
-            if ":" not in problem.simulator:
-                raise Broken('it names no class. Write it like "sim.py:Inventory".')
-            target = sources.problem_object(problem.simulator)
-            with sources.as_problem(problem.simulator):
-                return SimulatorWorld(problem, target)
-        from pairsweep.workers.players.agents.gym import GymWorld
-
-        return GymWorld(problem, sources)
-    except Exception as error:
-        raise world_fault(problem, "to load", error) from error
-
-
 class Referee:
     def __init__(self, problem: Problem, sources: Sources) -> None:
         self.problem, self.world = problem, load_world(problem, sources)
         self.on_step: Callable[[Step], None] | None = None
         self._scorer = sources.problem_object(problem.score) if problem.score and ":" in problem.score else None
         if self._scorer is not None and not callable(self._scorer):
-            raise SetupFault(f"{place(problem)}: score: {problem.score} is not a function.")
+            raise ProblemFault(f"{problem.place}: score: {problem.score} is not a function.")
         self._info_keys = ["is_success", *([problem.score] if problem.score and not self._scorer else [])]
 
     def begin(self, seed: int) -> None:
@@ -126,7 +110,7 @@ class Referee:
             if done:
                 return total
         if world.horizon is None:
-            reason = f"the episode had not ended after {STEP_GUARD:,} steps. Set max_steps in [{place(self.problem)}]"
+            reason = f"the episode had not ended after {STEP_GUARD:,} steps. Set max_steps in [{self.problem.place}]"
             raise Failure(Status.timeout, reason)
         return total
 

@@ -3,12 +3,14 @@
 import inspect
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from random import Random
 from typing import Any
 
 import numpy as np
 
 from pairsweep.workers.players.agents.chance import Chance
-from pairsweep.workers.players.agents.values import key, listed, shown
+from pairsweep.workers.players.agents.contexts import SimulatorContext
+from pairsweep.workers.players.agents.values import isolated, key, listed, shown
 from pairsweep.workers.players.agents.world import ILLEGAL, Broken, World
 from pairsweep.workers.spec.job import Problem
 
@@ -47,6 +49,8 @@ def build_simulator(target: Any, problem: Problem) -> Any:
 
 
 class SimulatorWorld(World):
+    context_type = SimulatorContext
+
     def __init__(self, problem: Problem, target: Any) -> None:
         super().__init__(problem)
         self.simulator = build_simulator(target, problem)
@@ -87,6 +91,16 @@ class SimulatorWorld(World):
 
     def expected(self) -> str:
         return f"one of {shown(self.legal)}"
+
+    def equip(self, ctx: SimulatorContext, *, used: bool) -> None:
+        if used:
+            ctx.attach(self.model)
+
+    def show(self, ctx: SimulatorContext) -> None:
+        ctx.legal = isolated(self.legal)
+
+    def random_play(self, chooser: Random) -> Callable[[], Any]:
+        return lambda: chooser.choice(self.legal)
 
     def _arrive(self, action: Any, chance: Any) -> Any:
         if not self.terminated and self._steps != self.horizon:

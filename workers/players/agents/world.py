@@ -1,10 +1,12 @@
 """What an episode needs from a simulator or an environment."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from random import Random
 from typing import Any
 
-from pairsweep.workers.spec.faults import SetupFault, user_traceback
+from pairsweep.workers.players.agents.contexts import AgentContext
+from pairsweep.workers.spec.faults import ProblemFault, user_traceback
 from pairsweep.workers.spec.job import Problem
 
 ILLEGAL = object()
@@ -14,14 +16,9 @@ class Broken(Exception):
     """The world broke its contract. The message says how."""
 
 
-def place(problem: Problem) -> str:
-    """The problem's table in the sweep file."""
-    return f"problems.{problem.name}" if problem.name else "problem"
-
-
-def world_fault(problem: Problem, when: str, error: BaseException, what: str | None = None) -> SetupFault:
+def world_fault(problem: Problem, when: str, error: BaseException, what: str | None = None) -> ProblemFault:
     cause = f" {error}" if isinstance(error, Broken) else f"\n{user_traceback(error)}"
-    return SetupFault(f"{place(problem)}: {what or problem.simulator or problem.gymnasium} failed {when}:{cause}")
+    return ProblemFault(f"{problem.place}: {what or problem.declaration[0]} failed {when}:{cause}")
 
 
 class World(ABC):
@@ -32,6 +29,8 @@ class World(ABC):
     # The hidden state, where there is one to show.
     state: Any = None
     info: Mapping[str, Any] = {}
+    # What its agents get as `ctx`.
+    context_type: type[AgentContext]
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -57,3 +56,14 @@ class World(ABC):
     @abstractmethod
     def expected(self) -> str:
         """What would be legal now, for a message."""
+
+    @abstractmethod
+    def equip(self, ctx: Any, *, used: bool) -> None:
+        """Give a new context what it offers of this world. `used` is whether the agent's steps take it."""
+
+    def show(self, ctx: Any) -> None:  # noqa: B027
+        """Bring a context up to date, before each decision."""
+
+    @abstractmethod
+    def random_play(self, chooser: Random) -> Callable[[], Any]:
+        """A source of legal actions for the episode that has begun, which depends only on `chooser`."""

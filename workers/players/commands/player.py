@@ -5,6 +5,7 @@ import re
 import resource
 import shutil
 import signal
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -33,7 +34,7 @@ from pairsweep.workers.system.processes import adopt_orphans, kill_descendants, 
 
 _KEPT_BYTES = {"failures": 32 * 2**10, "all": 2**20}
 _CANNOT_LOAD = re.compile(r"error while loading shared libraries|version `\w+_[\d.]+' not found")
-# What a process brings on itself. A solver that dies mid-dialogue sends its judge SIGPIPE.
+# The signals that a process brings on itself. SIGPIPE is not one: a judge gets it when its solver dies.
 _OWN_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
 _views: dict[Path, ProjectView] = {}
 
@@ -78,7 +79,7 @@ class CommandPlayer(Player):
         self._inherited_peak = 0.0
         self.play = self._play
 
-    def replay_into(self, folder: Path) -> None:
+    def trace(self, on_step: Callable[[Any], None], folder: Path) -> None:
         """From now on, keep each rollout's input, output, stderr and the files that its programs wrote there."""
         self._replay = folder.absolute()
 
@@ -208,3 +209,7 @@ class CommandPlayer(Player):
                 (folder / f"{tool.role}.txt").write_bytes(b"".join(said))
         except OSError as error:
             raise SetupFault(f"cannot keep the rollout's files in {folder}: {error}") from None
+
+
+def load(lane: Lane, workplace: Workplace, target: Any, params: dict[str, Any]) -> Player:
+    return CommandPlayer(lane, workplace)

@@ -1,7 +1,6 @@
 """Starting one program and waiting for it."""
 
 import os
-import shutil
 import signal
 import sys
 from collections.abc import Callable, Collection, Mapping
@@ -81,8 +80,7 @@ class Program:
         self._executable = self._locate(words.fill(self._words[0], self._values))
 
     def _locate(self, name: str) -> str:
-        local = os.path.join(self.workdir.path, name)
-        found = (None if os.sep in name else shutil.which(name)) or (local if os.path.isfile(local) else None)
+        found = words.locate(name, self.workdir.path)
         if not found:
             raise SetupFault(f"there is no program {name} on {os.uname().nodename}, for the {self.role}: {self.line}")
         return found

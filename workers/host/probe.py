@@ -1,4 +1,4 @@
-"""Random play that holds a simulator or an environment to its contract. It runs beside the user's code."""
+"""Random play that holds a simulator or an environment to its contract."""
 
 import random
 from collections.abc import Hashable, Iterator, Sequence
@@ -10,15 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from pairsweep.orchestrator.actions.check.finding import Finding
-from pairsweep.workers.host.roster import Roster
-from pairsweep.workers.players.agents.gym import GymWorld
+from pairsweep.workers.code.loader import Sources
+from pairsweep.workers.host.messages import Finding
 from pairsweep.workers.players.agents.referee import Referee
 from pairsweep.workers.players.agents.simulator import SimulatorWorld
 from pairsweep.workers.players.agents.values import key, shown
-from pairsweep.workers.players.agents.world import Broken, place
+from pairsweep.workers.players.agents.world import Broken
 from pairsweep.workers.players.meter import unmetered
-from pairsweep.workers.rows.board import Board
 from pairsweep.workers.spec.faults import SetupFault, headline
 from pairsweep.workers.spec.job import Lane
 from pairsweep.workers.spec.text import counted
@@ -101,18 +99,11 @@ def _refuse_global_draws(before: dict[str, Hashable], instead: str) -> None:
 
 
 @dataclass(frozen=True)
-class Probe:
+class _RandomPlay:
     lane: Lane
     seeds: Sequence[int]
 
-    def __call__(self, players: Roster, board: Board) -> list[Finding]:
-        subject = place(self.lane.problem)
-        try:
-            return list(self._findings(subject, Referee(self.lane.problem, players.sources)))
-        except (Broken, SetupFault) as fault:
-            return [Finding("fault", subject, str(fault).removeprefix(f"{subject}: "))]
-
-    def _findings(self, subject: str, referee: Referee) -> Iterator[Finding]:
+    def findings(self, subject: str, referee: Referee) -> Iterator[Finding]:
         world, inspected = referee.world, None
         if isinstance(world, SimulatorWorld):
             world.simulator = inspected = _Inspected(world)
@@ -152,17 +143,24 @@ class Probe:
         steps: list[Hashable] = []
         referee.on_step = lambda step: steps.append(key((step.observation, step.state, step.action, step.reward)))
         referee.begin(seed)
-        if isinstance(world, GymWorld):
-            space = deepcopy(world.action_space)
-            space.seed(chooser.getrandbits(64))
+        random_action = world.random_play(chooser)
 
         def decide(observation: Any) -> Any:
             if len(steps) == _MOST_STEPS:
                 raise _Enough
-            return chooser.choice(world.legal) if isinstance(world, SimulatorWorld) else space.sample()
+            return random_action()
 
         answer = None
         with suppress(_Enough):
             answer = referee.answer(referee.play(decide, unmetered(self.lane)))
         _refuse_global_draws(streams, source)
         return [*steps, key((answer, world.state))]
+
+
+def probe(lane: Lane, seeds: Sequence[int], sources: Sources) -> list[Finding]:
+    """Play the lane's world at random on these seeds, and say what is wrong with it."""
+    subject = lane.problem.place
+    try:
+        return list(_RandomPlay(lane, seeds).findings(subject, Referee(lane.problem, sources)))
+    except (Broken, SetupFault) as fault:
+        return [Finding("fault", subject, str(fault).removeprefix(f"{subject}: "))]

@@ -1,15 +1,15 @@
 """Policies that are agents: they choose actions, and pairsweep plays the episode."""
 
+from collections.abc import Callable
 from copy import deepcopy
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from pairsweep.workers.code.loader import Sources
-from pairsweep.workers.players.agents.contexts import AgentContext, GymContext, SimulatorContext
+from pairsweep.workers.players.agents.contexts import AgentContext
 from pairsweep.workers.players.agents.forms import Agent
-from pairsweep.workers.players.agents.gym import GymWorld
 from pairsweep.workers.players.agents.referee import Referee
-from pairsweep.workers.players.agents.simulator import SimulatorWorld
 from pairsweep.workers.players.agents.values import isolated
 from pairsweep.workers.players.base import Player, Workplace
 from pairsweep.workers.players.meter import Meter
@@ -25,20 +25,17 @@ _STARVED = (
 
 
 class AgentPlayer(Player):
-    def __init__(self, lane: Lane, workplace: Workplace, target: Any, params: dict[str, Any]) -> None:
+    def __init__(self, lane: Lane, workplace: Workplace, referee: Referee, agent: Agent) -> None:
         super().__init__(lane)
-        self._lane, self._board = lane, workplace.board
+        self._lane = lane
+        self._board = workplace.board
         self._objective = workplace.job.objective
-        referees = _REFEREES.setdefault(workplace.sources, {})
-        if lane.problem.name not in referees:
-            referees[lane.problem.name] = Referee(lane.problem, workplace.sources)
-        self.referee = referees[lane.problem.name]
-        if ":" not in lane.policy.target:
-            from pairsweep.workers.players.builtin import built_in
-
-            target, params = built_in(lane.policy.target, deepcopy(params), self.referee, lane, self._objective)
-        self._agent = Agent(lane.policy, target, params, self.referee.world)
+        self.referee = referee
+        self._agent = agent
         self.play = self._play
+
+    def trace(self, on_step: Callable[[Any], None], folder: Path) -> None:
+        self.referee.on_step = on_step
 
     def prepare(self, index: int, seed: int, policy_seed: int) -> None:
         self.referee.begin(seed)
@@ -46,7 +43,7 @@ class AgentPlayer(Player):
         self._ctx = self._context(policy_seed)
         self._decide = self._agent.fresh(self._ctx, policy_seed)
         if self._agent.takes_context:
-            self._show_legal_actions()
+            self.referee.world.show(self._ctx)
 
     def _play(self, seed: int) -> float:
         meter = self._meter
@@ -72,22 +69,24 @@ class AgentPlayer(Player):
 
     def _context(self, policy_seed: int) -> AgentContext:
         world = self.referee.world
-        ctx: AgentContext
-        if isinstance(world, GymWorld):
-            ctx = GymContext(self._lane, self._meter, policy_seed, self._objective)
-            ctx.attach(world.action_space, world.observation_space)
-        else:
-            assert isinstance(world, SimulatorWorld)
-            ctx = SimulatorContext(self._lane, self._meter, policy_seed, self._objective)
-            if self._agent.takes_context:
-                ctx.attach(world.model)
-        ctx.history, ctx.horizon = [], world.horizon
+        ctx = world.context_type(self._lane, self._meter, policy_seed, self._objective)
+        ctx.history = []
+        ctx.horizon = world.horizon
+        world.equip(ctx, used=self._agent.takes_context)
         return ctx
 
     def _inform(self, action: Any, observation: Any) -> None:
         self._ctx.history.append((isolated(action), isolated(observation)))
-        self._show_legal_actions()
+        self.referee.world.show(self._ctx)
 
-    def _show_legal_actions(self) -> None:
-        if isinstance(self._ctx, SimulatorContext) and isinstance(world := self.referee.world, SimulatorWorld):
-            self._ctx.legal = isolated(world.legal)
+
+def load(lane: Lane, workplace: Workplace, target: Any, params: dict[str, Any]) -> Player:
+    referees = _REFEREES.setdefault(workplace.sources, {})
+    if lane.problem.name not in referees:
+        referees[lane.problem.name] = Referee(lane.problem, workplace.sources)
+    referee = referees[lane.problem.name]
+    if lane.policy.built_in:
+        from pairsweep.workers.players.builtin import built_in
+
+        target, params = built_in(lane.policy.built_in, deepcopy(params), referee, lane, workplace.job.objective)
+    return AgentPlayer(lane, workplace, referee, Agent(lane.policy, target, params, referee.world))
