@@ -20,6 +20,7 @@ import numpy as np
 from pairsweep.orchestrator.driver.drive import committed, drive
 from pairsweep.orchestrator.driver.pool import Finished, Joined, Pool
 from pairsweep.orchestrator.freeze.freeze import Request, freeze
+from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.run import write_run
 from pairsweep.orchestrator.sweep.load import parse_sweep
 from pairsweep.workers.rows import board as cell
@@ -102,7 +103,7 @@ def simulate(folder, rollouts, pool):
     keys = {"baseline": "old", "seeds": rollouts // 2, "budgets": ["1s"], "policies": policies}
     frozen = freeze(Request(parse_sweep(keys, "benchmark"), folder))
     (folder / "run").mkdir()
-    run = write_run(folder / "run", frozen.plan, frozen.files)
+    run = write_run(RunFolder(folder / "run"), frozen.plan, frozen.files)
     try:
         drive(run, frozen.job, pool, pool, committed(run))
     finally:

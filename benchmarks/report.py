@@ -20,6 +20,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from pairsweep.orchestrator.store.folder import RunFolder
+
 BATCH = 30_000
 UNFINISHED_PLAN = 100_000_000
 
@@ -28,7 +30,6 @@ def write_run(folder: Path, planned: int, rows: int) -> Path:
     """Two policies with counted simulations, which time out together on one seed in a thousand."""
     from pairsweep.orchestrator.freeze.freeze import Request, freeze
     from pairsweep.orchestrator.store import run as store
-    from pairsweep.orchestrator.store.partitions import Committer
     from pairsweep.workers.rows.partition import SCHEMA
 
     (folder / "p.py").write_text("def old(seed): return 0\ndef new(seed): return 1\n")
@@ -36,7 +37,10 @@ def write_run(folder: Path, planned: int, rows: int) -> Path:
     (folder / "sweep.toml").write_text(f'baseline = "old"\nseeds = {planned // 2}\n{policies}')
     frozen, path = freeze(Request.from_file(folder)), folder / f"run-{planned}"
     path.mkdir()
-    committer, rng = Committer(store.write_run(path, frozen.plan, frozen.files).rollouts), np.random.default_rng(0)
+    committer, rng = (
+        store.write_run(RunFolder(path), frozen.plan, frozen.files).folder.committer(),
+        np.random.default_rng(0),
+    )
     for start in range(0, rows, BATCH):
         position, lane = np.divmod(np.arange(start, min(start + BATCH, rows)), 2)
         n, failed = len(lane), position % 1000 == 7

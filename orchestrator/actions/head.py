@@ -1,6 +1,5 @@
 """What `submit` and `fetch` run on the head."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -8,9 +7,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.ledger import LEDGER
-from pairsweep.orchestrator.store.run import LOCK
-from pairsweep.orchestrator.store.status import STATUS_FILE
 from pairsweep.workers.system.processes import python_module
 
 _LOG = Path("driver.log")
@@ -18,7 +16,8 @@ _LOG = Path("driver.log")
 
 def detach(home: Path, run: Path, verb: str, *options: str) -> int:
     """Start a driver that outlives this connection, and stay until it is under way or has refused."""
-    (run / STATUS_FILE).unlink(missing_ok=True)
+    status = RunFolder(run).status
+    status.unlink(missing_ok=True)
     where = [f"--out={run.resolve()}"] if verb == "run" else [str(run.resolve()), f"--folder={home.resolve()}"]
     with open(_LOG, "wb") as log:
         driver = subprocess.Popen(
@@ -29,21 +28,21 @@ def detach(home: Path, run: Path, verb: str, *options: str) -> int:
             stderr=log,
             start_new_session=True,
         )
-    while driver.poll() is None and not (run / STATUS_FILE).exists():
+    while driver.poll() is None and not status.exists():
         time.sleep(0.1)
     sys.stdout.buffer.write(_LOG.read_bytes())
     return driver.returncode or 0
 
 
 def stage_outbox(home: Path, run: Path) -> int:
-    """Hard links, so that nothing changes or vanishes while it is being copied."""
-    outbox = Path(".outbox")
-    shutil.rmtree(outbox, ignore_errors=True)
-    unwanted = shutil.ignore_patterns(".*.partial", LOCK, STATUS_FILE)
-    shutil.copytree(run, outbox, ignore=unwanted, copy_function=os.link)
-    shutil.copy(_LOG, outbox)
+    """Put the run, its driver's output and the ledger where `fetch` copies from."""
+    outbox = RunFolder(Path(".outbox"))
+    shutil.rmtree(outbox.path, ignore_errors=True)
+    RunFolder(run).link_into(outbox.path)
+    outbox.driver_log.unlink(missing_ok=True)
+    shutil.copy(_LOG, outbox.driver_log)
     with suppress(FileNotFoundError):
-        shutil.copy(home / LEDGER, outbox)
+        shutil.copy(home / LEDGER, outbox.path)
     return 0
 
 

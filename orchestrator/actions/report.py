@@ -1,23 +1,23 @@
-"""Reporting a run in the light of its ledger."""
+"""Reporting a run."""
 
-import json
-from dataclasses import asdict
+from contextlib import suppress
 
-from pairsweep.orchestrator.protocol.review import reviewed_report
+from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.protocol.review import record_outcome, review
 from pairsweep.orchestrator.report.model import Report, ReportOptions
-from pairsweep.orchestrator.scores.from_run import read_run, terms
+from pairsweep.orchestrator.scores.from_run import read_run
 from pairsweep.orchestrator.store.run import Run
 
 
 def report_run(run: Run, options: ReportOptions | None = None, by: str | None = None) -> Report:
-    """The report of a run, finished or not. `by` names a metric to group the differences by."""
-    return reviewed_report(run, read_run(run, by), options)
+    """Report a run, finished or not, and write nothing. `by` names a metric to group the differences by."""
+    return review(run, read_run(run, by), options).report
 
 
-def exported_terms(run: Run) -> str:
-    found = terms(run.plan)
-    # Only the ledger can tell that a holdout which began fresh is spent after all.
-    if run.plan.look.holdout == "fresh" or run.plan.tasks.seed_set == "adversarial":
-        report = report_run(run)
-        found["withheld"] = report.withheld if report.complete else None
-    return json.dumps(found, default=asdict)
+def close_run(run: Run) -> Report:
+    """Report a run whose last rollout is committed, and record its outcome in the ledger."""
+    ended = review(run, read_run(run))
+    # The verdict stands without its line: the look itself was recorded, or warned of, before the run.
+    with suppress(OSError, BadInput):
+        record_outcome(run, ended)
+    return ended.report

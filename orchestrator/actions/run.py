@@ -7,30 +7,28 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pairsweep.orchestrator.driver.pool import Pool
 from pairsweep.orchestrator.errors import BadInput, Interrupted, Stopped
 from pairsweep.orchestrator.freeze.environment import installed_packages
 from pairsweep.orchestrator.freeze.fingerprints import changed_files
-from pairsweep.orchestrator.freeze.freeze import Frozen, Request, freeze, point_out_crowding
-from pairsweep.orchestrator.freeze.packages import site_for
+from pairsweep.orchestrator.freeze.freeze import Request, freeze, point_out_crowding
+from pairsweep.orchestrator.freeze.site import site_for
 from pairsweep.orchestrator.notices import holding_notices, release_notices
 from pairsweep.orchestrator.pools.choose import Placement, place
 from pairsweep.orchestrator.protocol.looks import record_look
+from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.run import (
     Run,
-    driver_lock,
-    next_run_folder,
-    refuse_to_overwrite,
-    removed_on_failure,
     write_run,
 )
 from pairsweep.orchestrator.text import command, duration
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.text import counted, one_line
 
-# In a run that `submit` sent away, this file says where to.
-SUBMITTED = "submitted.json"
+if TYPE_CHECKING:
+    from pairsweep.orchestrator.report.model import Report
 
 
 @dataclass(frozen=True)
@@ -45,41 +43,47 @@ class PoolChoice:
         return place(self.ray, self.no_ray, self.workers, prefers_ray=prefers_ray, cpus=cpus)
 
 
+@dataclass(frozen=True)
+class Completed:
+    run: Run
+    report: "Report"
+
+
 @contextmanager
-def start(request: Request, options: PoolChoice, out: Path | None = None) -> Iterator[Run]:
+def start(request: Request, options: PoolChoice, out: Path | None = None) -> Iterator[Completed]:
     """Run a sweep to its end. The pool shuts down after the `with` block, so a report need not wait for it."""
     if out:
-        refuse_to_overwrite(out)
+        RunFolder(out).refuse_to_overwrite()
     sweep = request.sweep
     placement = options.place(sweep.ray, max(policy.cpus for policy in sweep.policies.values()))
     with ExitStack() as held:
         held.enter_context(holding_notices())
         pool = held.enter_context(closing(placement.open()))
-        site = site_for(sweep, request.home, ships=placement.pool == "cluster")
-        frozen = _with_packages(freeze(request, placement.workers, placement.pool, site), site)
-        job = replace(frozen.job, site=site)
+        frozen = freeze(request, placement.workers, placement.pool)
+        job = frozen.job
         pool.prepare(frozen.plan, job)
         try:
-            path = out or next_run_folder(request.home, request.sweep_file)
-            path.mkdir(parents=True, exist_ok=True)
-            held.enter_context(driver_lock(path))
-            refuse_to_overwrite(path)
-            with removed_on_failure(path):
-                run = write_run(path, record_look(frozen.plan, path), frozen.files)
+            folder = RunFolder(out) if out else RunFolder.make_next(request.home, request.sweep_file)
+            folder.path.mkdir(parents=True, exist_ok=True)
+            held.enter_context(folder.locked())
+            folder.refuse_to_overwrite()
+            with folder.removed_on_failure():
+                run = write_run(folder, record_look(frozen.plan, folder.path), frozen.files)
         except OSError as error:
             raise BadInput(f"cannot write to {error.filename or out}: {error.strerror}. Try --out.") from None
-        _finish(run, job, placement, pool)
-        yield run
+        yield _finish(run, job, placement, pool)
 
 
 @contextmanager
-def resume(path: Path, options: PoolChoice, home: Path | None = None, *, other_packages: bool = False) -> Iterator[Run]:
+def resume(
+    path: Path, options: PoolChoice, home: Path | None = None, *, other_packages: bool = False
+) -> Iterator[Completed]:
     """Run what is missing from a run. `home` is where the sweep's folder is now, if it has moved."""
     run = Run.open(path)
     code = run.plan.code
     project = home.resolve().joinpath(*[".."] * len(Path(code.folder).parts)).resolve() if home else run.project
     with ExitStack() as held:
-        held.enter_context(driver_lock(path))
+        held.enter_context(run.folder.locked())
         refuse_other_code(run, project)
         job, environment = run.job(project), run.plan.environment
         built_for = f"{environment.system.split()[0]} {environment.architecture}"
@@ -96,8 +100,7 @@ def resume(path: Path, options: PoolChoice, home: Path | None = None, *, other_p
         if not other_packages:
             _refuse_other_packages(run, job)
         pool.prepare(run.plan, job)
-        _finish(run, job, placement, pool)
-        yield run
+        yield _finish(run, job, placement, pool)
 
 
 def refuse_other_code(run: Run, project: Path) -> None:
@@ -105,7 +108,7 @@ def refuse_other_code(run: Run, project: Path) -> None:
         listed = ", ".join(changes[:10]) + (f", and {len(changes) - 10} more" if len(changes) > 10 else "")
         raise BadInput(
             f"{run.path} cannot be resumed with other code. In {project}: {listed}.\n"
-            f"Restore them ({run.path / 'code'} has the run's sources), pass --folder if they moved, "
+            f"Restore them ({run.folder.code} has the run's sources), pass --folder if they moved, "
             "or start a new run."
         )
 
@@ -125,16 +128,6 @@ def _refuse_other_packages(run: Run, job: Job) -> None:
         )
 
 
-def _with_packages(frozen: Frozen, site: str | None) -> Frozen:
-    if not site:
-        return frozen
-    from pairsweep.orchestrator.freeze.packages import versions_in
-
-    environment = frozen.plan.environment
-    environment = environment.model_copy(update={"packages": environment.packages | versions_in(site)})
-    return replace(frozen, plan=frozen.plan.model_copy(update={"environment": environment}))
-
-
 def interrupt_on_signals() -> None:
     """Make SIGTERM and a closed terminal end the command as Ctrl-C does, and let its clean-up finish."""
     numbers = [signal.SIGINT, signal.SIGTERM]
@@ -150,7 +143,7 @@ def interrupt_on_signals() -> None:
         signal.signal(number, interrupt)
 
 
-def _finish(run: Run, job: Job, placement: Placement, pool: Pool) -> None:
+def _finish(run: Run, job: Job, placement: Placement, pool: Pool) -> Completed:
     how = f"Finished rollouts are kept. To go on:\n  {command('resume', run.path)}"
     try:
         from pairsweep.orchestrator.driver.drive import committed, drive
@@ -167,10 +160,14 @@ def _finish(run: Run, job: Job, placement: Placement, pool: Pool) -> None:
             sys.stderr.write(notices)
         else:
             # From here on, a fetch would mix two drivers' rows.
-            (run.path / SUBMITTED).unlink(missing_ok=True)
+            run.folder.submission.unlink(missing_ok=True)
             with LiveView(run.path) as view:
                 view.say(_header(run, placement, finished) + notices)
                 drive(run, job, pool, view, aggregator)
+        # Imported last, so that it loads while the hosts start and not before.
+        from pairsweep.orchestrator.actions.report import close_run
+
+        return Completed(run, close_run(run))
     except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into SystemExit
         raise Interrupted(f"Interrupted, so there is no verdict. {how}") from None
     except (Stopped, OSError) as error:
@@ -183,11 +180,11 @@ def _header(run: Run, placement: Placement, finished: int) -> str:
     candidates = ", ".join(names[1:]) if len(names) <= 4 else counted(len(names) - 1, "candidate")
     what = f"{candidates} against {names[0]}" if candidates else names[0]
     deadlines = sorted({lane.deadline for lane in tasks.lanes})
-    facts = [
-        counted(len(tasks.layout.seeds), f"{one_line(tasks.seed_set)} seed"),
-        *([counted(len(tasks.problems), "problem")] if len(tasks.problems) > 1 else []),
-        *([f"at {', '.join(plan.sweep.budgets)}"] if plan.sweep.budgets else []),
-        f"deadline {' to '.join(dict.fromkeys(map(duration, (deadlines[0], deadlines[-1]))))}",
-    ]
+    facts = [counted(len(tasks.layout.seeds), f"{one_line(tasks.seed_set)} seed")]
+    if len(tasks.problems) > 1:
+        facts.append(counted(len(tasks.problems), "problem"))
+    if plan.sweep.budgets:
+        facts.append(f"at {', '.join(plan.sweep.budgets)}")
+    facts.append(f"deadline {' to '.join(dict.fromkeys(map(duration, (deadlines[0], deadlines[-1]))))}")
     rollouts = counted(plan.planned - finished, "remaining rollout" if finished else "rollout")
     return f"Running {rollouts} with {placement.describe()}\n{what}: {', '.join(facts)}\nResults go to {run.path}\n"

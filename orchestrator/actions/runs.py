@@ -9,6 +9,7 @@ from typing import Literal
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.seeds import Spans, count, spelled
 from pairsweep.orchestrator.protocol.looks import find_run
+from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.ledger import LEDGER, Entry, Ledger, read_ledger
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.spec.text import counted, one_line
@@ -37,7 +38,7 @@ def ledger_folder(path: Path) -> Path:
     """`path` is a sweep file, a run, or a folder with a ledger."""
     if not path.exists():
         raise BadInput(f"{path}: no such file or folder.")
-    if (path / "plan.json").exists():
+    if RunFolder(path).holds_run():
         return Run.open(path).home
     return Path(os.path.realpath(path if path.is_dir() else path.parent))
 
@@ -50,7 +51,7 @@ def history(home: Path) -> list[Past]:
 
 def _past(entry: Entry, first: Entry, ledger: Ledger, home: Path) -> Past:
     outcome = ledger.outcomes.get(entry.id)
-    running = not outcome and (run := find_run(entry, home)) and run.has_driver()
+    running = not outcome and (run := find_run(entry, home)) and run.folder.has_driver()
     return Past(
         **entry.model_dump(include={"run", "sweep", "seed_set", "seeds", "baseline", "candidates", "candidate_count"}),
         started=entry.time.isoformat(timespec="seconds"),

@@ -1,6 +1,5 @@
 """Sending a sweep to the head of a `ray up` cluster, and fetching its results, through Ray's command line."""
 
-import fcntl
 import json
 import os
 import shlex
@@ -11,16 +10,18 @@ import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from pairsweep.orchestrator.actions.run import SUBMITTED, refuse_other_code
+from pydantic import TypeAdapter
+
+from pairsweep.orchestrator.actions.run import refuse_other_code
 from pairsweep.orchestrator.errors import BadInput, PairsweepError
 from pairsweep.orchestrator.freeze.freeze import Request, freeze
-from pairsweep.orchestrator.freeze.packages import site_for
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.pools.cluster.archive import pack
 from pairsweep.orchestrator.pools.cluster.manifest import Manifest, list_files
 from pairsweep.orchestrator.store.files import replace_file
-from pairsweep.orchestrator.store.ledger import LEDGER
-from pairsweep.orchestrator.store.run import Run, driver_lock, next_run_folder
+from pairsweep.orchestrator.store.folder import RunFolder
+from pairsweep.orchestrator.store.ledger import LEDGER, merge_ledger
+from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.spec.text import printable
 
 _PINNED = ".pairsweep/revisions/pinned.json"
@@ -56,14 +57,14 @@ class Submission:
 def submit_sweep(request: Request, cluster: Path, options: list[str]) -> tuple[Path, Submission]:
     """The head freezes its own plan, so that `build` commands compile for its nodes."""
     home = request.home
-    plan = freeze(request, site=site_for(request.sweep, home)).plan
+    plan = freeze(request).plan
     manifest = list_files(plan, Path(plan.code.project))
     for built in plan.code.built:  # or `make` would keep this machine's executables
         manifest.sizes.pop(os.path.normpath(Path(plan.code.project, built)), None)
     for name in (plan.sweep_file, LEDGER, *plan.sweep.packages):
         if name and os.path.isfile(path := os.path.normpath(home / name)):
             manifest.sizes[path] = os.path.getsize(path)
-    run = next_run_folder(home, request.sweep_file)
+    run = RunFolder.make_next(home, request.sweep_file).path
     try:
         words = ["run", f"./{request.sweep_file}", f"--seeds={request.seed_set}", *options]
         return run, _send(manifest, _pinned_revisions(plan, home), home, run, cluster, words)
@@ -74,7 +75,7 @@ def submit_sweep(request: Request, cluster: Path, options: list[str]) -> tuple[P
 
 def submit_run(run: Run, cluster: Path, options: list[str]) -> Submission:
     """Resume a run on the cluster."""
-    with driver_lock(run.path):
+    with run.folder.locked():
         refuse_other_code(run, run.project)
         manifest = list_files(run.plan, run.project)
         fingerprinted = run.plan.code.frozen | run.plan.code.watched
@@ -82,20 +83,22 @@ def submit_run(run: Run, cluster: Path, options: list[str]) -> Submission:
             raise BadInput(f"{run.path} depends on {needed[0]}, which is a secret and is not shipped. Resume it here.")
         extra = [run.home / name for name in (LEDGER, *run.plan.sweep.packages)]
         for file in (*extra, *Path(os.path.abspath(run.path)).rglob("*")):
-            if file.is_file() and file.name != SUBMITTED:
+            if file.is_file() and file.name != run.folder.submission.name:
                 manifest.sizes[os.path.normpath(file)] = file.stat().st_size
         return _send(manifest, {}, run.home, run.path, cluster, ["resume", *options])
 
 
 def fetch_run(run: Path) -> None:
     try:
-        submission = Submission(**json.loads((run / SUBMITTED).read_bytes()))
+        submission = TypeAdapter(Submission).validate_json(RunFolder(run).submission.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
         raise BadInput(f"{run} was not submitted, or has been resumed here since: there is nothing to fetch.") from None
-    with driver_lock(run):
+    with RunFolder(run).locked():
         submission.ray("exec", submission.on_head("snapshot"))
         submission.ray("rsync-down", f"~/{submission.folder}/.outbox/", f"{run.resolve()}/")
-        _merge_ledger(run / LEDGER, run.resolve() / submission.home / LEDGER)
+        if (run / LEDGER).exists():
+            merge_ledger((run / LEDGER).read_bytes(), run.resolve() / submission.home)
+            (run / LEDGER).unlink()
 
 
 def _pinned_revisions(plan: Plan, home: Path) -> dict[str, bytes]:
@@ -128,17 +131,5 @@ def _send(
         submission.ray("rsync-up", archive.name, f"~/{folder}.tar")
     unpack = f"mkdir -p ~/{folder}/tree && tar -xf ~/{folder}.tar -C ~/{folder}/tree && rm ~/{folder}.tar"
     submission.ray("exec", f"{unpack} && {submission.on_head('detach', *words)}")
-    replace_file(run / SUBMITTED, json.dumps(asdict(submission), indent=1).encode())
+    replace_file(RunFolder(run).submission, json.dumps(asdict(submission), indent=1).encode())
     return submission
-
-
-def _merge_ledger(fetched: Path, ours: Path) -> None:
-    """Both sides may have looked at seeds since the submission, and no look may be forgotten."""
-    if not fetched.exists():
-        return
-    with open(ours, "ab") as ledger:
-        fcntl.flock(ledger, fcntl.LOCK_EX)
-        seen = set((known := ours.read_bytes()).splitlines())
-        if new := [line for line in dict.fromkeys(fetched.read_bytes().splitlines()) if line and line not in seen]:
-            ledger.write((b"\n" if known and not known.endswith(b"\n") else b"") + b"\n".join(new) + b"\n")
-    fetched.unlink()

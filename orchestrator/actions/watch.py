@@ -21,7 +21,7 @@ def follow(run: Run) -> None:
         raise Interrupted("Stopped watching. The run goes on.") from None
     finished, planned = int(committed(run).finished.sum()), run.plan.planned
     if finished < planned:
-        status = read_status(run.path)
+        status = read_status(run.folder)
         last = f" The last one reported {_ago(status.written_at)} ago, from {status.host}." if status else ""
         raise Stopped(
             f"{run.path} has no driver: it stopped at {finished:,} of {planned:,} rollouts.{last} To go on:\n"
@@ -36,8 +36,8 @@ def _ago(moment: float) -> str:
 
 def _show_while_driven(run: Run, view: LiveView) -> None:
     said, silent = 0, False
-    while run.has_driver():
-        if status := read_status(run.path):
+    while run.folder.has_driver():
+        if status := read_status(run.folder):
             for notice in status.notices[max(0, len(status.notices) - status.notice_count + said) :]:
                 view.say(notice)
             said = status.notice_count

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from pairsweep.orchestrator.actions.report import report_run
-from pairsweep.orchestrator.report.model import CandidateResult, ReportOptions
+from pairsweep.orchestrator.report.model import CandidateResult, Report, ReportOptions
 from pairsweep.orchestrator.store.export import wide_rows
 from pairsweep.orchestrator.store.run import Run
 
@@ -16,9 +16,9 @@ from pairsweep.orchestrator.store.run import Run
 class Results:
     """A run and its report. `report` has the fields of `pairsweep report --json`."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, report: Report) -> None:
         self.path = run.path.absolute()
-        self.report = report_run(run)
+        self.report = report
         self._shown_as = run.path
 
     @property
@@ -52,9 +52,10 @@ class Results:
 
 def report(run: str | os.PathLike[str]) -> Results:
     """The results of a run, finished or not."""
-    return Results(Run.open(Path(run)))
+    opened = Run.open(Path(run))
+    return Results(opened, report_run(opened))
 
 
 def load(run: str | os.PathLike[str]) -> pa.Table:
     """A run's committed rollouts in no particular order, with a column for each metric."""
-    return wide_rows(Run.open(Path(run)).rollouts).read_all()
+    return wide_rows(Run.open(Path(run)).folder).read_all()

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from pairsweep.orchestrator.actions import run as launch
+from pairsweep.orchestrator.actions.run import Completed
 from pairsweep.orchestrator.errors import Interrupted
 from pairsweep.orchestrator.freeze.freeze import Request
 from pairsweep.orchestrator.store.run import Run
@@ -102,19 +103,19 @@ def _start(request: Request, out: PathLike | None, where: Where) -> "Results":
     return _drive(lambda: launch.start(request, options, path), where, request.sweep.ray)
 
 
-def _drive(begin: Callable[[], AbstractContextManager[Run]], where: Where, prefers_ray: bool) -> "Results":
+def _drive(begin: Callable[[], AbstractContextManager[Completed]], where: Where, prefers_ray: bool) -> "Results":
     try:
         with _progress(where):
             if _options(where).place(prefers_ray, 1).pool == "none":
-                with begin() as finished:
-                    path = finished.path
+                with begin() as completed:
+                    pass
             else:
                 from pairsweep.orchestrator.api.separate import drive_separately
 
-                path = drive_separately(begin)
+                completed = drive_separately(begin)
     except Interrupted as interrupted:
         raise KeyboardInterrupt(str(interrupted)) from None
     # Imported last, so that it loads while the run starts and not before.
-    from pairsweep.orchestrator.api.results import report
+    from pairsweep.orchestrator.api.results import Results
 
-    return report(path)
+    return Results(completed.run, completed.report)

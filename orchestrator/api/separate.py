@@ -7,22 +7,20 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from pathlib import Path
 from threading import Thread
 
 import cloudpickle
 
-from pairsweep.orchestrator.actions.run import interrupt_on_signals
+from pairsweep.orchestrator.actions.run import Completed, interrupt_on_signals
 from pairsweep.orchestrator.errors import Interrupted, PairsweepError, Stopped
 from pairsweep.orchestrator.preload import preload_report
-from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.system.processes import python_module
 
-Launch = Callable[[], AbstractContextManager[Run]]
+Launch = Callable[[], AbstractContextManager[Completed]]
 
 
-def drive_separately(launch: Launch) -> Path:
-    """Returns the run's folder, or raises what the driver raised."""
+def drive_separately(launch: Launch) -> Completed:
+    """Call `launch` in another process. Raises what the driver raised."""
     # A notebook's stderr is no file, so it is passed on line by line.
     relayed = not sys.stderr.isatty()
     with subprocess.Popen(
@@ -43,7 +41,7 @@ def drive_separately(launch: Launch) -> Path:
         except KeyboardInterrupt:
             driver.stdin.close()
             answer = driver.stdout.read()
-            if not answer or isinstance(pickle.loads(answer), Path):
+            if not answer or isinstance(pickle.loads(answer), Completed):
                 raise
     outcome = pickle.loads(answer) if answer else Stopped(f"the driver ended with status {driver.returncode}.")
     if isinstance(outcome, PairsweepError):
@@ -63,10 +61,10 @@ def _main() -> None:
     launch: Launch = pickle.load(sys.stdin.buffer)
     interrupt_on_signals()
     Thread(target=_interrupt_when_caller_goes, daemon=True).start()
-    outcome: Path | PairsweepError
+    outcome: Completed | PairsweepError
     try:
-        with launch() as run:
-            outcome = run.path
+        with launch() as completed:
+            outcome = completed
     except PairsweepError as error:
         outcome = error
     except KeyboardInterrupt:

@@ -4,6 +4,7 @@ from typer import Option
 
 from pairsweep.orchestrator.cli import options as o
 from pairsweep.orchestrator.cli.run import run_and_report
+from pairsweep.orchestrator.store.folder import RunFolder
 
 
 def confirm(
@@ -25,9 +26,9 @@ def confirm(
     """
     from pairsweep.orchestrator.actions.confirm import confirmation
     from pairsweep.orchestrator.actions.run import PoolChoice, interrupt_on_signals
-    from pairsweep.orchestrator.store.run import Run, refuse_to_overwrite
+    from pairsweep.orchestrator.store.run import Run
 
     if out:
-        refuse_to_overwrite(out)
+        RunFolder(out).refuse_to_overwrite()
     interrupt_on_signals()
     run_and_report(confirmation(Run.open(run), policy, seeds), PoolChoice(workers, ray, no_ray), out, json, require)

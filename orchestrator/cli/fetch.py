@@ -15,5 +15,5 @@ def fetch(run: o.RunPath) -> None:
     if finished == planned:
         step = f"To see the verdict:\n  {command('report', run)}"
     else:
-        step = f"The driver's output is in {run / 'driver.log'}. To get more, later:\n  {command('fetch', run)}"
+        step = f"The driver's output is in {fetched.folder.driver_log}. To get more, later:\n  {command('fetch', run)}"
     print(printable(f"Fetched {finished:,} of {planned:,} rollouts. {step}"))

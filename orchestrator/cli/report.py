@@ -10,7 +10,6 @@ from pairsweep.orchestrator.errors import BadInput
 
 if TYPE_CHECKING:
     from pairsweep.orchestrator.report.model import Report
-    from pairsweep.orchestrator.store.run import Run
     from pairsweep.orchestrator.sweep.schema import Sweep
 
 GATE_FAILED = 3
@@ -66,12 +65,6 @@ def check_gate(sweep: "Sweep", require: o.Gate | None) -> None:
         raise BadInput("--require no-worse needs a margin: the largest loss that does not matter, like margin = 0.5.")
     if require and len(sweep.policies) < 2:
         raise BadInput("--require needs a candidate to compare with the baseline.")
-
-
-def show_run(run: "Run", json: bool = False, require: o.Gate | None = None) -> None:
-    from pairsweep.orchestrator.actions.report import report_run
-
-    show_report(report_run(run), json=json, require=require)
 
 
 def show_report(

@@ -20,10 +20,10 @@ def resume(
 ) -> None:
     """Finish an interrupted run. What it committed is not run again."""
     from pairsweep.orchestrator.actions import run as launch
-    from pairsweep.orchestrator.cli.report import check_gate, show_run
+    from pairsweep.orchestrator.cli.report import check_gate, show_report
     from pairsweep.orchestrator.store.run import Run
 
     check_gate(Run.open(run).plan.sweep, require)
     launch.interrupt_on_signals()
     with launch.resume(run, launch.PoolChoice(workers, ray, no_ray), folder, other_packages=other_packages) as finished:
-        show_run(finished, json=json, require=require)
+        show_report(finished.report, json=json, require=require)

@@ -41,9 +41,9 @@ def run_and_report(
     request: "Request", options: "PoolChoice", out: Path | None, json: bool, require: o.Gate | None
 ) -> None:
     from pairsweep.orchestrator.actions.run import interrupt_on_signals, start
-    from pairsweep.orchestrator.cli.report import check_gate, show_run
+    from pairsweep.orchestrator.cli.report import check_gate, show_report
 
     check_gate(request.sweep, require)
     interrupt_on_signals()
     with start(request, options, out) as finished:
-        show_run(finished, json=json, require=require)
+        show_report(finished.report, json=json, require=require)

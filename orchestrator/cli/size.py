@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from pairsweep.orchestrator.cli import options as o
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.store.folder import RunFolder
 
 if TYPE_CHECKING:
     from pairsweep.orchestrator.actions.size import Sizing
@@ -36,7 +37,6 @@ def size(
     from pairsweep.orchestrator.actions.size import pilot_request, size_from
     from pairsweep.orchestrator.freeze.freeze import Request
     from pairsweep.orchestrator.pools.choose import check_workers
-    from pairsweep.orchestrator.protocol.review import record_pilot
     from pairsweep.orchestrator.store.run import Run
 
     if not math.isfinite(difference) or not difference:
@@ -44,7 +44,7 @@ def size(
     if not 0.5 <= power <= 0.99:
         raise BadInput(f"--power must be from 0.5 to 0.99, such as 0.8, not {power:g}.")
     check_workers(workers, on_cluster=True)
-    if (source / "plan.json").exists():
+    if RunFolder(source).holds_run():
         run = Run.open(source)
     elif not source.exists():
         raise BadInput(f"{source}: no such run or sweep file.")
@@ -52,8 +52,8 @@ def size(
         interrupt_on_signals()
         with start(
             pilot_request(Request.from_file(source), policy, pilot), PoolChoice(workers, ray, no_ray), out
-        ) as run:
-            record_pilot(run)
+        ) as piloted:
+            run = piloted.run
     sizing = size_from(run, difference, power, policy, workers)
     print(dumps(asdict(sizing), indent=1) if json else _in_words(sizing))
 

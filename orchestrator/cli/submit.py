@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pairsweep.orchestrator.cli import options as o
+from pairsweep.orchestrator.store.folder import RunFolder
 
 
 def submit(
@@ -27,7 +28,7 @@ def submit(
         raise BadInput(f"{cluster}: no such file. Give --cluster the file that you gave `ray up`.")
     check_workers(workers, on_cluster=True)
     options = [f"--workers={workers}"] if workers else []
-    if (sweep / "plan.json").exists():
+    if RunFolder(sweep).holds_run():
         run, submission = sweep, submit_run(Run.open(sweep), cluster, options)
     else:
         run, submission = submit_sweep(Request.from_file(sweep, seeds), cluster, options)

@@ -33,7 +33,11 @@ class Aggregator:
         self.finished, self.failures, self.timeouts, self.pairs = np.zeros((4, lanes), np.int64)
         self.simulations, self.simulating_ms, self.difference_sum = np.zeros((3, lanes))
         self.first_failures: dict[int, FirstFailure] = {}
-        self._baselines = np.array([-1 if lane is None else lane for lane in plan.baseline_lanes])
+        self._baselines = np.full(lanes, -1)
+        for index, (lane, baseline) in enumerate(zip(plan.tasks.lanes, plan.tasks.pairings, strict=True)):
+            # A mean over a family's checkpoints would preview no verdict.
+            if baseline is not None and not lane.policy.checkpoint:
+                self._baselines[index] = baseline
         # Completion order favours short rollouts, so scores wait here until all earlier seeds are in.
         self._held: list[tuple[Integers, Floats]] = []
         self._streamed = 0

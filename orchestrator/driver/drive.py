@@ -10,9 +10,8 @@ from pairsweep.orchestrator.driver.recorder import Recorder
 from pairsweep.orchestrator.driver.scheduler import Scheduler
 from pairsweep.orchestrator.errors import PairsweepError
 from pairsweep.orchestrator.preload import preload_report
-from pairsweep.orchestrator.store.partitions import Committer, read_rows
 from pairsweep.orchestrator.store.run import Run
-from pairsweep.orchestrator.store.status import STATUS_FILE, Progress, write_status
+from pairsweep.orchestrator.store.status import Progress, write_status
 from pairsweep.workers.spec.job import Job
 
 _STATUS_SECONDS = 0.9
@@ -30,17 +29,17 @@ class Observer(Protocol):
 def committed(run: Run) -> Aggregator:
     aggregator = Aggregator(run.plan)
     try:
-        for rows in read_rows(run.rollouts, COLUMNS):
+        for rows in run.folder.read_rows(COLUMNS):
             aggregator.add(rows)
     except (ValueError, IndexError):
-        raise PairsweepError(f"{run.rollouts} holds rows twice, or rows of another run.") from None
+        raise PairsweepError(f"{run.folder.rollouts} holds rows twice, or rows of another run.") from None
     return aggregator
 
 
 def drive(run: Run, job: Job, pool: Pool, observer: Observer, aggregator: Aggregator) -> None:
     """The caller holds the run's lock, and closes the pool. Whatever has finished is committed on leaving."""
     tracker = Tracker(run.plan, aggregator)
-    recorder = Recorder(Committer(run.rollouts), aggregator)
+    recorder = Recorder(run.folder.committer(), aggregator)
     scheduler = Scheduler(job, pool, aggregator.done.missing(run.plan.planned), recorder.record)
     notices: list[str] = []
     status_due = 0.0
@@ -56,7 +55,7 @@ def drive(run: Run, job: Job, pool: Pool, observer: Observer, aggregator: Aggreg
         observer.show(progress)
         if monotonic() >= status_due:
             status_due = monotonic() + _STATUS_SECONDS
-            write_status(run.path, progress, notices)
+            write_status(run.folder, progress, notices)
 
     report_progress()
     recorder.start(report_progress)
@@ -67,4 +66,4 @@ def drive(run: Run, job: Job, pool: Pool, observer: Observer, aggregator: Aggreg
         scheduler.run(recorder.check)
     finally:
         recorder.close()
-    (run.path / STATUS_FILE).unlink(missing_ok=True)
+    run.folder.status.unlink(missing_ok=True)

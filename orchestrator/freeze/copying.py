@@ -10,7 +10,6 @@ from pairsweep.orchestrator.errors import PairsweepError
 from pairsweep.orchestrator.freeze.reuse import matching_lanes, seed_positions
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.plan.model import Plan
-from pairsweep.orchestrator.store.partitions import Committer, read_rows
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.rows.columns import numbers, texts, to_numpy
 from pairsweep.workers.rows.partition import lane_columns
@@ -23,18 +22,18 @@ def copy_reused(run: Run) -> None:
     # Reused lanes come last.
     first = int(lanes[0])
     have = np.zeros((len(lanes), len(plan.tasks.seeds.values)), dtype=bool)
-    for rows in read_rows(run.rollouts, ("lane", "position")):
+    for rows in run.folder.read_rows(("lane", "position")):
         lane, position = to_numpy(rows["lane"]), to_numpy(rows["position"])
         have[lane[lane >= first] - first, position[lane >= first]] = True
     if have.all():
         return
-    committer = Committer(run.rollouts)
+    committer = run.folder.committer()
     for path in dict.fromkeys(plan.reused.values()):
         try:
             source = Run.open(run.home / path)
             matches = matching_lanes(plan, source.plan, [name for name in plan.reused if plan.reused[name] == path])
             pairs = {ours: theirs for found in matches.values() for ours, theirs in found.items()}
-            for rows in read_rows(source.rollouts):
+            for rows in source.folder.read_rows():
                 if copies := list(_copies(plan, rows, pairs, have, first)):
                     committer.commit(copies)
         except PairsweepError as error:

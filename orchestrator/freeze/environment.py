@@ -3,42 +3,38 @@
 import os
 import platform
 import re
-import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from packaging.utils import canonicalize_name
+
+from pairsweep.orchestrator.freeze.git import git
 from pairsweep.orchestrator.plan.model import Environment
 from pairsweep.workers.system.machine import cpu_model
 
 
-def installed_packages() -> dict[str, str]:
+def installed_packages(site: str | None = None) -> dict[str, str]:
+    """The version of every package that a host can import. Those in `site` hide the others."""
     # The folders' names suffice, and importlib.metadata would parse a file for each package.
     found = (
         re.fullmatch(r"(.+?)-([^-]+)\.dist-info", name)
-        for folder in reversed(sys.path)
+        for folder in (*reversed(sys.path), site or "")
         if os.path.isdir(folder)
         for name in os.listdir(folder)
     )
-    return dict(sorted({re.sub(r"[-_.]+", "-", m[1]).lower(): m[2] for m in found if m}.items()))
+    return dict(sorted({str(canonicalize_name(m[1])): m[2] for m in found if m}.items()))
 
 
-def record_environment(home: Path, workers: int | None, pool: Literal["local", "cluster", "none"]) -> Environment:
+def record_environment(
+    home: Path, workers: int | None, pool: Literal["local", "cluster", "none"], site: str | None
+) -> Environment:
     commit = dirty = None
-    with suppress(OSError, subprocess.SubprocessError):
-        command = [
-            "git",
-            "--no-optional-locks",
-            "status",
-            "--porcelain=v2",
-            "--branch",
-            "--untracked-files=no",
-        ]
-        status = subprocess.run(command, cwd=home, capture_output=True, check=True, timeout=20).stdout
-        if head := re.search(rb"^# branch.oid (\w+)", status, re.MULTILINE):
-            commit, dirty = head[1].decode(), any(not line.startswith(b"#") for line in status.splitlines())
-    packages = installed_packages()
+    status = git(home, "status", "--porcelain=v2", "--branch", "--untracked-files=no") or ""
+    if head := re.search(r"^# branch.oid (\w+)", status, re.MULTILINE):
+        commit = head[1]
+        dirty = any(not line.startswith("#") for line in status.splitlines())
+    packages = installed_packages(site)
     return Environment(
         pairsweep=packages.get("pairsweep", "unknown"),
         python=platform.python_version(),

@@ -2,22 +2,22 @@
 
 import glob
 import hashlib
-import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.plan import identity
 from pairsweep.orchestrator.plan.model import Code, Tasks
 from pairsweep.orchestrator.preload import preload_driver
 from pairsweep.orchestrator.sweep.schema import Sweep
 from pairsweep.workers.code.unchanged import sha256
 from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.faults import Lost, SetupFault
-from pairsweep.workers.spec.job import Job, Policy
+from pairsweep.workers.spec.job import Job, Policy, Problem
 
 MAX_FROZEN_BYTES = 500 * 10**6
 
@@ -30,8 +30,12 @@ class Dependencies:
     # Which files each policy and each problem uses, by name.
     policies: dict[str, set[str]] = field(default_factory=dict)
     problems: dict[str | None, set[str]] = field(default_factory=dict)
+    # The files that hold seeds' inputs, and those that `files` gives to every policy.
+    inputs: set[str] = field(default_factory=set)
     shared: set[str] = field(default_factory=set)
     search_path: set[str] = field(default_factory=set)
+    # The frozen files that a build step made.
+    built: set[str] = field(default_factory=set)
 
 
 def fingerprint(
@@ -41,38 +45,33 @@ def fingerprint(
     # Commands were checked when they were built, and import nothing into a host.
     if any(policy.traits.imports_python for policy in tasks.policies):
         _survey(sweep, tasks, home, found, site)
-    for pattern in sweep.files:
-        files = _files(home / match for match in glob.glob(pattern, root_dir=home, recursive=True))
-        if not files:
-            raise BadInput(f'files: nothing matches "{pattern}" in {home}.')
-        found.shared |= files
-        found.frozen |= {f: Path(f).read_bytes() for f in files - found.frozen.keys() if f.endswith(".py")}
-    if (size := sum(map(len, found.frozen.values()))) > MAX_FROZEN_BYTES:
-        limit = MAX_FROZEN_BYTES // 10**6
-        raise BadInput(f"the sweep's sources and executables come to {size / 1e6:,.0f} MB. The limit is {limit}.")
-
+    _add_shared(sweep.files, home, found)
     outputs = {os.path.normpath(home / name) for name in sweep.exclude} - found.frozen.keys()
-    by_policy = [(found.policies.get(p.name, set()) | _named_files(p, home)) - outputs for p in tasks.policies]
-    by_problem = [(found.problems.get(p.name, set()) | _in_params(p.params, home)) - outputs for p in tasks.problems]
-    digests = {path: hashlib.sha256(text).hexdigest() for path, text in found.frozen.items()}
-    digests |= {path: sha256(path) for path in found.shared.union(*by_policy, *by_problem) - digests.keys()}
-    project = os.path.commonpath([home, *set(map(os.path.dirname, digests))])
+    by_policy = [_policy_files(policy, home, found) - outputs for policy in tasks.policies]
+    by_problem = [_problem_files(problem, home, found) - outputs for problem in tasks.problems]
+    contents = _contents(found, found.shared.union(found.inputs - outputs, *by_policy, *by_problem))
+    shared = identity.files_digest(_some(contents, found.shared), home)
+
+    project = os.path.commonpath([home, *set(map(os.path.dirname, contents))])
     prefix = os.path.join(project, "")
-    names = {path: path.removeprefix(prefix) for path in sorted(digests)}
-
-    def digest(settings: Any, files: set[str]) -> str:
-        # File names are left out, so that a copy or another revision of the same code is known as such.
-        contents = sorted(digests[path] for path in files | found.shared)
-        return hashlib.sha256(json.dumps([settings, sweep.objective, contents], sort_keys=True).encode()).hexdigest()
-
+    names = {path: path.removeprefix(prefix) for path in sorted(contents)}
     code = Code(
         project=project,
         folder=os.path.relpath(home, project),
-        frozen={name: digests[path] for path, name in names.items() if path in found.frozen},
-        watched={name: digests[path] for path, name in names.items() if path not in found.frozen},
+        frozen={names[path]: contents[path] for path in sorted(found.frozen)},
+        watched={names[path]: contents[path] for path in sorted(contents.keys() - found.frozen.keys())},
+        built=sorted(map(names.__getitem__, found.built)),
         search_path=sorted(os.path.relpath(folder, project) for folder in found.search_path),
-        policies=[digest(_settings(p), files) for p, files in zip(tasks.policies, by_policy, strict=True)],
-        problems=[digest(asdict(p) | {"name": None}, f) for p, f in zip(tasks.problems, by_problem, strict=True)],
+        policies=[
+            identity.policy_digest(policy, sweep.objective, home, _some(contents, files), shared)
+            for policy, files in zip(tasks.policies, by_policy, strict=True)
+        ],
+        problems=[
+            identity.problem_digest(problem, sweep.objective, home, _some(contents, files), shared)
+            for problem, files in zip(tasks.problems, by_problem, strict=True)
+        ],
+        identity=identity.VERSION,
+        opaque=_opaque(tasks.policies, found),
     )
     return code, {names[path]: text for path, text in found.frozen.items()}
 
@@ -107,24 +106,59 @@ def _survey(sweep: Sweep, tasks: Tasks, home: Path, found: Dependencies, site: s
             found.problems.setdefault(problem, set()).update(files)
 
 
-def _settings(policy: Policy) -> list[Any]:
-    callee = policy.target if policy.traits.runs_in_child else policy.target.rpartition(":")[2]
-    return [policy.kind, callee, policy.params, policy.cpus, policy.deterministic]
-
-
-def _named_files(policy: Policy, home: Path) -> set[str]:
-    checkpoint = _files([home / policy.checkpoint] if policy.checkpoint else [])
-    return checkpoint | _in_params(policy.params, home / policy.folder)
-
-
-def _in_params(params: dict[str, Any], home: Path) -> set[str]:
-    """A relative path among the params, such as a model's, is an input."""
-    texts = [value for value in params.values() if isinstance(value, str) and not os.path.isabs(value)]
-    return {
-        os.path.normpath(home / text) for text in texts if os.path.isfile(home / text) and not text.endswith(".log")
-    }
-
-
 def _files(paths: Iterable[Path]) -> set[str]:
     found = (file for path in paths for file in (path.rglob("*") if path.is_dir() else [path]))
     return {os.path.normpath(file) for file in found if file.is_file() and "__pycache__" not in file.parts}
+
+
+def _add_shared(patterns: list[str], home: Path, found: Dependencies) -> None:
+    for pattern in patterns:
+        files = _files(home / match for match in glob.glob(pattern, root_dir=home, recursive=True))
+        if not files:
+            raise BadInput(f'files: nothing matches "{pattern}" in {home}.')
+        found.shared |= files
+        found.frozen |= {file: Path(file).read_bytes() for file in files - found.frozen.keys() if file.endswith(".py")}
+
+
+def _contents(found: Dependencies, paths: set[str]) -> dict[str, str]:
+    """The SHA-256 of these files and of the frozen ones."""
+    size = sum(map(len, found.frozen.values()))
+    if size > MAX_FROZEN_BYTES:
+        limit = MAX_FROZEN_BYTES // 10**6
+        raise BadInput(f"the sweep's sources and executables come to {size / 1e6:,.0f} MB. The limit is {limit}.")
+    contents = {path: hashlib.sha256(text).hexdigest() for path, text in found.frozen.items()}
+    return contents | {path: sha256(path) for path in paths - contents.keys()}
+
+
+def _some(contents: dict[str, str], paths: set[str]) -> dict[str, str]:
+    return {path: contents[path] for path in paths}
+
+
+def _opaque(policies: list[Policy], found: Dependencies) -> list[str]:
+    return [p.name for p in policies if not p.traits.imports_python and not found.policies.get(p.name)]
+
+
+def _policy_files(policy: Policy, home: Path, found: Dependencies) -> set[str]:
+    files = found.policies.get(policy.name, set()) | _in_params(policy.params, home / policy.folder)
+    if policy.checkpoint:
+        files |= _files([home / policy.checkpoint])
+    return files
+
+
+def _problem_files(problem: Problem, home: Path, found: Dependencies) -> set[str]:
+    return found.problems.get(problem.name, set()) | _in_params(problem.params, home)
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Every text among some params, at any depth."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
+
+
+def _in_params(params: dict[str, Any], home: Path) -> set[str]:
+    """The files that params name by a relative path, such as a model. A log is written, not read."""
+    paths = (home / text for text in texts_in(params) if not os.path.isabs(text) and not text.endswith(".log"))
+    return {os.path.normpath(path) for path in paths if os.path.isfile(path)}

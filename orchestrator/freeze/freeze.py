@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -16,12 +16,13 @@ from pairsweep.orchestrator.freeze.programs.versions import (
     point_out_twins,
     point_out_unseen_files,
     refuse_todays_code,
-    unknown_code,
 )
+from pairsweep.orchestrator.freeze.site import site_for
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.plan.arrangement import arrange
-from pairsweep.orchestrator.plan.model import Plan
-from pairsweep.orchestrator.protocol.looks import check_seeds
+from pairsweep.orchestrator.plan.model import Plan, Tasks
+from pairsweep.orchestrator.plan.seeds import refuse_overlap
+from pairsweep.orchestrator.store.ledger import read_ledger
 from pairsweep.orchestrator.sweep.load import load_sweep
 from pairsweep.orchestrator.sweep.schema import Sweep
 from pairsweep.workers.spec.job import Job, Policy
@@ -44,6 +45,8 @@ class Request:
     reuse: tuple[Path, ...] = ()
     # An earlier run's executables, by absolute path, to freeze in place of what the builds make.
     kept_builds: Mapping[str, bytes] = field(default_factory=dict)
+    # An earlier run's versions, in which to install the sweep's extra packages.
+    packages: Mapping[str, str] = field(default_factory=dict)
 
     @staticmethod
     def from_file(path: Path, seed_set: str = "tuning") -> "Request":
@@ -57,30 +60,30 @@ class Frozen:
 
     plan: Plan
     files: dict[str, bytes]
+    # The folder of the sweep's extra packages, if they had to be installed.
+    site: str | None
 
     @property
     def job(self) -> Job:
-        return self.plan.job(self.files)
+        return replace(self.plan.job(self.files), site=self.site)
 
 
-def freeze(
-    request: Request,
-    workers: int | None = 1,
-    pool: Literal["local", "cluster", "none"] = "none",
-    site: str | None = None,
-) -> Frozen:
-    sweep, home = request.sweep, request.home
-    check_seeds(sweep, home, request.sweep_file)
+def freeze(request: Request, workers: int | None = 1, pool: Literal["local", "cluster", "none"] = "none") -> Frozen:
+    """Build, load and fingerprint all that a request needs, for a run with these workers. Raises `BadInput`."""
+    sweep = request.sweep
+    home = request.home
+    # An overlapping holdout or a damaged ledger is refused before any work.
+    refuse_overlap(sweep, request.sweep_file or "seeds")
+    read_ledger(home)
+    site = site_for(sweep, home, request.packages, ships=pool == "cluster")
+    found = Dependencies()
     try:
         policies = list(filter(request.keep, expand_policies(sweep, home)))
         tasks = arrange(sweep, policies, request.seed_set)
-        found, built = Dependencies(), set()
-        if any(policy.traits.runs_in_child or policy.build for policy in policies) or any(
-            problem.build for problem in tasks.problems
-        ):
+        if _has_programs(tasks):
             from pairsweep.orchestrator.freeze.programs.prepare import prepare_programs
 
-            built = prepare_programs(tasks, home, found, request.kept_builds)
+            prepare_programs(tasks, home, found, request.kept_builds)
         add_revision_files(sweep, policies, home, found)
         created = time.time()
         code, files = fingerprint(sweep, tasks, home, found, site)
@@ -93,18 +96,24 @@ def freeze(
         sweep_file=request.sweep_file,
         sweep=sweep,
         tasks=tasks,
-        code=code.model_copy(update={"built": sorted(os.path.relpath(path, code.project) for path in built)}),
-        environment=record_environment(home, workers, pool),
+        code=code,
+        environment=record_environment(home, workers, pool, site),
         confirms=request.confirms,
     )
     point_out_crowding(plan, workers, pool)
-    point_out_twins(plan, found)
+    point_out_twins(plan)
     point_out_unseen_files(policies, home, found)
     if request.reuse:
         from pairsweep.orchestrator.freeze.reuse import with_reuse
 
-        plan = with_reuse(plan, request.reuse, unknown_code(policies, found))
-    return Frozen(plan, files)
+        plan = with_reuse(plan, request.reuse)
+    return Frozen(plan, files, site)
+
+
+def _has_programs(tasks: Tasks) -> bool:
+    if any(problem.build for problem in tasks.problems):
+        return True
+    return any(policy.traits.runs_in_child or policy.build for policy in tasks.policies)
 
 
 def point_out_crowding(plan: Plan, workers: int | None, pool: str) -> None:

@@ -13,12 +13,11 @@ from importlib import metadata
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.notices import notice
-from pairsweep.orchestrator.pools.cluster.node_actor import package_name
 from pairsweep.orchestrator.store.cache import cache_folder
-from pairsweep.orchestrator.sweep.schema import Sweep
 from pairsweep.workers.code.unchanged import sha256
 
 # A host has imported these before it sees the extra packages, so there can be no second version.
@@ -26,7 +25,7 @@ _IN_USE = ("numpy", "psutil")
 
 
 def versions_in(site: str | Path) -> dict[str, str]:
-    return {package_name(found.name): found.version for found in metadata.distributions(path=[str(site)])}
+    return {canonicalize_name(found.name): found.version for found in metadata.distributions(path=[str(site)])}
 
 
 def all_installed(packages: list[str], recorded: Mapping[str, str]) -> bool:
@@ -34,7 +33,7 @@ def all_installed(packages: list[str], recorded: Mapping[str, str]) -> bool:
 
     def installed(wanted: Requirement) -> bool:
         version = metadata.version(wanted.name)
-        same = recorded.get(package_name(wanted.name), version) == version
+        same = recorded.get(canonicalize_name(wanted.name), version) == version
         return same and not (wanted.url or wanted.extras) and wanted.specifier.contains(version, prereleases=True)
 
     try:
@@ -48,7 +47,7 @@ def install(packages: list[str], home: Path, recorded: Mapping[str, str]) -> str
     if options := [package for package in packages if package.lstrip().startswith("-")]:
         raise BadInput(f'packages: "{options[0]}" is an option. Give requirements, such as "networkx==3.4".')
     pins = {name: metadata.version(name) for name in _IN_USE}
-    recorded = {package_name(name): version for name, version in recorded.items()}
+    recorded = {canonicalize_name(name): version for name, version in recorded.items()}
     site = _folder(packages, home, pins)
     if recorded and not (site.is_dir() and versions_in(site).items() <= recorded.items()):
         pins = recorded | pins
@@ -86,15 +85,3 @@ def _install(packages: list[str], home: Path, pins: dict[str, str], site: Path) 
         except OSError:
             if not site.is_dir():  # unless another command was quicker
                 raise
-
-
-def site_for(sweep: Sweep, home: Path, recorded: Mapping[str, str] | None = None, *, ships: bool = False) -> str | None:
-    """The folder of a sweep's extra `packages`, installed if need be. `recorded` are a run's versions."""
-    if not sweep.packages:
-        return None
-    from pairsweep.orchestrator.freeze.packages import all_installed, install
-
-    # What this machine has will do here, but nodes may lack it.
-    if not ships and all_installed(sweep.packages, recorded or {}):
-        return None
-    return install(sweep.packages, home, recorded or {})

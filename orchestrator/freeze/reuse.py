@@ -1,35 +1,32 @@
 """Choosing the earlier runs whose rollouts can stand for a policy's. Scores play no part: the newest match wins."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pairsweep.orchestrator.errors import PairsweepError
-from pairsweep.orchestrator.freeze.programs.command_lines import MAX_INPUTS
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.plan.arrangement import arrange
+from pairsweep.orchestrator.plan.identity import input_digests, lane_ids
 from pairsweep.orchestrator.plan.model import Plan
-from pairsweep.orchestrator.store.partitions import read_rows
+from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.rows.columns import to_numpy
-from pairsweep.workers.spec.job import Problem
 from pairsweep.workers.spec.text import one_line
-from pairsweep.workers.spec.words import input_path
 from pairsweep.workers.system.machine import usable_cores
 
 
-def with_reuse(plan: Plan, places: Sequence[Path], unknown: Collection[str]) -> Plan:
-    """`places` are runs or folders of runs. The policies in `unknown` have no fingerprint to go by."""
+def with_reuse(plan: Plan, places: Sequence[Path]) -> Plan:
+    """Mark the policies whose rollouts can be copied from `places`, which are runs or folders of runs."""
     wanted: list[str] = []
     digests = set()
     for policy, digest in zip(plan.tasks.policies, plan.code.policies, strict=True):
         # Twins must not share rows, or their noise would vanish.
-        if digest not in digests and policy.name not in (*unknown, *wanted[-1:]):
+        if digest not in digests and policy.name not in (*plan.code.opaque, *wanted[-1:]):
             wanted.append(policy.name)
         digests.add(digest)
     reused: dict[str, str] = {}
@@ -51,17 +48,22 @@ def with_reuse(plan: Plan, places: Sequence[Path], unknown: Collection[str]) -> 
 
 
 def matching_lanes(plan: Plan, earlier: Plan, names: Collection[str]) -> dict[str, dict[int, int]]:
-    """For each of these policies that `earlier` ran in full: its lanes, each with the lane there that equals it."""
+    """For each of these policies that `earlier` also has: its lanes, each with the lane there that equals it."""
     if _machine(plan) != _machine(earlier) or "cluster" in (plan.environment.pool, earlier.environment.pool):
         return {}
     if not set(plan.code.problems) <= set(earlier.code.problems):
         return {}
-    theirs = {key: lane for lane, key in reversed(list(enumerate(_lane_keys(earlier))))}
-    found: dict[str, dict[int, int]] = {name: {} for name in names}
-    for lane, key in enumerate(_lane_keys(plan)):
-        if (name := plan.tasks.lanes[lane].policy.name) in found:
-            found[name][lane] = theirs.get(key, -1)
-    return {name: lanes for name, lanes in found.items() if -1 not in lanes.values()}
+    seeds = plan.tasks.seeds.values
+    for problem in plan.tasks.problems:
+        if input_digests(plan, problem, seeds) != input_digests(earlier, problem, seeds):
+            return {}
+    theirs = {identity: lane for lane, identity in reversed(list(enumerate(lane_ids(earlier))))}
+    matches: dict[str, dict[int, int]] = {name: {} for name in names}
+    for lane, identity in enumerate(lane_ids(plan)):
+        name = plan.tasks.lanes[lane].policy.name
+        if name in matches:
+            matches[name][lane] = theirs.get(identity, -1)
+    return {name: lanes for name, lanes in matches.items() if -1 not in lanes.values()}
 
 
 def _machine(plan: Plan) -> tuple[Any, ...]:
@@ -71,30 +73,9 @@ def _machine(plan: Plan) -> tuple[Any, ...]:
     return e.node, e.cpu_model, e.system, e.architecture, e.python, e.packages, crowd
 
 
-def _inputs(plan: Plan, problem: Problem) -> tuple[str | None, ...]:
-    """Which seed has which input. A problem's digest knows only their contents."""
-    if not problem.input:
-        return ()
-    code, home = plan.code, str(plan.code.home)
-    digests = {os.path.join(code.project, name): digest for name, digest in code.watched.items()}
-    seeds = sorted(plan.tasks.seeds.values[:MAX_INPUTS])
-    return tuple(digests.get(input_path(problem, home, seed)) for seed in seeds)
-
-
-def _lane_keys(plan: Plan) -> Iterator[tuple[Any, ...]]:
-    code, limit = plan.code, plan.sweep.memory_limit
-    problems = [(own, _inputs(plan, problem)) for own, problem in zip(code.problems, plan.tasks.problems, strict=True)]
-    for key, lane in zip(plan.tasks.lane_keys, plan.tasks.lanes, strict=True):
-        budget = lane.budget and replace(lane.budget, text="")
-        # A digest leaves out the name of an installed module.
-        module = lane.policy.target if ".py:" not in lane.policy.target else None
-        yield code.policies[key.policy], module, problems[key.problem], budget, key.deadline, limit
-
-
 def _runs(places: Sequence[Path]) -> list[Run]:
     runs = []
-    files = (file for place in places for file in (place / "plan.json", *place.glob("*/plan.json")))
-    for path in {file.parent.resolve() for file in files}:
+    for path in {folder.path.resolve() for place in places for folder in RunFolder.find(place)}:
         with suppress(PairsweepError, OSError):
             runs.append(Run.open(path))
     return sorted(runs, key=lambda run: -run.plan.created)
@@ -113,7 +94,7 @@ def seed_positions(plan: Plan, seeds: np.ndarray) -> np.ndarray:
 def _finished(run: Run, plan: Plan) -> np.ndarray:
     """For each of the run's lanes, whether it has a row for every seed of the plan."""
     counts = np.zeros(len(run.plan.tasks.lanes), np.int64)
-    for rows in read_rows(run.rollouts, ("seed", "lane")):
+    for rows in run.folder.read_rows(("seed", "lane")):
         wanted = seed_positions(plan, to_numpy(rows["seed"])) >= 0
         counts += np.bincount(to_numpy(rows["lane"])[wanted], minlength=len(counts))
     return counts == len(plan.tasks.seeds.values)

@@ -1,10 +1,12 @@
 """Arranging policies, problems, budgets and seeds into lanes, blocks and stages."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import product, zip_longest
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.model import LaneKey, Tasks
+from pairsweep.orchestrator.plan.pairings import Entrant, pair_lanes
 from pairsweep.orchestrator.sweep.schema import SeedSet, Sweep
 from pairsweep.orchestrator.sweep.units import parse_budget, parse_seconds
 from pairsweep.workers.spec.job import Budget, Policy, Problem
@@ -27,36 +29,27 @@ def seed_set(sweep: Sweep, name: str) -> SeedSet:
 
 
 def arrange(sweep: Sweep, policies: list[Policy], set_name: str, apart: Collection[str] = ()) -> Tasks:
-    """The policies named in `apart` get stages of their own, since their rollouts will be copied, not run."""
+    """Lay out every task. The policies named in `apart` come last, since their rollouts will be copied, not run."""
     seeds = seed_set(sweep, set_name)
-    named = [replace(problem, name=name) for name, problem in sweep.problems.items()]
-    problems = [replace(p, params=p.params | seeds.params) for p in named or [sweep.problem or Problem()]]
+    problems = _problems(sweep, seeds)
     budgets: list[Budget | None] = [parse_budget(text, sweep.grace) for text in sweep.budgets] or [None]
-    if (lanes := len(policies) * len(problems) * len(budgets)) > MAX_LANES:
+    lanes = len(policies) * len(problems) * len(budgets)
+    if lanes > MAX_LANES:
         raise BadInput(f"policies x problems x budgets come to {lanes:,}. The limit is {MAX_LANES:,}.")
-
-    families: dict[str, list[int]] = {}
-    for index, policy in enumerate(policies):
-        families.setdefault(policy.name, []).append(index)
-    together = [members for name, members in families.items() if name not in apart]
-    # Stage k has the k-th checkpoint of each family, so one of each is resident at a time.
-    casts = [[m[k] for m in together if k < len(m)] for k in range(max(map(len, together), default=0))]
-    casts += [[index] for name in apart for index in families[name]]
-    baseline = families[sweep.baseline]
-    plain_baseline = len(baseline) == 1 and sweep.baseline not in apart
+    baselines = [index for index, policy in enumerate(policies) if policy.name == sweep.baseline]
+    repeatable = len(baselines) == 1 and sweep.baseline not in apart
 
     keys: list[LaneKey] = []
     stages: list[list[int]] = []
-    for cast in casts:
+    for cast in _casts(policies, apart):
         stages.append([])
-        for p, problem in enumerate(problems):
-            for b, budget in enumerate(budgets):
-                deadline = _deadline(sweep, problem, budget)
-                seconds = _rollout_seconds(budget, problem.max_steps or _GUESSED_STEPS)
-                paired = seconds and plain_baseline and policies[cast[0]].name not in apart
-                for block in _blocks(cast, baseline[0] if paired else None, seconds):
-                    keys += [LaneKey(index, p, b, deadline) for index in block]
-                    stages[-1].append(len(block))
+        for (p, problem), (b, budget) in product(enumerate(problems), enumerate(budgets)):
+            deadline = _deadline(sweep, problem, budget)
+            seconds = _rollout_seconds(budget, problem.max_steps or _GUESSED_STEPS)
+            repeated = seconds and repeatable and policies[cast[0]].name not in apart
+            for block in _blocks(cast, baselines[0] if repeated else None, seconds):
+                keys += [LaneKey(index, p, b, deadline) for index in block]
+                stages[-1].append(len(block))
     return Tasks(
         seed_set=set_name,
         seeds=seeds,
@@ -65,7 +58,42 @@ def arrange(sweep: Sweep, policies: list[Policy], set_name: str, apart: Collecti
         budgets=budgets,
         lane_keys=keys,
         stages=stages,
+        pairings=pairings_of(keys, policies, sweep.baseline),
     )
+
+
+def pairings_of(keys: Sequence[LaneKey], policies: Sequence[Policy], baseline: str) -> list[int | None]:
+    entrants = []
+    for key in keys:
+        policy = policies[key.policy]
+        entrants.append(Entrant(policy.name == baseline, policy.checkpoint, (key.problem, key.budget)))
+    return pair_lanes(entrants)
+
+
+def _problems(sweep: Sweep, seeds: SeedSet) -> list[Problem]:
+    named = [replace(problem, name=name) for name, problem in sweep.problems.items()]
+    declared = named or [sweep.problem or Problem()]
+    return [replace(problem, params=problem.params | seeds.params) for problem in declared]
+
+
+def _casts(policies: list[Policy], apart: Collection[str]) -> list[list[int]]:
+    """The policies of each stage: one checkpoint of each family, so that few are resident.
+
+    The checkpoints that verdicts are about, the last of each training run, meet each other in the first stages.
+    """
+    last = {(policy.name, policy.training_run): index for index, policy in enumerate(policies)}
+    headlines: dict[str, list[int]] = {}
+    earlier: dict[str, list[int]] = {}
+    copied = []
+    for index, policy in enumerate(policies):
+        if policy.name in apart:
+            copied.append([index])
+        elif last[policy.name, policy.training_run] == index:
+            headlines.setdefault(policy.name, []).append(index)
+        else:
+            earlier.setdefault(policy.name, []).append(index)
+    rows = [*zip_longest(*headlines.values()), *zip_longest(*earlier.values())]
+    return [[index for index in row if index is not None] for row in rows] + copied
 
 
 def _blocks(cast: list[int], baseline: int | None, seconds: float | None) -> Iterator[list[int]]:

@@ -10,7 +10,7 @@ from pairsweep.orchestrator.sweep.units import parse_bytes
 from pairsweep.workers.spec.job import Budget, Job, Lane, Policy, Problem
 from pairsweep.workers.spec.layout import Layout
 
-FORMAT = 1
+FORMAT = 2
 
 
 class LaneKey(NamedTuple):
@@ -33,6 +33,8 @@ class Tasks(Schema):
     lane_keys: list[LaneKey]
     # For each stage, the number of lanes in each of its blocks.
     stages: list[list[int]]
+    # For each lane, the baseline's lane that it is compared with. `pair_lanes` has the rule.
+    pairings: list[int | None]
 
     @cached_property
     def lanes(self) -> tuple[Lane, ...]:
@@ -59,9 +61,12 @@ class Code(Schema):
     # The frozen files that a build step made. The run has its own copies, so a rebuild changes nothing.
     built: list[str] = []
     search_path: list[str] = []
-    # For each of the plan's policies and problems, a digest of all that decides its behaviour.
+    # The identity of each of the plan's policies and problems, and the version of identity.py that made them.
     policies: list[str] = []
     problems: list[str] = []
+    identity: int = 1
+    # The commands that name none of the user's files, so that their identities say nothing of their code.
+    opaque: list[str] = []
 
     @property
     def home(self) -> Path:
@@ -116,26 +121,6 @@ class Plan(Schema):
     @property
     def planned(self) -> int:
         return self.tasks.layout.total
-
-    @cached_property
-    def baseline_lanes(self) -> list[int | None]:
-        """For each lane, the baseline's lane that it is paired with: in its own block if there is one.
-
-        None for the baseline itself, and where either side is a family of checkpoints.
-        """
-        lanes, keys, starts = self.tasks.lanes, self.tasks.lane_keys, self.tasks.layout.block_start
-        in_block: dict[int, int] = {}
-        anywhere: dict[tuple[int, int], int] = {}
-        for index, (lane, key) in enumerate(zip(lanes, keys, strict=True)):
-            if lane.policy.name == self.sweep.baseline and not lane.policy.checkpoint:
-                in_block[starts[index]] = index
-                anywhere.setdefault((key.problem, key.budget), index)
-        return [
-            None
-            if lane.policy.name == self.sweep.baseline or lane.policy.checkpoint
-            else in_block.get(starts[index], anywhere.get((key.problem, key.budget)))
-            for index, (lane, key) in enumerate(zip(lanes, keys, strict=True))
-        ]
 
     def job(self, frozen: dict[str, bytes], project: Path | None = None) -> Job:
         limit = self.sweep.memory_limit

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pairsweep.orchestrator.driver.pool import Pool
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.pools.cluster.address import MAX_CLUSTER_WORKERS, cluster_address
+from pairsweep.orchestrator.pools.address import MAX_CLUSTER_WORKERS, cluster_address
 from pairsweep.workers.spec.text import counted
 from pairsweep.workers.system.machine import usable_cores
 

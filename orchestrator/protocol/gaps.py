@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
+from pairsweep.orchestrator.plan.identity import digest
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.plan.seeds import PILOT, is_holdout
-from pairsweep.orchestrator.protocol.entries import comparable, digest, same_problem
+from pairsweep.orchestrator.protocol.entries import comparable, same_problem
 from pairsweep.orchestrator.report.digits import at, difference_digits, share
 from pairsweep.orchestrator.report.model import Gap, Report
 from pairsweep.orchestrator.scores.facts import Note
@@ -35,28 +36,39 @@ def find_leads(report: Report, digests: Mapping[str, list[str]]) -> list[Lead]:
 
 
 def find_gaps(plan: Plan, entry: Entry, leads: list[Lead], ledger: Ledger) -> list[Gap]:
-    # Of several looks at one set the last is shown, unless one is this run or the run that it confirms.
+    """Set each of these leads beside the same code's leads on other seed sets."""
+    known = _leads_by_set(plan, entry, leads, ledger)
+    repeated = [lead for lead in leads if len(known[lead.key]) > 1]
+    shown = list(dict.fromkeys(lead.candidate for lead in repeated))[:_MOST_CANDIDATES]
+    gaps: list[Gap] = []
+    for ours in repeated:
+        if ours.candidate not in shown:
+            continue
+        first: Estimate | None = None
+        for look, lead in sorted(known[ours.key].values(), key=lambda row: (_rank(row[0], plan), row[0].time)):
+            estimate = Estimate(lead.value, lead.interval)
+            means = dict(zip((plan.sweep.baseline, ours.candidate), lead.means, strict=True))
+            lost = gap(first, estimate) if first else None
+            gaps.append(Gap(look.seed_set, look.run, ours.candidate, ours.budget, means, estimate, lost))
+            first = first or estimate
+    return gaps
+
+
+def _leads_by_set(
+    plan: Plan, entry: Entry, leads: list[Lead], ledger: Ledger
+) -> dict[str, dict[str, tuple[Entry, Lead]]]:
+    """By the key of each lead, one look for each seed set: this run, the run that it confirms, or else the last."""
     others = [other for other in ledger.entries if other.id in ledger.outcomes and other.id != entry.id]
     others = [other for other in others if comparable(entry, other) and same_problem(entry, other)]
     others.sort(key=lambda other: other.run == plan.confirms)
+    looks = [(other, ledger.outcomes[other.id].leads) for other in others] + [(entry, leads)]
     known: dict[str, dict[str, tuple[Entry, Lead]]] = {lead.key: {} for lead in leads}
-    for look, found in [*((other, ledger.outcomes[other.id].leads) for other in others), (entry, leads)]:
-        which = digest(is_holdout(look.seed_set) and look.seeds, look.seed_set, look.shift)
-        for lead in found:
+    for look, its_leads in looks:
+        seed_set = digest(is_holdout(look.seed_set) and look.seeds, look.seed_set, look.shift)
+        for lead in its_leads:
             if lead.key in known:
-                known[lead.key][which] = look, lead
-    gaps: list[Gap] = []
-    several = [lead for lead in leads if len(known[lead.key]) > 1]
-    shown = list(dict.fromkeys(lead.candidate for lead in several))[:_MOST_CANDIDATES]
-    for own in (lead for lead in several if lead.candidate in shown):
-        rows = sorted(known[own.key].values(), key=lambda row: (_rank(row[0], plan), row[0].time))
-        first = Estimate(rows[0][1].value, rows[0][1].interval)
-        for index, (look, lead) in enumerate(rows):
-            estimate = Estimate(lead.value, lead.interval)
-            means = dict(zip((plan.sweep.baseline, own.candidate), lead.means, strict=True))
-            lost = gap(first, estimate) if index else None
-            gaps.append(Gap(look.seed_set, look.run, own.candidate, own.budget, means, estimate, lost))
-    return gaps
+                known[lead.key][seed_set] = look, lead
+    return known
 
 
 def survival(report: Report, gaps: list[Gap], run: str) -> list[Note]:

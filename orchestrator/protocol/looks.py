@@ -17,24 +17,21 @@ from pairsweep.orchestrator.text import command
 from pairsweep.workers.spec.text import one_line
 
 
-def check_seeds(sweep: Sweep, home: Path, sweep_file: str | None) -> None:
-    """Refuse an overlapping holdout or a damaged ledger, before any work."""
-    seeds.refuse_overlap(sweep, sweep_file or "seeds")
-    read_ledger(home)
-
-
 def record_look(plan: Plan, path: Path) -> Plan:
     """Write the look at `path` to the ledger, and return its plan with what the ledger knew."""
     home = plan.code.home
     entry = describe_look(plan, run_name(path, home))
     try:
         with appending(home) as (ledger, lines):
-            look = judge(plan, entry, ledger, home)
+            look = judge_look(plan, entry, ledger, home)
             # After every look that this one knew of, even one from a machine whose clock is ahead.
             latest = [other.time + entry.time.resolution for other in ledger.entries[-1:]]
             lines.append(entry.model_copy(update={"holdout": look.holdout, "time": max([entry.time, *latest])}))
     except OSError as error:
-        look, problem = judge(plan, entry, read_ledger(home), home), f"cannot write {home / LEDGER}: {error.strerror}."
+        look, problem = (
+            judge_look(plan, entry, read_ledger(home), home),
+            f"cannot write {home / LEDGER}: {error.strerror}.",
+        )
         if look.holdout or seeds.is_holdout(entry.seed_set):
             raise BadInput(f"{problem} A holdout is not run without a record of it.") from None
         notice(f"Warning: {problem} This look is not recorded, so never use these seeds as a holdout.")
@@ -43,23 +40,33 @@ def record_look(plan: Plan, path: Path) -> Plan:
     return plan.model_copy(update={"look": look})
 
 
-def judge(plan: Plan, entry: Entry, ledger: Ledger, home: Path) -> Look:
-    """What `entry` is worth, after the looks in `ledger`."""
+def judge_look(plan: Plan, entry: Entry, ledger: Ledger, home: Path) -> Look:
+    """Say what `entry` is worth, after the looks in `ledger`."""
     earlier = [other for other in ledger.entries if seeds.shared(entry.seeds, other.seeds)]
     earlier = [other for other in earlier if same_problem(entry, other)]
     number = 1 + sum(other.seed_set != seeds.PILOT for other in earlier)
-    against = _spenders(entry, earlier)
-    if not against:
+    spenders = _spenders(entry, earlier)
+    if not spenders:
         return Look(number=number, holdout="fresh" if seeds.is_holdout(entry.seed_set) else None)
-    twins = [other for other in earlier if other.plan == entry.plan and other.holdout == "fresh"]
-    if found := first_outcome(twins, ledger):
-        first, outcome = found
-        standing = {"first_scores": outcome.scores, "first_verdict": outcome.verdict}
-        return Look(number=number, holdout="fresh", reproduces=first.run, **standing)
+    twins = twins_of(entry, earlier)
+    if ended := first_outcome(twins, ledger):
+        first, outcome = ended
+        return Look(
+            number=number,
+            holdout="fresh",
+            reproduces=first.run,
+            first_scores=outcome.scores,
+            first_verdict=outcome.verdict,
+        )
     if twins and entry.repeatable and not any(twin.id in ledger.outcomes for twin in twins):
         return Look(number=number, holdout="fresh", reproduces=twins[0].run)
-    reason = _why_no_restart(twins[0], home) if twins else f"{_why_spent(entry, against[0])} "
+    reason = _why_no_restart(twins[0], home) if twins else f"{_why_spent(entry, spenders[0])} "
     return Look(number=number, holdout="spent", reason=reason + advice_for(plan, ledger))
+
+
+def twins_of(entry: Entry, entries: Sequence[Entry]) -> list[Entry]:
+    """Those that ran the same plan as a fresh holdout."""
+    return [other for other in entries if other.plan == entry.plan and other.holdout == "fresh"]
 
 
 def first_outcome(entries: Sequence[Entry], ledger: Ledger) -> tuple[Entry, Outcome] | None:
@@ -89,7 +96,7 @@ def fresh_advice(sweep: Sweep, sweep_file: str | None, name: str, spent: SeedSet
         keys = one_line(repr({name: {"start": start, "count": wanted}}))
         return f"To take fresh seeds, give Python's `run` {keys}, or `pairsweep compare`:\n  {one_line(options)}"
     line = one_line(seeds.set_line(name, start, wanted))
-    kept = ", keeping its params" * bool(spent.params)
+    kept = ", keeping its params" if spent.params else ""
     return f"To take fresh seeds, put this among the [seeds] of {one_line(sweep_file)}{kept}:\n  {line}"
 
 
@@ -105,7 +112,7 @@ def _spenders(entry: Entry, earlier: list[Entry]) -> list[Entry]:
     if entry.seed_set in ("adversarial", seeds.PILOT):
         return []
     if entry.seed_set == "tuning":
-        # A tuning set may grow over an old holdout. One that has nothing else is that holdout, renamed.
+        # Tuning seeds may include an old holdout's. But if all of them served as one, this is that holdout renamed.
         served = seeds.union(span for other in holdouts for span in other.seeds)
         return holdouts if seeds.shared(entry.seeds, served) == entry.seeds else []
     return holdouts
@@ -118,6 +125,8 @@ def _why_spent(entry: Entry, other: Entry) -> str:
     if other.holdout != "fresh":
         return f"{which} were seen as {one_line(other.seed_set)} seeds in {where}."
     changed = "other policies" if other.code != entry.code else "other seeds or settings"
+    if other.identity != entry.identity:
+        changed = "another release of pairsweep, whose plans this one cannot repeat"
     return f"{which} served as a holdout in {where}, with {changed}."
 
 

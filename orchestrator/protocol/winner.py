@@ -16,15 +16,22 @@ from pairsweep.workers.spec.text import suggestion
 
 def named_candidates(policies: Sequence[Policy], baseline: str, name: str | None) -> list[str]:
     """The candidates that `--policy` means: one, the points of a grid, or without a name all of them."""
-    candidates = [policy for policy in policies if policy.name != baseline]
     if name == baseline:
         raise BadInput(f'--policy: "{name}" is the baseline. Name a candidate.')
+    candidates = [policy for policy in policies if policy.name != baseline]
     if name is None:
-        own = [p for p in candidates if not p.is_yardstick] or candidates
-    elif not (own := [policy for policy in candidates if name in (policy.name, policy.grid)]):
+        meant = [policy for policy in candidates if not policy.is_yardstick] or candidates
+    else:
+        meant = _called(name, candidates)
+    return list(dict.fromkeys(policy.name for policy in meant))
+
+
+def _called(name: str, candidates: list[Policy]) -> list[Policy]:
+    meant = [policy for policy in candidates if name in (policy.name, policy.grid)]
+    if not meant:
         known = dict.fromkeys(word for policy in candidates for word in (policy.grid, policy.name) if word)
         raise BadInput(f'--policy: no candidate "{name}". {suggestion(name, known) if known else ""}'.strip())
-    return list(dict.fromkeys(policy.name for policy in own))
+    return meant
 
 
 def trained_rivals(policies: Sequence[Policy], baseline: str, winner: str) -> int:

@@ -1,7 +1,6 @@
 """A run's folder as the source of a report."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.scores.facts import Cause, Note
-from pairsweep.orchestrator.scores.model import Scores, Series
+from pairsweep.orchestrator.scores.model import Scores, Series, with_pairings
 from pairsweep.orchestrator.scores.rows import Rows
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.text import command
@@ -94,8 +93,7 @@ def _series(plan: Plan, rows: Rows) -> list[Series]:
                     **rows.columns(index, count),
                 )
             )
-    paired = zip(series, plan.baseline_lanes, strict=True)
-    return [own if other is None else replace(own, against=series[other]) for own, other in paired]
+    return with_pairings(series, tasks.pairings)
 
 
 def _replay(run: Run) -> Callable[[Series, int], str]:
@@ -115,7 +113,7 @@ def _replay(run: Run) -> Callable[[Series, int], str]:
 
 def _notes(run: Run, complete: bool) -> list[Note]:
     plan, look = run.plan, run.plan.look
-    if not complete and run.has_driver():
+    if not complete and run.folder.has_driver():
         return [
             Note("running", "The run is still going. To follow it:", command("watch", run.path)),
             Note("resume", "If it stops before the end:", command("resume", run.path)),

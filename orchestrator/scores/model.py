@@ -22,11 +22,6 @@ class Labels:
     codes: NDArray[np.integer]
     names: Sequence[str]
 
-    @staticmethod
-    def of(texts: Sequence[str]) -> "Labels":
-        names, codes = np.unique(np.array(texts, dtype=str), return_inverse=True)
-        return Labels(codes + 1, ["", *names.tolist()])
-
     def __getitem__(self, index: Index) -> "Labels":
         return Labels(self.codes[index], self.names)
 
@@ -136,3 +131,11 @@ class Scores:
     reused: Mapping[str, str] = field(default_factory=dict)
     environment: Mapping[str, Any] = field(default_factory=dict)
     replay: Callable[[Series, int], str | None] = lambda series, seed: None
+
+
+def with_pairings(series: Sequence[Series], pairings: Sequence[int | None]) -> list[Series]:
+    """Tell each series which of them it is compared with."""
+    return [
+        one if baseline is None else replace(one, against=series[baseline])
+        for one, baseline in zip(series, pairings, strict=True)
+    ]

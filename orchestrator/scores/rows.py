@@ -9,7 +9,6 @@ from numpy.typing import DTypeLike, NDArray
 from pairsweep.orchestrator.errors import BadInput, PairsweepError
 from pairsweep.orchestrator.scores.model import Labels
 from pairsweep.orchestrator.scores.tallies import MAXIMA, SUMS, Causes, Counters, Nodes, encoded
-from pairsweep.orchestrator.store.partitions import read_rows
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.stats.scores import Floats
 from pairsweep.workers.rows.columns import numbers, to_numpy
@@ -29,7 +28,7 @@ class Rows:
     def __init__(self, run: Run, by: str | None) -> None:
         lanes = run.plan.tasks.lanes
         # Only as wide as the run has come. Pages of zeros take no memory until they are written.
-        ends = (to_numpy(rows["position"]).max(initial=-1) + 1 for rows in read_rows(run.rollouts, ["position"]))
+        ends = (to_numpy(rows["position"]).max(initial=-1) + 1 for rows in run.folder.read_rows(["position"]))
         self._shape = len(lanes), int(max(ends, default=0))
         self._matrices: dict[str, NDArray[Any]] = {}
         self._by = by
@@ -43,10 +42,10 @@ class Rows:
         self._own_agents = np.array([lane.policy.traits.plays_in_world and not lane.policy.built_in for lane in lanes])
         self._planners = bool(self._own_agents.any() and run.plan.sweep.budgets)
         more = ("metrics",) * self._planners if by is None else ("metrics", "labels", "seed", "problem")
-        for rows in read_rows(run.rollouts, _COLUMNS + more):
+        for rows in run.folder.read_rows(_COLUMNS + more):
             self._add(rows)
         if np.count_nonzero(self._matrix("status", np.uint8)) != self.finished:
-            raise PairsweepError(f"{run.rollouts} holds some rollouts twice. Was a file copied into it?")
+            raise PairsweepError(f"{run.folder.rollouts} holds some rollouts twice. Was a file copied into it?")
         if by is not None and self.finished and not {"number", "label"} & self._matrices.keys():
             known = [name for name in (*self._metric_names, *_GROUPING_COLUMNS) if name != by]
             raise BadInput(f'--by: no rollout of {run.path} recorded "{by}". {suggestion(by, known)}')

@@ -1,7 +1,6 @@
 """A run's rows as one wide table, for `export` and the Python API."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import BinaryIO, Literal
 
 import numpy as np
@@ -9,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.store.partitions import read_rows
+from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.workers.rows.columns import numbers, texts, to_numpy
 from pairsweep.workers.rows.partition import SCHEMA
 
@@ -20,32 +19,41 @@ _MAPS = ("metrics", "labels")
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
 
 
-def wide_rows(folder: Path) -> pa.RecordBatchReader:
-    """The rows in `folder`, streamed, with a column for each metric and label. `read_all()` gives a table.
+def wide_rows(folder: RunFolder) -> pa.RecordBatchReader:
+    """Stream a run's rows, with a column for each metric and label. `read_all()` gives a table.
 
     A name that is taken gets its map's name in front, as in "metrics.seed".
     """
-    keys: dict[str, set[str]] = {name: set() for name in _MAPS}
-    for rows in read_rows(folder, _MAPS):
-        for name, own in keys.items():
-            own.update(rows[name].keys.unique().to_pylist())
-        if (count := sum(map(len, keys.values()))) > MOST_METRICS:
-            raise BadInput(f"{folder} has {count:,} or more differently named metrics. The limit is {MOST_METRICS:,}.")
+    keys = _map_keys(folder)
     kept = [name for name in SCHEMA.names if name not in _MAPS]
     fields = {name: SCHEMA.field(name).type for name in kept}
-    for name, own in keys.items():
-        for key in sorted(own):
+    for name in _MAPS:
+        for key in keys[name]:
             while key in fields or key == _TERMS:
                 key = f"{name}.{key}"
             fields[key] = SCHEMA.field(name).type.item_type
     schema = pa.schema(fields)
 
     def batches() -> Iterator[pa.RecordBatch]:
-        for rows in read_rows(folder):
-            wide = [column for name, own in keys.items() for column in _widened(rows[name], sorted(own))]
+        for rows in folder.read_rows():
+            wide = [column for name in _MAPS for column in _widened(rows[name], keys[name])]
             yield pa.RecordBatch.from_arrays([rows[name] for name in kept] + wide, schema=schema)
 
     return pa.RecordBatchReader.from_batches(schema, batches())
+
+
+def _map_keys(folder: RunFolder) -> dict[str, list[str]]:
+    """The sorted keys that occur in each of the map columns."""
+    keys: dict[str, set[str]] = {name: set() for name in _MAPS}
+    for rows in folder.read_rows(_MAPS):
+        for name in _MAPS:
+            keys[name].update(rows[name].keys.unique().to_pylist())
+        count = sum(map(len, keys.values()))
+        if count > MOST_METRICS:
+            raise BadInput(
+                f"{folder.rollouts} has {count:,} or more differently named metrics. The limit is {MOST_METRICS:,}."
+            )
+    return {name: sorted(keys[name]) for name in _MAPS}
 
 
 def _widened(column: pa.MapArray, keys: list[str]) -> Iterator[pa.Array]:

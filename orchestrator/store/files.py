@@ -1,21 +1,27 @@
 """Writing a file so that it is whole or absent, whatever happens."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 
-def replace_file(path: Path, data: bytes | memoryview, *, durable: bool = True) -> None:
+@contextmanager
+def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` when the block ends. If `durable`, it survives a power cut."""
     # The leading dot hides a half-written file from readers of the Arrow dataset.
     partial = path.with_name(f".{path.name}.partial")
     try:
         with open(partial, "wb") as file:
-            file.write(data)
+            yield file
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
         os.replace(partial, path)
-    except OSError:
-        partial.unlink(missing_ok=True)
+    except BaseException:
+        with suppress(OSError):
+            partial.unlink()
         raise
     if durable:
         folder = os.open(path.parent, os.O_RDONLY)
@@ -23,3 +29,8 @@ def replace_file(path: Path, data: bytes | memoryview, *, durable: bool = True) 
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def replace_file(path: Path, data: bytes | memoryview, *, durable: bool = True) -> None:
+    with replacing(path, durable=durable) as file:
+        file.write(data)

@@ -43,12 +43,19 @@ class Entry(Line):
     candidate_count: int
     # Whether the same plan should give the same scores again.
     repeatable: bool
-    # The rest are digests, which identity.py explains.
+    # The version of the lanes' identities behind the digests below.
+    identity: int = 1
+    # Of all that decides the scores and the verdict.
     plan: str
+    # Of the baseline's and the candidates' identities.
     code: str
+    # Of the problems before any seed set's params, and of how their scores are compared.
     setting: str
+    # Of the seed set's params.
     shift: str
+    # Of the simulated problems' identities.
     problems: str
+    # What its problems go by: Gymnasium ids, the user's own worlds and programs, and failing those its sources.
     registered: list[str] = []
     worlds: list[str]
     marks: list[str]
@@ -101,16 +108,31 @@ def read_ledger(home: Path) -> Ledger:
 
 @contextmanager
 def appending(home: Path) -> Iterator[tuple[Ledger, list[Line]]]:
-    """The ledger, and a list for the lines to add. Nobody else reads or writes in between. Raises OSError."""
+    """Yield the ledger, and a list for the lines to add. Nobody else reads or writes in between. Raises OSError."""
+    with _exclusively(home) as (data, added):
+        lines: list[Line] = []
+        yield _parse(data, home / LEDGER), lines
+        added += [line.model_dump_json(exclude_none=True).encode() for line in lines]
+
+
+def merge_ledger(other: bytes, home: Path) -> None:
+    """Add the lines of another ledger that this one lacks. No look of either side may be forgotten."""
+    with _exclusively(home) as (data, added):
+        known = set(data.splitlines())
+        added += [line for line in dict.fromkeys(other.splitlines()) if line and line not in known]
+
+
+@contextmanager
+def _exclusively(home: Path) -> Iterator[tuple[bytes, list[bytes]]]:
     with open(home / LEDGER, "a+b") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.seek(0)
         data = file.read()
-        lines: list[Line] = []
-        yield _parse(data, home / LEDGER), lines
-        if lines:
-            text = "".join(f"{line.model_dump_json(exclude_none=True)}\n" for line in lines)
-            _append(file.fileno(), len(data), b"\n" * (data[-1:] not in (b"", b"\n")) + text.encode())
+        added: list[bytes] = []
+        yield data, added
+        if added:
+            opening = b"\n" if data and not data.endswith(b"\n") else b""
+            _append(file.fileno(), len(data), opening + b"\n".join(added) + b"\n")
 
 
 def _append(file: int, size: int, data: bytes) -> None:

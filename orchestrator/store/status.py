@@ -5,11 +5,11 @@ import platform
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
 
 from pairsweep.orchestrator.store.files import replace_file
-
-STATUS_FILE = "status.json"
+from pairsweep.orchestrator.store.folder import RunFolder
 
 
 @dataclass(frozen=True)
@@ -45,16 +45,14 @@ class DriverStatus:
     written_at: float
 
 
-def write_status(run: Path, progress: Progress, notices: list[str]) -> None:
+def write_status(folder: RunFolder, progress: Progress, notices: list[str]) -> None:
     status = DriverStatus(progress, notices[-10:], len(notices), platform.node(), time.time())
     with suppress(OSError):  # only a lost result stops a run
-        replace_file(run / STATUS_FILE, json.dumps(status, default=vars).encode(), durable=False)
+        replace_file(folder.status, json.dumps(status, default=vars).encode(), durable=False)
 
 
-def read_status(run: Path) -> DriverStatus | None:
+def read_status(folder: RunFolder) -> DriverStatus | None:
     try:
-        keys = json.loads((run / STATUS_FILE).read_bytes())
-        policies = [PolicyProgress(**policy) for policy in keys["progress"]["policies"]]
-        return DriverStatus(**keys | {"progress": Progress(**keys["progress"] | {"policies": policies})})
-    except (OSError, ValueError, KeyError, TypeError):  # a power cut can leave it empty
+        return TypeAdapter(DriverStatus).validate_json(folder.status.read_bytes())
+    except (OSError, ValidationError):  # a power cut can leave it empty
         return None

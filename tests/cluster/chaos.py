@@ -10,6 +10,7 @@ from contextlib import suppress
 import psutil
 from project import wait_for
 
+from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.status import read_status
 
 POLICIES = """
@@ -56,7 +57,7 @@ class Chaos:
 
         def progress():
             assert self._driver.poll() is None, self.log()
-            status = read_status(self.project.path / "run")
+            status = read_status(RunFolder(self.project.path / "run"))
             return status.progress if status and status.written_at > began else None
 
         def all_working():

@@ -214,7 +214,7 @@ def test_an_inconclusive_report_says_what_it_could_have_found_and_that_pairing_d
 
 
 def test_groups_take_the_baselines_label_where_the_candidate_recorded_none():
-    old = series("old", [1, 1, 1, 1], by=Labels.of(["x", "x", "y", "y"]))
+    old = series("old", [1, 1, 1, 1], by=Labels(np.array([1, 1, 2, 2]), ["", "x", "y"]))
     new = series("new", [2, np.nan, 0, -2], by=Labels(np.array([1, 0, 2, 2]), ["", "x", "y"]))
     groups = report_of(old, new, by="kind").comparisons[0].groups
     assert [(group.label, group.n, group.mean_diff, group.failed) for group in groups] == [

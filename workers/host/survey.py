@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib.machinery import ExtensionFileLoader
 from pathlib import Path
 from typing import Any
@@ -16,43 +17,52 @@ from pairsweep.workers.spec.targets import target_file
 
 
 def survey(roster: Roster) -> Survey:
-    """Raises `SetupFault` for a policy that does not load. One checkpoint stands for its family."""
-    job, sources = roster.job, roster.sources
+    """Load the host's policies, and say which files that took. Raises `SetupFault` for one that does not load."""
+    job = roster.job
+    sources = roster.sources
     lanes = [job.lanes[index] for index in roster.lanes]
-    with _files_read() as read:
-        roster.preload()
-        for index in {job.lanes[index].policy.name: index for index in roster.lanes}.values():
-            if index not in roster.ready:
-                roster.load(index)
-    checkpoints = tuple(os.path.normpath(job.home / c) for lane in lanes if (c := lane.policy.checkpoint))
-    # A library's caches and settings, in the home folder's dot folders, are not the user's project.
-    settings = os.path.join(Path.home(), ".")
-    data = {
-        path
-        for path in read
-        if sources.frozen.is_own(path) and os.path.isfile(path) and not path.startswith(checkpoints)
-        if not path.endswith((".py", ".pyc"))
-        if path.startswith(str(job.home)) or not path.startswith(settings)
-    }
-    found = Survey(
-        imported_files(sources.frozen.loaded, sources.frozen.is_own), policies={}, problems={}, search_path=set()
-    )
+    data = _load_everything(roster)
+    found = Survey(imported_files(sources.frozen.loaded, sources.frozen.is_own), {}, {}, set())
     _add_modules(sources, data, found)
 
-    def closure(home: Path, target: str | None) -> set[str]:
-        path = os.path.normpath(home / (target_file(target or "") or ""))
+    @cache
+    def closure(home: Path, target: str) -> set[str]:
+        path = os.path.normpath(home / (target_file(target) or ""))
         roots = {path: found.sources[path]} if path in found.sources else {}
         return imported_files(roots, sources.frozen.is_own, [os.path.dirname(path), *sys.path]).keys() & found.sources
 
-    for problem in {lane.problem.name: lane.problem for lane in lanes if lane.policy.traits.plays_in_world}.values():
-        found.problems[problem.name] = set().union(*(closure(job.home, target) for target in problem.targets))
-    policies = {lane.policy.name: lane.policy for lane in lanes if lane.policy.traits.imports_python}
-    targets_files = {t: closure(job.home / lanes[0].policy.folder, t) for t in {p.target for p in policies.values()}}
+    for lane in lanes:
+        if lane.policy.traits.plays_in_world:
+            closures = [closure(job.home, target) for target in lane.problem.targets]
+            found.problems[lane.problem.name] = set().union(*closures)
+        if lane.policy.traits.imports_python:
+            found.policies[lane.policy.name] = closure(job.home / lane.policy.folder, lane.policy.target)
     # What no import statement accounts for may belong to any of them.
-    unclaimed = (found.sources.keys() | data).difference(*targets_files.values(), *found.problems.values())
-    for name, policy in policies.items():
-        found.policies[name] = targets_files[policy.target] | unclaimed
+    unclaimed = (found.sources.keys() | data).difference(*found.policies.values(), *found.problems.values())
+    for name, files in found.policies.items():
+        found.policies[name] = files | unclaimed
     return found
+
+
+def _load_everything(roster: Roster) -> set[str]:
+    """Load every policy, with one checkpoint standing for its family. Returns the user's data files that were read."""
+    job = roster.job
+    policies = {index: job.lanes[index].policy for index in roster.lanes}
+    with _files_read() as read:
+        roster.preload()
+        for index in {policy.name: index for index, policy in policies.items()}.values():
+            if index not in roster.ready:
+                roster.load(index)
+    checkpoints = tuple(os.path.normpath(job.home / p.checkpoint) for p in policies.values() if p.checkpoint)
+    # A library's caches and settings, in the home folder's dot folders, are not the user's project.
+    settings = os.path.join(Path.home(), ".")
+    return {
+        path
+        for path in read
+        if roster.sources.frozen.is_own(path) and os.path.isfile(path) and not path.startswith(checkpoints)
+        if not path.endswith((".py", ".pyc"))
+        if path.startswith(str(job.home)) or not path.startswith(settings)
+    }
 
 
 def _add_modules(sources: Sources, data: set[str], found: Survey) -> None:

@@ -3,11 +3,9 @@
 import os
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
 
 from pairsweep.orchestrator.actions.check.policies import Trials
 from pairsweep.orchestrator.freeze.freeze import Request, freeze
-from pairsweep.orchestrator.freeze.packages import site_for
 from pairsweep.workers.host.messages import Finding
 from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.faults import Lost, SetupFault
@@ -20,8 +18,7 @@ _PROBE_SECONDS = 60.0
 class Check:
     def __init__(self, request: Request) -> None:
         """Raises `BadInput` for whatever would keep a run from starting."""
-        site = site_for(request.sweep, request.home)
-        self.job = replace(freeze(request, site=site).job, site=site)
+        self.job = freeze(request).job
         self._seeds = list(self.job.layout.seeds[:_SEEDS])
         self.trials = Trials(self.job, self._seeds)
 

@@ -12,7 +12,7 @@ from pairsweep.orchestrator.actions.init.atcoder import has_tools, read_tools
 from pairsweep.orchestrator.actions.init.contest import Contest, sweep_text
 from pairsweep.orchestrator.actions.init.pahcer import CONFIG, read_pahcer
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.freeze.programs.revisions import commit_of
+from pairsweep.orchestrator.freeze.git import commit_of
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.sweep.load import parse_sweep
 from pairsweep.orchestrator.sweep.units import parse_seconds

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.store.partitions import read_rows
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.rows.columns import to_numpy
 from pairsweep.workers.spec.job import Lane
@@ -62,7 +61,7 @@ class Choice:
 
 def stored_rows(run: Run, lanes: list[int], seed: int) -> list[dict[str, Any]]:
     rows = []
-    for batch in read_rows(run.rollouts, _COLUMNS):
+    for batch in run.folder.read_rows(_COLUMNS):
         for index in np.flatnonzero(to_numpy(batch["seed"]) == seed).tolist():
             if batch["lane"][index].as_py() in lanes:
                 rows += batch.slice(index, 1).to_pylist()

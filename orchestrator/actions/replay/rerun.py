@@ -15,7 +15,7 @@ from typing import Any
 from pairsweep.orchestrator.actions.replay.choice import Choice, coordinates, stored_rows
 from pairsweep.orchestrator.errors import BadInput, Interrupted, PairsweepError
 from pairsweep.orchestrator.freeze.freeze import Request, freeze
-from pairsweep.orchestrator.freeze.packages import site_for
+from pairsweep.orchestrator.freeze.site import site_for
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.text import duration
 from pairsweep.workers.host.messages import Trace
@@ -68,19 +68,18 @@ class Replay:
         chosen = [plan.tasks.lanes[choice.lanes(plan.tasks.lanes)[0]].policy for choice in choices]
         if not run.home.is_dir():
             raise BadInput(f"the sweep's folder, {run.home}, is gone. Replay needs it, as its working directory.")
-        site = site_for(plan.sweep, run.home, plan.environment.packages)
         if current:
             names = {plan.sweep.baseline, *(policy.name for policy in chosen)}
             request = Request(plan.sweep, run.home, plan.sweep_file, plan.tasks.seed_set, lambda p: p.name in names)
-            self._job = replace(freeze(request, site=site).job, site=site)
+            self._job = freeze(replace(request, packages=plan.environment.packages)).job
         else:
-            self._job = replace(run.job(), site=site)
+            self._job = replace(run.job(), site=site_for(plan.sweep, run.home, plan.environment.packages))
 
     def play(self, choice: Choice, show_steps: bool = True) -> Replayed:
         index = choice.lanes(self._job.lanes)[0]
         lane = self._job.lanes[index]
         words = [word for word in coordinates(lane).values() if word]
-        folder = self._run.path / "replays" / re.sub(r"[^\w=,.-]+", "_", "-".join([*words, str(self._seed)]))[-200:]
+        folder = self._run.folder.replays / re.sub(r"[^\w=,.-]+", "_", "-".join([*words, str(self._seed)]))[-200:]
         code = "today's code" if self._current else "the run's code"
         _say(f"Replaying {', '.join(words)} on seed {self._seed}, with {code}")
         shutil.rmtree(folder, ignore_errors=True)
@@ -133,22 +132,32 @@ def _play(job: Job, lane: int, seed: int, trace: Trace) -> dict[str, Any]:
 
 
 def show_divergence(first: Replayed, second: Replayed) -> None:
-    outputs = [replayed.folder / "output.txt" for replayed in (first, second)]
-    if all(output.is_file() for output in outputs):
-        lines = zip_longest(*(output.read_bytes().splitlines() for output in outputs))
-        for number, pair in enumerate(lines, 1):
-            if pair[0] != pair[1]:
-                _say(f"Their outputs first differ at line {number}:")
-                texts = ["(ended)" if line is None else line[:100].decode(errors="replace") for line in pair]
-                return _side_by_side(first, second, texts)
-        return _say("Their outputs are the same.")
-    if not (first.moves and second.moves):
-        return _say("There are no steps to compare: only agents and commands leave a trace.")
+    if all((replayed.folder / "output.txt").is_file() for replayed in (first, second)):
+        _compare_outputs(first, second)
+    elif first.moves and second.moves:
+        _compare_moves(first, second)
+    else:
+        _say("There are no steps to compare: only agents and commands leave a trace.")
+
+
+def _compare_outputs(first: Replayed, second: Replayed) -> None:
+    outputs = [(replayed.folder / "output.txt").read_bytes().splitlines() for replayed in (first, second)]
+    for number, pair in enumerate(zip_longest(*outputs), 1):
+        if pair[0] != pair[1]:
+            _say(f"Their outputs first differ at line {number}:")
+            texts = ["(ended)" if line is None else line[:100].decode(errors="replace") for line in pair]
+            _side_by_side(first, second, texts)
+            return
+    _say("Their outputs are the same.")
+
+
+def _compare_moves(first: Replayed, second: Replayed) -> None:
     for number, moves in enumerate(zip_longest(first.moves, second.moves)):
-        if None in moves or (moves[0].situation, moves[0].identity) != (moves[1].situation, moves[1].identity):
+        if None in moves or len({(move.situation, move.identity) for move in moves}) > 1:
             _say(f"They first diverge at step {number}:")
             texts = [f"saw {m.situation}, chose {m.action}, got {m.reward:.6g}" if m else "(ended)" for m in moves]
-            return _side_by_side(first, second, texts)
+            _side_by_side(first, second, texts)
+            return
     _say(f"They chose the same action at each of {counted(len(first.moves), 'step')}.")
 
 

@@ -11,17 +11,18 @@ import psutil
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.notices import notice
+from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.workers.spec.text import one_line
 
 _SHOWN_LINES = 40
 _BUILD_FOLDERS = {"target", "build", "dist", "obj", "node_modules", "__pycache__"}
-# Files that mark a folder as a virtual environment, a cache, a build or a run.
-_MARKERS = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt", "plan.json"}
+# Files that mark a folder as a virtual environment, a cache or a build.
+_MARKERS = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt"}
 
 
 def is_made_folder(folder: Path, entries: Iterable[str]) -> bool:
     """Whether a tool made it, so that it holds neither the user's sources nor their data."""
-    return folder.name in _BUILD_FOLDERS or not _MARKERS.isdisjoint(entries)
+    return folder.name in _BUILD_FOLDERS or not _MARKERS.isdisjoint(entries) or RunFolder(folder).holds_run()
 
 
 def build(steps: Sequence[str], folder: Path, place: str) -> None:

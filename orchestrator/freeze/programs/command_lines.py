@@ -7,12 +7,11 @@ from typing import Any
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.freeze.programs.named_files import SCRIPT_SUFFIXES, is_compiled
+from pairsweep.orchestrator.plan.identity import MAX_INPUTS
 from pairsweep.orchestrator.plan.model import Tasks
 from pairsweep.workers.spec import words
 from pairsweep.workers.spec.job import Lane, Problem
 from pairsweep.workers.spec.text import suggestion
-
-MAX_INPUTS = 200_000
 
 
 def _filled(texts: list[str], values: dict[str, Any], place: str) -> list[str]:
@@ -26,30 +25,32 @@ def _filled(texts: list[str], values: dict[str, Any], place: str) -> list[str]:
 
 
 def command_lines(lane: Lane) -> Iterator[tuple[str, list[str]]]:
-    """The words of each of a lane's programs, with stand-ins for what changes from rollout to rollout."""
-    problem = lane.problem
-    for role, changing in words.PER_ROLLOUT.items():
-        line = lane.policy.target if role == "command" else getattr(problem, role)
-        if not line:
-            continue
-        place = f"{lane.policy.place if role == 'command' else problem.place}.{role}"
-        values = words.params(lane, role)
-        for name, value in values.items():
-            if name in changing or name in words.limits(lane):
-                raise BadInput(f'{place}: a param cannot be named "{name}", which is a placeholder already.')
-            if not name or "=" in name or "\0" in name + words.as_text(value):
-                raise BadInput(f"{place}: the param {name!r} cannot be an environment variable.")
-        if "input" in words.placeholders(line) and not (problem.input or problem.generator):
-            raise BadInput(f"{place}: {{input}} needs input or generator under [problem].")
-        split = words.split(line)
-        if set(words.placeholders(split[0])) & set(changing):
-            raise BadInput(f"{place}: the first word must name one program for every seed.")
-        values = values | words.limits(lane) | dict.fromkeys(changing, "") | {"seed": -1}
-        filled = _filled(split, values, place)
-        if role == "command" and filled[:2] == ["cargo", "run"]:
-            mend = 'Use build = "cargo build --release" and command = "target/release/NAME".'
-            raise BadInput(f"{place}: `cargo run` would build on the solver's clock. {mend}")
-        yield role, filled
+    """Check each of a lane's programs, and yield its words with stand-ins for what changes between rollouts."""
+    for role in words.PER_ROLLOUT:
+        owner = lane.policy if role == "command" else lane.problem
+        line = lane.policy.target if role == "command" else getattr(lane.problem, role)
+        if line:
+            yield role, _checked_words(line, role, lane, f"{owner.place}.{role}")
+
+
+def _checked_words(line: str, role: str, lane: Lane, place: str) -> list[str]:
+    changing = words.PER_ROLLOUT[role]
+    values = words.params(lane, role)
+    for name, value in values.items():
+        if name in changing or name in words.limits(lane):
+            raise BadInput(f'{place}: a param cannot be named "{name}", which is a placeholder already.')
+        if not name or "=" in name or "\0" in name + words.as_text(value):
+            raise BadInput(f"{place}: the param {name!r} cannot be an environment variable.")
+    if "input" in words.placeholders(line) and not (lane.problem.input or lane.problem.generator):
+        raise BadInput(f"{place}: {{input}} needs input or generator under [problem].")
+    split = words.split(line)
+    if set(words.placeholders(split[0])) & set(changing):
+        raise BadInput(f"{place}: the first word must name one program for every seed.")
+    filled = _filled(split, values | words.limits(lane) | dict.fromkeys(changing, "") | {"seed": -1}, place)
+    if role == "command" and filled[:2] == ["cargo", "run"]:
+        mend = 'Use build = "cargo build --release" and command = "target/release/NAME".'
+        raise BadInput(f"{place}: `cargo run` would build on the solver's clock. {mend}")
+    return filled
 
 
 def require_program(line: list[str], folder: Path, place: str, mend: str) -> None:

@@ -5,9 +5,10 @@ import time
 from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
+from typing import NamedTuple
 
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.freeze.fingerprints import Dependencies
+from pairsweep.orchestrator.freeze.fingerprints import Dependencies, texts_in
 from pairsweep.orchestrator.freeze.programs.builds import build
 from pairsweep.orchestrator.freeze.programs.command_lines import (
     command_lines,
@@ -24,48 +25,65 @@ from pairsweep.workers.spec.job import Lane, Policy, Problem
 _CLOCK_SLACK = 0.05
 
 
-def prepare_programs(tasks: Tasks, home: Path, found: Dependencies, kept: Mapping[str, bytes]) -> set[str]:
-    """Build what the working tree needs, and add every program's files to `found`. Returns those that were built.
+class _Programs(NamedTuple):
+    lane: Lane
+    # The words of each of its programs, by role.
+    lines: dict[str, list[str]]
+
+
+def prepare_programs(tasks: Tasks, home: Path, found: Dependencies, kept: Mapping[str, bytes]) -> None:
+    """Build what the working tree needs, and add every program's files to `found`.
 
     `kept` are an earlier run's copies, which stand for what the builds make now.
     """
-    lanes = [lane for lane in tasks.lanes if lane.policy.traits.runs_in_child]
-    lines = {(lane.policy.name, lane.problem.name, lane.budget): dict(command_lines(lane)) for lane in lanes}
-    unbuilt = [policy for policy in tasks.policies if policy.build and not policy.commit]
-    collector = _Collector(home, found, kept)
-    building = unbuilt or any(problem.build for problem in tasks.problems)
-    with exclusively(cache_folder(home) / "build.lock") if building else nullcontext():
-        for steps, problem in {problem.build: problem for problem in tasks.problems}.items():
-            build(steps, home, problem.place)
-        groups: dict[tuple[str, ...], list[Lane]] = {policy.build: [] for policy in unbuilt} | {(): []}
-        for lane in lanes:
-            groups[() if lane.policy.commit else lane.policy.build].append(lane)
-        for steps, members in groups.items():
-            if steps:
-                build(steps, home, next(policy.place for policy in unbuilt if policy.build == steps))
+    lanes = [_Programs(lane, dict(command_lines(lane))) for lane in tasks.lanes if lane.policy.traits.runs_in_child]
+    # Each list of steps is run once, whoever shares it. A revision was built when it was checked out.
+    problem_builds = {problem.build: problem.place for problem in tasks.problems if problem.build}
+    policy_builds: dict[tuple[str, ...], str] = {}
+    for policy in tasks.policies:
+        if _steps_in_place(policy):
+            policy_builds.setdefault(policy.build, policy.place)
+    with exclusively(cache_folder(home) / "build.lock") if problem_builds or policy_builds else nullcontext():
+        collector = _Collector(home, found, kept)
+        for steps, place in problem_builds.items():
+            build(steps, home, place)
+        for steps, place in (*policy_builds.items(), ((), "")):
+            build(steps, home, place)
             # At once, so that a later build of the same file cannot pass for this one.
-            for lane in members:
-                collector.add_policy(lane.policy, lines[lane.policy.name, lane.problem.name, lane.budget]["command"])
-        for lane in {(lane.problem.name, lane.budget): lane for lane in lanes}.values():
-            collector.add_tools(lane.problem, lines[lane.policy.name, lane.problem.name, lane.budget])
-    for problem in tasks.problems if lanes else ():
-        found.problems.setdefault(problem.name, set()).update(input_files(problem, tasks, home))
-    return collector.built
+            collector.add_policies(lanes, steps)
+        collector.add_problems(lanes)
+    if lanes:
+        for problem in tasks.problems:
+            found.inputs |= input_files(problem, tasks, home)
+
+
+def _steps_in_place(policy: Policy) -> tuple[str, ...]:
+    """The build steps that run in the working tree."""
+    return () if policy.commit else policy.build
 
 
 class _Collector:
     def __init__(self, home: Path, found: Dependencies, kept: Mapping[str, bytes]) -> None:
         self._home, self._found, self._kept = home, found, kept
         self._began = time.time()
-        self.built: set[str] = set()
         self._named: dict[tuple[str, ...], set[str]] = {}
         self._spelled: dict[tuple[str, Path], set[str]] = {}
         # For each frozen file, the build steps after which it was read.
         self._steps: dict[str, tuple[str, ...]] = {}
 
-    def add_policy(self, policy: Policy, line: list[str]) -> None:
+    def add_policies(self, lanes: list[_Programs], steps: tuple[str, ...]) -> None:
+        """Add the solvers that these steps have just built."""
+        for lane, lines in lanes:
+            if _steps_in_place(lane.policy) == steps:
+                self._add_policy(lane.policy, lines["command"])
+
+    def add_problems(self, lanes: list[_Programs]) -> None:
+        for lane, lines in {(one.lane.problem.name, one.lane.budget): one for one in lanes}.values():
+            self._add_tools(lane.problem, lines)
+
+    def _add_policy(self, policy: Policy, line: list[str]) -> None:
         folder, place = Path(os.path.normpath(self._home / policy.folder)), policy.place
-        values = [value for value in policy.params.values() if isinstance(value, str) and not os.path.isabs(value)]
+        values = [text for text in texts_in(policy.params) if not os.path.isabs(text)]
         if policy.commit and not policy.build:
             mend = "A revision has only its committed files, so give it a build step."
         else:
@@ -73,10 +91,10 @@ class _Collector:
         require_program(line, folder, f"{place}.command", mend)
         if policy.build and not policy.commit:
             self._refuse_stale(line[0], policy.build, folder, place)
-        files = self._freeze(line + values, folder, () if policy.commit else policy.build, place)
+        files = self._freeze(line + values, folder, _steps_in_place(policy), place)
         self._found.policies.setdefault(policy.name, set()).update(files)
 
-    def add_tools(self, problem: Problem, lines: dict[str, list[str]]) -> None:
+    def _add_tools(self, problem: Problem, lines: dict[str, list[str]]) -> None:
         place = problem.place
         for role in lines.keys() - {"command"}:
             require_program(lines[role], self._home, f"{place}.{role}", f"Compile it, or add build to [{place}].")
@@ -95,20 +113,13 @@ class _Collector:
             )
 
     def _freeze(self, line: list[str], folder: Path, steps: tuple[str, ...], place: str) -> set[str]:
-        frozen, key = self._found.frozen, (str(folder), *line)
+        """Freeze the files that a line names. Returns those, and the others that they seem to read."""
+        frozen = self._found.frozen
+        key = (str(folder), *line)
         try:
             files = self._named[key] = self._named.get(key) or named_files(line, folder)
             for path in files:
-                if self._steps.get(path) == steps or (path in frozen and not steps):
-                    continue
-                if os.path.getsize(path) > COPIED_BYTES and not os.access(path, os.X_OK):
-                    continue
-                text, self._steps[path] = self._kept.get(path) or Path(path).read_bytes(), steps
-                if frozen.setdefault(path, text) != text:
-                    name = os.path.relpath(path, self._home)
-                    raise BadInput(f"{place}: its build overwrites {name}, which another policy runs. Rename one.")
-                if steps and is_compiled(text):
-                    self.built.add(path)
+                self._freeze_file(path, steps, place)
             # The run keeps what was compiled, and `resume` notices when it has been edited.
             for source in named_sources(steps, folder) - frozen.keys():
                 frozen[source] = Path(source).read_bytes()
@@ -120,3 +131,17 @@ class _Collector:
         except OSError as error:
             raise BadInput(f"{place}: cannot read {error.filename}: {error.strerror}.") from None
         return files
+
+    def _freeze_file(self, path: str, steps: tuple[str, ...], place: str) -> None:
+        frozen = self._found.frozen
+        if self._steps.get(path) == steps or (path in frozen and not steps):
+            return
+        if os.path.getsize(path) > COPIED_BYTES and not os.access(path, os.X_OK):
+            return
+        text = self._kept.get(path) or Path(path).read_bytes()
+        self._steps[path] = steps
+        if frozen.setdefault(path, text) != text:
+            name = os.path.relpath(path, self._home)
+            raise BadInput(f"{place}: its build overwrites {name}, which another policy runs. Rename one.")
+        if steps and is_compiled(text):
+            self._found.built.add(path)

@@ -5,7 +5,6 @@ import json
 import os
 import platform
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,11 +12,11 @@ from itertools import islice
 from pathlib import Path
 
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.freeze.git import commit_of, git, tree_is
 from pairsweep.orchestrator.freeze.programs.builds import build, is_made_folder
 from pairsweep.orchestrator.freeze.programs.named_files import SCRIPT_SUFFIXES, SOURCE_SUFFIXES
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.store.cache import cache_folder, exclusively
-from pairsweep.orchestrator.store.ledger import LEDGER
 from pairsweep.workers.spec.job import Policy
 from pairsweep.workers.spec.text import one_line
 
@@ -25,26 +24,6 @@ MAX_UNTRACKED = 50_000
 # Untracked files that are today's code, or were made from it, and so must not reach an old revision.
 _OTHER_CODE = ".pyc .pyx .pyd .so .dylib .dll .o .a .obj .rlib .out .exe .class .wasm"
 _CODE_SUFFIXES = (*SOURCE_SUFFIXES, *SCRIPT_SUFFIXES, *_OTHER_CODE.split())
-
-
-def git(folder: Path, *arguments: str, index: str | None = None) -> str | None:
-    """What git printed, or None if it failed."""
-    environment = os.environ | ({"GIT_INDEX_FILE": index} if index else {})
-    command = ["git", "--no-optional-locks", *arguments]
-    try:
-        done = subprocess.run(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
-    except OSError:
-        return None
-    return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
-
-
-def commit_of(rev: str, home: Path) -> str | None:
-    return git(home, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{rev}^{{commit}}")
-
-
-def tree_is(commit: str, home: Path) -> bool:
-    """Whether the tracked files, sweep files and the ledger apart, are as in this commit."""
-    return git(home, "diff", "--quiet", commit, "--", ":/", ":(exclude)sweep*.toml", f":(exclude){LEDGER}") is not None
 
 
 def check_out(policy: Policy, rev: str, home: Path) -> Policy:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.freeze.fingerprints import Dependencies
+from pairsweep.orchestrator.freeze.git import git, tree_is
 from pairsweep.orchestrator.freeze.programs.named_files import SCRIPT_SUFFIXES
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.sweep.schema import Sweep
 from pairsweep.workers.code.unchanged import sha256
 from pairsweep.workers.spec.job import Policy
-from pairsweep.workers.spec.targets import target_file
 from pairsweep.workers.spec.text import one_line
 
 # A larger data file is fingerprinted, but not copied into the run.
@@ -38,8 +38,6 @@ def refuse_todays_code(policies: list[Policy], home: Path, found: Dependencies) 
     """An editable install, PYTHONPATH or an absolute path can lead an old revision to the working tree's code."""
     of_problems = set().union(*found.problems.values())
     for policy in (policy for policy in policies if policy.commit):
-        from pairsweep.orchestrator.freeze.programs.revisions import git
-
         top = git(home, "rev-parse", "--show-toplevel") or home
         for path in sorted(found.policies.get(policy.name, set()) & found.frozen.keys() - of_problems):
             if not Path(path).is_relative_to(top) or Path(path).is_relative_to(home / ".pairsweep"):
@@ -56,11 +54,6 @@ def refuse_todays_code(policies: list[Policy], home: Path, found: Dependencies) 
             )
 
 
-def unknown_code(policies: list[Policy], found: Dependencies) -> set[str]:
-    """The commands that name none of the user's files, so that their fingerprints say nothing of their code."""
-    return {policy.name for policy in policies if policy.traits.runs_in_child and not found.policies.get(policy.name)}
-
-
 def point_out_unseen_files(policies: list[Policy], home: Path, found: Dependencies) -> None:
     """A solver that cannot open its settings often goes on with defaults, and so is not the one that was meant."""
     seen = found.shared.union(found.frozen, *found.policies.values())
@@ -73,33 +66,24 @@ def point_out_unseen_files(policies: list[Policy], home: Path, found: Dependenci
             notice(one_line(f'{note} If it reads it, add files = ["{entry.name}"].'))
 
 
-def point_out_twins(plan: Plan, found: Dependencies) -> None:
+def point_out_twins(plan: Plan) -> None:
     policies, digests = plan.tasks.policies, plan.code.policies
-    baseline, unknown = policies[0], unknown_code(policies, found)
+    baseline = policies[0]
     twins = [
         policy.name
         for policy, digest in zip(policies, digests, strict=True)
         if policy.name != baseline.name and not (policy.checkpoint or baseline.checkpoint)
-        if (digest == digests[0] and _same_source(baseline, policy, unknown)) or _same_tree(baseline, policy, plan)
+        if digest == digests[0] or _same_tree(baseline, policy, plan)
     ]
     if twins:
         names = " and ".join(twins[:3]) + (f" and {len(twins) - 3} more" if len(twins) > 3 else "")
         notice(one_line(f"Note: {baseline.name} and {names} have identical code, so any difference is noise."))
 
 
-def _same_source(first: Policy, second: Policy, unknown: set[str]) -> bool:
-    """Digests leave out file and module names, which matter only when no file stands behind them."""
-    if first.traits.runs_in_child:
-        return first.name not in unknown or first.folder == second.folder
-    return first.target == second.target or bool(target_file(first.target) and target_file(second.target))
-
-
 def _same_tree(first: Policy, second: Policy, plan: Plan) -> bool:
-    """Two builds of the same sources may differ, in a path or a date."""
+    """Whether one is built from a commit that the working tree equals. Such builds may still differ, in a date."""
     commits = {first.commit, second.commit}
     recipes = [(policy.target, policy.params, policy.build) for policy in (first, second)]
     if not first.build or recipes[0] != recipes[1] or None not in commits or len(commits) == 1:
         return False
-    from pairsweep.orchestrator.freeze.programs.revisions import tree_is
-
     return tree_is(first.commit or second.commit or "", plan.code.home)

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.pools.cluster.address import on_launched_head
+from pairsweep.orchestrator.pools.address import on_launched_head
 from pairsweep.orchestrator.pools.ray.pool import silence_ray
 
 _CONNECT_SECONDS = 5

@@ -11,7 +11,7 @@ from pathlib import Path, PurePath
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.pools.cluster.secrets import has_secret_name, holds_private_key
-from pairsweep.orchestrator.store.run import LOCK
+from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.workers.spec.targets import revision_root, target_file
 
 MAX_BYTES = 20 * 10**9
@@ -146,5 +146,4 @@ class _Lister:
 
 
 def _is_environment_or_run(folder: Path) -> bool:
-    is_run = (folder / LOCK).exists() or ((folder / "plan.json").exists() and (folder / "rollouts").exists())
-    return is_run or (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
+    return RunFolder(folder).is_ours() or (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()

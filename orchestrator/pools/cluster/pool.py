@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from pairsweep.orchestrator.driver.pool import Event, Finished, Halted, Voided
 from pairsweep.orchestrator.errors import Stopped
-from pairsweep.orchestrator.pools.cluster.address import MAX_CLUSTER_WORKERS
+from pairsweep.orchestrator.pools.address import MAX_CLUSTER_WORKERS
 from pairsweep.orchestrator.pools.cluster.join import connected
 from pairsweep.orchestrator.pools.cluster.needs import Needs
 from pairsweep.orchestrator.pools.cluster.node import FROZEN_AFTER, Node

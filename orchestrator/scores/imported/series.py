@@ -1,16 +1,17 @@
 """The long form, split into the series that a report compares."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.plan.pairings import Entrant, pair_lanes
 from pairsweep.orchestrator.scores.imported.long_form import LongForm
 from pairsweep.orchestrator.scores.imported.sheet import quoted
-from pairsweep.orchestrator.scores.model import Counter, Series
+from pairsweep.orchestrator.scores.model import Counter, Series, with_pairings
 from pairsweep.orchestrator.text import listing
 from pairsweep.workers.spec.text import counted
 
@@ -52,7 +53,10 @@ def split_series(form: LongForm, baseline: str) -> list[Series]:
             )
         )
     series = _with_steps(series, form, groups)
-    return list(_beside_baseline(series, baseline)) if "lane" in form.labels else series
+    if "lane" not in form.labels:
+        return series
+    entrants = [Entrant(one.policy == baseline, one.checkpoint, (one.problem, one.budget)) for one in series]
+    return with_pairings(series, pair_lanes(entrants))
 
 
 def _label(form: LongForm, role: str, row: int) -> str | None:
@@ -151,13 +155,3 @@ def _steps(names: Sequence[str]) -> Sequence[int | None] | None:
     else:
         return None
     return steps if len(set(steps)) == len(set(names)) else None
-
-
-def _beside_baseline(series: Sequence[Series], baseline: str) -> Iterator[Series]:
-    """A timed run repeats its baseline at the head of each block, and a candidate is paired with its own block's."""
-    latest: dict[tuple[str | None, str | None], Series] = {}
-    for one in series:
-        if one.policy == baseline and not one.checkpoint:
-            latest[one.problem, one.budget] = one
-        beside = None if one.policy == baseline or one.checkpoint else latest.get((one.problem, one.budget))
-        yield replace(one, against=beside)

@@ -1,0 +1,36 @@
+"""Writing a run's rollouts as one table."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from pairsweep.orchestrator.actions.report import report_run
+from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.scores.from_run import terms
+from pairsweep.orchestrator.store.export import wide_rows, with_terms, write_table
+from pairsweep.orchestrator.store.files import replacing
+from pairsweep.orchestrator.store.run import Run
+
+
+def export_run(run: Run, file: Path) -> int:
+    """Write Parquet or CSV, as the file's name says. Returns the number of rows."""
+    suffix = file.suffix.lower()
+    if suffix not in (".parquet", ".csv"):
+        raise BadInput(f"{file}: the name must end in .parquet or .csv.")
+    if file.resolve().is_relative_to(run.folder.rollouts.resolve()):
+        raise BadInput(f"{file}: {run.folder.rollouts} must hold only the run's partitions. Choose another folder.")
+    rows = with_terms(wide_rows(run.folder), _exported_terms(run))
+    try:
+        with replacing(file, durable=False) as sink:
+            return write_table(rows, sink, "csv" if suffix == ".csv" else "parquet")
+    except OSError as error:
+        raise BadInput(f"cannot write {file}: {error.strerror or error}.") from None
+
+
+def _exported_terms(run: Run) -> str:
+    found = terms(run.plan)
+    # Only the ledger can tell that a holdout which began fresh is spent after all.
+    if run.plan.look.holdout == "fresh" or run.plan.tasks.seed_set == "adversarial":
+        report = report_run(run)
+        found["withheld"] = report.withheld if report.complete else None
+    return json.dumps(found, default=asdict)

@@ -1,0 +1,34 @@
+"""Who is paired with whom. A plan stores the answer, and an export's lanes get it from here too."""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+
+class Entrant(NamedTuple):
+    """What pairing needs to know of a lane."""
+
+    is_baseline: bool
+    checkpoint: str | None
+    # Its problem and budget.
+    setting: Hashable
+
+
+def pair_lanes(lanes: Sequence[Entrant]) -> list[int | None]:
+    """For each lane, find the baseline's lane that it is compared with, seed by seed.
+
+    A timed plan repeats its baseline at the head of every block, so that is the nearest one before it in
+    the same setting. Failing that, it is the first one after. The baseline's own lanes have none. Nor has
+    any lane if the baseline is a family of checkpoints: then whole families are compared.
+    """
+    baselines = [index for index, lane in enumerate(lanes) if lane.is_baseline]
+    if len({lanes[index].checkpoint for index in baselines}) > 1:
+        return [None] * len(lanes)
+    nearest = {lanes[index].setting: index for index in reversed(baselines)}
+    pairings: list[int | None] = []
+    for index, lane in enumerate(lanes):
+        if lane.is_baseline:
+            nearest[lane.setting] = index
+            pairings.append(None)
+        else:
+            pairings.append(nearest.get(lane.setting))
+    return pairings
