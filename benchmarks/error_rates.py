@@ -7,12 +7,13 @@ import argparse
 
 import numpy as np
 
-from pairsweep.stats.aggregates import AGGREGATES, aggregate, compare_aggregates
+from pairsweep.stats.aggregates import AGGREGATES, aggregate
 from pairsweep.stats.bootstrap import Bootstrap
+from pairsweep.stats.compare import compare, compare_scores
+from pairsweep.stats.designs import Design, TaskScores
 from pairsweep.stats.grid import find_leaders
-from pairsweep.stats.paired import compare_scores
+from pairsweep.stats.scores import Rules
 from pairsweep.stats.size import detectable_difference, sample_size
-from pairsweep.stats.training import compare_training_runs
 
 # Differences with a true mean of 0. A long left tail is the hard case for a false "better".
 NOISE = {
@@ -52,7 +53,10 @@ def false_better_binary(rate, n, trials):
 
     def trial(rng):
         scores = rng.random((2, n)) < rate
-        results = compare_scores(*scores), compare_training_runs(*scores, shared_seeds=False)
+        results = (
+            compare_scores(*scores),
+            compare([TaskScores(scores[:1] * 1.0, scores[1:] * 1.0)], Design.GROUPS, Rules()),
+        )
         return [result.verdict == "better" for result in results]
 
     return shares(trial, trials)
@@ -79,7 +83,7 @@ def training_coverage(runs, run_sd, trained_baseline, trials, seeds=200):
 
         old, new = policy(runs, run_sd) if trained_baseline else policy(1, 0), policy(runs, run_sd)
         naive = compare_scores(old.mean(axis=0), new.mean(axis=0))
-        return covers(naive.interval, 0), covers(compare_training_runs(old, new).interval, 0)
+        return covers(naive.interval, 0), covers(compare([TaskScores(old, new)], Design.CROSSED, Rules()).interval, 0)
 
     return shares(trial, trials)
 
@@ -139,7 +143,9 @@ def false_on_tasks(tasks, units, shared_seeds, trials):
         old, new = (
             np.array(task_scores(rng, [units] * tasks)) * rng.lognormal(0, 0.5 * shared_seeds, units) for _ in range(2)
         )
-        return [compare_aggregates(old, new, bootstrap=bootstrap).verdict != "inconclusive"]
+        scores = [TaskScores([ours], [theirs]) for ours, theirs in zip(old, new, strict=True)]
+        design = Design.TASK_PAIRS if shared_seeds else Design.TASK_GROUPS
+        return [compare(scores, design, Rules(), statistic="iqm", bootstrap=bootstrap).verdict != "inconclusive"]
 
     return shares(trial, trials)
 

@@ -14,10 +14,10 @@ import numpy as np
 from pairsweep.stats.bootstrap import Bootstrap, Draws, can_resample, everything
 from pairsweep.stats.describe import Estimate
 from pairsweep.stats.intervals import as_interval, moments, satterthwaite, sign_test_agrees, t_quantile
-from pairsweep.stats.paired import compare_pairs
-from pairsweep.stats.scores import Floats, Objective, Rules, ScoresLike, as_pairs, as_scores, finished
-from pairsweep.stats.unpaired import compare_groups
-from pairsweep.stats.verdict import Comparison, conclude, objection
+from pairsweep.stats.paired import estimate_pairs
+from pairsweep.stats.scores import Floats, Rules, ScoresLike, as_pairs, as_scores, finished
+from pairsweep.stats.unpaired import estimate_groups
+from pairsweep.stats.verdict import Comparison
 
 Aggregate = Literal["iqm", "mean", "median", "optimality_gap"]
 AGGREGATES: tuple[Aggregate, ...] = get_args(Aggregate)
@@ -44,48 +44,25 @@ def aggregate(
     }
 
 
-def compare_aggregates(
-    baseline: Sequence[ScoresLike],
-    candidate: Sequence[ScoresLike],
-    objective: Objective = "max",
-    *,
-    statistic: Aggregate = "iqm",
-    margin: float | None = None,
-    failure_score: float | None = None,
-    alpha: float = 0.05,
-    family: int = 1,
-    bootstrap: Bootstrap = DEFAULT,
+def estimate_aggregate(
+    baseline: list[Floats], candidate: list[Floats], rules: Rules, statistic: Aggregate, bootstrap: Bootstrap
 ) -> Comparison:
-    """The verdict on the difference in one aggregate, which is the result's `mean_diff`.
+    """Estimate the difference in one aggregate, which is the result's `mean_diff`. There is no `stderr`.
 
-    Failures follow the rules of `compare_scores`, over all tasks together; `failure_score` is a normalised
-    score. A side with one value for every task is taken as a fixed reference. There is no `stderr`.
-    Over single rollouts the IQM ignores the worst quarter, disasters too: prefer "mean" for shared seeds.
+    A side with one value for every task is taken as a fixed reference. Over single rollouts the IQM ignores
+    the worst quarter, disasters too: prefer "mean" for shared seeds.
     """
-    rules = Rules(objective, margin, failure_score, "absolute", alpha, family)
-    if statistic not in AGGREGATES:
-        raise ValueError(f"statistic must be one of {', '.join(AGGREGATES)}, not {statistic!r}")
-    if statistic == "optimality_gap" and objective == "min":
-        raise ValueError("the optimality gap needs scores normalised so that higher is better")
-    check_same_tasks(baseline, candidate)
-    old, new = ([as_scores(task, "each task") for task in side] for side in (baseline, candidate))
-    paired = bootstrap.shared_seeds
-    if paired:
-        for pair in zip(old, new, strict=True):
-            as_pairs(*pair)
-        pooled = compare_pairs(np.concatenate(old), np.concatenate(new), rules)
+    if bootstrap.shared_seeds:
+        pooled = estimate_pairs(np.concatenate(baseline), np.concatenate(candidate), rules)
     else:
-        pooled = compare_groups([np.concatenate(old)], [np.concatenate(new)], rules)
-    rewarded = any(
-        rules.rewards_failing(np.isnan(own) if paired else np.isnan(own).any(), other)
-        for own, other in zip(old + new, new + old, strict=True)
+        pooled = estimate_groups([np.concatenate(baseline)], [np.concatenate(candidate)], rules)
+    counts = replace(
+        pooled, mean_diff=None, stderr=None, t_interval=None, interval=None, method="none", reason="", binary=False
     )
-    old, new = _usable_tasks([rules.fill(task) for task in old], [rules.fill(task) for task in new], paired)
-    estimate = replace(pooled, mean_diff=None, stderr=None, t_interval=None, interval=None, method="none", reason="")
-    if all(len(task) for task in old + new):
-        estimate = _estimate(estimate, old, new, statistic, bootstrap)
-    result = conclude(estimate, objection=objection(rules, rewarded), left_out=failure_score is None)
-    return replace(result, binary=False)
+    old, new = _usable_tasks(baseline, candidate, bootstrap.shared_seeds)
+    if not all(len(task) for task in old + new):
+        return counts
+    return _estimate(counts, old, new, statistic, bootstrap)
 
 
 def check_same_tasks(baseline: Sequence[ScoresLike], candidate: Sequence[ScoresLike]) -> None:

@@ -1,11 +1,12 @@
 """The seeded stratified bootstrap over several tasks, in chunks that fit a cache."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pairsweep.stats.describe import Estimate
 from pairsweep.stats.scores import Floats, Rules
 
 Draws = list[NDArray[np.intp]]  # for each task, the positions drawn: one column a resample
@@ -13,6 +14,8 @@ Statistic = Callable[..., Floats]  # from each side's Draws to one row a figure,
 
 CHUNK = 1 << 18
 MAX_RESAMPLES = 1_000_000
+# The bootstrap's work is bounded by this many scores a policy.
+_MOST_RESAMPLED = 20_000
 
 
 @dataclass(frozen=True)
@@ -84,3 +87,23 @@ def share_below(ranks: NDArray[np.intp], drawn: NDArray[np.intp]) -> Floats:
     rows, width = len(ranks) + 1, drawn.shape[1]
     cells = ((ranks + 1) * width)[drawn] + np.arange(width)
     return np.bincount(cells.ravel(), minlength=rows * width).reshape(rows, width).cumsum(axis=0) / len(drawn)
+
+
+def thinning(tasks: list[Floats]) -> int:
+    """One in how many scores to resample. Every task keeps at least 200."""
+    return max(1, min(sum(map(len, tasks)) // _MOST_RESAMPLED + 1, min(map(len, tasks)) // 200))
+
+
+def estimate_thinned(
+    estimate: Callable[..., Sequence[Estimate]], how: Bootstrap, *sides: list[Floats]
+) -> list[Estimate]:
+    """Estimate from all the scores. Of very many, intervals are an evenly spaced part's, narrowed to the whole n."""
+    step = min(map(thinning, sides))
+    rough = estimate(how, *([task[::step] for task in side] for side in sides))
+    if step == 1:
+        return list(rough)
+    found = []
+    for part, whole in zip(rough, estimate(replace(how, resamples=0), *sides), strict=True):
+        ends = [whole.value + (end - part.value) / step**0.5 for end in part.interval or ()]
+        found.append(Estimate(whole.value, (ends[0], ends[1]) if ends else None))
+    return found

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from pairsweep.stats.paired import compare_pairs
+from pairsweep.stats.compare import compare_pairs
 from pairsweep.stats.scores import ScoresLike, as_pairs
 from pairsweep.stats.verdict import Comparison
 
@@ -18,6 +18,12 @@ class Leaders:
     """Those that can win and cannot be separated from the best: itself first, then by mean difference."""
 
 
+def ranking(comparisons: Sequence[Comparison]) -> list[int]:
+    """The positions of the candidates that can win, the best first."""
+    eligible = [index for index, comparison in enumerate(comparisons) if comparison.can_win]
+    return sorted(eligible, key=lambda index: -(comparisons[index].mean_diff or 0))
+
+
 def find_leaders(scores: Sequence[ScoresLike], comparisons: Sequence[Comparison]) -> Leaders:
     """Find the leaders from each candidate's scores, on the same seeds, and its comparison with the baseline.
 
@@ -26,10 +32,10 @@ def find_leaders(scores: Sequence[ScoresLike], comparisons: Sequence[Comparison]
     """
     if len(scores) != len(comparisons):
         raise ValueError(f"there are scores for {len(scores)} candidates, but {len(comparisons)} comparisons")
-    eligible = [index for index, comparison in enumerate(comparisons) if comparison.can_win]
+    eligible = ranking(comparisons)
     if not eligible:
         return Leaders(None, ())
-    best, *others = sorted(eligible, key=lambda index: -(comparisons[index].mean_diff or 0))
+    best, *others = eligible
     pairs = max(1, len(scores) * (len(scores) - 1) // 2)
     rules, lead = replace(comparisons[best].rules, margin=None, family=pairs), scores[best]
     tied = [i for i in others if compare_pairs(*as_pairs(lead, scores[i]), rules).verdict != "worse"]

@@ -103,25 +103,14 @@ def is_binary(*sides: Floats) -> bool:
     return all(((part == 0) | (part == 1) | np.isnan(part)).all() for part in parts)
 
 
-def differences(
-    baseline: ScoresLike,
-    candidate: ScoresLike,
-    objective: Objective = "max",
-    *,
-    failure_score: float | None = None,
-    scale: Scale = "absolute",
-) -> Floats:
+def oriented(baseline: Floats, candidate: Floats, rules: Rules) -> Floats:
     """One difference a seed: positive where the candidate is better, NaN where the pair is unusable.
 
     A failed rollout takes `failure_score`. Without one its pair is unusable, except on the relative scale,
     (c - b) / max(|c|, |b|), where it is the worst result: -1, or -2 if the scores given have both signs,
     and a tie if both sides failed. On the log scale a score that is not positive makes its pair unusable.
+    The arrays may broadcast against each other.
     """
-    return oriented(*as_pairs(baseline, candidate), Rules(objective, None, failure_score, scale))
-
-
-def oriented(baseline: Floats, candidate: Floats, rules: Rules) -> Floats:
-    """`differences` for checked arrays, which may broadcast against each other."""
     old, new = rules.fill(baseline), rules.fill(candidate)
     first, second = (new, old) if rules.sign > 0 else (old, new)
     with np.errstate(all="ignore"):

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from pairsweep.stats.intervals import Numbers, hull, moments
+from pairsweep.stats.designs import TaskScores, stacked
+from pairsweep.stats.intervals import Numbers, hull, moments, t_quantile
 from pairsweep.stats.rates import tango
-from pairsweep.stats.scores import Floats, Rules, ScoresLike, as_scores, finished
+from pairsweep.stats.scores import Floats, Rules, ScoresLike, as_scores, finished, oriented
+from pairsweep.stats.training import run_means
 from pairsweep.stats.verdict import Comparison
 
 MAX_SEEDS = 10**9
@@ -165,3 +167,25 @@ def _search(power_at: Callable[[int], float], start: int, goal: float) -> tuple[
         else:
             low = middle
     return high, reached
+
+
+def training_variance(task: TaskScores, rules: Rules) -> float:
+    """The variance of a task's mean difference that one training run a side would bring."""
+    old = stacked(task.baseline)
+    new = stacked(task.candidate)
+    by_old_run = [oriented(run, new, rules).mean(axis=0) for run in old]
+    by_new_run = [oriented(old, run, rules).mean(axis=0) for run in new]
+    means = (finished(run_means(side)) for side in (by_old_run, by_new_run))
+    return sum(float(np.var(side, ddof=1)) for side in means if len(side) > 1)
+
+
+def training_runs_needed(variance: float, difference: float, power: float, level: float) -> int:
+    """The training runs a side with which a t test finds `difference`, if one a side brings `variance`."""
+
+    def needed(runs: int) -> float:
+        return variance * ((t_quantile(runs - 1, level) + t_quantile(runs - 1, 2 * (1 - power))) / difference) ** 2
+
+    runs = max(2, int(needed(10**9)))
+    while runs < needed(runs) and runs < 10**6:
+        runs += 1
+    return runs

@@ -1,4 +1,4 @@
-"""Compare two policies whose scores share no seeds."""
+"""The estimate from scores that share no seeds."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,34 +8,7 @@ import numpy as np
 from pairsweep.stats.intervals import moments, welch
 from pairsweep.stats.rates import newcombe
 from pairsweep.stats.scores import Floats, Rules, finished, is_binary
-from pairsweep.stats.verdict import Comparison, conclude, objection
-
-
-def compare_groups(baseline: Sequence[Floats], candidate: Sequence[Floats], rules: Rules) -> Comparison:
-    """Welch's interval, or Newcombe's for 0/1. A side's units are its groups' means, or its only group's scores.
-
-    No failure can be matched with one on the other side, so each counts as that side's alone.
-    """
-    if rules.scale == "relative":
-        raise ValueError('the relative scale needs scores paired by seed: use "log" or "absolute"')
-    old, new = np.concatenate(baseline), np.concatenate(candidate)
-    if not len(old) or not len(new):
-        raise ValueError(f"{'candidate' if len(old) else 'baseline'} is empty: give at least one score")
-    old_failed, new_failed = int(np.isnan(old).sum()), int(np.isnan(new).sum())
-    left_out = rules.failure_score is None
-    rates = None
-    if left_out and old_failed + new_failed:
-        flags = ([np.isnan(group).astype(float) for group in side] for side in (baseline, candidate))
-        rates = _estimate(next(flags), next(flags), Rules(alpha=rules.alpha, family=rules.family)).interval
-    estimate = replace(
-        _estimate(baseline, candidate, rules),
-        candidate_only_failed=new_failed,
-        baseline_only_failed=old_failed,
-        failure_interval=rates,
-    )
-    rewarded = rules.rewards_failing(np.isnan(new).any(), old)
-    rewarded |= rules.rewards_failing(np.isnan(old).any(), new)
-    return conclude(estimate, objection=objection(rules, rewarded, old, new), left_out=left_out)
+from pairsweep.stats.verdict import Comparison
 
 
 def _units(groups: Sequence[Floats], rules: Rules) -> Floats:
@@ -45,7 +18,10 @@ def _units(groups: Sequence[Floats], rules: Rules) -> Floats:
     return usable[0] if len(usable) == 1 else np.array([moments(group).mean for group in usable if len(group)])
 
 
-def _estimate(baseline: Sequence[Floats], candidate: Sequence[Floats], rules: Rules) -> Comparison:
+def estimate_groups(baseline: Sequence[Floats], candidate: Sequence[Floats], rules: Rules) -> Comparison:
+    """Welch's interval, or Newcombe's for 0/1. A side's units are its groups' means, or its only group's scores."""
+    if rules.scale == "relative":
+        raise ValueError('the relative scale needs scores paired by seed: use "log" or "absolute"')
     old, new = _units(baseline, rules), _units(candidate, rules)
     n = min(len(old), len(new))
     if not n:

@@ -1,11 +1,10 @@
-"""The result of a comparison, and the one rule that turns an estimate and its failures into a verdict."""
+"""The result of a comparison."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from pairsweep.stats.intervals import Interval
-from pairsweep.stats.scores import Floats, Rules
+from pairsweep.stats.scores import Rules
 
 Verdict = Literal["better", "worse", "inconclusive", "equivalent", "withheld"]
 Gate = Literal["better", "no-worse"]
@@ -78,75 +77,3 @@ class Comparison:
     def __repr__(self) -> str:
         shown = ("verdict", "n", "mean_diff", "stderr", "interval", "method", "reason")
         return f"Comparison({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
-
-
-def read_interval(interval: Interval | None, rules: Rules) -> tuple[Verdict, str]:
-    """The verdict that an interval gives, and why."""
-    if interval is None:
-        return "inconclusive", "There are too few results for an interval."
-    low, high = interval
-    name = f"The {100 * (1 - rules.alpha):g}% interval"
-    if rules.family > 1:
-        name += f", simultaneous over {rules.family} comparisons,"
-    if rules.margin is not None and -rules.margin < low and high < rules.margin:
-        return "equivalent", f"{name} lies inside the margin of ±{rules.margin:g}."
-    if low > 0:
-        return "better", f"{name} lies above 0."
-    if high < 0:
-        return "worse", f"{name} lies below 0."
-    return "inconclusive", f"{name} contains 0, which does not show that the two are equal."
-
-
-def objection(rules: Rules, rewards_failing: bool, *sides: Floats) -> str:
-    """Why these scores allow no verdict under the rules; empty when they do."""
-    if rewards_failing:
-        return (
-            f"failure_score = {rules.failure_score:g} beats a score that the other side really got, so it "
-            f"rewards failing. Set it {'below' if rules.sign > 0 else 'above'} every real score."
-        )
-    if rules.scale == "log" and any((rules.fill(side) <= 0).any() for side in sides):
-        return "The log scale needs positive scores, and some are zero or negative. Use the relative scale."
-    return ""
-
-
-def conclude(estimate: Comparison, *, objection: str = "", left_out: bool = False) -> Comparison:
-    """Add the verdict to an estimate, whose own `reason` is kept as a note.
-
-    `left_out` says that failures have no score and are missing from the estimate.
-    """
-    verdict, reason = read_interval(estimate.interval, estimate.rules)
-    if estimate.identical:
-        reason = "The scores are identical on every seed; is it the same code?"
-    new, old = (estimate.candidate_only_failed, estimate.baseline_only_failed) if left_out else (0, 0)
-    overturn = None
-    if estimate.paired and estimate.mean_diff and new + old:
-        needed = -estimate.mean_diff * (estimate.n / (new + old))
-        overturn = needed if math.isfinite(needed) else None
-
-    if estimate.failure_interval and estimate.failure_interval[0] > 0:
-        verdict, reason = "worse", f"The candidate fails significantly more often. {_failed(estimate)}"
-    elif objection:
-        verdict, reason = "withheld", objection
-    elif (new and verdict != "worse") or (old and verdict == "worse"):
-        verdict, reason = "withheld", f"{_failed(estimate)} The estimate leaves those out."
-        if overturn is not None:
-            reason += f" A mean difference of {overturn:+.4g} there would cancel it."
-        reason += " Set failure_score to what a failure is worth."
-    elif estimate.mean_diff is None:
-        verdict, reason = "withheld", "There are no finished rollouts to compare."
-    elif new or old:
-        reason += f" {_failed(estimate)} The estimate leaves those out."
-    return replace(
-        estimate,
-        verdict=verdict,
-        reason=f"{reason} {estimate.reason}".strip(),
-        overturn=overturn,
-        can_win=estimate.mean_diff is not None and not objection and not new,
-    )
-
-
-def _failed(estimate: Comparison) -> str:
-    counts = {"candidate": estimate.candidate_only_failed, "baseline": estimate.baseline_only_failed}
-    verb, unit = ("alone failed on", "seed") if estimate.paired else ("failed", "rollout")
-    sides = [f"{side} {verb} {count:,} {unit}{'s' * (count > 1)}" for side, count in counts.items() if count]
-    return f"The {', and the '.join(sides)}."

@@ -1,32 +1,29 @@
-"""A run's failed and worst seeds, and adding them to the sweep file's adversarial set."""
+"""Keeping a run's failed and worst seeds, as the sweep file's adversarial set."""
 
-import codecs
 import os
-import re
-import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
 
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.plan import seeds
+from pairsweep.orchestrator.protocol.looks import fresh_advice
 from pairsweep.orchestrator.protocol.winner import named_candidates
 from pairsweep.orchestrator.report.model import ReportOptions
 from pairsweep.orchestrator.report.normaliser import Normaliser
+from pairsweep.orchestrator.scores.from_run import read_run
 from pairsweep.orchestrator.scores.model import Scores
-from pairsweep.orchestrator.scores.sides import gather, matches
-from pairsweep.orchestrator.store.files import replace_file
-from pairsweep.orchestrator.sweep.load import load_sweep, parse_sweep
-from pairsweep.orchestrator.sweep.schema import SeedSet
+from pairsweep.orchestrator.scores.sides import baselines_among, gather, pair_up
+from pairsweep.orchestrator.store.ledger import read_ledger
+from pairsweep.orchestrator.store.run import Run
+from pairsweep.orchestrator.sweep.editing import MAX_LISTED, NAME, add_seeds
+from pairsweep.orchestrator.sweep.load import load_sweep
+from pairsweep.orchestrator.text import command, listing
 from pairsweep.stats.describe import worst_pairs
 from pairsweep.stats.scores import finished
 from pairsweep.workers.spec.job import Policy
-
-NAME = "adversarial"
-MAX_LISTED = 10_000
+from pairsweep.workers.spec.text import counted
 
 
 def failed_seeds(source: Scores, names: Iterable[str]) -> list[int]:
@@ -41,12 +38,12 @@ def worst_seeds(source: Scores, policies: list[Policy], policy: str | None, coun
     """The candidates' largest losses to the baseline, or a lone policy's worst scores. The worst comes first."""
     names, rules = named_candidates(policies, source.baseline, policy), source.rules
     sides, problems = gather(source.series, source.baseline), Normaliser(source, ReportOptions())
-    baselines = {side.budget: side for side in sides if side.policy == source.baseline}
+    baselines = baselines_among(sides, source.baseline)
     losses = [
-        (match.candidate[0], match.differences(rules) / problems.span(match.candidate[0].problem))
+        (match.candidate[0], problems.differences(match))
         for side in sides
         if side.policy in names
-        for match in matches(baselines[side.budget], side)
+        for match in pair_up(baselines[side.budget], side)
     ]
     for series in (series for side in sides for series in side.headline if not names):
         if len(scored := finished(series.scores)):
@@ -60,65 +57,40 @@ def worst_seeds(source: Scores, policies: list[Policy], policy: str | None, coun
     return list(dict.fromkeys(seed for _, seed in sorted(found)))[:count]
 
 
-def add_seeds(path: Path, seeds: list[int], params: dict[str, Any]) -> list[int]:
-    """Add to the adversarial set of the sweep file at `path`, changing nothing else. Returns those that were new."""
-    sweep = load_sweep(path)
-    before = sweep.seeds.get(NAME)
-    if before and before.values and before.params != params:
-        raise BadInput(
-            f"{path}: seeds.{NAME} has other params than the run's seeds had, so these cases would not recur."
-        )
-    known = before.values if before else []
-    if not (new := [seed for seed in seeds if seed not in known]):
-        return []
-    if len(known) + len(new) > MAX_LISTED:
-        raise BadInput(f"{path}: seeds.{NAME} would have {len(known) + len(new):,} seeds. The limit is {MAX_LISTED:,}.")
-    after = SeedSet(seeds=[*known, *new], params=params)
-
-    data = path.read_bytes()
-    text = data.decode("utf-8-sig")
-    windows = 0 < text.count("\r\n") == text.count("\n")
-    try:
-        text = _edited(text.replace("\r\n", "\n") if windows else text, before, after)
-        result = parse_sweep(tomllib.loads(text), str(path))
-    except (ValueError, TypeError, TOMLKitError, BadInput):
-        result = None
-    if result != sweep.model_copy(update={"seeds": sweep.seeds | {NAME: after}}):
-        raise BadInput(f"{path} is laid out in a way that cannot be edited safely. Add these to seeds.{NAME}: {new}")
-    mark = codecs.BOM_UTF8 * data.startswith(codecs.BOM_UTF8)
-    real = Path(os.path.realpath(path))
-    try:
-        with open(real, "r+b"):  # a file that may not be written is not replaced either
-            mode = real.stat().st_mode
-        replace_file(real, mark + (text.replace("\n", "\r\n") if windows else text).encode())
-        real.chmod(mode)
-    except OSError as error:
-        raise BadInput(f"cannot write {path}: {error.strerror}.") from None
-    return new
-
-
-def _edited(text: str, before: SeedSet | None, after: SeedSet) -> str:
-    sets = tomllib.loads(text)["seeds"]
-    if not isinstance(sets, dict) or sets.keys() & SeedSet.model_fields.keys():
-        text = _named_tuning(text)
-    document: Any = tomlkit.parse(text)
-    sets = document["seeds"]
-    if before and before.seeds is not None and before.params == after.params:
-        listed = sets[NAME]["seeds"] if isinstance(sets[NAME], dict) else sets[NAME]
-        listed.extend(after.values[len(before.seeds) :])
-    elif after.params:
-        table = tomlkit.inline_table()
-        table.update(seeds=after.seeds, params=after.params)
-        sets[NAME] = table
+def keep_hard_seeds(run: Run, policy: str | None, *, worst: int, failed: int) -> list[str]:
+    """Add at most so many of the run's worst and failed seeds to its sweep file. Returns the lines that say so."""
+    plan = run.plan
+    source = read_run(run)
+    policies = plan.tasks.policies
+    names = named_candidates(policies, source.baseline, policy) if policy else [one.name for one in policies]
+    failures = failed_seeds(source, names)
+    chosen = list(dict.fromkeys(failures[:failed] + worst_seeds(source, policies, policy, worst)))
+    if not chosen:
+        return [f"{run.path} has no {'' if failures else 'failed or '}losing seeds to add."]
+    if not plan.sweep_file:
+        raise BadInput(f"{run.path} has no sweep file to add to. In one, this goes under [seeds]:\n  {NAME} = {chosen}")
+    path = run.home / plan.sweep_file
+    _refuse_holdout_seeds(run, path, chosen)
+    added = add_seeds(path, chosen, plan.tasks.seeds.params)
+    shown = os.path.relpath(path)
+    if added:
+        kinds = f"{len(set(added) & set(failures)):,} failed, {len(set(added) - set(failures)):,} worst"
+        lines = [f"Added {counted(len(added), 'seed')} ({kinds}) to {shown}: {listing(list(map(str, added)), 10)}."]
+        if plan.look.holdout:
+            lines.append("They come from a holdout that has been retired.")
     else:
-        sets[NAME] = after.seeds
-    return tomlkit.dumps(document)
+        lines = [f"The adversarial set of {shown} has these seeds already."]
+    if len(failures) > failed:
+        lines.append(
+            f"Of {counted(len(failures), 'failed seed')} the first {failed:,} were taken: --failed takes more."
+        )
+    return [*lines, f"To run them:\n  {command('run', shown, '--seeds', NAME)}"]
 
 
-def _named_tuning(text: str) -> str:
-    """The one set without a name becomes `seeds.tuning` where it stands. tomlkit would move it from its comments."""
-    for start, after in ((r"\[ *seeds", r" *[.\]]"), ("seeds", r" *\."), ("seeds", r"[ \t]*=")):
-        text, count = re.subn(rf"(?m)^[ \t]*{start}(?={after})", r"\g<0>.tuning", text, count=int("=" in after))
-        if count:
-            break
-    return text
+def _refuse_holdout_seeds(run: Run, path: Path, chosen: list[int]) -> None:
+    spans = seeds.union((seed, seed) for seed in chosen)
+    for name, seed_set in load_sweep(path).seeds.items():
+        if seeds.is_holdout(name) and (both := seeds.shared(spans, seeds.spans_of(seed_set))):
+            why = f"{path}: seeds.{name} has {seeds.spelled(both)}, and a holdout shares no seed with another set."
+            advice = fresh_advice(run.plan.sweep, run.plan.sweep_file, name, seed_set, read_ledger(run.home))
+            raise BadInput(f"{why} Retire it, then try again. {advice}")

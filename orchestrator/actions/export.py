@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pairsweep.orchestrator.actions.report import report_run
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.files import replacing
 from pairsweep.orchestrator.scores.from_run import terms
 from pairsweep.orchestrator.store.export import wide_rows, with_terms, write_table
-from pairsweep.orchestrator.store.files import replacing
 from pairsweep.orchestrator.store.run import Run
 
 

@@ -13,14 +13,14 @@ from pairsweep.orchestrator.protocol.winner import named_candidates
 from pairsweep.orchestrator.report.model import ReportOptions
 from pairsweep.orchestrator.report.normaliser import Normaliser
 from pairsweep.orchestrator.scores.from_run import read_run
-from pairsweep.orchestrator.scores.sides import Pairs, gather, matches
+from pairsweep.orchestrator.scores.model import Scores, Series
+from pairsweep.orchestrator.scores.sides import Pairs, Side, baselines_among, gather, pair_up
 from pairsweep.orchestrator.store.ledger import read_ledger
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.sweep.schema import SeedSet
 from pairsweep.orchestrator.text import command
-from pairsweep.stats.intervals import t_quantile
 from pairsweep.stats.scores import Floats, finished, is_binary
-from pairsweep.stats.size import sample_size
+from pairsweep.stats.size import sample_size, training_runs_needed, training_variance
 
 
 @dataclass(frozen=True)
@@ -63,45 +63,42 @@ def pilot_request(request: Request, policy: str | None, size: int) -> Request:
     return replace(request, sweep=sweep, seed_set=seeds.PILOT, keep=lambda own: not policy or own.name in keep)
 
 
+@dataclass(frozen=True)
+class _Pilot:
+    """A candidate against the baseline, with a difference for each seed, averaged over the problems."""
+
+    side: Side
+    paired: list[Pairs]
+    differences: Floats
+
+    @property
+    def noise(self) -> float:
+        usable = finished(self.differences)
+        return float(usable.std()) if len(usable) > 1 else -1
+
+
 def size_from(run: Run, difference: float, power: float, policy: str | None, workers: int | None) -> Sizing:
-    plan, source = run.plan, read_run(run)
-    if source.seed_set == "adversarial":
-        raise BadInput(f"{run.path} ran adversarial seeds, which are no sample. Give another run, or the sweep file.")
-    names = named_candidates(plan.tasks.policies, source.baseline, policy)
-    if not names:
-        raise BadInput(f"{run.path}: size needs a candidate to compare with the baseline.")
-    sides, problems, rules = gather(source.series, source.baseline), Normaliser(source, ReportOptions()), source.rules
-    baselines = {side.budget: side for side in sides if side.policy == source.baseline}
+    source = read_run(run)
+    names = _candidates(run, policy)
+    rules = source.rules
+    problems = Normaliser(source, ReportOptions())
+    sides = gather(source.series, source.baseline)
+    baselines = baselines_among(sides, source.baseline)
     planned = [side for side in sides if not policy or side.policy in (source.baseline, *names)]
     family = len(planned) - len(baselines)
+    pilots = [_pilot(baselines[side.budget], side, problems) for side in sides if side.policy in names]
+    pilot = max(pilots, key=lambda one: one.noise)
 
-    options = []
-    for side in (side for side in sides if side.policy in names):
-        found = matches(baselines[side.budget], side)
-        each = [match.differences(rules) / problems.span(match.candidate[0].problem) for match in found]
-        by_seed = np.mean([own[: min(map(len, each))] for own in each], axis=0)  # an unfinished run's differ in length
-        usable = finished(by_seed)
-        options.append((float(usable.std()) if len(usable) > 1 else -1, side, found, by_seed))
-    _, side, found, by_seed = max(options, key=lambda option: option[0])
-    match = found[0]
-    rates = len(found) == 1 and rules.scale == "absolute"
-    rates = rates and is_binary(*(rules.fill(series.scores) for series in match.baseline + match.candidate))
-    if rates and abs(difference) > 1:
-        raise BadInput(f"--difference: success rates differ by at most 1, not {difference:g}. Write 5 points as 0.05.")
-    binary = rates and match.plain
-    spread = _training_variance(found, problems)
+    binary = _has_rates(pilot, source, difference) and pilot.paired[0].plain
+    spread = _training_variance(pilot, problems)
     # Seeds and training runs each get half of the variance that the difference can bear.
     target = difference / math.sqrt(2) if spread else difference
     try:
-        size = sample_size(by_seed, target, binary=binary, power=power, alpha=rules.alpha, family=family)
+        size = sample_size(pilot.differences, target, binary=binary, power=power, alpha=rules.alpha, family=family)
     except ValueError as error:
-        unfinished = sum(len(series.scores) for series in source.series) < plan.planned
-        mend = f" To finish the run:\n  {command('resume', run.path)}" * unfinished
-        raise BadInput(f"{run.path}: {side.policy} against {source.baseline}: {error}.{mend}") from None
-
+        raise _unsized(run, source, pilot, error) from None
     lanes = [series for side in planned for series in side.series]
-    ms = sum(float(np.nanmean(own.elapsed_ms)) for own in lanes if own.elapsed_ms is not None and len(own.scores))
-    workers = workers or plan.environment.workers or 1
+    workers = workers or run.plan.environment.workers or 1
     return Sizing(
         n=size.n,
         difference=difference,
@@ -109,39 +106,62 @@ def size_from(run: Run, difference: float, power: float, policy: str | None, wor
         alpha=rules.alpha,
         scale=rules.scale,
         baseline=source.baseline,
-        candidate=side.policy,
-        budget=side.budget,
+        candidate=pilot.side.policy,
+        budget=pilot.side.budget,
         comparisons=family,
-        training_runs=_training_runs(spread, target, power, rules.alpha / family) if spread else None,
+        training_runs=training_runs_needed(spread, target, power, rules.alpha / family) if spread else None,
         rollouts=size.n * len(lanes),
-        seconds=size.n * ms / 1e3 / workers,
+        seconds=size.n * _seconds_a_seed(lanes) / workers,
         workers=workers,
         run=str(run.path),
         pilot=size.pilot,
-        pilot_failed=len(by_seed) - size.pilot,
+        pilot_failed=len(pilot.differences) - size.pilot,
     )
 
 
-def _training_variance(found: list[Pairs], problems: Normaliser) -> float:
-    """The variance of the mean difference that one training run a side would bring."""
-    total, rules = 0.0, problems.source.rules
-    for match in found:
-        each: list[list[Floats]] = [
-            [Pairs([old], match.candidate, True).differences(rules) for old in match.baseline],
-            [Pairs(match.baseline, [new], True).differences(rules) for new in match.candidate],
-        ]
-        for side in each:
-            means = [own.mean() for run in side if len(own := finished(run))]
-            if len(means) > 1:
-                total += float(np.var(means, ddof=1)) / (problems.span(match.candidate[0].problem) * len(found)) ** 2
+def _candidates(run: Run, policy: str | None) -> list[str]:
+    if run.plan.tasks.seed_set == "adversarial":
+        raise BadInput(f"{run.path} ran adversarial seeds, which are no sample. Give another run, or the sweep file.")
+    names = named_candidates(run.plan.tasks.policies, run.plan.sweep.baseline, policy)
+    if not names:
+        raise BadInput(f"{run.path}: size needs a candidate to compare with the baseline.")
+    return names
+
+
+def _pilot(baseline: Side, candidate: Side, problems: Normaliser) -> _Pilot:
+    paired = pair_up(baseline, candidate)
+    each = [problems.differences(pairs) for pairs in paired]
+    shortest = min(map(len, each))  # an unfinished run's differ in length
+    return _Pilot(candidate, paired, np.mean([differences[:shortest] for differences in each], axis=0))
+
+
+def _has_rates(pilot: _Pilot, source: Scores, difference: float) -> bool:
+    """Whether the scores are successes and failures. Refuses a difference that rates cannot have."""
+    if len(pilot.paired) > 1 or source.rules.scale != "absolute":
+        return False
+    (pairs,) = pilot.paired
+    rates = is_binary(*(source.rules.fill(series.scores) for series in pairs.baseline + pairs.candidate))
+    if rates and abs(difference) > 1:
+        raise BadInput(f"--difference: success rates differ by at most 1, not {difference:g}. Write 5 points as 0.05.")
+    return rates
+
+
+def _training_variance(pilot: _Pilot, problems: Normaliser) -> float:
+    total = 0.0
+    for pairs, task in zip(pilot.paired, problems.tasks(pilot.paired), strict=True):
+        total += (
+            training_variance(task, problems.source.rules) / (problems.span(pairs.problem) * len(pilot.paired)) ** 2
+        )
     return total
 
 
-def _training_runs(variance: float, difference: float, power: float, level: float) -> int:
-    def needed(runs: int) -> float:
-        return variance * ((t_quantile(runs - 1, level) + t_quantile(runs - 1, 2 * (1 - power))) / difference) ** 2
+def _seconds_a_seed(lanes: list[Series]) -> float:
+    times = [lane.elapsed_ms for lane in lanes if lane.elapsed_ms is not None and len(lane.scores)]
+    return sum(float(np.nanmean(milliseconds)) for milliseconds in times) / 1e3
 
-    runs = max(2, int(needed(10**9)))
-    while runs < needed(runs) and runs < 10**6:
-        runs += 1
-    return runs
+
+def _unsized(run: Run, source: Scores, pilot: _Pilot, error: ValueError) -> BadInput:
+    text = f"{run.path}: {pilot.side.policy} against {source.baseline}: {error}."
+    if sum(len(series.scores) for series in source.series) < run.plan.planned:
+        text += f" To finish the run:\n  {command('resume', run.path)}"
+    return BadInput(text)

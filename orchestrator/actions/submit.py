@@ -14,11 +14,11 @@ from pydantic import TypeAdapter
 
 from pairsweep.orchestrator.actions.run import refuse_other_code
 from pairsweep.orchestrator.errors import BadInput, PairsweepError
+from pairsweep.orchestrator.files import replace_file
 from pairsweep.orchestrator.freeze.freeze import Request, freeze
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.pools.cluster.archive import pack
 from pairsweep.orchestrator.pools.cluster.manifest import Manifest, list_files
-from pairsweep.orchestrator.store.files import replace_file
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.ledger import LEDGER, merge_ledger
 from pairsweep.orchestrator.store.run import Run

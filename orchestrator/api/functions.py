@@ -12,8 +12,8 @@ import cloudpickle
 import numpy as np
 
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.files import replace_file
 from pairsweep.orchestrator.store.cache import cache_folder
-from pairsweep.orchestrator.store.files import replace_file
 from pairsweep.workers.spec.kinds import POLICY_KINDS, PROBLEM_TARGETS
 
 _TARGETS = {*PROBLEM_TARGETS, *(name for name, kind in POLICY_KINDS.items() if kind.imports_python)}

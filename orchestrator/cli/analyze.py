@@ -6,7 +6,6 @@ from typer import Argument, Option
 
 from pairsweep.orchestrator.cli import options as o
 from pairsweep.orchestrator.cli import report as r
-from pairsweep.orchestrator.errors import BadInput
 
 Objective = StrEnum("Objective", ["max", "min"])
 Scale = StrEnum("Scale", ["absolute", "relative", "log"])
@@ -72,9 +71,6 @@ def analyze(
     choices = {"seed_is": seed_is and seed_is.value, "decimal": decimal and decimal.value}
     hints = Hints(parse_columns(column or ()), ignore or (), paired=paired, **choices)  # type: ignore[arg-type]
     source = read_files(files, baseline, rules | words, hints, reference)
-    if require == o.Gate.no_worse and source.rules.margin is None:
-        raise BadInput("--require no-worse needs --margin: the largest loss that does not matter.")
-    if require and all(series.policy == source.baseline for series in source.series):
-        raise BadInput("--require needs a candidate to compare with the baseline.")
+    r.refuse_hopeless_gate(require, source.rules.margin, len({series.policy for series in source.series}), "--margin")
     built = build_report(source, ReportOptions(resamples, paper_bootstrap, plots=html is not None))
     r.show_report(built, json=json, markdown=markdown, html=html, detail=detail, require=require)

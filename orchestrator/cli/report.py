@@ -60,10 +60,14 @@ def check_formats(json: bool, markdown: bool, html: Path | None) -> None:
 
 
 def check_gate(sweep: "Sweep", require: o.Gate | None) -> None:
-    """Refuse a gate that no result could pass, before the run."""
-    if require == o.Gate.no_worse and sweep.margin is None:
-        raise BadInput("--require no-worse needs a margin: the largest loss that does not matter, like margin = 0.5.")
-    if require and len(sweep.policies) < 2:
+    refuse_hopeless_gate(require, sweep.margin, len(sweep.policies), "a margin, like margin = 0.5")
+
+
+def refuse_hopeless_gate(require: o.Gate | None, margin: float | None, policies: int, how_to_set: str) -> None:
+    """Refuse a gate that no result could pass, before any work."""
+    if require == o.Gate.no_worse and margin is None:
+        raise BadInput(f"--require no-worse needs {how_to_set}: the largest loss that does not matter.")
+    if require and policies < 2:
         raise BadInput("--require needs a candidate to compare with the baseline.")
 
 

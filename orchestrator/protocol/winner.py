@@ -9,6 +9,7 @@ from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.report.model import Report, ReportOptions
 from pairsweep.orchestrator.report.normaliser import Normaliser
 from pairsweep.orchestrator.scores.model import Scores, Series
+from pairsweep.stats.grid import ranking
 from pairsweep.stats.scores import Rules, finished
 from pairsweep.workers.spec.job import Policy
 from pairsweep.workers.spec.text import suggestion
@@ -69,8 +70,9 @@ def find_winner(report: Report, names: list[str]) -> str:
     if len(names) == 1:
         return names[0]
     last = report.comparisons[-1].budget
-    results = [own for own in report.comparisons if own.candidate in names and own.budget == last and own.can_win]
-    if not results:
+    results = [own for own in report.comparisons if own.candidate in names and own.budget == last]
+    order = ranking(results)
+    if not order:
         why = report.withheld or "Every candidate failed on some seed, or has no estimate."
         raise BadInput(f"{report.run} has no winner: name one with --policy. {why}")
-    return max(results, key=lambda result: result.mean_diff or 0).candidate
+    return results[order[0]].candidate

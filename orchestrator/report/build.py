@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 
-from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.report.comparisons import all_cases, compare_sides, judge
 from pairsweep.orchestrator.report.conclusion import conclusion
+from pairsweep.orchestrator.report.leaders import find_leaderboards
 from pairsweep.orchestrator.report.model import (
     BudgetStep,
-    CandidateResult,
-    Leaderboard,
+    Case,
     PolicyResult,
     Report,
     ReportOptions,
@@ -21,10 +20,9 @@ from pairsweep.orchestrator.report.normaliser import Normaliser
 from pairsweep.orchestrator.report.notes import find_notes
 from pairsweep.orchestrator.report.policies import describe_policy
 from pairsweep.orchestrator.scores.model import Scores
-from pairsweep.orchestrator.scores.sides import Side, gather, matches, same_seeds
-from pairsweep.stats.grid import find_leaders
+from pairsweep.orchestrator.scores.sides import Side, baselines_among, gather, pair_up
 from pairsweep.stats.scores import Rules
-from pairsweep.workers.spec.text import suggestion
+from pairsweep.workers.spec.job import Budget
 
 MOST_CASES = 20_000
 _CHOSEN = "Adversarial seeds were chosen, not sampled, so they give results case by case and no verdict."
@@ -33,28 +31,20 @@ _CHOSEN = "Adversarial seeds were chosen, not sampled, so they give results case
 # Scores near the limits of floating point give figures that are not finite, and those are shown as unknown.
 @np.errstate(all="ignore")
 def build_report(source: Scores, options: ReportOptions | None = None) -> Report:
-    sides, problems = gather(source.series, source.baseline), Normaliser(source, options or ReportOptions())
-    baselines = {side.budget: side for side in sides if side.policy == source.baseline}
-    if not baselines:
-        known = {side.policy: None for side in sides}
-        raise BadInput(f'baseline: no policy "{source.baseline}". {suggestion(source.baseline, known)}')
+    problems = Normaliser(source, options or ReportOptions())
+    sides = gather(source.series, source.baseline)
+    baselines = baselines_among(sides, source.baseline)
     candidates = [side for side in sides if side.policy != source.baseline and side.budget in baselines]
     rules = replace(source.rules, family=max(1, len(candidates)))
     finished = sum(sum(series.status_counts().values()) for series in source.series)
-    complete, chosen = source.planned in (None, finished), source.seed_set == "adversarial"
-    no_sample = _CHOSEN if chosen else None
-    if not complete:
-        no_sample = f"The run is unfinished ({finished:,} of {source.planned:,} rollouts), so there is no verdict."
+    no_sample = _why_no_sample(source, finished)
     results = [compare_sides(baselines[side.budget], side, problems, rules, no_sample) for side in candidates]
     withheld = no_sample or source.withheld
-    ends = [name for name in (source.random, source.oracle) if name and name != source.baseline]
-    contenders = [side for side in candidates if side.policy not in ends]
-    listed = (candidates or sides) if chosen else []
-    most = max(1, MOST_CASES // max(1, len(listed) * len(problems.names)))
+    yardsticks = _yardsticks(source, candidates)
     report = Report(
         title=source.title,
         run=source.run,
-        complete=complete,
+        complete=source.planned in (None, finished),
         planned=source.planned,
         finished=finished,
         planned_seeds=source.planned_seeds,
@@ -63,16 +53,21 @@ def build_report(source: Scores, options: ReportOptions | None = None) -> Report
         look=source.look,
         baseline=source.baseline,
         metric=source.metric,
-        **vars(rules),
+        objective=rules.objective,
+        scale=rules.scale,
+        alpha=rules.alpha,
+        margin=rules.margin,
+        failure_score=rules.failure_score,
+        family=rules.family,
         withheld=withheld,
         normalised=bool(problems.references),
-        policies=_with_ladder([describe_policy(side, problems, not no_sample) for side in sides], source),
+        policies=_with_ladder([describe_policy(side, problems, intervals=not no_sample) for side in sides], source),
         comparisons=results,
-        yardsticks=ends if contenders else [],
-        leaderboards=[] if withheld else _leaderboards(contenders or candidates, results, problems),
+        yardsticks=yardsticks,
+        leaderboards=[] if withheld else find_leaderboards(candidates, yardsticks, results, problems),
         budget_steps=[] if withheld else _budget_steps(sides, problems, rules),
         by=source.by,
-        cases=[case for side in listed for case in all_cases(baselines[side.budget], side, problems, most)],
+        cases=_chosen_cases(baselines, candidates or sides, problems),
         gaps=[],
         failures=list(source.causes),
         notes=[],
@@ -82,6 +77,26 @@ def build_report(source: Scores, options: ReportOptions | None = None) -> Report
         environment=dict(source.environment),
     )
     return replace(report, notes=[*find_notes(report, problems), *source.notes], conclusion=conclusion(report))
+
+
+def _why_no_sample(source: Scores, finished: int) -> str | None:
+    """Say why the scores are no sample of a fixed size, if they are not."""
+    if source.planned not in (None, finished):
+        return f"The run is unfinished ({finished:,} of {source.planned:,} rollouts), so there is no verdict."
+    return _CHOSEN if source.seed_set == "adversarial" else None
+
+
+def _yardsticks(source: Scores, candidates: list[Side]) -> list[str]:
+    """The random policy and the oracle, if other candidates stand beside them."""
+    ends = [name for name in (source.random, source.oracle) if name and name != source.baseline]
+    return ends if any(side.policy not in ends for side in candidates) else []
+
+
+def _chosen_cases(baselines: dict[str | None, Side], sides: list[Side], problems: Normaliser) -> list[Case]:
+    if problems.source.seed_set != "adversarial":
+        return []
+    most = max(1, MOST_CASES // (len(sides) * len(problems.names)))
+    return [case for side in sides for case in all_cases(baselines[side.budget], side, problems, most)]
 
 
 def _with_ladder(policies: list[PolicyResult], source: Scores) -> list[PolicyResult]:
@@ -100,38 +115,25 @@ def _with_ladder(policies: list[PolicyResult], source: Scores) -> list[PolicyRes
     return [placed(result) for result in policies]
 
 
-def _leaderboards(
-    candidates: Sequence[Side], results: Sequence[CandidateResult], problems: Normaliser
-) -> list[Leaderboard]:
-    boards, by_name = [], {(result.candidate, result.budget): result for result in results}
-    for budget in {side.budget: None for side in candidates}:
-        sides = [side for side in candidates if side.budget == budget]
-        own = [by_name[side.policy, budget] for side in sides]
-        series = [one for side in sides for one in side.headline]
-        if len(series) == len(sides) and not problems.several and same_seeds(series):
-            tied = [own[index] for index in find_leaders([one.scores for one in series], own).tied]
-        else:
-            # The intervals hold together, so two that do not overlap separate their candidates.
-            able = sorted((result for result in own if result.can_win), key=lambda result: -(result.mean_diff or 0))
-            floor = able[0].interval[0] if able and able[0].interval else -np.inf
-            tied = [result for result in able if not result.interval or result.interval[1] >= floor]
-        names = [result.candidate for result in tied]
-        boards.append(Leaderboard(budget, names[0] if names else None, names))
-    return boards
-
-
 def _budget_steps(sides: Sequence[Side], problems: Normaliser, rules: Rules) -> list[BudgetStep]:
-    """Only budgets of one kind have an order: times or simulations, for a step or for a rollout."""
-    known = [budget for budget in problems.source.budgets if budget.seconds or budget.simulations]
-    ordered = sorted(((b.per_step, b.seconds is None), b.seconds or b.simulations, b.text) for b in known)
-    steps = [(small[2], large[2]) for small, large in pairwise(ordered) if small[0] == large[0]]
-    found = {(side.policy, side.budget): side for side in sides}
-    names = {side.policy: None for side in sides}
-    listed = [(name, a, b) for name in names for a, b in steps if (name, a) in found and (name, b) in found]
+    by_name = {(side.policy, side.budget): side for side in sides}
+    steps = product(dict.fromkeys(side.policy for side in sides), _neighbours(problems.source.budgets))
+    listed = [(name, a, b) for name, (a, b) in steps if (name, a) in by_name and (name, b) in by_name]
     results = []
     for name, smaller, larger in listed:
-        old, new = found[name, smaller], found[name, larger]
-        gain = judge(old, new, matches(old, new), problems, replace(rules, family=len(listed)))
+        old = by_name[name, smaller]
+        new = by_name[name, larger]
+        gain = judge(old, new, pair_up(old, new), problems, replace(rules, family=len(listed)))
         verdict = "identical" if gain.identical and gain.verdict != "withheld" else gain.verdict
         results.append(BudgetStep(name, smaller, larger, gain.mean_diff, gain.interval, verdict))
     return results
+
+
+def _neighbours(budgets: Sequence[Budget]) -> list[tuple[str, str]]:
+    """Each budget with the next larger of its kind: times or simulations, for a step or for a rollout."""
+
+    def kind(budget: Budget) -> tuple[bool, bool]:
+        return budget.per_step, budget.seconds is None
+
+    ordered = sorted(budgets, key=lambda budget: (kind(budget), budget.seconds or budget.simulations, budget.text))
+    return [(small.text, large.text) for small, large in pairwise(ordered) if kind(small) == kind(large)]

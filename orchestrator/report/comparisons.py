@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -11,12 +12,12 @@ from pairsweep.orchestrator.report.groups import group_differences
 from pairsweep.orchestrator.report.model import CandidateResult, Case, Sample, Trace
 from pairsweep.orchestrator.report.normaliser import Normaliser
 from pairsweep.orchestrator.scores.model import Series
-from pairsweep.orchestrator.scores.sides import Pairs, Side, joined, matches
+from pairsweep.orchestrator.scores.sides import Pairs, Side, design_of, joined, pair_up
+from pairsweep.stats.compare import compare
 from pairsweep.stats.describe import running_mean, summarize, variance_removed, worst_pairs
-from pairsweep.stats.paired import compare_pairs
+from pairsweep.stats.intervals import moments
 from pairsweep.stats.scores import Floats, Rules, finished
 from pairsweep.stats.size import detectable_difference
-from pairsweep.stats.training import compare_training_runs
 from pairsweep.stats.verdict import Comparison
 
 _WORST = 5
@@ -24,77 +25,120 @@ _SAMPLE = 1500
 _BINS = 40
 
 
-def judge(baseline: Side, candidate: Side, found: Sequence[Pairs], problems: Normaliser, rules: Rules) -> Comparison:
-    """The verdict, by the method that suits what the two sides share."""
-    if not found or not all(len(series.scores) for match in found for series in match.baseline + match.candidate):
+def judge(baseline: Side, candidate: Side, paired: Sequence[Pairs], problems: Normaliser, rules: Rules) -> Comparison:
+    """Get the verdict on two sides that have been lined up."""
+    if not paired or not all(len(series.scores) for pairs in paired for series in pairs.baseline + pairs.candidate):
         return Comparison(0, reason="The two sides have no scores to compare.", rules=rules)
-    if problems.several:
-        return problems.compare(found, rules)
-    match = found[0]
-    if match.plain and not (baseline.trained or candidate.trained):
-        return compare_pairs(*match.scores(rules), rules)
-    old, new = (
-        [series.scores for series in runs] if side.trained else runs[0].scores
-        for side, runs in ((baseline, match.baseline), (candidate, match.candidate))
-    )
+    design = design_of(paired, several_problems=problems.several)
     try:
-        return compare_training_runs(old, new, shared_seeds=match.paired, **vars(rules))
+        verdict = compare(problems.tasks(paired), design, rules, bootstrap=problems.bootstrap())
     except ValueError as error:
         raise BadInput(f"{candidate.policy} against {baseline.policy}: {error}.") from None
+    if problems.several:
+        return verdict
+    return replace(verdict, reason=verdict.reason + _lone_checkpoints(baseline, candidate))
+
+
+def _lone_checkpoints(baseline: Side, candidate: Side) -> str:
+    sides = {"baseline": baseline, "candidate": candidate}
+    lone = [name for name, side in sides.items() if side.trained and not side.several_runs]
+    if len(lone) == 2:
+        return " With one training run a side, this is about these two checkpoints only."
+    return f" The {lone[0]} has one training run, so this is about that checkpoint only." if lone else ""
 
 
 def compare_sides(
     baseline: Side, candidate: Side, problems: Normaliser, rules: Rules, no_sample: str | None
 ) -> CandidateResult:
-    """`no_sample` is why the seeds are no sample of a fixed size, which leaves only the mean difference."""
-    source, found = problems.source, matches(baseline, candidate)
-    paired = bool(found) and all(match.paired for match in found)
-    each = [_differences(match, problems, rules) for match in found] if paired else []
+    """Compare two sides. `no_sample` is why the seeds are no sample of a fixed size, which leaves only the mean."""
+    paired = pair_up(baseline, candidate)
+    each = [problems.differences(pairs) for pairs in paired] if all(pairs.paired for pairs in paired) else []
     every = joined(each) if each else np.empty(0)
-    summary = summarize(every)
     if no_sample:
-        wins, ties, losses = (int(np.count_nonzero(flags)) for flags in (every > 0, every == 0, every < 0))
-        mean, n = (summary.mean, summary.n) if summary else (None, 0)
-        verdict = Comparison(n, mean, reason=no_sample, wins=wins, ties=ties, losses=losses, rules=rules)
+        verdict = _mean_only(every, no_sample, rules)
     else:
-        verdict = judge(baseline, candidate, found, problems, rules)
-    if source.withheld and not no_sample:
-        verdict = replace(verdict, verdict="withheld", reason=source.withheld, can_win=False)
-
-    plain = paired and not problems.several and found[0].plain
-    overall = problems.several and verdict.mean_diff is not None and not no_sample
-    old, new = (rules.fill(own[0].scores) for own in (found[0].baseline, found[0].candidate)) if plain else (every,) * 2
-    worst = [
-        case
-        for match, own in zip(found, each, strict=False)
-        for case in cases(match, own, worst_pairs(own, _WORST).tolist(), problems)
-    ]
-    inconclusive = verdict.verdict == "inconclusive"
-    return CandidateResult(
+        verdict = judge(baseline, candidate, paired, problems, rules)
+        if problems.source.withheld:
+            verdict = replace(verdict, verdict="withheld", reason=problems.source.withheld, can_win=False)
+    result = CandidateResult(
         **vars(verdict),
         baseline=baseline.policy,
         candidate=candidate.policy,
         budget=candidate.budget,
-        statistic="iqm" if overall and not verdict.paired else "mean",
         two_stderr=verdict.rule_of_thumb,
-        quantiles=summary.quantiles if summary else {},
-        variance_removed=variance_removed(old, new) if plain and not no_sample else None,
-        detectable=detectable_difference(verdict, every if plain else None) if inconclusive else None,
-        probability_of_improvement=problems.improvement(found) if overall else None,
-        missing_pairs=0 if source.planned else sum(match.missing for match in found),
-        false_ties=0 if plain and rules.scale == "absolute" else sum(map(_false_ties, found)),
-        worst_seeds=sorted(worst, key=lambda case: case.difference or 0)[:_WORST],
-        groups=group_differences(found, every, rules, plain and not no_sample) if source.by and paired else [],
-        trace=_trace(each, 200 if rules.family <= 20 else 25) if verdict.paired else None,
-        sample=_sample(every, old, new, plain) if problems.options.plots and summary else None,
+        missing_pairs=0 if problems.source.planned else sum(pairs.missing for pairs in paired),
     )
+    plain = bool(each) and not problems.several and paired[0].plain
+    if each:
+        result = _with_differences(result, paired, each, every, problems, plain=plain, sampled=not no_sample)
+    if verdict.verdict == "inconclusive":
+        result = replace(result, detectable=detectable_difference(verdict, every if plain else None))
+    return result if no_sample else _with_improvement(result, paired, problems)
+
+
+def _mean_only(differences: Floats, reason: str, rules: Rules) -> Comparison:
+    used = finished(differences)
+    return Comparison(
+        n=len(used),
+        mean_diff=moments(used).mean if len(used) else None,
+        reason=reason,
+        wins=int(np.count_nonzero(used > 0)),
+        ties=int(np.count_nonzero(used == 0)),
+        losses=int(np.count_nonzero(used < 0)),
+        rules=rules,
+    )
+
+
+def _with_improvement(result: CandidateResult, paired: list[Pairs], problems: Normaliser) -> CandidateResult:
+    if not problems.several or result.mean_diff is None:
+        return result
+    statistic: Literal["mean", "iqm"] = "mean" if result.paired else "iqm"
+    return replace(result, statistic=statistic, probability_of_improvement=problems.improvement(paired))
+
+
+def _with_differences(
+    result: CandidateResult,
+    paired: list[Pairs],
+    each: list[Floats],
+    every: Floats,
+    problems: Normaliser,
+    *,
+    plain: bool,
+    sampled: bool,
+) -> CandidateResult:
+    """Describe the paired differences, which `each` has by problem and `every` has joined."""
+    rules = result.rules
+    old = new = every
+    if plain:
+        old = rules.fill(paired[0].baseline[0].scores)
+        new = rules.fill(paired[0].candidate[0].scores)
+    if summary := summarize(every):
+        sample = _sample(every, old, new, plain) if problems.options.plots else None
+        result = replace(result, quantiles=summary.quantiles, sample=sample)
+    if problems.source.by:
+        result = replace(result, groups=group_differences(paired, every, rules, intervals=plain and sampled))
+    if result.paired:
+        result = replace(result, trace=_trace(each, 200 if rules.family <= 20 else 25))
+    return replace(
+        result,
+        variance_removed=variance_removed(old, new) if plain and sampled else None,
+        false_ties=0 if plain and rules.scale == "absolute" else sum(map(_false_ties, paired)),
+        worst_seeds=_worst_cases(paired, each, problems),
+    )
+
+
+def _worst_cases(paired: list[Pairs], each: list[Floats], problems: Normaliser) -> list[Case]:
+    worst = []
+    for pairs, differences in zip(paired, each, strict=True):
+        worst += cases(pairs, differences, worst_pairs(differences, _WORST).tolist(), problems)
+    return sorted(worst, key=lambda case: case.difference or 0)[:_WORST]
 
 
 def all_cases(baseline: Side, candidate: Side, problems: Normaliser, most: int) -> list[Case]:
     listed = []
-    for match in matches(baseline, candidate):
+    for match in pair_up(baseline, candidate):
         if match.paired:
-            own = _differences(match, problems, problems.source.rules)
+            own = problems.differences(match)
             listed += cases(match, own, range(min(most, len(own))), problems)
     return listed
 
@@ -116,11 +160,6 @@ def cases(match: Pairs, differences: Floats, positions: Iterable[int], problems:
 
 def _known(value: float) -> float | None:
     return None if math.isnan(value) else float(value)
-
-
-def _differences(match: Pairs, problems: Normaliser, rules: Rules) -> Floats:
-    differences, span = match.differences(rules), problems.span(match.candidate[0].problem)
-    return differences if span == 1 else differences / span
 
 
 def _false_ties(match: Pairs) -> int:

@@ -2,7 +2,6 @@
 
 import math
 
-from pairsweep.orchestrator.render.sections.overview import contenders
 from pairsweep.orchestrator.report.digits import at, difference_digits, score_digits, share
 from pairsweep.orchestrator.report.model import CandidateResult, PolicyResult, Report
 from pairsweep.orchestrator.text import listing
@@ -12,7 +11,7 @@ _VERDICTS = {"withheld": "without a verdict"}
 
 
 def conclusion(report: Report) -> str:
-    results = contenders(report)
+    results = report.contenders
     if report.withheld:
         return report.withheld
     if not results:

@@ -1,13 +1,14 @@
 """Paired differences grouped by a recorded metric, to see where a candidate wins and loses."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pairsweep.orchestrator.report.model import Group
 from pairsweep.orchestrator.scores.model import Labels
 from pairsweep.orchestrator.scores.sides import Pairs, joined
-from pairsweep.stats.paired import compare_pairs
+from pairsweep.stats.compare import compare_pairs
 from pairsweep.stats.scores import Floats, Rules, finished
 
 _BINS = 5
@@ -16,35 +17,55 @@ _MOST_LABELS = 20
 _UNKNOWN = "(not recorded)"
 
 
-def group_differences(found: Sequence[Pairs], differences: Floats, rules: Rules, intervals: bool) -> list[Group]:
-    """A pair takes the candidate's value, or the baseline's where the candidate recorded none."""
-    values, names = [], None
-    for match in found:
-        new, old = match.candidate[0].by, match.baseline[0].by
+def group_differences(paired: Sequence[Pairs], differences: Floats, rules: Rules, *, intervals: bool) -> list[Group]:
+    labels = _labels(paired)
+    if labels is None:
+        return []
+    failed = np.concatenate([np.isnan([series.scores for series in pairs.candidate]).any(axis=0) for pairs in paired])
+    alone = replace(rules, margin=None, family=1)
+    groups = []
+    for code in [*range(1, len(labels.names)), 0]:
+        inside = labels.codes == code
+        if not inside.any():
+            continue
+        used = finished(differences[inside])
+        interval = None
+        if intervals:
+            old, new = paired[0].scores(rules)
+            interval = compare_pairs(old[inside], new[inside], alone).interval
+        groups.append(
+            Group(
+                label=labels.names[code] if code else _UNKNOWN,
+                n=len(used),
+                mean_diff=float((used / len(used)).sum()) if len(used) else None,
+                interval=interval,
+                wins=int(np.count_nonzero(used > 0)),
+                ties=int(np.count_nonzero(used == 0)),
+                losses=int(np.count_nonzero(used < 0)),
+                failed=int(np.count_nonzero(failed[inside])),
+            )
+        )
+    return groups
+
+
+def _labels(paired: Sequence[Pairs]) -> Labels | None:
+    """Label each pair by the candidate's value, or by the baseline's where the candidate recorded none."""
+    values = []
+    codes = {"": 0}
+
+    def recoded(labels: Labels) -> Floats:
+        return np.array([codes.setdefault(name, len(codes)) for name in labels.names])[labels.codes]
+
+    for pairs in paired:
+        new = pairs.candidate[0].by
+        old = pairs.baseline[0].by
         if isinstance(new, Labels) and isinstance(old, Labels):
-            names = names or {"": 0}
-            own, other = (np.array([names.setdefault(n, len(names)) for n in s.names])[s.codes] for s in (new, old))
-            values.append(np.where(own > 0, own, other))
+            values.append(np.where(new.codes > 0, recoded(new), recoded(old)))
         elif isinstance(new, np.ndarray) and isinstance(old, np.ndarray):
             values.append(np.where(np.isnan(new), old, new))
         else:
-            return []
-    labels = _common(joined(values), list(names)) if names else _bins(joined(values))
-    failed = np.concatenate([np.isnan([series.scores for series in match.candidate]).any(axis=0) for match in found])
-    alone = Rules(rules.objective, None, rules.failure_score, rules.scale, rules.alpha)
-    groups = []
-    for code in [*range(1, len(labels.names)), 0]:
-        if not (inside := labels.codes == code).any():
-            continue
-        own = finished(differences[inside])
-        interval = None
-        if intervals:
-            before, after = found[0].scores(rules)
-            interval = compare_pairs(before[inside], after[inside], alone).interval
-        counts = (int(np.count_nonzero(flags)) for flags in (own > 0, own == 0, own < 0, failed[inside]))
-        mean = float((own / len(own)).sum()) if len(own) else None
-        groups.append(Group(labels.names[code] if code else _UNKNOWN, len(own), mean, interval, *counts))
-    return groups
+            return None
+    return _common(joined(values), list(codes)) if len(codes) > 1 else _bins(joined(values))
 
 
 def _common(codes: Floats, names: list[str]) -> Labels:

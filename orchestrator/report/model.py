@@ -117,7 +117,7 @@ class PolicyResult:
 
 @dataclass(frozen=True)
 class Case:
-    """One seed. Of several training runs it shows the candidate's worst, against the baseline's first."""
+    """One seed. Of several training runs it shows each side's worst status, and its mean score."""
 
     policy: str
     budget: str | None
@@ -258,6 +258,11 @@ class Report:
     nodes: list[NodeSpeed]
     reused: dict[str, str]
     environment: dict[str, Any]
+
+    @property
+    def contenders(self) -> list[CandidateResult]:
+        """The comparisons that the user is asking about: not those of the yardsticks."""
+        return [result for result in self.comparisons if result.candidate not in self.yardsticks]
 
     def passes(self, gate: Gate) -> bool:
         """Whether every comparison passes. A report without one passes nothing."""

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from statistics import median
 
-from pairsweep.orchestrator.render.sections.overview import contenders
 from pairsweep.orchestrator.report.digits import amount, at, difference_digits, milliseconds, share
 from pairsweep.orchestrator.report.model import CandidateResult, PolicyResult, Report
 from pairsweep.orchestrator.report.normaliser import Normaliser
@@ -21,7 +20,7 @@ _TIGHT_HEADROOM = 0.1
 
 def find_notes(report: Report, problems: Normaliser) -> list[Note]:
     policies = {(policy.policy, policy.budget): policy for policy in report.policies}
-    pairs = [(r, policies[r.baseline, r.budget], policies[r.candidate, r.budget]) for r in contenders(report)]
+    pairs = [(r, policies[r.baseline, r.budget], policies[r.candidate, r.budget]) for r in report.contenders]
     notes = [
         *_data(report, problems),
         *_training(report),
@@ -174,7 +173,7 @@ def _disagreements(report: Report, pairs: list[tuple[CandidateResult, PolicyResu
 def _pairing(report: Report, source: Scores) -> Iterator[Note]:
     # A side that always scores the same has no luck to cancel.
     steady = {(policy.policy, policy.budget) for policy in report.policies if len(set(policy.range or ())) == 1}
-    lucky = [r for r in contenders(report) if steady.isdisjoint({(r.baseline, r.budget), (r.candidate, r.budget)})]
+    lucky = [r for r in report.contenders if steady.isdisjoint({(r.baseline, r.budget), (r.candidate, r.budget)})]
     removed = [r.variance_removed for r in lucky if r.variance_removed is not None and r.n >= 30]
     if removed and report.planned and (typical := median(removed)) < _LITTLE_PAIRING:
         text = f"Pairing removed {f'only {typical:.0%}' if typical >= 0.01 else 'none'} of the variance. "
@@ -190,8 +189,8 @@ def _pairing(report: Report, source: Scores) -> Iterator[Note]:
 
 
 def _inconclusive(report: Report) -> Iterator[Note]:
-    open_ = [result for result in contenders(report) if result.detectable]
-    if not open_ or (report.family > 3 and any(result.verdict == "better" for result in contenders(report))):
+    open_ = [result for result in report.contenders if result.detectable]
+    if not open_ or (report.family > 3 and any(result.verdict == "better" for result in report.contenders)):
         return
     result = max(open_, key=lambda result: result.mean_diff or 0)
     found, digits = result.detectable or 0, difference_digits(report)

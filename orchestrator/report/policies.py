@@ -17,9 +17,14 @@ from pairsweep.stats.rates import failure_rate_bound
 from pairsweep.stats.scores import Floats, Rules, finished
 
 
-def describe_policy(side: Side, problems: Normaliser, intervals: bool) -> PolicyResult:
-    """`intervals` is False where the seeds are no sample of a fixed size."""
-    rules, series = problems.source.rules, side.headline
+def describe_policy(side: Side, problems: Normaliser, *, intervals: bool) -> PolicyResult:
+    """Describe one side. `intervals` is False where the seeds are no sample of a fixed size."""
+    return _with_scores(_counted(side, problems.source.rules, intervals), side, problems, intervals)
+
+
+def _counted(side: Side, rules: Rules, intervals: bool) -> PolicyResult:
+    """The figures of a side that are not its scores."""
+    series = side.headline
     statuses: Counts[str] = Counts()
     for one in series:
         statuses.update(one.status_counts())
@@ -29,7 +34,7 @@ def describe_policy(side: Side, problems: Normaliser, intervals: bool) -> Policy
     means = {name: counter.total / counter.count for name, counter in counters.items()}
     counts = {name: int(total) for name, total in totals.items() if np.isfinite(total)}
     maxima = {name: counter.maximum for name, counter in counters.items()}
-    result = PolicyResult(
+    return PolicyResult(
         side.policy,
         side.budget,
         n,
@@ -50,6 +55,11 @@ def describe_policy(side: Side, problems: Normaliser, intervals: bool) -> Policy
         peak_memory_mb=maxima.get("peak_memory_mb"),
         training=_training(side, rules) if side.trained else None,
     )
+
+
+def _with_scores(result: PolicyResult, side: Side, problems: Normaliser, intervals: bool) -> PolicyResult:
+    rules = problems.source.rules
+    series = side.headline
     scores = joined([problems.normalised(one) for one in series])
     if summary := summarize(scores, problems.objective):
         spread = summary.minimum, summary.maximum

@@ -6,8 +6,11 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.scores.model import Series
+from pairsweep.stats.designs import Design
 from pairsweep.stats.scores import Floats, Rules, oriented
+from pairsweep.workers.spec.text import suggestion
 
 
 def joined(parts: Sequence[Floats]) -> Floats:
@@ -70,11 +73,16 @@ class Pairs:
     missing: int = 0
 
     @property
+    def problem(self) -> str | None:
+        return self.candidate[0].problem
+
+    @property
     def plain(self) -> bool:
+        """Whether each side has one score for each shared seed."""
         return self.paired and len(self.baseline) == len(self.candidate) == 1
 
     def scores(self, rules: Rules) -> tuple[Floats, Floats]:
-        """A plain match's two sides. Integers beyond 2**53 are moved near 0, where floats hold their difference."""
+        """The two sides of plain pairs. Integers beyond 2**53 are moved near 0, where floats hold their difference."""
         old, new = self.baseline[0], self.candidate[0]
         if rules.scale != "absolute" or old.remainders is None or new.remainders is None:
             return old.scores, new.scores
@@ -91,14 +99,40 @@ class Pairs:
         return np.mean([oriented(old.scores, runs, rules).mean(axis=0) for old in self.baseline], axis=0)
 
 
-def matches(baseline: Side, candidate: Side) -> list[Pairs]:
-    """One for each problem that both sides have."""
-    found = []
+def pair_up(baseline: Side, candidate: Side) -> list[Pairs]:
+    """Line two sides up on each problem that both have. Where a plan paired their lanes, that decides."""
+    paired = []
     for problem, new in candidate.problems.items():
-        if old := baseline.problems.get(problem):
-            beside = new[0].against if baseline.budget == candidate.budget else None
-            found.append(_match([beside] if beside else old, new))
-    return found
+        old = baseline.problems.get(problem)
+        if not old:
+            continue
+        beside = dict.fromkeys(series.against for series in new)
+        if baseline.budget == candidate.budget and None not in beside:
+            old = list(filter(None, beside))
+        paired.append(_line_up(old, new))
+    return paired
+
+
+def design_of(paired: Sequence[Pairs], *, several_problems: bool) -> Design:
+    """Name the design of a comparison from what its sides share."""
+    plain = all(pairs.plain for pairs in paired)
+    shared_seeds = all(pairs.paired for pairs in paired)
+    if plain:
+        return Design.TASK_PAIRS if several_problems else Design.PAIRS
+    if not several_problems:
+        return Design.CROSSED if shared_seeds else Design.GROUPS
+    sides = [pairs.baseline for pairs in paired], [pairs.candidate for pairs in paired]
+    return Design.CROSSED if shared_seeds and all(map(is_crossed, sides)) else Design.TASK_GROUPS
+
+
+def is_crossed(problems: Sequence[list[Series]]) -> bool:
+    """Whether the same training runs met the same seeds on every problem, as in a sweep."""
+    names = {frozenset(series.training_run for series in runs) for runs in problems}
+    return len(names) == 1 and same_seeds([series for runs in problems for series in runs])
+
+
+def by_training_run(runs: list[Series]) -> list[Series]:
+    return sorted(runs, key=lambda series: series.training_run or "")
 
 
 def same_seeds(series: Sequence[Series]) -> bool:
@@ -111,20 +145,29 @@ def same_seeds(series: Sequence[Series]) -> bool:
     )
 
 
-def _match(old: list[Series], new: list[Series]) -> Pairs:
+def _line_up(old: list[Series], new: list[Series]) -> Pairs:
     every = old + new
     if same_seeds(every):
-        return Pairs(old, new, True)
+        return Pairs(old, new, paired=True)
     seeds = [series.seeds for series in every if series.seeds is not None]
     if len(seeds) < len(every):
-        return Pairs(old, new, False)
+        return Pairs(old, new, paired=False)
     lengths = [len(own) for own in seeds]
     if same_seeds(cut := [series.take(slice(min(lengths))) for series in every]):
-        return Pairs(cut[: len(old)], cut[len(old) :], True, max(lengths) - min(lengths))
+        return Pairs(cut[: len(old)], cut[len(old) :], paired=True, missing=max(lengths) - min(lengths))
     arrays = [np.asarray(own) for own in seeds]
     shared = arrays[0][np.isin(arrays[0], reduce(np.intersect1d, arrays))]
     if not len(shared):
-        return Pairs(old, new, False)
+        return Pairs(old, new, paired=False)
     orders = [np.argsort(own) for own in arrays]
     cut = [s.take(at[own.searchsorted(shared, sorter=at)]) for s, own, at in zip(every, arrays, orders, strict=True)]
-    return Pairs(cut[: len(old)], cut[len(old) :], True, len(reduce(np.union1d, arrays)) - len(shared))
+    return Pairs(cut[: len(old)], cut[len(old) :], paired=True, missing=len(reduce(np.union1d, arrays)) - len(shared))
+
+
+def baselines_among(sides: Sequence[Side], baseline: str) -> dict[str | None, Side]:
+    """The baseline's side under each budget."""
+    baselines = {side.budget: side for side in sides if side.policy == baseline}
+    if not baselines:
+        known = {side.policy: None for side in sides}
+        raise BadInput(f'baseline: no policy "{baseline}". {suggestion(baseline, known)}')
+    return baselines

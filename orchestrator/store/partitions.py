@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from pairsweep.orchestrator.errors import PairsweepError
-from pairsweep.orchestrator.store.files import replace_file
+from pairsweep.orchestrator.files import replace_file
 from pairsweep.workers.rows.partition import SCHEMA
 
 # The newest file is replaced under its own name until it holds this much, to keep files few.

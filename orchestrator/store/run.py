@@ -9,8 +9,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.files import replace_file
 from pairsweep.orchestrator.plan.model import FORMAT, Plan
-from pairsweep.orchestrator.store.files import replace_file
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.migrations import migrate
 from pairsweep.workers.spec.job import Job

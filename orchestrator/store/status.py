@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter, ValidationError
 
-from pairsweep.orchestrator.store.files import replace_file
+from pairsweep.orchestrator.files import replace_file
 from pairsweep.orchestrator.store.folder import RunFolder
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pairsweep.orchestrator.api.running import run as run
     from pairsweep.orchestrator.errors import BadInput as BadInput
     from pairsweep.orchestrator.errors import Stopped as Stopped
-    from pairsweep.stats.paired import compare_scores as compare_scores
+    from pairsweep.stats.compare import compare_scores as compare_scores
     from pairsweep.stats.verdict import Comparison as Comparison
     from pairsweep.workers.players.context import Context as Context
 
@@ -30,7 +30,7 @@ _HOMES = {
     "Results": "orchestrator.api.results",
     "BadInput": "orchestrator.errors",
     "Stopped": "orchestrator.errors",
-    "compare_scores": "stats.paired",
+    "compare_scores": "stats.compare",
     "Comparison": "stats.verdict",
     "Context": "workers.players.context",
 }

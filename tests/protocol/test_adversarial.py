@@ -1,6 +1,6 @@
 import pytest
 
-from pairsweep.orchestrator.actions.adversarial import add_seeds
+from pairsweep.orchestrator.sweep.editing import add_seeds
 from pairsweep.orchestrator.sweep.load import load_sweep
 
 HEAD, TAIL = '# first\nbaseline = "a"  # second\n', '\n# third\n[policies.a]\nrollout = "a.py:run"  # fourth\n'

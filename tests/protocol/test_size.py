@@ -1,6 +1,6 @@
 import numpy as np
 
-from pairsweep.stats.paired import compare_scores
+from pairsweep.stats.compare import compare_scores
 
 
 def test_size_from_a_run_delivers_its_power(study):

@@ -13,7 +13,7 @@ from pairsweep.orchestrator.report.model import ReportOptions
 from pairsweep.orchestrator.scores.facts import NodeSpeed
 from pairsweep.orchestrator.scores.model import Counter, Labels, Scores, Series
 from pairsweep.orchestrator.sweep.units import parse_budget
-from pairsweep.stats.paired import compare_scores
+from pairsweep.stats.compare import compare_scores
 from pairsweep.stats.scores import Rules
 
 FEW = ReportOptions(resamples=200)
@@ -255,3 +255,10 @@ def test_any_scores_give_strict_json_and_80_columns_that_end_in_a_sentence(seed)
         assert max(line.cell_len for line in lines) <= 80, text(report, detail)
         assert lines[-1].plain.endswith((".", "?"))
         assert not {"nan", "inf"} & set(render_markdown(report, detail).split())
+
+
+def test_one_training_run_a_side_speaks_of_checkpoints_only():
+    old, new = np.random.default_rng(0).normal([[10], [12]], 1, (2, 60))
+    (result,) = report_of(series("old", old, training_run="a"), series("new", new, training_run="a")).comparisons
+    assert result.interval == compare_scores(old, new).interval
+    assert "two checkpoints only" in result.reason

@@ -22,7 +22,7 @@ from pairsweep.orchestrator.render.markdown import render_markdown
 from pairsweep.orchestrator.render.terminal import render_lines
 from pairsweep.orchestrator.report.model import ReportOptions
 from pairsweep.orchestrator.store.run import Run
-from pairsweep.stats.paired import compare_scores
+from pairsweep.stats.compare import compare_scores
 
 POLICIES = """
     import random

@@ -3,14 +3,24 @@ import pytest
 from pytest import approx
 from scipy.stats import mannwhitneyu, trim_mean
 
-from pairsweep.stats.aggregates import aggregate, compare_aggregates
+from pairsweep.stats.aggregates import aggregate
 from pairsweep.stats.bootstrap import Bootstrap
+from pairsweep.stats.compare import compare
+from pairsweep.stats.designs import Design, TaskScores
 from pairsweep.stats.profiles import performance_profile, probability_of_improvement
+from pairsweep.stats.scores import Rules
 
 RNG = np.random.default_rng(0)
 TASKS = RNG.lognormal(np.linspace(-1, 1, 8)[:, None], 0.3, (8, 5))
 RAGGED = [RNG.integers(6, size=size) / 3 for size in (3, 9, 4, 6)]
 SEEDS = Bootstrap(1000, shared_seeds=True)
+RUNS = Bootstrap(1000)
+
+
+def compare_aggregates(old, new, objective="max", statistic="iqm", bootstrap=RUNS, **rules):
+    tasks = [TaskScores([ours], [theirs]) for ours, theirs in zip(old, new, strict=True)]
+    design = Design.TASK_PAIRS if bootstrap.shared_seeds else Design.TASK_GROUPS
+    return compare(tasks, design, Rules(objective, **rules), statistic=statistic, bootstrap=bootstrap)
 
 
 @pytest.mark.parametrize("tasks", [TASKS, RAGGED], ids=["equal", "unequal"])

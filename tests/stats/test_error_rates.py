@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from pairsweep.stats.paired import compare_scores
+from pairsweep.stats.compare import compare_scores
 from pairsweep.stats.size import detectable_difference, sample_size
 
 simulate = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "error_rates.py"))

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
+from pairsweep.stats.compare import compare_scores
 from pairsweep.stats.grid import find_leaders
-from pairsweep.stats.paired import compare_scores
 from pairsweep.stats.rates import failure_rate_bound, wilson
-from pairsweep.stats.scores import differences
+from pairsweep.stats.scores import Rules, as_pairs, oriented
 
 SLEEP = np.array([1.2, 2.4, 1.3, 1.3, 0, 1.0, 1.8, 0.8, 4.6, 1.4])  # Student (1908)
 NOISE = np.random.default_rng(0).normal(size=100)
@@ -195,3 +195,7 @@ def test_any_scores_give_finite_figures_that_mirror_when_the_sides_swap(pairs, s
     if result.interval:
         assert result.interval[0] <= result.mean_diff <= result.interval[1]
         assert result.interval == approx((-swapped.interval[1], -swapped.interval[0]))
+
+
+def differences(old, new, objective="max", *, scale):
+    return oriented(*as_pairs(old, new), Rules(objective, scale=scale))

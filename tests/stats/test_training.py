@@ -4,9 +4,17 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from pairsweep.stats.compare import compare, compare_scores
 from pairsweep.stats.describe import summarize
-from pairsweep.stats.paired import compare_scores
-from pairsweep.stats.training import compare_training_runs, run_means
+from pairsweep.stats.designs import Design, TaskScores
+from pairsweep.stats.scores import Rules
+from pairsweep.stats.training import run_means
+
+
+def compare_training_runs(old, new, objective="max", shared_seeds=True, **rules):
+    task = TaskScores(*(np.atleast_2d(np.array(side, dtype=float)) for side in (old, new)))
+    return compare([task], Design.CROSSED if shared_seeds else Design.GROUPS, Rules(objective, **rules))
+
 
 compare_unpaired = partial(compare_training_runs, shared_seeds=False)
 OLD, NEW = np.random.default_rng(0).normal([[[10]], [[12]]], 1, (2, 3, 60))
@@ -36,12 +44,6 @@ def test_a_gain_in_every_training_run_is_found(old, shared_seeds):
     result = compare_training_runs(old, NEW, shared_seeds=shared_seeds)
     assert (result.verdict, result.mean_diff) == ("better", approx(NEW.mean() - old.mean()))
     assert compare_training_runs(old, NEW, "min", shared_seeds=shared_seeds).verdict == "worse"
-
-
-def test_one_training_run_a_side_speaks_of_checkpoints_only():
-    result = compare_training_runs(OLD[:1], NEW[:1])
-    assert result.interval == compare_scores(OLD[0], NEW[0]).interval
-    assert "two checkpoints only" in result.reason
 
 
 @pytest.mark.parametrize("shared_seeds", [True, False])

@@ -30,11 +30,6 @@ def confidence(report: Report) -> str:
     return f"{100 * (1 - report.alpha):g}%"
 
 
-def contenders(report: Report) -> list[CandidateResult]:
-    """The comparisons that the user is asking about: not those of the yardsticks."""
-    return [result for result in report.comparisons if result.candidate not in report.yardsticks]
-
-
 def ranked(report: Report, budget: str | None) -> list[CandidateResult]:
     """The comparisons under a budget. Of more than a few, those tied for the lead come first, then by mean.
 
@@ -82,7 +77,7 @@ def overview(report: Report, most: int | None) -> Section:
         remarks.append("The candidates marked ≈ cannot be separated from the best: their order means nothing.")
     if any(result.statistic == "iqm" for result in report.comparisons):
         remarks.append("Differences are in the IQM over training runs and problems.")
-    removed = [result.variance_removed for result in contenders(report) if result.variance_removed is not None]
+    removed = [result.variance_removed for result in report.contenders if result.variance_removed is not None]
     if removed and not any(note.kind == "pairing" for note in report.notes):
         span = " to ".join(dict.fromkeys(share(round(max(0, end), 3)) for end in (min(removed), max(removed))))
         remarks.append(f"Pairing removed {span} of the variance.")

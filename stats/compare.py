@@ -1,0 +1,147 @@
+"""The one way from two sides' scores to a verdict."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Integral
+
+import numpy as np
+
+from pairsweep.stats.aggregates import DEFAULT, Aggregate
+from pairsweep.stats.bootstrap import Bootstrap
+from pairsweep.stats.conclude import conclude
+from pairsweep.stats.designs import Design, TaskScores, stacked
+from pairsweep.stats.failures import Failures, find_failures
+from pairsweep.stats.paired import estimate_pairs
+from pairsweep.stats.scores import Floats, Objective, Rules, Scale, ScoresLike, as_pairs
+from pairsweep.stats.tasks import estimate_crossed_tasks, estimate_task_groups, estimate_task_pairs
+from pairsweep.stats.training import estimate_crossed
+from pairsweep.stats.unpaired import estimate_groups
+from pairsweep.stats.verdict import Comparison
+
+EXACT_INTEGERS = 2.0**53
+
+
+def compare(
+    tasks: Sequence[TaskScores],
+    design: Design,
+    rules: Rules,
+    *,
+    statistic: Aggregate | None = None,
+    bootstrap: Bootstrap = DEFAULT,
+) -> Comparison:
+    """Judge a candidate against its baseline. The design chooses the estimator, and one rule treats failures.
+
+    `statistic` and `bootstrap` are for the designs that resample several tasks. By default the verdict is
+    on the mean where seeds are shared, and otherwise on the IQM. Raises ValueError if the scores do not fit.
+    """
+    _check_fit(tasks, design)
+    if rules.scale == "relative" and len(tasks) > 1 and design is not Design.TASK_PAIRS:
+        reason = "Over several problems the relative scale needs paired seeds and no training runs. "
+        return Comparison(0, reason=reason + "Use the absolute scale, with reference scores.", rules=rules)
+    estimate = replace(_estimate(tasks, design, rules, statistic, bootstrap), rules=rules)
+    failures = find_failures(tasks, design, rules)
+    objection = _objection(tasks, rules, failures)
+    if not objection and design is Design.PAIRS and estimate.n < _usable_pairs(tasks[0], failures):
+        objection = "Some differences are too large for floating point. Use the relative scale."
+    return conclude(estimate, failures, objection)
+
+
+def compare_pairs(baseline: Floats, candidate: Floats, rules: Rules) -> Comparison:
+    """`compare` for one score a side on each seed."""
+    return compare([TaskScores([baseline], [candidate])], Design.PAIRS, rules)
+
+
+def compare_scores(
+    baseline: ScoresLike,
+    candidate: ScoresLike,
+    objective: Objective = "max",
+    *,
+    margin: float | None = None,
+    failure_score: float | None = None,
+    scale: Scale = "absolute",
+    alpha: float = 0.05,
+    family: int = 1,
+) -> Comparison:
+    """Is the candidate better than the baseline, given one score each for the same seeds?
+
+    Args:
+        baseline, candidate: ScoresLike in the same seed order. None, NaN or infinity is a failed rollout.
+        objective: "max" or "min". Either way a positive difference means that the candidate is better.
+        margin: The smallest difference that matters, on `scale`. It allows the verdict `equivalent`.
+        failure_score: What a failed rollout scores. Without it the estimate is over the seeds that both
+            finished, and a verdict that the failures could overturn is withheld.
+        scale: "absolute" is c - b, "relative" is (c - b) / max(|c|, |b|), and "log" is log c - log b.
+        alpha: The chance of a false verdict, over the whole family.
+        family: How many comparisons were planned together with this one, itself included.
+
+    The error rate holds only if the number of seeds was fixed before any score was seen.
+    Raises ValueError for bad input, which includes empty sequences.
+    """
+    rules = Rules(objective, margin, failure_score, scale, alpha, family)
+    old, new = as_pairs(baseline, candidate)
+    if not len(old):
+        raise ValueError("baseline and candidate are empty: give one score for each seed")
+    if getattr(baseline, "dtype", None) != np.float64 or getattr(candidate, "dtype", None) != np.float64:
+        _refuse_false_ties(baseline, candidate, old, new)
+    return compare_pairs(old, new, rules)
+
+
+def _check_fit(tasks: Sequence[TaskScores], design: Design) -> None:
+    for task in tasks:
+        lengths = {len(run) for run in (*task.baseline, *task.candidate)}
+        if 0 in lengths:
+            raise ValueError("a side, or one of its training runs, has no scores")
+        if design.shares_seeds and len(lengths) > 1:
+            raise ValueError(f"shared seeds need one score a seed in every training run, not {sorted(lengths)}")
+
+
+def _estimate(
+    tasks: Sequence[TaskScores], design: Design, rules: Rules, statistic: Aggregate | None, bootstrap: Bootstrap
+) -> Comparison:
+    first = tasks[0]
+    match design:
+        case Design.PAIRS:
+            return estimate_pairs(first.baseline[0], first.candidate[0], rules)
+        case Design.GROUPS:
+            return estimate_groups(first.baseline, first.candidate, rules)
+        case Design.CROSSED if len(tasks) == 1:
+            return estimate_crossed(stacked(first.baseline), stacked(first.candidate), rules)
+        case Design.CROSSED:
+            return estimate_crossed_tasks(tasks, rules)
+        case Design.TASK_PAIRS:
+            return estimate_task_pairs(tasks, rules, statistic or "mean", bootstrap)
+        case Design.TASK_GROUPS:
+            return estimate_task_groups(tasks, rules, statistic or "iqm", bootstrap)
+
+
+def _objection(tasks: Sequence[TaskScores], rules: Rules, failures: Failures) -> str:
+    """Why these scores allow no verdict under the rules; empty when they do."""
+    if failures.rewarded:
+        return (
+            f"failure_score = {rules.failure_score:g} beats a score that the other side really got, so it "
+            f"rewards failing. Set it {'below' if rules.sign > 0 else 'above'} every real score."
+        )
+    runs = (run for task in tasks for run in (*task.baseline, *task.candidate))
+    if rules.scale == "log" and any((rules.fill(run) <= 0).any() for run in runs):
+        return "The log scale needs positive scores, and some are zero or negative. Use the relative scale."
+    return ""
+
+
+def _usable_pairs(task: TaskScores, failures: Failures) -> int:
+    old = task.baseline[0]
+    if not failures.left_out:
+        return len(old)
+    return len(old) - int(np.count_nonzero(np.isnan(old) | np.isnan(task.candidate[0])))
+
+
+def _refuse_false_ties(baseline: ScoresLike, candidate: ScoresLike, old: Floats, new: Floats) -> None:
+    suspects = np.flatnonzero((old == new) & (np.abs(old) >= EXACT_INTEGERS))
+    if not len(suspects):
+        return
+    exact = (np.asarray(side, dtype=object)[suspects] for side in (baseline, candidate))
+    for index, a, b in zip(suspects, *exact, strict=True):
+        if isinstance(a, Integral) and isinstance(b, Integral) and a != b:
+            raise ValueError(
+                f"scores {a} and {b} at position {index} differ, but tie as floats (exact up to 2**53): "
+                "subtract a common offset from both sides"
+            )
