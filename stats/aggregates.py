@@ -32,7 +32,8 @@ def aggregate(
     The IQM and the gap pool all scores; the mean and the median are over the tasks' means.
     Raises ValueError if a task has no finished score.
     """
-    scores, rules = scored_tasks(tasks), Rules(alpha=alpha)
+    scores = scored_tasks(tasks)
+    rules = Rules(alpha=alpha)
     values = _aggregates(scores, everything(scores))[:, 0]
     ends = np.full((2, len(values)), np.nan)
     if can_resample(scores):
@@ -89,7 +90,8 @@ def scored_tasks(tasks: Sequence[ScoresLike]) -> list[Floats]:
 def _estimate(
     counts: Comparison, old: list[Floats], new: list[Floats], statistic: Aggregate, bootstrap: Bootstrap
 ) -> Comparison:
-    rules, row = counts.rules, AGGREGATES.index(statistic)
+    rules = counts.rules
+    row = AGGREGATES.index(statistic)
     sign = -1 if statistic == "optimality_gap" else rules.sign
     if counts.identical:
         new = old  # they differ by rounding at most, which is not evidence
@@ -122,10 +124,12 @@ def _aggregates(tasks: list[Floats], draws: Draws) -> Floats:
     means = np.array([values.mean(axis=0) for values in drawn])
     capped = sum(np.minimum(values, 1).mean(axis=0) * len(t) for values, t in zip(drawn, tasks, strict=True))
     # Sorting short contiguous rows uses vector instructions, and beats partitioning them.
-    pooled, ordered = np.vstack(drawn).T.copy(), means.T.copy()
+    pooled = np.vstack(drawn).T.copy()
+    ordered = means.T.copy()
     pooled.sort()
     ordered.sort()
-    n, middle = pooled.shape[1], len(tasks) // 2
+    n = pooled.shape[1]
+    middle = len(tasks) // 2
     return np.array(
         [
             pooled[:, n // 4 : n - n // 4].mean(axis=1),

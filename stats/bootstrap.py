@@ -55,7 +55,8 @@ class Bootstrap:
     def _draws(self, sizes: list[list[int]], joint: bool, level: float) -> Iterator[list[Draws]]:
         total = sum(map(sum, sizes))
         enough = max(min(10_000, 20_000_000 // total), min(int(50 / level), 50_000))
-        resamples, step = self.resamples or enough, max(1, CHUNK // total)
+        resamples = self.resamples or enough
+        step = max(1, CHUNK // total)
         rng = np.random.default_rng(self.seed)
 
         def draw(side: list[int], width: int) -> Draws:
@@ -84,7 +85,8 @@ def can_resample(*sides: Sequence[Floats]) -> bool:
 
 def share_below(ranks: NDArray[np.intp], drawn: NDArray[np.intp]) -> Floats:
     """Row k is the share of each resample that comes from the k lowest values, for k from 0 to all."""
-    rows, width = len(ranks) + 1, drawn.shape[1]
+    rows = len(ranks) + 1
+    width = drawn.shape[1]
     cells = ((ranks + 1) * width)[drawn] + np.arange(width)
     return np.bincount(cells.ravel(), minlength=rows * width).reshape(rows, width).cumsum(axis=0) / len(drawn)
 

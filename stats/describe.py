@@ -60,7 +60,8 @@ def summarize(
 
     def quantile(share: float) -> float:
         index, weight = divmod(share * (n - 1), 1)
-        low, high = float(ordered[int(index)]), float(ordered[min(int(index) + 1, n - 1)])
+        low = float(ordered[int(index)])
+        high = float(ordered[min(int(index) + 1, n - 1)])
         return low if low == high else low * (1 - weight) + high * weight
 
     sample = moments(ordered)
@@ -110,7 +111,9 @@ def variance_removed(baseline: ScoresLike, candidate: ScoresLike) -> float | Non
         difference = new - old
     usable = np.isfinite(difference)
     if not usable.all():
-        old, new, difference = old[usable], new[usable], difference[usable]
+        old = old[usable]
+        new = new[usable]
+        difference = difference[usable]
     if len(old) < 2 or not (unpaired := math.hypot(moments(old).sd, moments(new).sd)):
         return None
     return 1 - (moments(difference).sd / unpaired) ** 2
@@ -133,7 +136,8 @@ def running_mean(differences: Floats, points: int = 200) -> tuple[NDArray[np.int
     if missing.any():
         shares[missing] = 0
         counts = seen - np.searchsorted(np.flatnonzero(missing), seen)
-    sums, started = np.add.reduceat(shares, starts).cumsum(), counts > 0
+    sums = np.add.reduceat(shares, starts).cumsum()
+    started = counts > 0
     return seen[started], sums[started] * (n / counts[started])
 
 
@@ -144,5 +148,6 @@ def worst_pairs(differences: Floats, count: int = 5) -> NDArray[np.intp]:
         return np.empty(0, np.intp)
     last = min(count, len(losses)) - 1
     losses.partition(last)
-    worse, equal = np.flatnonzero(differences < losses[last]), np.flatnonzero(differences == losses[last])
+    worse = np.flatnonzero(differences < losses[last])
+    equal = np.flatnonzero(differences == losses[last])
     return np.concatenate((worse[np.argsort(differences[worse], kind="stable")], equal[: count - len(worse)]))

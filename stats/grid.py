@@ -37,6 +37,7 @@ def find_leaders(scores: Sequence[ScoresLike], comparisons: Sequence[Comparison]
         return Leaders(None, ())
     best, *others = eligible
     pairs = max(1, len(scores) * (len(scores) - 1) // 2)
-    rules, lead = replace(comparisons[best].rules, margin=None, family=pairs), scores[best]
+    rules = replace(comparisons[best].rules, margin=None, family=pairs)
+    lead = scores[best]
     tied = [i for i in others if compare_pairs(*as_pairs(lead, scores[i]), rules).verdict != "worse"]
     return Leaders(best, (best, *tied))

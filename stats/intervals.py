@@ -32,7 +32,9 @@ class Moments:
 
 def moments(values: Floats) -> Moments:
     """The moments of one or more finite values, at any magnitude and in constant memory."""
-    n, low, high = len(values), float(values.min()), float(values.max())
+    n = len(values)
+    low = float(values.min())
+    high = float(values.max())
     if low == high:
         return Moments(n, low + 0.0)
     # Dividing by a power of two is exact, and keeps cubes from overflowing or vanishing.
@@ -102,7 +104,8 @@ def welch(mean: float, parts: Sequence[Moments], level: float) -> tuple[float | 
 
 def as_interval(ends: tuple[Numbers, Numbers]) -> Interval | None:
     """Plain floats, or None where there is no interval."""
-    low, high = float(ends[0]), float(ends[1])
+    low = float(ends[0])
+    high = float(ends[1])
     return (low, high) if math.isfinite(low) and math.isfinite(high) else None
 
 
@@ -114,5 +117,6 @@ def widest(*intervals: Interval | None) -> Interval | None:
 
 def combine(gap: float, first: tuple[float, Interval], second: tuple[float, Interval]) -> Interval:
     """The interval on `gap` = first - second, from independent (value, interval) pairs (Newcombe 1998)."""
-    (a, (a_low, a_high)), (b, (b_low, b_high)) = first, second
+    (a, (a_low, a_high)) = first
+    (b, (b_low, b_high)) = second
     return gap - math.hypot(a - a_low, b_high - b), gap + math.hypot(a_high - a, b - b_low)

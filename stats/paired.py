@@ -74,13 +74,16 @@ def _shared_value(every: Floats, sample: Moments, old: Floats, new: Floats, scal
     if sample.sd > 2 * ROUNDING * largest:
         return None
     usable = ~np.isnan(every)
-    every, old, new = every[usable], old[usable], new[usable]
+    every = every[usable]
+    old = old[usable]
+    new = new[usable]
     if scale == "absolute":
         size = np.maximum(np.abs(old), np.abs(new))
         size[(old % 1 == 0) & (new % 1 == 0)] = 0  # whole numbers are taken as exact
     else:
         size = 1 + np.abs(np.log(old)) if scale == "log" else np.ones(1)
-    low, high = (every - ROUNDING * size).max(), (every + ROUNDING * size).min()
+    low = (every - ROUNDING * size).max()
+    high = (every + ROUNDING * size).min()
     if low > high:
         return None
     return 0.0 if low <= 0 <= high else float(np.clip(sample.mean, low, high))

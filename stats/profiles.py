@@ -66,7 +66,8 @@ def performance_profile(
     tasks: Sequence[ScoresLike], thresholds: ScoresLike, *, alpha: float = 0.05, bootstrap: Bootstrap = DEFAULT
 ) -> Profile:
     """The profile at the thresholds. Failures are left out, so give them their score first."""
-    scores, levels = scored_tasks(tasks), as_scores(thresholds, "thresholds")
+    scores = scored_tasks(tasks)
+    levels = as_scores(thresholds, "thresholds")
     most = MAX_SHARES // (bootstrap.resamples or 10_000)
     if not 0 < len(levels) <= most or np.isnan(levels).any():
         raise ValueError(f"thresholds must be 1 to {most:,} finite numbers (more with fewer resamples)")

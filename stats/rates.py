@@ -18,7 +18,8 @@ def wilson(successes: int, n: int, level: float = 0.05) -> Interval:
 
 def newcombe(first: int, first_n: int, second: int, second_n: int, level: float) -> Interval:
     """Newcombe's interval on the first rate minus an independent second."""
-    a, b = first / first_n, second / second_n
+    a = first / first_n
+    b = second / second_n
     return combine(a - b, (a, wilson(first, first_n, level)), (b, wilson(second, second_n, level)))
 
 
@@ -36,14 +37,19 @@ def tango(wins: Numbers, losses: Numbers, n: int, level: float = 0.05) -> tuple[
     the sign test does not.
     """
     # The upper end is the lower end of the mirrored table, so one bisection finds both.
-    up, down = np.array([wins, losses], dtype=float), np.array([losses, wins], dtype=float)
-    lead, slope, discordant = up - down, 2 * n - up + down, up + down
+    up = np.array([wins, losses], dtype=float)
+    down = np.array([losses, wins], dtype=float)
+    lead = up - down
+    slope = 2 * n - up + down
+    discordant = up + down
     z_squared = float(ndtri(level / 2)) ** 2
-    end, step = lead / n, lead / n + 1
+    end = lead / n
+    step = lead / n + 1
     for _ in range(44):
         step = step / 2
         trial = end - step
-        b, spread = slope * trial - discordant, trial * (1 - trial)
+        b = slope * trial - discordant
+        spread = trial * (1 - trial)
         variance = (np.sqrt(np.abs(b * b + 8 * n * down * spread)) - b) / 2 + n * spread
         end = np.where((lead - n * trial) ** 2 <= z_squared * variance, trial, end)
     if not sign_test_agrees(n, level):

@@ -27,7 +27,8 @@ class Rules:
     family: int = 1
 
     def __post_init__(self) -> None:
-        margin, failure_score = self.margin, self.failure_score
+        margin = self.margin
+        failure_score = self.failure_score
         checks = {
             "objective": ('"max" or "min"', self.objective in get_args(Objective)),
             "scale": ('"absolute", "relative" or "log"', self.scale in get_args(Scale)),
@@ -82,7 +83,8 @@ def as_scores(values: ScoresLike, name: str = "scores") -> Floats:
 
 def as_pairs(baseline: ScoresLike, candidate: ScoresLike) -> tuple[Floats, Floats]:
     """Both sides as scores of one length."""
-    old, new = as_scores(baseline, "baseline"), as_scores(candidate, "candidate")
+    old = as_scores(baseline, "baseline")
+    new = as_scores(candidate, "candidate")
     if len(old) != len(new):
         raise ValueError(
             f"baseline has {len(old)} scores and candidate has {len(new)}: "
@@ -111,7 +113,8 @@ def oriented(baseline: Floats, candidate: Floats, rules: Rules) -> Floats:
     and a tie if both sides failed. On the log scale a score that is not positive makes its pair unusable.
     The arrays may broadcast against each other.
     """
-    old, new = rules.fill(baseline), rules.fill(candidate)
+    old = rules.fill(baseline)
+    new = rules.fill(candidate)
     first, second = (new, old) if rules.sign > 0 else (old, new)
     with np.errstate(all="ignore"):
         result = np.log(first) - np.log(second) if rules.scale == "log" else first - second
@@ -119,7 +122,8 @@ def oriented(baseline: Floats, candidate: Floats, rules: Rules) -> Floats:
             size = np.abs(first, out=np.empty_like(result))
             np.maximum(size, np.abs(second), out=size)
             if np.isinf(result).any():
-                result, size = first / 2 - second / 2, size / 2
+                result = first / 2 - second / 2
+                size = size / 2
             np.divide(result, size, out=result, where=size != 0)
     unusable = ~np.isfinite(result)
     if not unusable.any():

@@ -91,11 +91,14 @@ def detectable_difference(
     Give the `differences` of a paired comparison: up to a few hundred are resampled through the verdict's
     interval, in milliseconds. Otherwise the estimate is taken as normal, with the interval it really had.
     """
-    n, level, z = comparison.n, comparison.rules.level, float(ndtri(power))
+    n = comparison.n
+    level = comparison.rules.level
+    z = float(ndtri(power))
     if comparison.interval is None or comparison.mean_diff is None:
         return None
     if comparison.method == "tango":
-        seen, gain = (comparison.wins + comparison.losses) / n, 1 / n
+        seen = (comparison.wins + comparison.losses) / n
+        gain = 1 / n
         for _ in range(40):  # Connor's (1987) formula, in which the gain appears on both sides
             changed = max(seen, gain)
             gain = z * math.sqrt(max(changed - gain**2, 0)) - float(ndtri(level / 2)) * math.sqrt(changed)
@@ -139,7 +142,8 @@ def _support(values: Floats) -> tuple[Floats, Floats]:
     if len(distinct) > SUPPORT:
         tail = np.geomspace(1, len(distinct) / 2, SUPPORT // 2).astype(int)
         starts = np.unique(np.concatenate(([0], tail, len(distinct) - tail[:-1])))
-        totals, counts = np.add.reduceat(distinct * counts, starts), np.add.reduceat(counts, starts)
+        totals = np.add.reduceat(distinct * counts, starts)
+        counts = np.add.reduceat(counts, starts)
         distinct = totals / counts
     weights = counts / counts.sum()
     return distinct / math.sqrt((weights * distinct**2).sum()), weights
@@ -155,15 +159,18 @@ def _lower_ends(n: int, sums: list[Floats], constant: Numbers, level: float) -> 
 
 def _search(power_at: Callable[[int], float], start: int, goal: float) -> tuple[int, float]:
     """The first n from `start` whose power reaches the goal, to within 2%, and that power."""
-    low, high = start - 1, start
+    low = start - 1
+    high = start
     while high > MAX_SEEDS or (reached := power_at(high)) < goal:
         if high > MAX_SEEDS:
             raise ValueError(f"that difference needs more than {MAX_SEEDS:,} seeds: choose a larger one")
-        low, high = high, math.ceil(high * 1.2)
+        low = high
+        high = math.ceil(high * 1.2)
     while high - low > max(1, high // 50):
         middle = (low + high) // 2
         if (found := power_at(middle)) >= goal:
-            high, reached = middle, found
+            high = middle
+            reached = found
         else:
             low = middle
     return high, reached

@@ -22,7 +22,8 @@ def estimate_groups(baseline: Sequence[Floats], candidate: Sequence[Floats], rul
     """Welch's interval, or Newcombe's for 0/1. A side's units are its groups' means, or its only group's scores."""
     if rules.scale == "relative":
         raise ValueError('the relative scale needs scores paired by seed: use "log" or "absolute"')
-    old, new = _units(baseline, rules), _units(candidate, rules)
+    old = _units(baseline, rules)
+    new = _units(candidate, rules)
     n = min(len(old), len(new))
     if not n:
         return Comparison(0, paired=False, rules=rules)

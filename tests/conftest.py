@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from project import Project
 
@@ -13,3 +15,13 @@ def project(tmp_path):
 def pool(request):
     """The options that choose each of the two pools."""
     return request.param
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """In CI, a test that guards a promise fails when its tool is missing."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and item.get_closest_marker("guard"):
+        report.outcome = "failed"
+        report.longrepr = f"a guard must run in CI, but: {report.longrepr[-1]}"
+    return report

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import textwrap
@@ -24,6 +25,13 @@ def wait_for(condition, seconds=120):
         assert time.monotonic() < limit, "waited in vain"
         time.sleep(0.02)
     return value
+
+
+def send_signal(processes, number):
+    """Any of them may have ended since they were listed."""
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
 
 
 class Project:
@@ -79,6 +87,4 @@ class Project:
         return found
 
     def end_processes(self):
-        for process in self.processes():
-            with suppress(psutil.Error):
-                process.kill()
+        send_signal(self.processes(), signal.SIGKILL)

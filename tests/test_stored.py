@@ -1,5 +1,6 @@
 """What each released format stored still opens whole. These folders are never regenerated."""
 
+import json
 import shutil
 
 import pytest
@@ -22,3 +23,33 @@ def test_a_stored_run_reports_loads_and_resumes(project, folder):
     (project.path / "run/rollouts").mkdir()
     resumed = project.json("resume", "run", "--other-packages")
     assert resumed["comparisons"][0]["interval"] == comparison["interval"]
+
+
+@pytest.fixture
+def looks(project):
+    """A tuning run and a holdout of a simulator, and the ledger of these and of a `compare` on a holdout."""
+    shutil.copytree(REPOSITORY / "tests/stored/format-1/looks", project.path, dirs_exist_ok=True)
+    return project
+
+
+def test_a_stored_holdout_keeps_its_verdict(looks):
+    pinned = json.loads((looks.path / "holdout.json").read_text())
+    (comparison,) = looks.json("report", "holdout")["comparisons"]
+    assert {key: comparison[key] for key in pinned} == pinned
+
+
+def test_an_upgrade_renews_no_holdout(looks):
+    looks.write({"agents.py": (looks.path / "agents.py").read_text() + "# edited"})
+    (looks.path / "sweep.toml").rename(looks.path / "renamed.toml")
+    assert looks.json("run", "renamed.toml", "--seeds", "holdout")["holdout"] == "spent"
+    looks.write({"other.py": "a = lambda seed: 1\nb = lambda seed: 2 + seed % 2"})
+    options = "--seeds", "holdout", "--start", 5000, "-n", 10, "--no-ray"
+    assert looks.json("compare", "other.py:a", "other.py:b", *options)["holdout"] == "spent"
+
+
+def test_a_stored_run_is_confirmed_with_its_gap(looks):
+    sweep = (looks.path / "sweep.toml").read_text()
+    looks.write({"sweep.toml": sweep.replace("start = 1000", "start = 2000")})
+    report = looks.json("confirm", "tuning")
+    assert report["holdout"] == "fresh"
+    assert [gap["seed_set"] for gap in report["gaps"]] == ["tuning", "holdout"]

@@ -27,7 +27,8 @@ from pairsweep.workers.spec.text import counted
 
 
 def failed_seeds(source: Scores, names: Iterable[str]) -> list[int]:
-    wanted, found = set(names), set()
+    wanted = set(names)
+    found = set()
     for series in source.series:
         if series.policy in wanted and series.seeds is not None:
             found |= {int(series.seeds[at]) for at in np.flatnonzero(np.isnan(series.scores))[: 10 * MAX_LISTED]}
@@ -36,8 +37,10 @@ def failed_seeds(source: Scores, names: Iterable[str]) -> list[int]:
 
 def worst_seeds(source: Scores, policies: list[Policy], policy: str | None, count: int) -> list[int]:
     """The candidates' largest losses to the baseline, or a lone policy's worst scores. The worst comes first."""
-    names, rules = named_candidates(policies, source.baseline, policy), source.rules
-    sides, problems = gather(source.series, source.baseline), Normaliser(source, ReportOptions())
+    names = named_candidates(policies, source.baseline, policy)
+    rules = source.rules
+    sides = gather(source.series, source.baseline)
+    problems = Normaliser(source, ReportOptions())
     baselines = baselines_among(sides, source.baseline)
     losses = [
         (match.candidate[0], problems.differences(match))

@@ -138,7 +138,8 @@ def _with_set(sweep: Sweep, sets: dict[str, SeedSet]) -> Sweep:
 
 def _own_holdout(plan: Plan, sweep: Sweep) -> SeedSet:
     """As many seeds as the run had, never seen. The same code gets the same ones again, and so no second draw."""
-    ledger, entry = read_ledger(plan.code.home), describe_look(plan, "")
+    ledger = read_ledger(plan.code.home)
+    entry = describe_look(plan, "")
     params = plan.tasks.seeds.params
     for other in ledger.entries:
         alike = (other.code, other.setting, other.shift) == (entry.code, entry.setting, entry.shift)

@@ -85,7 +85,8 @@ def resume(
     with ExitStack() as held:
         held.enter_context(run.folder.locked())
         refuse_other_code(run, project)
-        job, environment = run.job(project), run.plan.environment
+        job = run.job(project)
+        environment = run.plan.environment
         built_for = f"{environment.system.split()[0]} {environment.architecture}"
         if code.built and built_for != f"{platform.system()} {platform.machine()}":
             raise BadInput(
@@ -114,7 +115,8 @@ def refuse_other_code(run: Run, project: Path) -> None:
 
 
 def _refuse_other_packages(run: Run, job: Job) -> None:
-    then, now = run.plan.environment.packages, installed_packages()
+    then = run.plan.environment.packages
+    now = installed_packages()
     if then == now:
         return
     from pairsweep.orchestrator.pools.cluster.needs import Needs
@@ -175,7 +177,8 @@ def _finish(run: Run, job: Job, placement: Placement, pool: Pool) -> Completed:
 
 
 def _header(run: Run, placement: Placement, finished: int) -> str:
-    plan, tasks = run.plan, run.plan.tasks
+    plan = run.plan
+    tasks = run.plan.tasks
     names = list(dict.fromkeys(one_line(policy.name) for policy in tasks.policies))
     candidates = ", ".join(names[1:]) if len(names) <= 4 else counted(len(names) - 1, "candidate")
     what = f"{candidates} against {names[0]}" if candidates else names[0]

@@ -19,7 +19,8 @@ def follow(run: Run) -> None:
             _show_while_driven(run, view)
     except KeyboardInterrupt:
         raise Interrupted("Stopped watching. The run goes on.") from None
-    finished, planned = int(committed(run).finished.sum()), run.plan.planned
+    finished = int(committed(run).finished.sum())
+    planned = run.plan.planned
     if finished < planned:
         status = read_status(run.folder)
         last = f" The last one reported {_ago(status.written_at)} ago, from {status.host}." if status else ""
@@ -35,13 +36,15 @@ def _ago(moment: float) -> str:
 
 
 def _show_while_driven(run: Run, view: LiveView) -> None:
-    said, silent = 0, False
+    said = 0
+    silent = False
     while run.folder.has_driver():
         if status := read_status(run.folder):
             for notice in status.notices[max(0, len(status.notices) - status.notice_count + said) :]:
                 view.say(notice)
             said = status.notice_count
-            was_silent, silent = silent, time.time() - status.written_at > _SILENT_SECONDS
+            was_silent = silent
+            silent = time.time() - status.written_at > _SILENT_SECONDS
             if silent and not was_silent:
                 view.say(f"The driver is alive, but slow or suspended: it last reported {_ago(status.written_at)} ago.")
             elif was_silent and not silent:

@@ -82,7 +82,8 @@ def confirm(
 
 def resume(run: PathLike, *, other_packages: bool = False, **where: Unpack[Where]) -> "Results":
     """Finish an interrupted run."""
-    path, options = Path(run), _options(where)
+    path = Path(run)
+    options = _options(where)
     begin = partial(launch.resume, path, options, other_packages=other_packages)
     return _drive(begin, where, Run.open(path).plan.environment.pool != "none")
 
@@ -99,7 +100,8 @@ def _progress(where: Where) -> AbstractContextManager[object]:
 
 
 def _start(request: Request, out: PathLike | None, where: Where) -> "Results":
-    path, options = None if out is None else Path(out), _options(where)
+    path = None if out is None else Path(out)
+    options = _options(where)
     return _drive(lambda: launch.start(request, options, path), where, request.sweep.ray)
 
 

@@ -27,13 +27,15 @@ def check(
     if workers is not None and workers < 1:
         raise BadInput(f"--workers must be at least 1, not {workers}.")
     interrupt_on_signals()
-    checked, findings = Check(Request.from_file(sweep, seeds)), []
+    checked = Check(Request.from_file(sweep, seeds))
+    findings = []
     out = sys.stderr if json else sys.stdout
     for finding in checked.findings():
         findings.append(finding)
         text = indent(printable(finding.text), " " * 9).lstrip()
         print(f"{finding.level:<8} {one_line(finding.subject)}: {text}", file=out, flush=True)
-    faults, job = sum(finding.level == "fault" for finding in findings), checked.job
+    faults = sum(finding.level == "fault" for finding in findings)
+    job = checked.job
     workers = workers or max(1, usable_cores() // job.cpus)
     seconds = None if faults else checked.trials.seconds / workers
     if seconds is None:

@@ -11,7 +11,8 @@ def fetch(run: o.RunPath) -> None:
 
     fetch_run(run)
     fetched = Run.open(run)
-    finished, planned = int(committed(fetched).finished.sum()), fetched.plan.planned
+    finished = int(committed(fetched).finished.sum())
+    planned = fetched.plan.planned
     if finished == planned:
         step = f"To see the verdict:\n  {command('report', run)}"
     else:

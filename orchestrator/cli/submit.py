@@ -29,7 +29,8 @@ def submit(
     check_workers(workers, on_cluster=True)
     options = [f"--workers={workers}"] if workers else []
     if RunFolder(sweep).holds_run():
-        run, submission = sweep, submit_run(Run.open(sweep), cluster, options)
+        run = sweep
+        submission = submit_run(Run.open(sweep), cluster, options)
     else:
         run, submission = submit_sweep(Request.from_file(sweep, seeds), cluster, options)
     steps = f"To follow it:\n  {submission.watch_command()}\nTo get its results:\n  {command('fetch', run)}"

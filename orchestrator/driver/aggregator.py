@@ -26,7 +26,8 @@ class Aggregator:
     """Its arrays have an entry for each lane."""
 
     def __init__(self, plan: Plan) -> None:
-        sweep, self._layout = plan.sweep, plan.tasks.layout
+        sweep = plan.sweep
+        self._layout = plan.tasks.layout
         self._rules = Rules(sweep.objective, failure_score=sweep.failure_score, scale=sweep.scale)
         lanes = len(plan.tasks.lanes)
         self.done = Ranges()
@@ -43,7 +44,8 @@ class Aggregator:
         self._streamed = 0
 
     def add(self, rows: pa.RecordBatch) -> None:
-        lane, score = to_numpy(rows["lane"]), to_numpy(rows["score"])
+        lane = to_numpy(rows["lane"])
+        score = to_numpy(rows["score"])
         task = self._layout.number(lane, to_numpy(rows["position"]))
         self.done.add(task)
         self.finished += np.bincount(lane, minlength=len(self.finished))
@@ -68,8 +70,10 @@ class Aggregator:
 
     def _stream(self) -> None:
         while self._streamed < self._layout.total:
-            start, stage_stop = self._streamed, self._layout.stage_stop(self._streamed)
-            first, last = self._layout.locate(start)[0], self._layout.locate(stage_stop - 1)[0]
+            start = self._streamed
+            stage_stop = self._layout.stage_stop(self._streamed)
+            first = self._layout.locate(start)[0]
+            last = self._layout.locate(stage_stop - 1)[0]
             width = last - first + 1
             seeds = (min(self.done.first_missing, stage_stop) - start) // width
             if not seeds:

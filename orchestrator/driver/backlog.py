@@ -11,14 +11,16 @@ from pairsweep.workers.spec.layout import Batch, Layout
 
 _BATCH_SECONDS = 0.5
 # With many slots batches grow longer, so that the driver handles no more than this many a second.
-_BATCHES_A_SECOND, _BATCHES_A_SECOND_AT_END = 250, 750
+_BATCHES_A_SECOND = 250
+_BATCHES_A_SECOND_AT_END = 750
 # A batch that turns out this many times slower than expected gives its remaining blocks back.
 _GIVE_BACK = 1.6
 # Near the end batches shrink, but not to where handing them out is the main cost.
 _SHORTEST_SECONDS = 0.02
 _GROWTH = 8
 _SMALL_BLOCK = 4
-_SMALL_BLOCK_SECONDS, _LARGE_BLOCK_SECONDS = 60, 2
+_SMALL_BLOCK_SECONDS = 60
+_LARGE_BLOCK_SECONDS = 2
 # From this attempt on blocks travel alone, so that one which kills its slot can be named.
 _ALONE_FROM = 3
 
@@ -48,7 +50,8 @@ class Backlog:
         return math.ceil((batch.stop - batch.start) / len(self._layout.block(batch.start)))
 
     def measure(self, count: int, seconds: float) -> None:
-        self._seconds, self._count = self._seconds * 0.7 + seconds, self._count * 0.7 + count
+        self._seconds = self._seconds * 0.7 + seconds
+        self._count = self._count * 0.7 + count
         self._largest = max(self._largest, count)
 
     def put_back(self, start: int, stop: int, attempt: int) -> None:
@@ -59,7 +62,8 @@ class Backlog:
     def take(self, slots: int, running: int = 1) -> Batch:
         """The next batch in plan order. The work is shared among `slots`, of which `running` have started."""
         start, limit, attempt = heapq.heappop(self._waiting)
-        cost, size = self.cost, 1
+        cost = self.cost
+        size = 1
         seconds = max(_BATCH_SECONDS, running / _BATCHES_A_SECOND)
         if cost and attempt < _ALONE_FROM:
             shortest = max(_SHORTEST_SECONDS, running / _BATCHES_A_SECOND_AT_END)

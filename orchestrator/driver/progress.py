@@ -18,7 +18,8 @@ class Tracker:
     """Turns the aggregator's counts for each lane into progress for each policy."""
 
     def __init__(self, plan: Plan, aggregator: Aggregator) -> None:
-        self._plan, self._aggregator = plan, aggregator
+        self._plan = plan
+        self._aggregator = aggregator
         names = [lane.policy.name for lane in plan.tasks.lanes]
         numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
         self._names = list(numbers)
@@ -48,7 +49,8 @@ class Tracker:
                 self._names, self._planned.tolist(), *totals, strict=True
             )
         ]
-        finished, planned = int(seen.finished.sum()), self._plan.planned
+        finished = int(seen.finished.sum())
+        planned = self._plan.planned
         rate = self._rate(finished) if slots_by_node else None
         left = (planned - finished) / rate if rate else None
         return Progress(finished, planned, policies, rate, left, slots_by_node, retries)
@@ -56,7 +58,8 @@ class Tracker:
     def newly_failing(self) -> list[tuple[str, FirstFailure]]:
         """The policies whose rollouts have all failed so far. Each is returned once."""
         seen = self._aggregator
-        finished, failures = self._total(seen.finished), self._total(seen.failures)
+        finished = self._total(seen.finished)
+        failures = self._total(seen.failures)
         failing = set(np.flatnonzero((failures == finished) & (failures > 0)).tolist()) - self._warned
         found = {self._policy_of[lane]: failure for lane, failure in reversed(seen.first_failures.items())}
         # An exception is worth showing at once; a single timeout may be a hard seed.
@@ -65,7 +68,8 @@ class Tracker:
         return [(self._names[policy], found[policy]) for policy in sorted(failing)]
 
     def _rate(self, finished: int) -> float | None:
-        now, history = time.monotonic(), self._history
+        now = time.monotonic()
+        history = self._history
         if not history or history[-1][1] != finished:
             history.append((now, finished))
         # Slow rollouts need a longer window than fast ones.

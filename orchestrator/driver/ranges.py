@@ -21,7 +21,8 @@ class Ranges:
         if (starts[1:] < stops[:-1]).any():
             raise ValueError("a task has two rows")
         apart = starts[1:] > stops[:-1]
-        self._starts, self._stops = starts[np.r_[True, apart]], stops[np.r_[apart, True]]
+        self._starts = starts[np.r_[True, apart]]
+        self._stops = stops[np.r_[apart, True]]
 
     @property
     def first_missing(self) -> int:

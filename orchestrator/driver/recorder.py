@@ -22,10 +22,12 @@ _WAITING_BYTES = 64 * 2**20
 
 class Recorder:
     def __init__(self, committer: Committer, aggregator: Aggregator) -> None:
-        self._committer, self._aggregator = committer, aggregator
+        self._committer = committer
+        self._aggregator = aggregator
         self._arrived: deque[bytes] = deque()
         self._given = self._taken = 0
-        self._woken, self._closing = Event(), False
+        self._woken = Event()
+        self._closing = False
         self._error: BaseException | None = None
 
     def start(self, on_tick: Callable[[], None]) -> None:
@@ -57,7 +59,8 @@ class Recorder:
 
     def _serve(self, on_tick: Callable[[], None]) -> None:
         waiting: list[pa.RecordBatch] = []
-        committed_at, closing = -_COMMIT_SECONDS, False
+        committed_at = -_COMMIT_SECONDS
+        closing = False
         try:
             while not closing:
                 eager = self._woken.wait(_TICK_SECONDS)

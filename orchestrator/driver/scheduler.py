@@ -25,7 +25,9 @@ _ADDED_AT_ONCE = 250
 class Scheduler:
     def __init__(self, job: Job, pool: Pool, missing: list[range], record: Callable[[bytes], None]) -> None:
         """`record` is given the partition of each batch that counts, exactly once."""
-        self._job, self._pool, self._record = job, pool, record
+        self._job = job
+        self._pool = pool
+        self._record = record
         self._backlog = Backlog(job.layout, missing)
         self._numbers = count()
         self._starting: set[int] = set()
@@ -89,7 +91,8 @@ class Scheduler:
         if slot not in self.nodes and slot not in self._starting:
             return
         if isinstance(event, Finished):
-            batch, result = self._flying.pop(slot), event.result
+            batch = self._flying.pop(slot)
+            result = event.result
             self._backlog.measure(result.count, result.seconds)
             self._backlog.put_back(batch.start + result.count, batch.stop, batch.attempt)
             self._record(result.partition)
@@ -99,7 +102,8 @@ class Scheduler:
                 self._backlog.put_back(batch.start + event.count, batch.stop, batch.attempt)
         elif isinstance(event, Joined):
             self._starting.remove(slot)
-            self.nodes[slot], self._false_starts = event.node, 0
+            self.nodes[slot] = event.node
+            self._false_starts = 0
         elif isinstance(event, Halted):
             raise Stopped(event.reason)
         else:

@@ -23,7 +23,8 @@ def copy_reused(run: Run) -> None:
     first = int(lanes[0])
     have = np.zeros((len(lanes), len(plan.tasks.seeds.values)), dtype=bool)
     for rows in run.folder.read_rows(("lane", "position")):
-        lane, position = to_numpy(rows["lane"]), to_numpy(rows["position"])
+        lane = to_numpy(rows["lane"])
+        position = to_numpy(rows["position"])
         have[lane[lane >= first] - first, position[lane >= first]] = True
     if have.all():
         return
@@ -44,13 +45,15 @@ def _copies(
     plan: Plan, rows: pa.RecordBatch, pairs: dict[int, int], have: np.ndarray, first: int
 ) -> Iterator[pa.RecordBatch]:
     """The rows that the run lacks, under its own names and numbers."""
-    their_lanes, positions = to_numpy(rows["lane"]), seed_positions(plan, to_numpy(rows["seed"]))
+    their_lanes = to_numpy(rows["lane"])
+    positions = seed_positions(plan, to_numpy(rows["seed"]))
     for ours, theirs in pairs.items():
         chosen = np.flatnonzero((their_lanes == theirs) & (positions >= 0))
         chosen = chosen[~have[ours - first, positions[chosen]]]
         if not len(chosen):
             continue
-        lane, taken = plan.tasks.lanes[ours], rows.take(numbers(chosen))
+        lane = plan.tasks.lanes[ours]
+        taken = rows.take(numbers(chosen))
         names = lane_columns(lane) | {"seed_set": plan.tasks.seed_set}
         columns: dict[str, Any] = {name: pa.repeat(texts([text])[0], len(chosen)) for name, text in names.items()}
         columns |= {"lane": numbers(np.full(len(chosen), ours, np.int32)), "position": numbers(positions[chosen])}

@@ -70,7 +70,8 @@ def _install(packages: list[str], home: Path, pins: dict[str, str], site: Path) 
     uv = shutil.which("uv")
     pip = [uv, "pip", "install", "--python", sys.executable] if uv else [sys.executable, "-Pm", "pip", "install"]
     with tempfile.TemporaryDirectory(dir=site.parent) as staging:
-        constraints, target = Path(staging, "pins.txt"), Path(staging, "site")
+        constraints = Path(staging, "pins.txt")
+        target = Path(staging, "site")
         constraints.write_text("".join(f"{name}=={version}\n" for name, version in pins.items()))
         command = [*pip, "--quiet", "--target", str(target), "-c", os.path.relpath(constraints, home), *packages]
         done = subprocess.run(command, cwd=home, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")

@@ -69,10 +69,12 @@ def _grid_points(policy: Policy, table: PolicyTable) -> list[Policy]:
 
 
 def _checkpoints(name: str, pattern: str, home: Path) -> list[dict[str, Any]]:
-    wildcards, expression = "", ""
+    wildcards = ""
+    expression = ""
     for index, part in enumerate(re.split(r"\{(run|step)(?::\w*)?\}", pattern)):
         if index % 2 == 0:
-            wildcards, expression = wildcards + glob.escape(part), expression + re.escape(part)
+            wildcards = wildcards + glob.escape(part)
+            expression = expression + re.escape(part)
         else:
             first = rf"(?P<{part}>{'[0-9]+' if part == 'step' else '[^/]+?'})"
             expression += f"(?P={part})" if f"<{part}>" in expression else first

@@ -39,7 +39,8 @@ def shared(left: Spans, right: Spans) -> Spans:
 def _shared(left: Spans, right: Spans) -> Iterator[tuple[int, int]]:
     i = j = 0
     while i < len(left) and j < len(right):
-        first, last = max(left[i][0], right[j][0]), min(left[i][1], right[j][1])
+        first = max(left[i][0], right[j][0])
+        last = min(left[i][1], right[j][1])
         if first <= last:
             yield first, last
         i, j = (i + 1, j) if left[i][1] < right[j][1] else (i, j + 1)
@@ -51,7 +52,9 @@ def count(spans: Spans) -> int:
 
 def spelled(spans: Spans, most: int = 3) -> str:
     words = [str(first) if first == last else f"{first}..{last}" for first, last in spans[:most]]
-    return ", ".join(words + ["..."] * (len(spans) > most))
+    if len(spans) > most:
+        words.append("...")
+    return ", ".join(words)
 
 
 def fresh_start(sweep: Sweep, seen: Iterable[Spans], wanted: int, lowest: int) -> int:

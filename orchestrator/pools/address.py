@@ -25,9 +25,11 @@ def _started_cluster() -> str | None:
 
 def cluster_address(ray: str | None) -> str | None:
     """The cluster to join, or None for a private Ray. Ray itself is never left to choose."""
-    origin, value = "--ray", ray
+    origin = "--ray"
+    value = ray
     if ray in (None, "auto") and os.environ.get("RAY_ADDRESS"):  # as in a Ray job
-        origin, value = "RAY_ADDRESS", os.environ["RAY_ADDRESS"]
+        origin = "RAY_ADDRESS"
+        value = os.environ["RAY_ADDRESS"]
     if value is None:
         return _started_cluster() if on_launched_head() else None
     if value == "local":

@@ -18,13 +18,15 @@ _MOST_MARKS = 24
 
 def run_name(path: Path, home: Path) -> str:
     """A run as the ledger names it, which says nothing about this machine."""
-    path, home = path.resolve(), home.resolve()
+    path = path.resolve()
+    home = home.resolve()
     name = str(path.relative_to(home)) if path.is_relative_to(home) else path.name
     return name.encode(errors="replace").decode()
 
 
 def describe_look(plan: Plan, run: str) -> Entry:
-    sweep, tasks = plan.sweep, plan.tasks
+    sweep = plan.sweep
+    tasks = plan.tasks
     candidates = list(dict.fromkeys(p.name for p in tasks.policies if p.name != sweep.baseline))
     seeds = spans_of(tasks.seeds)
     code = sides_digest(plan)
@@ -82,7 +84,8 @@ def comparable(one: Entry, other: Entry) -> bool:
 
 def _setting(plan: Plan) -> str:
     """The problems before any set's params, and how their scores are compared."""
-    sweep, files = plan.sweep, files_from_home(plan, plan.code.frozen)
+    sweep = plan.sweep
+    files = files_from_home(plan, plan.code.frozen)
     problems = list(sweep.problems.values()) or ([sweep.problem] if sweep.problem else [])
     targets = [target_file(target) for problem in problems for target in problem.targets]
     sources = sorted({files.get(os.path.normpath(target), "") for target in targets if target})

@@ -73,11 +73,13 @@ def _leads_by_set(
 
 def survival(report: Report, gaps: list[Gap], run: str) -> list[Note]:
     """How much of each first row's lead is left in the row of `run`."""
-    notes, firsts = [], {(row.candidate, row.budget): row for row in gaps if row.gap is None}
+    notes = []
+    firsts = {(row.candidate, row.budget): row for row in gaps if row.gap is None}
     for row in gaps:
         first = firsts[row.candidate, row.budget]
         if (row.run, row.seed_set) == (run, report.seed_set) and row.gap and row.lead and first.lead:
-            before, after = first.lead.value, row.lead.value
+            before = first.lead.value
+            after = row.lead.value
             digits = difference_digits(report, [first.lead, row.lead])
             left = "none of the lead" if after <= 0 else "all of it" if after >= before else share(after / before)
             text = f"{at(row.candidate, row.budget, report)} led by {digits(before)} on {first.seed_set} seeds"

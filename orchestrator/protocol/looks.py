@@ -28,10 +28,8 @@ def record_look(plan: Plan, path: Path) -> Plan:
             latest = [other.time + entry.time.resolution for other in ledger.entries[-1:]]
             lines.append(entry.model_copy(update={"holdout": look.holdout, "time": max([entry.time, *latest])}))
     except OSError as error:
-        look, problem = (
-            judge_look(plan, entry, read_ledger(home), home),
-            f"cannot write {home / LEDGER}: {error.strerror}.",
-        )
+        look = judge_look(plan, entry, read_ledger(home), home)
+        problem = f"cannot write {home / LEDGER}: {error.strerror}."
         if look.holdout or seeds.is_holdout(entry.seed_set):
             raise BadInput(f"{problem} A holdout is not run without a record of it.") from None
         notice(f"Warning: {problem} This look is not recorded, so never use these seeds as a holdout.")
@@ -89,7 +87,8 @@ def find_run(entry: Entry, home: Path) -> Run | None:
 
 def fresh_advice(sweep: Sweep, sweep_file: str | None, name: str, spent: SeedSet, ledger: Ledger) -> str:
     """How to replace the set `name`, which has the seeds `spent`."""
-    wanted, seen = len(spent.values), [entry.seeds for entry in ledger.entries]
+    wanted = len(spent.values)
+    seen = [entry.seeds for entry in ledger.entries]
     start = seeds.fresh_start(sweep, seen, wanted, seeds.spans_of(spent)[0][0])
     if sweep_file is None:
         options = shlex.join(["--seeds", name, "--start", str(start), "-n", str(wanted)])

@@ -45,7 +45,9 @@ class Table:
 
     def headed(self, groups: Sequence[tuple[str, int]]) -> "Table":
         """With a heading above each group of so many rows."""
-        cells, headings, row = [list(column.cells) for column in self.columns], set(), 0
+        cells = [list(column.cells) for column in self.columns]
+        headings = set()
+        row = 0
         for name, size in groups:
             for index, own in enumerate(cells):
                 own.insert(row, "" if index else name)

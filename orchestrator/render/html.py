@@ -32,7 +32,7 @@ def render_html(report: Report) -> str:
         verdict=verdicts.pop() if len(verdicts) == 1 and report.complete else None,
         conclusion=prose(report.conclusion),
         facts=facts(report),
-        sections=_notes_early(sections(report, True)),
+        sections=_notes_early(sections(report, detail=True)),
         plots=draw_plots(report),
     )
 

@@ -19,14 +19,16 @@ from pairsweep.workers.spec.text import counted, one_line, printable
 
 _MOST_ROWS = 15
 _MOST_WARNINGS = 3
-_FIRST_LINE_SECONDS, _LONGEST_SILENCE = 5, 60
+_FIRST_LINE_SECONDS = 5
+_LONGEST_SILENCE = 60
 
 
 def summary(progress: Progress) -> str:
     parts = [f"{progress.finished:,} of {progress.planned:,} rollouts"]
     if progress.per_second:
         parts.append(f"{progress.per_second:,.0f}/s" if progress.per_second >= 10 else f"{progress.per_second:.2g}/s")
-    workers, nodes = sum(progress.slots_by_node.values()), len(progress.slots_by_node)
+    workers = sum(progress.slots_by_node.values())
+    nodes = len(progress.slots_by_node)
     if workers:
         parts.append(counted(workers, "worker") + (f" on {nodes} nodes" if nodes > 1 else ""))
     elif progress.finished < progress.planned:
@@ -39,7 +41,8 @@ def summary(progress: Progress) -> str:
 
 
 def _cells(policy: PolicyProgress) -> list[str]:
-    speed, difference = policy.simulations_per_second, policy.provisional
+    speed = policy.simulations_per_second
+    difference = policy.provisional
     return [
         f"{policy.finished:,}/{policy.planned:,}",
         f"{policy.timeouts:,}",

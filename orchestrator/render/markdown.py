@@ -19,7 +19,7 @@ def render_markdown(report: Report, detail: bool = False) -> str:
         *map(_block, prose(report.conclusion)),
         _text(f"Measured: {', '.join(facts(report))}."),
     ]
-    for section in sections(report, detail):
+    for section in sections(report, detail=detail):
         if section.title and section.key != "overview":
             parts.append(f"#### {_text(section.title)}")
         parts += map(_block, section.blocks)
@@ -35,7 +35,8 @@ def _text(text: str) -> str:
     words = one_line(text.replace("\n", " ")).split()
     for index, word in enumerate(words):
         if _ACTIVE.search(word) or (not index and _OPENS_BLOCK.match(word)):
-            fence, pad = _fence(word, 1), " " * ("`" in word)
+            fence = _fence(word, 1)
+            pad = " " if "`" in word else ""
             words[index] = f"{fence}{pad}{word}{pad}{fence}"
     return " ".join(words)
 

@@ -14,7 +14,10 @@ from matplotlib.figure import Figure
 from pairsweep.stats.describe import Estimate
 from pairsweep.workers.spec.text import one_line
 
-INK, GREY, BLUE, RED = "#1c2330", "#6b7380", "#0072b2", "#c2410c"
+INK = "#1c2330"
+GREY = "#6b7380"
+BLUE = "#0072b2"
+RED = "#c2410c"
 VERDICT_COLOURS = {"better": "#00795a", "worse": RED, "withheld": "#946200", "equivalent": BLUE}
 # Okabe and Ito's colours, which the colour-blind can tell apart. The baseline comes first, in grey.
 COLOURS = (GREY, BLUE, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -69,7 +72,8 @@ def panels(count: int, height: float, share_y: bool = False) -> list[Axes]:
 
 
 def finish(axes: Axes, section: str, caption: str) -> Plot:
-    text, figure = io.StringIO(), axes.figure
+    text = io.StringIO()
+    figure = axes.figure
     assert isinstance(figure, Figure)
     figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     svg = text.getvalue()

@@ -13,7 +13,7 @@ from pairsweep.orchestrator.render.plot_style import Plot
 from pairsweep.orchestrator.render.sections.overview import confidence, featured, ranked
 from pairsweep.orchestrator.render.sections.studies import AGGREGATES
 from pairsweep.orchestrator.report.digits import at
-from pairsweep.orchestrator.report.model import CandidateResult, PolicyResult, Report
+from pairsweep.orchestrator.report.model import CandidateResult, PolicyResult, Report, TrainingRun
 from pairsweep.stats.describe import Estimate
 
 _NAMED_ROWS = 30
@@ -43,7 +43,7 @@ def _difference_axis(report: Report, axis: Axis, text: str = "difference") -> No
 
 
 def _score_name(report: Report) -> str:
-    return f.label("normalised " * report.normalised + report.metric)
+    return f.label(report.score_name)
 
 
 def _curves(report: Report) -> dict[str, tuple[list[PolicyResult], dict[str, Any]]]:
@@ -65,22 +65,37 @@ def _intervals(report: Report) -> Iterator[Plot]:
     if named:
         f.forest(axes, [at(r.candidate, r.budget, report) for r in results], list(map(_lead, results)), colours)
     else:
-        places = np.arange(1, len(results) + 1)
-        ends = np.array([result.interval or (np.nan, np.nan) for result in results])
-        axes.vlines(places, ends[:, 0], ends[:, 1], colors=colours, linewidth=1, alpha=0.6)
-        axes.scatter(places, np.array([result.mean_diff for result in results], dtype=float), 6, colours)
-        axes.set_xlabel("candidates, in the order of the table")
+        _unnamed_intervals(axes, results, colours)
     _difference_axis(report, axes.xaxis if named else axes.yaxis, f"difference from {f.label(report.baseline)}")
     if report.margin:
         (axes.axvspan if named else axes.axhspan)(-report.margin, report.margin, color=f.GREY, alpha=0.12, linewidth=0)
-    together = ", simultaneous over all comparisons" * (report.family > 1)
-    text = f"Differences with {confidence(report)} intervals{together}. Above 0 favours the candidate."
-    text += " Green is better, red worse and grey inconclusive, as in the table." * (report.family > 1)
-    yield f.finish(axes, "overview", text + " The band is the margin." * bool(report.margin))
+    yield f.finish(axes, "overview", _intervals_caption(report))
+
+
+def _unnamed_intervals(axes: Axes, results: list[CandidateResult], colours: list[str]) -> None:
+    places = np.arange(1, len(results) + 1)
+    ends = np.array([result.interval or (np.nan, np.nan) for result in results])
+    axes.vlines(places, ends[:, 0], ends[:, 1], colors=colours, linewidth=1, alpha=0.6)
+    axes.scatter(places, np.array([result.mean_diff for result in results], dtype=float), 6, colours)
+    axes.set_xlabel("candidates, in the order of the table")
+
+
+def _intervals_caption(report: Report) -> str:
+    text = f"Differences with {confidence(report)} intervals"
+    if report.family > 1:
+        text += ", simultaneous over all comparisons"
+    text += ". Above 0 favours the candidate."
+    if report.family > 1:
+        text += " Green is better, red worse and grey inconclusive, as in the table."
+    if report.margin:
+        text += " The band is the margin."
+    return text
 
 
 def _differences(report: Report) -> Iterator[Plot]:
-    for result in featured(report, _CLOSE_LOOKS) if report.complete else ():
+    if not report.complete:
+        return
+    for result in featured(report, _CLOSE_LOOKS):
         if not (sample := result.sample) or result.candidate in report.yardsticks:
             continue
         histogram, *rest = f.panels(2 if sample.baseline else 1, 3)
@@ -93,10 +108,10 @@ def _differences(report: Report) -> Iterator[Plot]:
         for axes in rest:
             _scatter(axes, sample.baseline, sample.candidate)
             axes.set(xlabel=f.label(result.baseline), ylabel=f.label(result.candidate))
-            some = f" ({len(sample.baseline):,} of {result.n:,}, the worst among them)" * (
-                len(sample.baseline) < result.n
-            )
-            text += f", and both scores seed by seed{some}. The diagonal is a tie"
+            text += ", and both scores seed by seed"
+            if len(sample.baseline) < result.n:
+                text += f" ({len(sample.baseline):,} of {result.n:,}, the worst among them)"
+            text += ". The diagonal is a tie"
         yield f.finish(histogram, "differences", f"{text}.")
 
 
@@ -110,7 +125,8 @@ def _scatter(axes: Axes, old: list[float], new: list[float]) -> None:
         axes.margins(0.2)
     else:
         axes.plot(points[:, 0], points[:, 1], "o", color=f.BLUE, markersize=3.2, markeredgewidth=0, alpha=0.5)
-    low, high = float(points.min()), float(points.max())
+    low = float(points.min())
+    high = float(points.max())
     axes.plot([low, high], [low, high], color=f.INK, linewidth=0.7)
 
 
@@ -118,7 +134,8 @@ def _traces(report: Report) -> Iterator[Plot]:
     traced = [(r, r.trace) for r in featured(report, len(f.COLOURS) - 1) if r.trace and r.trace.seeds]
     if not traced:
         return
-    [axes], lines = f.panels(1, 2.7), {}
+    [axes] = f.panels(1, 2.7)
+    lines = {}
     for (result, trace), colour in zip(traced, f.COLOURS[1:], strict=False):
         [lines[at(result.candidate, result.budget, report)]] = axes.plot(trace.seeds, trace.mean_diff, color=colour)
         if result.interval:
@@ -133,26 +150,38 @@ def _traces(report: Report) -> Iterator[Plot]:
     yield f.finish(axes, "trace", f"The running mean against n = {n:,} (dotted). Nothing is concluded before n.")
 
 
-def _budgets(report: Report) -> Iterator[Plot]:
+def _ordered_budgets(report: Report) -> list[str | None]:
+    """Smaller before larger, however they were listed."""
     budgets = list({policy.budget: None for policy in report.policies})
-    if len(budgets) < 2 or not report.complete:
-        return
-    for step in reversed(report.budget_steps):  # smaller before larger, however they were listed
+    for step in reversed(report.budget_steps):
         budgets.remove(step.smaller)
         budgets.insert(budgets.index(step.larger), step.smaller)
+    return budgets
+
+
+def _draw_scores(axes: Axes, places: list[int], policies: list[PolicyResult], style: dict[str, Any]) -> Any:
+    ends = np.array([policy.interval or (np.nan, np.nan) for policy in policies])
+    [line] = axes.plot(places, np.array([policy.mean for policy in policies], dtype=float), **style)
+    axes.fill_between(places, ends[:, 0], ends[:, 1], color=style["color"], alpha=0.12, linewidth=0)
+    return line
+
+
+def _budgets(report: Report) -> Iterator[Plot]:
+    budgets = _ordered_budgets(report)
+    if len(budgets) < 2 or not report.complete:
+        return
     highest = max(policy.statuses.get("timeout", 0) / max(1, policy.n) for policy in report.policies)
-    (scores, *timeouts), lines = f.panels(2 if highest else 1, 3), {}
+    (scores, *timeouts) = f.panels(2 if highest else 1, 3)
+    lines = {}
     for name, (policies, style) in _curves(report).items():
         policies = sorted(policies, key=lambda policy: budgets.index(policy.budget))
         places = [budgets.index(policy.budget) for policy in policies]
-        [lines[name]] = scores.plot(places, np.array([policy.mean for policy in policies], dtype=float), **style)
-        ends = np.array([policy.interval or (np.nan, np.nan) for policy in policies])
-        scores.fill_between(places, ends[:, 0], ends[:, 1], color=style["color"], alpha=0.12, linewidth=0)
+        lines[name] = _draw_scores(scores, places, policies, style)
         for axes in timeouts:
             axes.plot(places, [p.statuses.get("timeout", 0) / p.n for p in policies], clip_on=False, **style)
     for axes, name in zip((scores, *timeouts), (f"mean {_score_name(report)}", "timeouts"), strict=False):
         axes.set_xticks(
-            range(len(budgets)), [f.label(str(budget)) for budget in budgets], rotation=30 * (len(budgets) > 3)
+            range(len(budgets)), [f.label(str(budget)) for budget in budgets], rotation=30 if len(budgets) > 3 else 0
         )
         axes.set(xlabel="budget", ylabel=name)
     for axes in timeouts:
@@ -168,7 +197,8 @@ def _time(report: Report) -> Iterator[Plot]:
     slowest = sorted(times, key=lambda row: -row[1].max_ms)[:_NAMED_ROWS] if len(times) > _NAMED_ROWS else times
     if not slowest or not all(time.p50_ms > 0 for _, time in slowest):
         return
-    [axes], lines = f.panels(1, max(1.3, f.rows_height(len(slowest)))), {}
+    [axes] = f.panels(1, max(1.3, f.rows_height(len(slowest))))
+    lines = {}
     for row, (_, time) in enumerate(slowest):
         axes.plot([time.p99_ms, time.max_ms], [row] * 2, color=f.BLUE, linewidth=0.8)
         [lines["median to p99"]] = axes.plot([time.p50_ms, time.p99_ms], [row] * 2, color=f.BLUE, linewidth=5)
@@ -181,7 +211,7 @@ def _time(report: Report) -> Iterator[Plot]:
     axes.xaxis.set_minor_formatter(axes.xaxis.get_major_formatter() if high < 10 * low else NullFormatter())
     f.name_rows(axes, [name for name, _ in slowest])
     f.legend(axes, lines)
-    some = f", for the {len(slowest)} slowest" * (len(slowest) < len(times))
+    some = f", for the {len(slowest)} slowest" if len(slowest) < len(times) else ""
     yield f.finish(axes, "time", f"Time against the deadline{some}.")
 
 
@@ -197,7 +227,8 @@ def _problems(report: Report) -> Iterator[Plot]:
         axes.set_title(AGGREGATES[key])
         axes.xaxis.set_major_locator(MaxNLocator(3))
     yield f.finish(every[0], "problems", f"Aggregates, with {confidence(report)} stratified bootstrap intervals.")
-    [axes], lines = f.panels(1, 3), {}
+    [axes] = f.panels(1, 3)
+    lines = {}
     for name, (policy, style) in zip(names, shown.values(), strict=True):
         if profile := policy.profile:
             [lines[name]] = axes.plot(profile.thresholds, [s.value for s in profile.shares], markevery=5, **style)
@@ -208,16 +239,24 @@ def _problems(report: Report) -> Iterator[Plot]:
     yield f.finish(axes, "problems", "Performance profiles, with pointwise bands.")
 
 
+def _curve_figures(report: Report, runs: list[TrainingRun]) -> dict[str, str]:
+    """The fields of a checkpoint that are worth a curve, with their labels."""
+    if all(len(run.checkpoints) < 2 for run in runs):
+        return {}
+    figures = {"mean": _score_name(report)}
+    if any(run.reward is not None and not np.isclose(run.reward, run.mean or 0) for run in runs):
+        figures["reward"] = "training reward"
+    return figures
+
+
 def _training(report: Report) -> Iterator[Plot]:
     curves = _curves(report)
     trained = {name: (own[-1].training.runs, style) for name, (own, style) in curves.items() if own[-1].training}
     if not trained or report.policies[0].problems or not report.complete:
         return
-    runs = [run for own, _ in trained.values() for run in own]
-    figures = {"mean": _score_name(report)} if any(len(run.checkpoints) > 1 for run in runs) else {}
-    if figures and any(run.reward is not None and not np.isclose(run.reward, run.mean or 0) for run in runs):
-        figures["reward"] = "training reward"
-    (last, *over_steps), lines = f.panels(1 + len(figures), 3), {}
+    figures = _curve_figures(report, [run for runs, _ in trained.values() for run in runs])
+    (last, *over_steps) = f.panels(1 + len(figures), 3)
+    lines = {}
     for row, (name, (own, style)) in enumerate(trained.items()):
         means = np.array([run.mean for run in own], dtype=float)
         [lines[name]] = last.plot(row + np.linspace(-0.15, 0.15, len(own)), means, linestyle="", **style)
@@ -231,7 +270,9 @@ def _training(report: Report) -> Iterator[Plot]:
     last.set(xticks=[], xlim=(-0.6, len(trained) - 0.4), xlabel="last checkpoints", ylabel=_score_name(report))
     f.legend(last, lines)
     text = "Each training run's last checkpoint, with the median as a bar"
-    yield f.finish(last, "training", text + ", and each training run over its checkpoints" * bool(figures) + ".")
+    if figures:
+        text += ", and each training run over its checkpoints"
+    yield f.finish(last, "training", f"{text}.")
 
 
 def _groups(report: Report) -> Iterator[Plot]:
@@ -247,7 +288,9 @@ def _groups(report: Report) -> Iterator[Plot]:
 def _gaps(report: Report) -> Iterator[Plot]:
     if gaps := report.gaps[:_NAMED_ROWS]:
         several = len({(gap.candidate, gap.budget) for gap in gaps}) > 1
-        names = [f"{at(gap.candidate, gap.budget, report)}: " * several + gap.seed_set for gap in gaps]
+        names = [
+            f"{at(gap.candidate, gap.budget, report)}: {gap.seed_set}" if several else gap.seed_set for gap in gaps
+        ]
         leads, lost = f.panels(2, f.rows_height(len(gaps)), share_y=True)
         f.forest(leads, names, [gap.lead for gap in gaps], [f.BLUE] * len(gaps))
         f.forest(lost, names, [gap.gap for gap in gaps], [f.GREY] * len(gaps))

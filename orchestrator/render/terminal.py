@@ -6,7 +6,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from pairsweep.orchestrator.render.document import Column, Paragraph, Table, Verbatim
+from pairsweep.orchestrator.render.document import Column, Paragraph, Section, Table, Verbatim
 from pairsweep.orchestrator.render.sections.contents import sections
 from pairsweep.orchestrator.render.sections.overview import facts
 from pairsweep.orchestrator.report.model import Report
@@ -27,23 +27,27 @@ def print_report(report: Report, detail: bool = False) -> None:
 
 def render_lines(report: Report, detail: bool = False, width: int = WIDTH) -> list[Text]:
     lines = list(_wrapped(f"{report.title}: {', '.join(facts(report))}", width, "dim"))
-    for section in sections(report, detail):
-        lines.append(Text())
-        if section.title and (section.key not in _UNTITLED or (detail and section.key != "overview")):
-            lines.append(Text(one_line(section.title), "bold"))
-        for index, block in enumerate(section.blocks):
-            if index and (isinstance(block, Table) or (isinstance(block, Paragraph) and block.tone == "note")):
-                lines.append(Text())
-            if isinstance(block, Table):
-                lines += _table(block, width, detail)
-            elif isinstance(block, Verbatim):
-                indent, style = ("  ", "cyan") if block.language == "sh" else ("    ", "dim")
-                lines += [Text(indent + line, style) for line in printable(block.text).split("\n")]
-            else:
-                lines += _wrapped(block.text, width, _TONES[block.tone])
+    for section in sections(report, detail=detail):
+        lines += [Text(), *_section(section, width, detail)]
     verdicts = {result.verdict for result in report.comparisons}
     colour = _VERDICTS.get(verdicts.pop(), "") if len(verdicts) == 1 else ""
     return [*lines, Text(), *_wrapped(report.conclusion, width, f"bold {colour}")]
+
+
+def _section(section: Section, width: int, detail: bool) -> Iterator[Text]:
+    untitled = ("overview",) if detail else _UNTITLED
+    if section.title and section.key not in untitled:
+        yield Text(one_line(section.title), "bold")
+    for index, block in enumerate(section.blocks):
+        if index and (isinstance(block, Table) or (isinstance(block, Paragraph) and block.tone == "note")):
+            yield Text()
+        if isinstance(block, Table):
+            yield from _table(block, width, detail)
+        elif isinstance(block, Verbatim):
+            indent, style = ("  ", "cyan") if block.language == "sh" else ("    ", "dim")
+            yield from (Text(indent + line, style) for line in printable(block.text).split("\n"))
+        else:
+            yield from _wrapped(block.text, width, _TONES[block.tone])
 
 
 def _wrapped(text: str, width: int, style: str) -> Iterator[Text]:
@@ -60,35 +64,65 @@ def _wrapped(text: str, width: int, style: str) -> Iterator[Text]:
 
 
 def _table(table: Table, width: int, detail: bool) -> Iterator[Text]:
-    """Too wide a table loses its spare columns (with `detail` only its bars), then gives names their own lines."""
+    """Lay a table out. Too wide a one loses its spare columns, and then gives long names their own lines."""
     columns = [Column(one_line(c.header), list(map(one_line, c.cells)), c.kind, c.spare) for c in table.columns]
-    sized = [(column, max(map(cell_len, (column.header, *column.cells)))) for column in columns]
-
-    def excess() -> int:
-        return sum(size + len(_GAP) for _, size in sized) - len(_GAP) - width
-
-    while excess() > 0 and (spare := [p for p in sized if p[0].spare and (p[0].kind == "bar" or not detail)]):
-        sized.remove(max(spare, key=lambda pair: pair[0].spare))
-    if excess() > sized[0][1] - 2 and len(sized) > 2:
+    columns = _without_spare(columns, width, detail)
+    sizes = list(map(_size, columns))
+    excess = _excess(columns, width)
+    if excess > sizes[0] - 2 and len(columns) > 2:
         # Even so the figures do not fit, so they go into two tables.
-        half = (len(sized) + 1) // 2
-        yield from _table(Table([column for column, _ in sized[:half]], table.headings), width, detail)
+        half = (len(columns) + 1) // 2
+        yield from _table(Table(columns[:half], table.headings), width, detail)
         yield Text()
-        yield from _table(Table([column for column, _ in sized[:1] + sized[half:]], table.headings), width, detail)
+        yield from _table(Table(columns[:1] + columns[half:], table.headings), width, detail)
         return
-    sized[0] = sized[0][0], max(2, sized[0][1] - max(0, excess()))
-    for row in range(-any(column.header for column, _ in sized), len(columns[0].cells)):
-        if row in table.headings:
-            yield from [Text()] * bool(row) + [Text(columns[0].cells[row], "bold")]
+    sizes[0] = max(2, sizes[0] - max(0, excess))
+    if any(column.header for column in columns):
+        yield from _row(columns, sizes, None)
+    for row, name in enumerate(columns[0].cells):
+        if row not in table.headings:
+            yield from _row(columns, sizes, row)
             continue
-        line = Text()
-        for index, (column, size) in enumerate(sized):
-            cell = column.header if row < 0 else column.cells[row]
-            style = "dim" if row < 0 else _VERDICTS.get(cell, "") if column.kind == "verdict" else ""
-            if not index and cell_len(cell) > size:
-                yield Text(cell, style)
-                cell = ""
-            padding = " " * (size - cell_len(cell))
-            line.append(_GAP * bool(index) + (padding + cell if column.kind == "number" else cell + padding), style)
-        line.rstrip()
-        yield line
+        if row:
+            yield Text()
+        yield Text(name, "bold")
+
+
+def _size(column: Column) -> int:
+    return max(map(cell_len, (column.header, *column.cells)))
+
+
+def _excess(columns: list[Column], width: int) -> int:
+    return sum(map(_size, columns)) + len(_GAP) * (len(columns) - 1) - width
+
+
+def _without_spare(columns: list[Column], width: int, detail: bool) -> list[Column]:
+    """Drop spare columns until the rest fit. With `detail`, only bars are spare."""
+    kept = list(columns)
+    while _excess(kept, width) > 0:
+        spare = [column for column in kept if column.spare and (column.kind == "bar" or not detail)]
+        if not spare:
+            break
+        kept.remove(max(spare, key=lambda column: column.spare))
+    return kept
+
+
+def _row(columns: list[Column], sizes: list[int], row: int | None) -> Iterator[Text]:
+    """One row, or for None the headers."""
+    line = Text()
+    for index, (column, size) in enumerate(zip(columns, sizes, strict=True)):
+        if row is None:
+            cell = column.header
+            style = "dim"
+        else:
+            cell = column.cells[row]
+            style = _VERDICTS.get(cell, "") if column.kind == "verdict" else ""
+        if index:
+            line.append(_GAP)
+        elif cell_len(cell) > size:
+            yield Text(cell, style)
+            cell = ""
+        padding = " " * (size - cell_len(cell))
+        line.append(padding + cell if column.kind == "number" else cell + padding, style)
+    line.rstrip()
+    yield line

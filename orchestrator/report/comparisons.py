@@ -144,14 +144,16 @@ def all_cases(baseline: Side, candidate: Side, problems: Normaliser, most: int) 
 
 
 def cases(match: Pairs, differences: Floats, positions: Iterable[int], problems: Normaliser) -> list[Case]:
-    source, found = problems.source, []
+    source = problems.source
+    found = []
 
     def worst_and_mean(runs: list[Series], at: int) -> tuple[Series, float | None]:
         scores = np.array([series.scores[at] for series in runs])
         return runs[int(np.argmin(source.rules.sign * scores))], _known(scores.mean())  # a failure is the least
 
     for at in positions:
-        (new, score), (old, other) = worst_and_mean(match.candidate, at), worst_and_mean(match.baseline, at)
+        (new, score) = worst_and_mean(match.candidate, at)
+        (old, other) = worst_and_mean(match.baseline, at)
         seed = at if new.seeds is None else int(new.seeds[at])
         outcome = new.status(at), score, old.status(at), other, _known(differences[at])
         found.append(Case(new.policy, new.budget, new.problem, seed, *outcome, source.replay(new, seed)))
@@ -180,7 +182,8 @@ def _trace(each: list[Floats], points: int) -> Trace | None:
 
 def _sample(differences: Floats, old: Floats, new: Floats, plain: bool) -> Sample:
     used = finished(differences)
-    low, high = float(used.min()), float(used.max())
+    low = float(used.min())
+    high = float(used.max())
     if high - low <= _BINS and abs(low) < 2**40 and (used % 1 == 0).all():
         edges = np.arange(low - 0.5, high + 1)
     else:

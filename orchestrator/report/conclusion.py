@@ -30,8 +30,10 @@ def conclusion(report: Report) -> str:
 
 def sentence(report: Report, result: CandidateResult) -> str:
     """One comparison in words."""
-    name, other = at(result.candidate, result.budget, report), result.baseline
-    metric, over, digits = _metric(report, result), _over(report, result), difference_digits(report)
+    name = at(result.candidate, result.budget, report)
+    other = result.baseline
+    metric = _metric(report, result)
+    over = _over(report, result)
     if result.verdict == "withheld":
         return f"There is no verdict on {name} against {other} in {metric}. {result.reason}"
     if result.failure_interval and result.failure_interval[0] > 0:
@@ -44,47 +46,70 @@ def sentence(report: Report, result: CandidateResult) -> str:
     if result.verdict == "inconclusive":
         why = "which does not show that they are equal" if result.interval else "which is too few for an interval"
         return f"Inconclusive: {name} cannot be told from {other} in {metric} {over}, {why}."
-    lead = result.mean_diff or 0
-    size = digits.size(lead)
-    base = next(p.mean for p in report.policies if (p.policy, p.budget) == (other, result.budget))
-    if report.scale == "log" and abs(lead) < 100:
-        size = f"a factor of {math.exp(abs(lead)):.4g}"
-    elif report.scale == "absolute" and base and result.statistic == "mean" and 1e-4 <= abs(lead / base) < 1:
-        size += "" if result.binary else f" ({share(abs(lead / base))})"
-    return f"{name} is {result.verdict} than {other} by {size} in {metric} {over}."
+    return f"{name} is {result.verdict} than {other} by {_size(report, result)} in {metric} {over}."
+
+
+def _size(report: Report, result: CandidateResult) -> str:
+    """The size of a lead, with its share of the baseline's mean where that says something."""
+    lead = abs(result.mean_diff or 0)
+    if report.scale == "log" and lead < 100:
+        return f"a factor of {math.exp(lead):.4g}"
+    size = difference_digits(report).size(lead)
+    base = _policy(report, result.baseline, result.budget).mean
+    if report.scale != "absolute" or result.statistic != "mean" or result.binary or not base:
+        return size
+    part = lead / abs(base)
+    return f"{size} ({share(part)})" if 1e-4 <= part < 1 else size
+
+
+def _policy(report: Report, name: str, budget: str | None) -> PolicyResult:
+    return next(policy for policy in report.policies if (policy.policy, policy.budget) == (name, budget))
 
 
 def _metric(report: Report, result: CandidateResult) -> str:
     statistic = "IQM" if result.statistic == "iqm" else "mean"
-    return f"{statistic} {'normalised ' * (report.normalised and report.scale == 'absolute')}{report.metric}"
+    return f"{statistic} {report.score_name if report.scale == 'absolute' else report.metric}"
 
 
 def _over(report: Report, result: CandidateResult | None, policy: PolicyResult | None = None) -> str:
+    """Say how much evidence a comparison, or a lone policy, rests on."""
     if result:
-        policy = next(p for p in report.policies if (p.policy, p.budget) == (result.candidate, result.budget))
+        policy = _policy(report, result.candidate, result.budget)
     assert policy
     problems = max(1, len(policy.problems))
     parts = [counted(problems, "problem")] if problems > 1 else []
     if policy.training:
         parts.append(counted(len({run.training_run for run in policy.training.runs}), "training run"))
-    seeds = report.planned_seeds or (
-        result.n // (1 if result.method == "crossed" else problems) if result and result.paired else None
-    )
-    if seeds:
-        kind = f"{'fresh ' * (report.holdout == 'fresh')}{report.seed_set} seed" if report.seed_set else "seed"
-        used = result.n if result and result.paired and problems == 1 else seeds
-        parts.append(f"{used:,} of " * (used < seeds) + counted(seeds, kind))
+    if seeds := _seeds(report, result, problems):
+        parts.append(seeds)
     elif not policy.training:
         parts.append(counted(policy.n, "unpaired score" if result else "score"))
     return f"over {listing(parts)}"
 
 
+def _seeds(report: Report, result: CandidateResult | None, problems: int) -> str | None:
+    seeds = report.planned_seeds
+    used = None
+    if result and result.paired:
+        seeds = seeds or result.n // (1 if result.method == "crossed" else problems)
+        used = result.n if problems == 1 else None
+    if not seeds:
+        return None
+    kind = f"{report.seed_set} seed" if report.seed_set else "seed"
+    if report.holdout == "fresh":
+        kind = f"fresh {kind}"
+    if used is not None and used < seeds:
+        return f"{used:,} of {counted(seeds, kind)}"
+    return counted(seeds, kind)
+
+
 def _alone(report: Report, policy: PolicyResult) -> str:
-    name, digits = at(policy.policy, policy.budget, report), score_digits(report)
+    name = at(policy.policy, policy.budget, report)
+    digits = score_digits(report)
     if policy.mean is None:
         return f"Every rollout of {name} failed."
     figure = f"{digits(policy.mean)} {digits.span(policy.interval)}".strip()
-    metric = "normalised " * report.normalised + report.metric
+    metric = report.score_name
     return f"{name} has a mean {metric} of {figure} {_over(report, None, policy)}."
 
 

@@ -44,7 +44,7 @@ class Digits:
         text = (
             f"{value:{sign}.3e}" if self.decimals is None or abs(value) >= 1e16 else f"{value:{sign},.{self.decimals}f}"
         )
-        return text + "%" * self.percent
+        return f"{text}%" if self.percent else text
 
     def span(self, interval: Interval | None) -> str:
         return f"[{self(interval[0])}, {self(interval[1])}]" if interval else ""

@@ -260,6 +260,10 @@ class Report:
     environment: dict[str, Any]
 
     @property
+    def score_name(self) -> str:
+        return f"normalised {self.metric}" if self.normalised else self.metric
+
+    @property
     def contenders(self) -> list[CandidateResult]:
         """The comparisons that the user is asking about: not those of the yardsticks."""
         return [result for result in self.comparisons if result.candidate not in self.yardsticks]

@@ -37,7 +37,8 @@ class Normaliser:
     @cached_property
     def references(self) -> dict[str | None, tuple[float, float]]:
         """Turned so that higher is better. Costs cannot be mixed with such scores, so they need all or none."""
-        given, sign = self.source.references, self.source.rules.sign
+        given = self.source.references
+        sign = self.source.rules.sign
         if not self.several or (sign < 0 and not all(name in given for name in self.names)):
             return {}
         ordered = {name: sorted(given[name])[::sign] for name in self.names if name in given}
@@ -83,7 +84,8 @@ class Normaliser:
         # The same for every policy, and not stretched by one far outlier.
         some = [self.normalised(s.take(slice(1000))) for s in self.source.series]
         values = finished(np.concatenate(some)).clip(-1e300, 1e300)
-        low, high = float(values.min()), float(np.quantile(values, 0.95))
+        low = float(values.min())
+        high = float(np.quantile(values, 0.95))
         return np.linspace(low - (high - low or 1) / (_THRESHOLDS - 1), high, _THRESHOLDS)
 
     def describe(self, side: Side, intervals: bool) -> tuple[dict[str, Estimate] | None, Profile | None]:
@@ -101,7 +103,8 @@ class Normaliser:
         found = dict(zip(map(str, AGGREGATES), values, strict=True))
         if self.objective == "min":
             del found["optimality_gap"]
-        levels, few = self._thresholds, replace(bootstrap, resamples=min(self.options.resamples or 2000, 2000))
+        levels = self._thresholds
+        few = replace(bootstrap, resamples=min(self.options.resamples or 2000, 2000))
         shares = estimate_thinned(
             lambda how, own: performance_profile(own, levels, alpha=alpha, bootstrap=how).shares, few, tasks
         )

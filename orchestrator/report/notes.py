@@ -22,11 +22,14 @@ def find_notes(report: Report, problems: Normaliser) -> list[Note]:
     policies = {(policy.policy, policy.budget): policy for policy in report.policies}
     pairs = [(r, policies[r.baseline, r.budget], policies[r.candidate, r.budget]) for r in report.contenders]
     notes = [
-        *_data(report, problems),
-        *_training(report),
+        *_data(report),
+        *_coverage(report, problems),
+        *_unequal_steps(report),
+        *_lone_training_runs(report),
         *_machines(report),
         *_load(report, problems),
         *_times(report),
+        *_unequal_time(report),
     ]
     if not report.withheld:
         notes += [
@@ -41,19 +44,24 @@ def _names(report: Report, results: list[CandidateResult]) -> str:
     return listing([at(result.candidate, result.budget, report) for result in results])
 
 
-def _data(report: Report, problems: Normaliser) -> Iterator[Note]:
+def _data(report: Report) -> Iterator[Note]:
     results = report.comparisons
     if report.planned is None and results:
         text = "Imported scores cannot show whether n was fixed beforehand. If scoring stopped when the result "
         yield Note("imported", text + "looked good, the interval is too narrow.")
     if own := [result for result in results if result.missing_pairs]:
         seeds = counted(max(result.missing_pairs for result in own), "seed")
-        text = f"{_names(report, own)}: {'up to ' * (len(own) > 1)}{seeds} had a score on one side only and could "
+        text = (
+            f"{_names(report, own)}: {'up to ' if len(own) > 1 else ''}{seeds} had a score on one side only and could "
+        )
         yield Note("missing_pairs", text + "not be paired. If those were failures, add them with a status.")
     if own := [result for result in results if result.false_ties]:
         pairs = counted(sum(result.false_ties for result in own), "pair")
         text = f"{_names(report, own)}: in {pairs} the integer scores differ, but only beyond 2^53, and count as ties."
         yield Note("false_ties", text + " Subtract a common offset from the scores.")
+
+
+def _coverage(report: Report, problems: Normaliser) -> Iterator[Note]:
     if problems.several and (raw := [str(name) for name in problems.names if name not in problems.source.references]):
         text = f"No reference scores are given for {listing(raw)}, so scores there count as they are"
         yield Note("no_reference", text + ". Unless they share a scale, the largest decide the aggregates.")
@@ -68,7 +76,7 @@ def _data(report: Report, problems: Normaliser) -> Iterator[Note]:
         yield Note("reused", text)
 
 
-def _training(report: Report) -> Iterator[Note]:
+def _unequal_steps(report: Report) -> Iterator[Note]:
     trained = {policy.policy: policy.training for policy in report.policies if policy.training}
     steps = {name: sorted({run.step for run in own.runs if run.step is not None}) for name, own in trained.items()}
     if len({step for own in steps.values() for step in own}) > 1:
@@ -80,6 +88,10 @@ def _training(report: Report) -> Iterator[Note]:
         text = f"The checkpoints compared are at unequal steps ({listing(ends)}). Unless they were chosen on "
         text += "validation seeds, some had the advantage of longer training."
         yield Note("unequal_steps", text)
+
+
+def _lone_training_runs(report: Report) -> Iterator[Note]:
+    trained = {policy.policy: policy.training for policy in report.policies if policy.training}
     lone = [name for name, own in trained.items() if len({run.training_run for run in own.runs}) == 1]
     if lone and report.comparisons:
         which = "that checkpoint" if len(lone) == 1 else "those checkpoints"
@@ -93,7 +105,9 @@ def _machines(report: Report) -> Iterator[Note]:
         text = f"Retried after a lost worker or node: {part}. Long attempts are lost more often, which can favour "
         yield Note("retried", text + "short ones a little.")
     speeds = {node.node: node.relative_speed for node in report.nodes if node.relative_speed and node.rollouts >= 10}
-    for name, speed in speeds.items() if len(speeds) > 1 else ():
+    if len(speeds) < 2:
+        return
+    for name, speed in speeds.items():
         if (ratio := speed / median(other for key, other in speeds.items() if key != name)) < _SLOW_NODE:
             text = (
                 f"Node {name} ran simulations at {share(ratio)} of the other nodes' speed. Timed pairs share a node, "
@@ -101,14 +115,18 @@ def _machines(report: Report) -> Iterator[Note]:
             yield Note("slow_node", text + "so they stay fair, but a time budget buys less there.")
 
 
+def _wall_over_cpu(policy: PolicyResult) -> float:
+    """The ratio where time matters and rollouts are long enough to show it, and otherwise 0."""
+    time = policy.time
+    if not time or time.mean_ms < 2 or not (policy.budget or "timeout" in policy.statuses):
+        return 0.0
+    return time.wall_over_cpu or 0.0
+
+
 def _load(report: Report, problems: Normaliser) -> Iterator[Note]:
     timed = {budget.text for budget in problems.source.budgets if budget.seconds}
-    loaded = [
-        (policy, time.wall_over_cpu)
-        for policy in report.policies
-        if (policy.budget or "timeout" in policy.statuses) and (time := policy.time) and time.mean_ms >= 2
-        if time.wall_over_cpu and time.wall_over_cpu > _LOADED
-    ]
+    ratios = [(policy, _wall_over_cpu(policy)) for policy in report.policies]
+    loaded = [(policy, ratio) for policy, ratio in ratios if ratio > _LOADED]
     if loaded:
         names = listing(list({policy.policy: None for policy, _ in loaded}))
         text = f"Wall time was up to {max(ratio for _, ratio in loaded):.1f} times CPU time for {names}: machine load, "
@@ -136,12 +154,17 @@ def _times(report: Report) -> Iterator[Note]:
     if outside:
         text = f"{listing(outside)} made most model transitions outside ctx.simulations(), where a simulation budget "
         yield Note("unbudgeted", text + "does not limit them. Move them inside it, or use a time budget.")
+
+
+def _unequal_time(report: Report) -> Iterator[Note]:
     planners: dict[str | None, list[tuple[float, float, str]]] = {}
-    for _, policy, time in times:
-        if policy.simulations:
+    for policy in report.policies:
+        time = policy.time
+        if time and policy.simulations:
             planners.setdefault(policy.budget, []).append((time.mean_ms, policy.simulations, policy.policy))
     for budget, own in reversed(planners.items()):
-        (quick, done, first), (slow, also_done, second) = min(own), max(own)
+        (quick, done, first) = min(own)
+        (slow, also_done, second) = max(own)
         if math.isclose(done, also_done, rel_tol=0.1) and slow >= max(2 * quick, 1):
             text = f"{at(second, budget, report)} took {milliseconds(slow)} a rollout and {first} {milliseconds(quick)}"
             yield Note("unequal_time", text + " for equal simulations. Compare them under a time budget too.")
@@ -149,25 +172,34 @@ def _times(report: Report) -> Iterator[Note]:
 
 
 def _disagreements(report: Report, pairs: list[tuple[CandidateResult, PolicyResult, PolicyResult]]) -> Iterator[Note]:
-    found = []
+    figures = {}
     for result, old, new in pairs:
-        if old.mean is None or new.mean is None or result.mean_diff is None:
-            continue
-        figures = {report.metric: (result.mean_diff, f"{amount(new.mean)} against {amount(old.mean)}")}
-        if old.reward is not None and new.reward is not None and not math.isclose(new.reward, new.mean):
-            figures["reward"] = new.reward - old.reward, f"{amount(new.reward)} against {amount(old.reward)}"
-        gains = [gain for gain, _ in figures.values()]
-        stalled = False
-        if old.success_rate is not None and new.success_rate is not None:
-            gains.append(new.success_rate - old.success_rate)
-            figures["success"] = gains[-1], f"{share(new.success_rate)} against {share(old.success_rate)}"
-            stalled = result.verdict == "better" and not gains[-1] and new.success_rate < 1
-        if stalled or min(gains) < 0 < max(gains):
-            found.append((result, ", ".join(f"{name} {text}" for name, (_, text) in figures.items())))
-    if found:
-        text = f"Reward and success disagree for {_names(report, [result for result, _ in found])}: {found[0][1]}"
-        first = f" for {found[0][0].candidate}" * (len(found) > 1)
-        yield Note("disagreement", f"{text}{first}. The verdict is on {report.metric}; check that this is the goal.")
+        if text := _disagreement(report.metric, result, old, new):
+            figures[text, result.candidate, result.budget] = result
+    if figures:
+        text, first, _ = next(iter(figures))
+        text = f"Reward and success disagree for {_names(report, list(figures.values()))}: {text}"
+        if len(figures) > 1:
+            text += f" for {first}"
+        yield Note("disagreement", f"{text}. The verdict is on {report.metric}; check that this is the goal.")
+
+
+def _disagreement(metric: str, result: CandidateResult, old: PolicyResult, new: PolicyResult) -> str | None:
+    """Give both sides' score, reward and success, if they do not all point the same way."""
+    if old.mean is None or new.mean is None or result.mean_diff is None:
+        return None
+    figures = {metric: (result.mean_diff, f"{amount(new.mean)} against {amount(old.mean)}")}
+    if old.reward is not None and new.reward is not None and not math.isclose(new.reward, new.mean):
+        figures["reward"] = new.reward - old.reward, f"{amount(new.reward)} against {amount(old.reward)}"
+    gains = [gain for gain, _ in figures.values()]
+    stalled = False
+    if old.success_rate is not None and new.success_rate is not None:
+        gains.append(new.success_rate - old.success_rate)
+        figures["success"] = gains[-1], f"{share(new.success_rate)} against {share(old.success_rate)}"
+        stalled = result.verdict == "better" and not gains[-1] and new.success_rate < 1
+    if stalled or min(gains) < 0 < max(gains):
+        return ", ".join(f"{name} {text}" for name, (_, text) in figures.items())
+    return None
 
 
 def _pairing(report: Report, source: Scores) -> Iterator[Note]:
@@ -192,17 +224,20 @@ def _inconclusive(report: Report) -> Iterator[Note]:
     open_ = [result for result in report.contenders if result.detectable]
     if not open_ or (report.family > 3 and any(result.verdict == "better" for result in report.contenders)):
         return
-    result = max(open_, key=lambda result: result.mean_diff or 0)
-    found, digits = result.detectable or 0, difference_digits(report)
+    yield _detectable(report, max(open_, key=lambda result: result.mean_diff or 0))
+
+
+def _detectable(report: Report, result: CandidateResult) -> Note:
+    found = result.detectable or 0
+    digits = difference_digits(report)
     about = f"For {at(result.candidate, result.budget, report)}, this" if len(report.comparisons) > 1 else "This"
     text = f"{about} n could have detected a difference of {digits.size(found)} (with 80% power)."
     if result.method not in ("hull", "tango"):
         more = "seeds" if result.paired and result.method != "crossed" else "training runs"
-        yield Note("detectable", f"{text} A smaller one needs more {more if result.method != 'welch' else 'scores'}.")
-        return
+        return Note("detectable", f"{text} A smaller one needs more {more if result.method != 'welch' else 'scores'}.")
     wanted = report.margin or abs(result.mean_diff or 0)
     wanted = float(f"{wanted if found / 10 <= wanted < found else found / 2:.2g}")
     seeds = float(f"{result.n * (found / wanted) ** 2:.2g}")
     text += f" To detect {digits.size(wanted)}, a fresh run needs roughly {seeds:,.0f} seeds"
     size = command("size", report.run, "--difference", f"{wanted:g}") if report.run else None
-    yield Note("detectable", text + (":" if size else "."), size)
+    return Note("detectable", text + (":" if size else "."), size)

@@ -28,7 +28,8 @@ def _counted(side: Side, rules: Rules, intervals: bool) -> PolicyResult:
     statuses: Counts[str] = Counts()
     for one in series:
         statuses.update(one.status_counts())
-    n, counters = statuses.total(), _pooled(series)
+    n = statuses.total()
+    counters = _pooled(series)
     failed = n - statuses["ok"]
     totals = {name: counter.total for name, counter in counters.items()}
     means = {name: counter.total / counter.count for name, counter in counters.items()}
@@ -86,7 +87,8 @@ def _failure_bound(series: Sequence[Series], failed: int, n: int, rules: Rules) 
     """Rollouts that share a seed may fail together, so there the seed is the unit, and fails if any of them does."""
     if len(series) > 1 and same_seeds(series):
         failing = reduce(np.logical_or, (np.isnan(one.scores) for one in series))
-        failed, n = int(failing.sum()), len(failing)
+        failed = int(failing.sum())
+        n = len(failing)
     return failure_rate_bound(failed, n, rules.alpha)
 
 
@@ -152,5 +154,6 @@ def _training(side: Side, rules: Rules) -> Training:
 
 def _checkpoint(series: Series, rules: Rules) -> Checkpoint:
     reward = _pooled([series]).get("reward")
-    mean, failed = _mean(rules.fill(series.scores)), int(np.isnan(series.scores).sum())
+    mean = _mean(rules.fill(series.scores))
+    failed = int(np.isnan(series.scores).sum())
     return Checkpoint(series.step, series.checkpoint, mean, reward.total / reward.count if reward else None, failed)

@@ -17,12 +17,16 @@ from pairsweep.stats.scores import Rules
 
 
 def read_run(run: Run, by: str | None = None) -> Scores:
-    plan, rows = run.plan, Rows(run, by)
-    tasks, look = plan.tasks, plan.look
-    series, replay = _series(plan, rows), _replay(run)
+    plan = run.plan
+    rows = Rows(run, by)
+    tasks = plan.tasks
+    look = plan.look
+    series = _series(plan, rows)
+    replay = _replay(run)
     causes = []
     for found in sorted(rows.causes.found.values(), key=lambda f: (-f.count, f.lane, f.position)):
-        own, seed = series[found.lane], tasks.layout.seeds[found.position]
+        own = series[found.lane]
+        seed = tasks.layout.seeds[found.position]
         causes.append(
             Cause(own.policy, found.status, found.reason, found.count, seed, found.traceback, replay(own, seed))
         )
@@ -55,7 +59,9 @@ def read_run(run: Run, by: str | None = None) -> Scores:
 
 def terms(plan: Plan) -> dict[str, Any]:
     """The fields of a source that say how its scores are judged. An export carries them too."""
-    sweep, problems, look = plan.sweep, plan.tasks.problems, plan.look
+    sweep = plan.sweep
+    problems = plan.tasks.problems
+    look = plan.look
     metrics = (
         (problem.score or ("return" if problem.traits.has_world else "score")).rpartition(":")[2]
         for problem in problems
@@ -72,7 +78,8 @@ def terms(plan: Plan) -> dict[str, Any]:
 
 
 def _series(plan: Plan, rows: Rows) -> list[Series]:
-    tasks, series = plan.tasks, []
+    tasks = plan.tasks
+    series = []
     planned = tasks.layout.seeds
     seeds = planned if isinstance(planned, range) else np.array(planned, np.int64)
     for start, stop in pairwise(np.cumsum([0, *map(sum, tasks.stages)]).tolist()):
@@ -112,7 +119,8 @@ def _replay(run: Run) -> Callable[[Series, int], str]:
 
 
 def _notes(run: Run, complete: bool) -> list[Note]:
-    plan, look = run.plan, run.plan.look
+    plan = run.plan
+    look = run.plan.look
     if not complete and run.folder.has_driver():
         return [
             Note("running", "The run is still going. To follow it:", command("watch", run.path)),

@@ -36,12 +36,21 @@ class Rows:
         self._metric_names: dict[str, None] = {}
         names = {name: index for index, name in enumerate({lane.policy.name: None for lane in lanes})}
         self.causes = Causes(np.array([names[lane.policy.name] for lane in lanes]))
-        self.counters, self.nodes = Counters(len(lanes)), Nodes(len(lanes))
+        self.counters = Counters(len(lanes))
+        self.nodes = Nodes(len(lanes))
         self.finished = self.retried = 0
         # Built-in baselines, such as one-step greedy, look ahead without claiming to spend a budget.
         self._own_agents = np.array([lane.policy.traits.plays_in_world and not lane.policy.built_in for lane in lanes])
         self._planners = bool(self._own_agents.any() and run.plan.sweep.budgets)
-        more = ("metrics",) * self._planners if by is None else ("metrics", "labels", "seed", "problem")
+        self._read(run)
+
+    def _read(self, run: Run) -> None:
+        by = self._by
+        more: tuple[str, ...] = ()
+        if by is not None:
+            more = ("metrics", "labels", "seed", "problem")
+        elif self._planners:
+            more = ("metrics",)
         for rows in run.folder.read_rows(_COLUMNS + more):
             self._add(rows)
         if np.count_nonzero(self._matrix("status", np.uint8)) != self.finished:
@@ -61,8 +70,10 @@ class Rows:
             rows = rows.filter(numbers(within))
         if not len(rows):
             return
-        lane, position = to_numpy(rows["lane"]).astype(np.int64), to_numpy(rows["position"])
-        cells, score = lane * self._shape[1] + position, to_numpy(rows["score"])
+        lane = to_numpy(rows["lane"]).astype(np.int64)
+        position = to_numpy(rows["position"])
+        cells = lane * self._shape[1] + position
+        score = to_numpy(rows["score"])
         self.finished += len(rows)
         self.retried += int(np.count_nonzero(to_numpy(rows["attempt"]) > 1))
         self._matrix("score").ravel()[cells] = score

@@ -83,7 +83,8 @@ class Pairs:
 
     def scores(self, rules: Rules) -> tuple[Floats, Floats]:
         """The two sides of plain pairs. Integers beyond 2**53 are moved near 0, where floats hold their difference."""
-        old, new = self.baseline[0], self.candidate[0]
+        old = self.baseline[0]
+        new = self.candidate[0]
         if rules.scale != "absolute" or old.remainders is None or new.remainders is None:
             return old.scores, new.scores
         exact = (new.scores - old.scores) + (new.remainders - old.remainders)

@@ -46,7 +46,8 @@ class Counters:
             self._columns[name] = np.zeros((3, self._lanes))
         count, total, maximum = self._columns[name]
         if not (known := np.isfinite(values)).all():
-            lane, values = lane[known], values[known]
+            lane = lane[known]
+            values = values[known]
         count += np.bincount(lane, minlength=self._lanes)
         total += np.bincount(lane, values, self._lanes)
         if name in MAXIMA:
@@ -68,7 +69,8 @@ class Nodes:
     def add(self, rows: pa.RecordBatch, lane: Integers) -> None:
         column = rows["node"]
         if column[1:].equals(column[:-1]):
-            codes, names = np.zeros(len(rows), np.int32), column[:1].to_pylist()
+            codes = np.zeros(len(rows), np.int32)
+            names = column[:1].to_pylist()
         else:
             codes, names = encoded(column)
         counted = rows["simulations"].null_count < len(rows)
@@ -121,7 +123,8 @@ class Causes:
         status, _ = encoded(rows["status"].take(numbers(failed)))
         reasons = rows["fail_reason"].take(numbers(failed)).dictionary_encode(null_encoding="encode")
         kinds, patterns = encoded(pc.replace_substring_regex(reasons.dictionary, _PARTICULARS, "#"))
-        kind, policy = kinds[to_numpy(reasons.indices)].astype(np.int64), self._policies[lane[failed]]
+        kind = kinds[to_numpy(reasons.indices)].astype(np.int64)
+        policy = self._policies[lane[failed]]
         keys = ((kind + 1) * (status.max() + 1) + status) * len(self._policies) + policy
         _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
         for first, count in zip(firsts.tolist(), counts.tolist(), strict=True):
@@ -129,7 +132,8 @@ class Causes:
             name, reason, traceback = (rows[column][row].as_py() for column in ("status", "fail_reason", "traceback"))
             key = int(policy[first]), name, patterns[kind[first]] if reason else ""
             if key not in self.found and len(self.found) >= _MOST_CAUSES:
-                key, reason = (key[0], name, "\0"), f"various reasons, such as: {reason}"
+                key = (key[0], name, "\0")
+                reason = f"various reasons, such as: {reason}"
             new = Failures(count, int(position[row]), int(lane[row]), name, reason or name, traceback)
             if old := self.found.get(key):
                 new = min(old, new, key=lambda failures: (failures.position, failures.lane))

@@ -57,11 +57,14 @@ def _map_keys(folder: RunFolder) -> dict[str, list[str]]:
 
 
 def _widened(column: pa.MapArray, keys: list[str]) -> Iterator[pa.Array]:
-    offsets, found = to_numpy(column.offsets), column.keys.dictionary_encode()
-    codes, names = to_numpy(found.indices), {name: code for code, name in enumerate(found.dictionary.to_pylist())}
+    offsets = to_numpy(column.offsets)
+    found = column.keys.dictionary_encode()
+    codes = to_numpy(found.indices)
+    names = {name: code for code, name in enumerate(found.dictionary.to_pylist())}
     rows = np.repeat(np.arange(len(column)), np.diff(offsets))
     for key in keys:
-        entries, positions = np.flatnonzero(codes == names.get(key, -1)), np.full(len(column), -1)
+        entries = np.flatnonzero(codes == names.get(key, -1))
+        positions = np.full(len(column), -1)
         positions[rows[entries]] = entries
         yield column.items.take(numbers(positions, positions >= 0))
 
@@ -82,7 +85,8 @@ def write_table(rows: pa.RecordBatchReader, file: BinaryIO, kind: Literal["parqu
     """Write a batch at a time, and return the number of rows. CSV leaves out the captured output, which is bytes."""
     from pyarrow import csv, parquet
 
-    count, schema = 0, rows.schema
+    count = 0
+    schema = rows.schema
     if kind == "csv":
         kept = [field for field in schema if not pa.types.is_binary(field.type)]
         names = _inert(texts([field.name for field in kept])).to_pylist()

@@ -66,4 +66,5 @@ class Committer:
         replace_file(self._folder / f"part-{self._number:06}.arrow", memoryview(sink.getvalue()))
         self._newest = rows
         if size >= _FULL_BYTES:
-            self._number, self._newest = self._number + 1, []
+            self._number = self._number + 1
+            self._newest = []

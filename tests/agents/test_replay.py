@@ -62,3 +62,17 @@ def test_a_commands_files_are_kept_and_compared(project, sweeps):
     said = replay(project, "a", 4, "--against", "b").stdout
     assert "run/replays/a-4/output.txt" in said and "Their outputs first differ at line 1" in said
     assert (project.path / "run/replays/b-4/output.txt").read_text() == "14\n"
+
+
+def test_a_command_with_a_generator_replays_without_a_false_timeout(project, sweeps):
+    project.write({"solve.sh": "read n; sleep 0.05; echo Score = $n"})
+    sweeps.run({"generator": "echo 1{seed}"}, {"a": {"command": "sh solve.sh"}}, seeds=2, deadline="60s")
+    said = replay(project, "a", 1).stdout
+    assert "a: score 11" in said and "This reproduces the stored score." in said
+
+
+def test_a_replay_that_is_stuck_in_c_is_killed_and_shows_where(project, sweeps):
+    project.write({"p.py": "def stuck(seed):\n    return sum(range(10**14))"})
+    sweeps.run(None, {"a": {"rollout": "p.py:stuck"}}, seeds=1, deadline="300ms")
+    hung = replay(project, "a", 0)
+    assert "reproduces the stored timeout" in hung.stdout and "line 2 in stuck" in hung.stderr

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import sys
 import zipfile
 from pathlib import Path
@@ -191,8 +190,7 @@ def test_a_submitted_sweep_outlives_its_connection_and_comes_back(two_nodes, use
     assert 0 < len(user.rows(run)) < 12
 
     # The head is lost. A copy goes on on the laptop, and the run itself on a new head.
-    for process in user.processes():
-        process.send_signal(signal.SIGKILL)
+    user.end_processes()
     shutil.rmtree(remote.parent)
     (tmp_path / "go").touch()
     shutil.copytree(user.path / run, tmp_path / "copy")

@@ -124,3 +124,21 @@ def test_wrapping_a_gymnasium_id_renews_no_holdout_but_another_id_does(study):
     assert study.go("run", "--seeds", "holdout")["holdout"] == "fresh"
     study.edit("sweep.toml", "CartPole-v1", "lake.py:make")
     assert study.go("run", "--seeds", "holdout")["holdout"] == "spent"
+
+
+def test_compares_of_other_files_do_not_spend_each_others_holdout(study):
+    for name in ("chess", "tsp"):
+        study.write({f"{name}.py": f"a = lambda seed: seed % 3\nb = lambda seed: len('{name}') + seed % 2"})
+        assert state(study.go("compare", f"{name}.py:a", f"{name}.py:b", "--seeds", "holdout")) == ("fresh", "better")
+
+
+def test_the_outcome_is_recorded_when_a_run_ends_and_never_by_reading_it(study):
+    study.go("run", "--seeds", "holdout", "--out", "run")
+    look, outcome = study.ledger.read_text().splitlines(keepends=True)
+    assert json.loads(outcome)["verdict"].startswith("better")
+    study.ledger.write_text(look)
+    study.cli("report", "run")
+    study.cli("export", "run", "rows.csv")
+    assert study.ledger.read_text() == look
+    study.go("resume", "run")
+    assert study.json("runs")["runs"][0]["state"] == "complete"

@@ -103,6 +103,7 @@ def test_a_page_stays_small_at_a_million_rollouts():
     assert len(render_html(build_report(Scores(every, "a"), PLOTS)).encode()) < 400_000
 
 
+@pytest.mark.guard
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 def test_a_browser_shows_the_page_with_no_console_message_and_no_request(page, tmp_path):
     def visit(name, html):

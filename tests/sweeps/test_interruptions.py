@@ -9,7 +9,7 @@ import time
 import psutil
 import pyarrow.dataset
 import pytest
-from project import wait_for
+from project import send_signal, wait_for
 
 SEEDS = 300
 FILES = {
@@ -160,8 +160,7 @@ def test_an_edit_during_the_run_does_not_get_in_and_lost_slots_blame_nobody(proj
     project.run(out="clean")
     driver = start_held(project)
     project.write({"tuning.py": "GAIN = 100", "bonus.py": "BONUS = 100", "policy.py": "broken ("})
-    for keeper in psutil.Process(driver.pid).children():
-        keeper.kill()
+    send_signal(psutil.Process(driver.pid).children(), signal.SIGKILL)
     release(project)
     assert driver.wait() == 0
     assert outcome(project) == outcome(project, "clean")
@@ -173,11 +172,9 @@ def test_a_suspension_is_not_a_timeout(project):
     driver = project.spawn("run", "--out", "run", "--no-ray")
     wait_for(project.rows)
     everyone = project.processes()
-    for process in everyone:
-        process.suspend()
+    send_signal(everyone, signal.SIGSTOP)
     time.sleep(2.5)
     (project.path / "slow").unlink()
-    for process in everyone:
-        process.resume()
+    send_signal(everyone, signal.SIGCONT)
     assert driver.wait() == 0
     assert_whole(project)

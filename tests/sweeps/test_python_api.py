@@ -41,7 +41,8 @@ def test_a_script_compares_its_own_closures(project, ray):
 
 def test_an_interrupted_script_leaves_nothing_and_its_run_resumes(project):
     text = """
-        import os, time, pairsweep
+        import os, signal, time, pairsweep
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it as ignored
         def run(seed):
             while seed > 20 and os.path.exists("hold"):
                 time.sleep(0.01)

@@ -198,6 +198,7 @@ def test_the_default_worker_count_respects_limits(project, limits):
     assert usable_cores(project.path) == 1
 
 
+@pytest.mark.guard
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 def test_a_default_run_stays_on_loopback(project):
     project.write({"policy.py": "other = run = lambda seed: seed"})

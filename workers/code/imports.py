@@ -13,7 +13,8 @@ def imported_files(
 ) -> dict[str, bytes]:
     """`sources`, and every file of the user's that they mention in an import, by absolute path."""
     folders = [Path(folder) for folder in search_path or sys.path if is_own(os.path.join(folder, ""))]
-    found, unread = dict(sources), list(sources)
+    found = dict(sources)
+    unread = list(sources)
     while unread:
         path = unread.pop()
         for level, name in imports_in(found[path]):

@@ -53,7 +53,8 @@ class Sources:
     @contextmanager
     def as_problem(self, target: str = "") -> Iterator[None]:
         """Import and open files as the problem would, never finding a policy's module of the same name."""
-        policy_path, home = list(sys.path), self._job.home
+        policy_path = list(sys.path)
+        home = self._job.home
         sys.path[:] = self._search_path(home, target_file(target))
         hidden = self._drop_shadowed()
         os.chdir(home)
@@ -84,7 +85,8 @@ class Sources:
 
     def _drop_shadowed(self) -> dict[str, ModuleType]:
         """Forget the modules whose names lead to other files on the current search path."""
-        own, shadowed = self.own_modules(), set()
+        own = self.own_modules()
+        shadowed = set()
         for name, module in own.items():
             spec = None if "." in name else PathFinder.find_spec(name)
             if spec and spec.origin and spec.origin != module.__file__:

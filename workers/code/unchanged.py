@@ -44,8 +44,9 @@ class Unchanged:
         """Stop the run if a file, or one in a folder, is no longer what the plan recorded."""
         name = os.path.normpath(path)
         if name not in self._digests:
-            for file in Path(name).rglob("*") if os.path.isdir(name) else ():
-                self.verify(file)
+            if os.path.isdir(name):
+                for file in Path(name).rglob("*"):
+                    self.verify(file)
             return
         changed_at = _changed_at(name)
         known = changed_at is not None and (changed_at < self._frozen_at or changed_at == self._verified.get(name))

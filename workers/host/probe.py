@@ -44,7 +44,8 @@ class _Inspected:
     """A simulator whose every call is checked."""
 
     def __init__(self, world: SimulatorWorld) -> None:
-        self._simulator, self._model = world.simulator, world.model
+        self._simulator = world.simulator
+        self._model = world.model
         self._events: set[Hashable] = set()
         self.reused_event: Hashable = None
 
@@ -78,7 +79,9 @@ class _Inspected:
         return result
 
     def _unchanged(self, method: str, state: Any, *others: Any) -> Any:
-        before, text, streams = key(state), shown(state), _global_streams() if method == "step" else None
+        before = key(state)
+        text = shown(state)
+        streams = _global_streams() if method == "step" else None
         result = getattr(self._simulator, method)(state, *others)
         if streams:
             _refuse_global_draws(streams, 'chance("name")')
@@ -104,24 +107,18 @@ class _RandomPlay:
     seeds: Sequence[int]
 
     def findings(self, subject: str, referee: Referee) -> Iterator[Finding]:
-        world, inspected = referee.world, None
+        world = referee.world
+        inspected = None
         if isinstance(world, SimulatorWorld):
             world.simulator = inspected = _Inspected(world)
         source = 'chance("name")' if inspected else "self.np_random, after super().reset(seed=seed)"
-        played, ends_at = {}, process_time() + _SECONDS
+        played = {}
+        ends_at = process_time() + _SECONDS
         for seed in self.seeds:
             played[seed] = self._episode(referee, seed, seed, source)
             if len(played) >= _LEAST_EPISODES and process_time() > ends_at:
                 break
-        # Backwards, so that each episode follows another than it did before.
-        for seed in list(played)[_LEAST_EPISODES - 1 :: -1]:
-            again = self._episode(referee, seed, seed, source)
-            if again != played[seed]:
-                step = next(n for n, pair in enumerate(zip(again, played[seed], strict=False)) if pair[0] != pair[1])
-                raise Broken(
-                    f"the same seed does not repeat: with the same actions, seed {seed} went two ways at step "
-                    f"{step}. Draw only from {source}, and keep nothing from one episode to the next."
-                )
+        self._require_repeats(referee, played, source)
         if len(self.seeds) > 1 and not self._seeds_differ(referee, played, source):
             raise Broken(f"different seeds do not differ: they all gave the same episodes. Draw from {source}.")
         steps = counted(sum(map(len, played.values())) - len(played), "step")
@@ -132,6 +129,17 @@ class _RandomPlay:
             text = "is called on several steps, and gives the same draws on each. A planner's model gives new ones."
             yield Finding("warning", subject, f"chance{inspected.reused_event} {text}")
 
+    def _require_repeats(self, referee: Referee, played: dict[int, list[Hashable]], source: str) -> None:
+        # Backwards, so that each episode follows another than it did before.
+        for seed in list(played)[_LEAST_EPISODES - 1 :: -1]:
+            again = self._episode(referee, seed, seed, source)
+            if again != played[seed]:
+                step = next(n for n, pair in enumerate(zip(again, played[seed], strict=False)) if pair[0] != pair[1])
+                raise Broken(
+                    f"the same seed does not repeat: with the same actions, seed {seed} went two ways at step "
+                    f"{step}. Draw only from {source}, and keep nothing from one episode to the next."
+                )
+
     def _seeds_differ(self, referee: Referee, played: dict[int, list[Hashable]], source: str) -> bool:
         """Whether any episode changes when its actions are tried on another seed."""
         others = [*self.seeds[1:], self.seeds[0]]
@@ -139,7 +147,9 @@ class _RandomPlay:
 
     def _episode(self, referee: Referee, seed: int, choices: int, source: str) -> list[Hashable]:
         """What happened at each step, with actions that depend only on `choices`."""
-        world, chooser, streams = referee.world, random.Random(choices), _global_streams()
+        world = referee.world
+        chooser = random.Random(choices)
+        streams = _global_streams()
         steps: list[Hashable] = []
         referee.on_step = lambda step: steps.append(key((step.observation, step.state, step.action, step.reward)))
         referee.begin(seed)

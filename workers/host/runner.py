@@ -90,16 +90,20 @@ class Runner:
         for path in list(self._roster.sources.frozen.loaded):
             self._sources.verify(path)
 
-    def _play(self, start: int, stop: int, killed: int | None) -> Played:
-        board, ready, leftovers = self._board, self._roster.ready, self._roster.leftovers
-        header, cells = board.header, board.cells
+    def _play(self, start: int, stop: int, killed: int | None) -> Played:  # noqa: C901 (the loop of every rollout)
+        board = self._board
+        ready = self._roster.ready
+        leftovers = self._roster.leftovers
+        header = board.header
+        cells = board.cells
         if killed is not None:
             self._load(int(board.tasks[0, killed])).salvage(killed)
         rows = start + np.flatnonzero(self._mine[board.tasks[0, start:stop]])
         # A private name: if it goes, this raises. `random.seed` would add a Python call to every rollout.
         python_generator: Any = random._inst
         seed_python = _random.Random.seed  # the C part of random.seed
-        seed_numpy, seed_torch = np.random.seed, _torch_seeder()
+        seed_numpy = np.random.seed
+        seed_torch = _torch_seeder()
         memory_limit = self._memory_limit
 
         for index, lane, seed, policy_seed in zip(rows.tolist(), *board.tasks[:, rows].tolist(), strict=True):
@@ -114,7 +118,8 @@ class Runner:
             seed_numpy(policy_seed)
             if seed_torch:
                 seed_torch(policy_seed ^ 0x5BD1E995)
-            bare, deadline = player.bare, player.deadline
+            bare = player.bare
+            deadline = player.deadline
             cpu_clock = process_time if bare else cpu_time
             try:
                 if not bare:

@@ -27,24 +27,32 @@ def _context_name(function: Any, params: dict[str, Any], target: str) -> str | N
         return None
     after_seed = list(signature.parameters.values())[1:]
     others = [p for p in after_seed if p.name not in params and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    unfilled = [p for p in others if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD]
-    wanted = ["ctx", *(p.name for p in after_seed[:1] if p.name in _SECOND_NAMES)]
-    name = next((name for name in wanted if name in {p.name for p in others}), None)
+    name = _context_among(after_seed, {parameter.name for parameter in others})
     try:
         signature.bind(0, **params, **({name: None} if name else {}))
     except TypeError as error:
+        unfilled = any(p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD for p in others)
         hint = " The context must be named ctx." if unfilled and not name else ""
         raise SetupFault(f"cannot call {target}{signature} with a seed and its params: {error}.{hint}") from None
     return name
 
 
+def _context_among(after_seed: list[inspect.Parameter], free: set[str]) -> str | None:
+    if "ctx" in free:
+        return "ctx"
+    second = after_seed[0].name if after_seed else None
+    return second if second in free and second in _SECOND_NAMES else None
+
+
 class RolloutPlayer(Player):
     def __init__(self, lane: Lane, workplace: Workplace, function: Any, params: dict[str, Any]) -> None:
         super().__init__(lane)
-        self._lane, self._board = lane, workplace.board
+        self._lane = lane
+        self._board = workplace.board
         self._objective = workplace.job.objective
         self._context_name = _context_name(function, params, lane.policy.target)
-        self._function, self._params = function, params
+        self._function = function
+        self._params = params
         # A rollout that changes a list in its params must not change it for the next one.
         self._mutable = any(isinstance(value, list | dict) for value in params.values())
         self.play = partial(function, **params) if params else function

@@ -1,4 +1,9 @@
-"""One rollout's account of its budget. Policies stop by the wall clock, but are judged on CPU time."""
+"""One rollout's account of its budget. Policies stop by the wall clock, but are judged on CPU time.
+
+Under a per-step budget, what a decision overspends is a debt that later decisions repay: after 13 ms on a
+budget of 10, the next one is told that it has 7. A rollout is convicted if the debt left at its end passes
+the grace. Time by which a simulation that began in time ran over is excused, since nobody can foresee it.
+"""
 
 from array import array
 from collections.abc import Iterator
@@ -90,7 +95,8 @@ class Meter:
         self.row[DECIDING_SINCE] = monotonic()
 
     def end_decision(self) -> None:
-        budget, row = self.budget, self.row
+        budget = self.budget
+        row = self.row
         elapsed = monotonic() - row[DECIDING_SINCE]
         self.deciding = False
         self.decisions += 1
@@ -116,7 +122,8 @@ class Meter:
         transitions = row[TRANSITIONS]
         try:
             # A planner's inner loop: a range and floats alone keep to the interpreter's fast paths.
-            numbers, last = range(maxsize if limit == inf else ceil(limit)), self._last_simulation
+            numbers = range(maxsize if limit == inf else ceil(limit))
+            last = self._last_simulation
             if self.budget.seconds is None and seconds == inf:
                 for number in numbers:
                     if (count := row[SIMULATIONS]) >= last:
@@ -125,7 +132,8 @@ class Meter:
                     yield number
                 return
             began = latest = now = monotonic()
-            ends_at, done = min(self.ends_at, began + seconds), 0.0
+            ends_at = min(self.ends_at, began + seconds)
+            done = 0.0
             # A step always gets one, so that a busy machine cannot leave a planner without an answer.
             for number in numbers if self.budget.per_step or now < self.ends_at else ():
                 if (count := row[SIMULATIONS]) >= last:
@@ -133,7 +141,8 @@ class Meter:
                 row[SIMULATIONS] = count + 1.0
                 yield number
                 done += 1.0
-                latest, now = now, monotonic()
+                latest = now
+                now = monotonic()
                 if now - began > (ends_at - now) * done:  # one more of average length would not fit
                     break
             self._overrun += max(0.0, now - max(self.ends_at, latest))
@@ -174,7 +183,9 @@ class Meter:
         return cpu <= (self.budget.seconds or 0) * _count(self.row, SIMULATIONS)
 
     def _excused(self, cpu: float) -> float:
-        return min(self._overrun, (self.budget.seconds or 0) + _DECISION_SLACK) * self._simulations_fit(cpu)
+        if not self._simulations_fit(cpu):
+            return 0.0
+        return min(self._overrun, (self.budget.seconds or 0) + _DECISION_SLACK)
 
     def _judge(self, excess: float, allowed: float, hint: str = "") -> None:
         if excess > allowed * self.budget.grace + _ROLLOUT_SLACK:

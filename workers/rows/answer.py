@@ -51,7 +51,8 @@ def record_answer(board: Board, index: int, answer: Any) -> None:
 
 
 def _record_metrics(board: Board, index: int, answer: Mapping[Any, Any]) -> None:
-    metrics, labels = {}, {}
+    metrics = {}
+    labels = {}
     for key, value in answer.items():
         if key == "score" or value is None:
             continue

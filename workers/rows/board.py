@@ -16,7 +16,8 @@ CAPACITY = 32768
 # The header: when the slot must kill the runner, the row that it is on (or LOADING, or IDLE), and when it
 # should begin no more rows.
 KILL_AT, CURRENT, PAUSE_AT, _NOTED = range(4)
-IDLE, LOADING = -1, -2
+IDLE = -1
+LOADING = -2
 
 # A row of results. NaN is "unknown", and a row is finished once it has a STATUS.
 (
@@ -81,7 +82,8 @@ class Board:
         self.tasks[1, :count] = tasks.seed
         self.tasks[2, :count] = policy_seeds(tasks.seed)
         self.rows[:count] = np.nan
-        self.header[_NOTED], self.header[CURRENT] = 0, IDLE
+        self.header[_NOTED] = 0
+        self.header[CURRENT] = IDLE
 
     def row(self, index: int) -> Row:
         return self.cells[index * WIDTH : (index + 1) * WIDTH]
@@ -99,7 +101,8 @@ class Board:
         self.header[_NOTED] = start + os.pwrite(self._notes, len(record).to_bytes(4) + record, start)
 
     def notes(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        written, at = os.pread(self._notes, int(self.header[_NOTED]), 0), 0
+        written = os.pread(self._notes, int(self.header[_NOTED]), 0)
+        at = 0
         while at < len(written):
             start = at + 4
             at = start + int.from_bytes(written[at:start])

@@ -123,8 +123,9 @@ class PartitionWriter:
         noted: dict[str, list[Any]] = defaultdict(lambda: [None] * count)
         for index, note in board.notes():
             # A row may have been begun in the instant that its batch was cut short.
-            for name, value in note.items() if index < count else ():
-                noted[name][index] = value
+            if index < count:
+                for name, value in note.items():
+                    noted[name][index] = value
         for name, cells in noted.items():
             columns[name] = (maps if pa.types.is_map(_TYPES[name]) else texts)(cells, _TYPES[name])
 

@@ -54,7 +54,8 @@ if TYPE_CHECKING:
     from pairsweep.workers.rows.partition import PartitionWriter
 
 # Waking costs the runners CPU, so the slot looks only as often as the deadline or a memory limit calls for.
-_SHORTEST_TICK, _LONGEST_TICK = 0.05, 0.5
+_SHORTEST_TICK = 0.05
+_LONGEST_TICK = 0.5
 _MEMORY_TICK = 0.02
 # How long an interrupted replay has to show where it is, before it is killed.
 _INTERRUPT_SECONDS = 1.0
@@ -177,7 +178,8 @@ class Slot:
 
     def cut_short(self, batch: Batch) -> int:
         """Give back the blocks that wait behind a slow rollout, from any thread. Returns the tasks that are kept."""
-        header, running = self._board.header, self._running
+        header = self._board.header
+        running = self._running
         if not running or running[0] != batch:
             return batch.stop - batch.start
         header[PAUSE_AT] = 0
@@ -186,8 +188,9 @@ class Slot:
     def abort(self) -> None:
         """Make a batch in progress raise `Lost`, from any thread."""
         self._aborted = True
-        for link in list(self._links.values()) if self._busy else ():
-            link.cut()
+        if self._busy:
+            for link in list(self._links.values()):
+                link.cut()
 
     def close(self) -> None:
         self.abort()

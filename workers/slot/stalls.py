@@ -9,7 +9,8 @@ from pairsweep.workers.rows.board import ELAPSED, STARTED, STATUS
 from pairsweep.workers.spec.faults import Lost, Status
 
 # A shorter stall cannot be told from a busy machine.
-_SHORTEST, _LONGEST = 0.25, 30.0
+_SHORTEST = 0.25
+_LONGEST = 30.0
 _ALWAYS_VOIDS = 5.0
 
 
@@ -32,7 +33,8 @@ class Stalls:
 
     def check(self, slept: float) -> None:
         now = time.time()
-        gap, self._woke = now - self._woke, now
+        gap = now - self._woke
+        self._woke = now
         if gap > slept + self._tolerated:
             raise Lost(f"the slot was suspended for {gap:.1f} s")
         if gap > slept + self._noticed:

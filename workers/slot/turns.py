@@ -10,7 +10,8 @@ import numpy as np
 from pairsweep.workers.spec.layout import Integers
 
 # Untimed hosts alternate this often, so that little is ever begun on one side only.
-_SLICE_SECONDS, _SLICE_ROWS = 0.05, 4096
+_SLICE_SECONDS = 0.05
+_SLICE_ROWS = 4096
 
 # Has a host run its rows from `start` to `stop`, or until a time. Returns the row to go on from.
 Turn = Callable[[int, int, int, float], int]
@@ -19,10 +20,13 @@ Turn = Callable[[int, int, int, float], int]
 class Turns:
     def __init__(self, hosts: Integers, block_end: Integers, timed: bool) -> None:
         """Both arrays have an entry for each row."""
-        self._hosts, self._block_end, self._timed = hosts, block_end, timed
+        self._hosts = hosts
+        self._block_end = block_end
+        self._timed = timed
         self._lock = Lock()
         # The rows that count, which only ever shrinks, and the least that it may shrink to.
-        self.count, self._begun = len(hosts), int(block_end[0])
+        self.count = len(hosts)
+        self._begun = int(block_end[0])
 
     def cut_short(self, row: int = 0) -> int:
         """Give up the blocks after `row`'s that are not begun, from any thread. Returns the rows that are kept."""

@@ -8,7 +8,8 @@ import sys
 import time
 from contextlib import suppress
 
-_SET_PDEATHSIG, _SET_CHILD_SUBREAPER = 1, 36
+_SET_PDEATHSIG = 1
+_SET_CHILD_SUBREAPER = 36
 
 
 def _prctl(option: int, value: int) -> None:

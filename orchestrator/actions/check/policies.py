@@ -33,7 +33,8 @@ class Trials:
         self._families: dict[tuple[Any, ...], list[int]] = {}
         for index, lane in enumerate(job.lanes):
             self._families.setdefault(_family(lane), []).append(index)
-        self._planned, self._seeds = len(job.layout.seeds), seeds
+        self._planned = len(job.layout.seeds)
+        self._seeds = seeds
         # A stage for each lane, so that a lane's seeds are consecutive tasks.
         self._job = replace(job, layout=Layout(seeds, [[1]] * len(job.lanes), job.layout.timed))
         # Of one worker's time, for the whole sweep.
@@ -59,7 +60,8 @@ class Trials:
     def _judge(self, lane: Lane, rows: list[dict[str, Any]], cost: float, slot: Slot, start: int) -> Finding:
         subject = "policies." + ", ".join(word for word in coordinates(lane).values() if word)
         if failed := [row for row in rows if row["status"] != "ok"]:
-            row, share = failed[0], f"{len(failed)} of {counted(len(rows), 'rollout')} failed"
+            row = failed[0]
+            share = f"{len(failed)} of {counted(len(rows), 'rollout')} failed"
             details = row["traceback"] or (row["stderr"] or b"")[-1000:].decode(errors="replace")
             return Finding("fault", subject, f"{share}. Seed {row['seed']}: {outcome(row)}\n{details}".strip())
         if not lane.timed and (text := _unrepeated(rows, slot, start)):
@@ -83,7 +85,8 @@ def _unrepeated(rows: list[dict[str, Any]], slot: Slot, start: int) -> str | Non
     # Backwards, so that each follows other rollouts than it did before. Quick ones are all tried.
     quick = sum(row["elapsed_ms"] for row in rows) < 100
     for position in reversed(range(len(rows) if quick else min(len(rows), _REPEATS))):
-        task, row = start + position, rows[position]
+        task = start + position
+        row = rows[position]
         again = read_partition(slot.run(Batch(task, task + 1)).partition).to_pylist()[0]
         if not same_outcome(row, again):
             return f"the same seed does not repeat: seed {row['seed']} gave {outcome(row)}, then {outcome(again)}."

@@ -43,7 +43,8 @@ def read_tools(folder: Path, command: str | None) -> Contest:
     contest = Contest("the tools folder")
     inputs = next(seed for seed in count() if not (folder / f"tools/in/{seed:04}.txt").is_file())
     if inputs:
-        contest.seeds, contest.problem["input"] = range(inputs), "tools/in/{seed:04}.txt"
+        contest.seeds = range(inputs)
+        contest.problem["input"] = "tools/in/{seed:04}.txt"
     if tester := find_tool(folder, "tester"):
         contest.problem |= {"judge": f"{tester[0]} {{command}}", "build": tester[1]}
     elif vis := find_tool(folder, "vis"):
@@ -63,7 +64,8 @@ def _solver(folder: Path) -> tuple[str, list[str]]:
     ]
     chosen = [path for path in sources if path.stem.lower() == "main"] or (sources if len(sources) == 1 else [])
     if chosen:
-        source, compiler = shlex.quote(os.path.relpath(chosen[0], folder)), _COMPILERS.get(chosen[0].suffix)
+        source = shlex.quote(os.path.relpath(chosen[0], folder))
+        compiler = _COMPILERS.get(chosen[0].suffix)
         return ("./a.out", [f"{compiler} {source}"]) if compiler else (f"python3 {source}", [])
     raise BadInput(
         f"cannot tell which solver to run in {folder}. Name it main.cpp, main.py, main.rs or main.go, "

@@ -1,12 +1,13 @@
 """What `init` learns about a contest, and the sweep file that it makes of it."""
 
-import json
 import shlex
 import tomllib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import tomlkit
 
 
 @dataclass
@@ -51,11 +52,14 @@ _COMMENTS = {
 
 
 def _toml(value: Any) -> str:
+    if isinstance(value, str):
+        # A literal string keeps a regular expression's backslashes readable.
+        literal = "\\" in value and "'" not in value and value.isprintable()
+        return tomlkit.string(value, literal=literal).as_string()
+    item = tomlkit.item(value)
     if isinstance(value, list) and len(value) > 1 and isinstance(value[0], str):
-        return "[\n" + "".join(f"    {_toml(item)},\n" for item in value) + "]"
-    if isinstance(value, str) and "\\" in value and "'" not in value and value.isprintable():
-        return f"'{value}'"
-    return json.dumps(value, ensure_ascii=False)
+        item.multiline(True)
+    return item.as_string()
 
 
 def sweep_text(contest: Contest, time_limit: str, has_commits: bool) -> str:
@@ -84,7 +88,8 @@ def sweep_text(contest: Contest, time_limit: str, has_commits: bool) -> str:
         '# memory_limit = "1024MiB"': "",
         "ray = false": "starts faster; --ray auto still uses a cluster",
     }
-    start, count = contest.seeds.start, len(contest.seeds)
+    start = contest.seeds.start
+    count = len(contest.seeds)
     lines = [
         f"# Made from {contest.origin}. `pairsweep run` runs it.",
         *(f"{setting:<23} # {comment}" if comment else setting for setting, comment in settings.items()),

@@ -79,17 +79,22 @@ def read_pahcer(folder: Path) -> Contest:
         problem["score_pattern"] = config.problem.score_regex.replace("(?<score>", "(?P<score>")
     problem["invalid_scores"] = [] if tools else [0]
     contest.problem = problem | {"build": []}
-    names = {_stem(word) for call in tools.values() for word in _program(call.words)}
-    for step in test.compile_steps:
-        steps = contest.problem["build"] if _builds_tools(step, names) else contest.build
-        steps.append(in_folder(os.path.normpath(step.current_dir), [step.program, *step.args]))
-    contest.build += [step for step in solver.build if step not in contest.build]
-    contest.problem["build"] += [step for call in tools.values() for step in call.build]
+    _add_builds(contest, test.compile_steps, solver, tools)
     inputs = (folder / fill(solver.stdin or ".", {"seed": seed}) for seed in contest.seeds)
     # Tools that are built anyway can make a holdout's inputs too.
     if not all(path.exists() for path in inputs) or (solver.stdin and contest.problem["build"]):
         add_generator(contest, folder)
     return contest
+
+
+def _add_builds(contest: Contest, compile_steps: list[_Step], solver: _Call, tools: dict[str, _Call]) -> None:
+    """Give each build step to the problem's tools or to the solver."""
+    names = {_stem(word) for call in tools.values() for word in _program(call.words)}
+    for step in compile_steps:
+        steps = contest.problem["build"] if _builds_tools(step, names) else contest.build
+        steps.append(in_folder(os.path.normpath(step.current_dir), [step.program, *step.args]))
+    contest.build += [step for step in solver.build if step not in contest.build]
+    contest.problem["build"] += [step for call in tools.values() for step in call.build]
 
 
 def _stem(word: str) -> str:
@@ -123,7 +128,8 @@ def _call(step: _Step, folder: Path) -> _Call:
         path = os.path.normpath(os.path.join(where, _seeded(word)))
         return path if os.sep in path else f"./{path}"
 
-    words, build = [step.program, *step.args], []
+    words = [step.program, *step.args]
+    build = []
     if words[:2] == ["cargo", "run"]:
         options, arguments = _split_cargo(words[2:])
         words = [_cargo_path(options, folder / where), *arguments]
@@ -137,7 +143,8 @@ def _split_cargo(words: list[str]) -> tuple[list[str], list[str]]:
     options: list[str] = []
     while words and words[0].startswith("-") and words[0] != "--":
         taken = 2 if words[0] in _CARGO_VALUES else 1
-        options, words = options + " ".join(words[:1]).split("=", 1) + words[1:taken], words[taken:]
+        options = options + " ".join(words[:1]).split("=", 1) + words[1:taken]
+        words = words[taken:]
     return options, words[1:] if words[:1] == ["--"] else words
 
 
@@ -172,11 +179,13 @@ def _unwrap(call: _Call, start: int, path: Path) -> tuple[_Call, _Call]:
     words = call.words
     if "-exec" in words[:-1]:
         start = words.index("-exec") + 1
-        solver, after = words[start].split(), words[start + 1 :]
+        solver = words[start].split()
+        after = words[start + 1 :]
     else:
         while start < len(words) and (words[start].startswith("-") or "{seed" in words[start]):
             start += 1
-        solver, after = words[start:], []
+        solver = words[start:]
+        after = []
     if not solver:
         raise BadInput(f"{path}: cannot find the solver among the arguments of {words[0]}.")
     return replace(call, words=[*words[:start], "{command}", *after]), replace(call, words=solver, build=[])

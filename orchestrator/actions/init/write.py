@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 
+import tomlkit
+
 from pairsweep.orchestrator.actions.init.atcoder import has_tools, read_tools
 from pairsweep.orchestrator.actions.init.contest import Contest, sweep_text
 from pairsweep.orchestrator.actions.init.pahcer import CONFIG, read_pahcer
@@ -58,23 +60,25 @@ def _refuse_existing(paths: list[Path]) -> None:
 
 
 def _template_files(answers: Answers) -> dict[str, str]:
-    prefix, texts = f"{answers.template or 'function'}.", {}
+    prefix = f"{answers.template or 'function'}."
+    texts = {}
     for file in sorted((files(__package__) / "templates").iterdir(), key=lambda file: "sweep" not in file.name):
         if file.name.startswith(prefix):
             texts[file.name.removeprefix(prefix).removesuffix(".template")] = file.read_text(encoding="utf-8")
-    if answers.objective == "min":
-        texts["sweep.toml"] = texts["sweep.toml"].replace('objective = "max"', 'objective = "min"')
+    sweep = tomlkit.parse(texts["sweep.toml"])
+    if answers.objective:
+        sweep["objective"] = answers.objective
     if answers.time_limit:
-        limit = _answer(answers.time_limit, "", "--time-limit 2s", _time_limit)
-        texts["sweep.toml"] = re.sub(r'deadline = "\w+"', f'deadline = "{limit}"', texts["sweep.toml"])
-    return texts
+        sweep["deadline"] = _answer(answers.time_limit, "", "--time-limit 2s", _time_limit)
+    return texts | {"sweep.toml": tomlkit.dumps(sweep)}
 
 
 def _contest_files(contest: Contest, folder: Path, answers: Answers) -> dict[str, str]:
     given = answers.objective or contest.objective
     limit = _answer(answers.time_limit, "What is the time limit, such as 2s?", "--time-limit 2s", _time_limit)
     contest.objective = _answer(given, "Is the best score the max or the min?", "--objective max|min", _objective)
-    contest.command, contest.build = answers.command or contest.command, answers.build or contest.build
+    contest.command = answers.command or contest.command
+    contest.build = answers.build or contest.build
     has_commits = commit_of("HEAD", folder) is not None
     text = sweep_text(contest, limit, has_commits)
     parse_sweep(tomllib.loads(text), f"cannot convert {contest.origin}")

@@ -63,7 +63,10 @@ def same_outcome(one: dict[str, Any], other: dict[str, Any]) -> bool:
 
 class Replay:
     def __init__(self, run: Run, choices: list[Choice], seed: int, *, current: bool, debug: bool) -> None:
-        self._run, self._seed, self._current, self._debug = run, seed, current, debug
+        self._run = run
+        self._seed = seed
+        self._current = current
+        self._debug = debug
         plan = run.plan
         chosen = [plan.tasks.lanes[choice.lanes(plan.tasks.lanes)[0]].policy for choice in choices]
         if not run.home.is_dir():

@@ -78,7 +78,8 @@ def _script_of(line: list[str]) -> str | None:
 def input_files(problem: Problem, tasks: Tasks, home: Path) -> set[str]:
     if not problem.input:
         return set()
-    place, seeds = f"{problem.place}.input", tasks.seeds.values
+    place = f"{problem.place}.input"
+    seeds = tasks.seeds.values
     if "seed" not in words.placeholders(problem.input):
         seeds = seeds[:1]
     if len(seeds) > MAX_INPUTS:

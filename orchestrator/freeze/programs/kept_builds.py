@@ -15,7 +15,8 @@ _RECIPES = ("Makefile", "makefile", "CMakeLists.txt", "Cargo.toml", "go.mod", "b
 
 def kept_builds(run: Run, sweep: Sweep) -> dict[str, bytes]:
     """What the run built, by today's paths. Nothing, if a build step or any source has changed since."""
-    plan, project = run.plan, run.project
+    plan = run.plan
+    project = run.project
     before = plan.sweep.policies
     if not plan.code.built or any(table.build != before[name].build for name, table in sweep.policies.items()):
         return {}

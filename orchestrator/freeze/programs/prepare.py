@@ -64,7 +64,9 @@ def _steps_in_place(policy: Policy) -> tuple[str, ...]:
 
 class _Collector:
     def __init__(self, home: Path, found: Dependencies, kept: Mapping[str, bytes]) -> None:
-        self._home, self._found, self._kept = home, found, kept
+        self._home = home
+        self._found = found
+        self._kept = kept
         self._began = time.time()
         self._named: dict[tuple[str, ...], set[str]] = {}
         self._spelled: dict[tuple[str, Path], set[str]] = {}
@@ -82,7 +84,8 @@ class _Collector:
             self._add_tools(lane.problem, lines)
 
     def _add_policy(self, policy: Policy, line: list[str]) -> None:
-        folder, place = Path(os.path.normpath(self._home / policy.folder)), policy.place
+        folder = Path(os.path.normpath(self._home / policy.folder))
+        place = policy.place
         values = [text for text in texts_in(policy.params) if not os.path.isabs(text)]
         if policy.commit and not policy.build:
             mend = "A revision has only its committed files, so give it a build step."
@@ -103,7 +106,8 @@ class _Collector:
 
     def _refuse_stale(self, name: str, steps: tuple[str, ...], folder: Path, place: str) -> None:
         """As when the build writes `solver`, and the command is last week's `a.out`."""
-        program, sources = folder / name, named_sources(steps, folder)
+        program = folder / name
+        sources = named_sources(steps, folder)
         if not sources or not program.is_file() or not is_compiled(program.read_bytes()):
             return
         if program.stat().st_mtime < min(self._began - _CLOCK_SLACK, *map(os.path.getmtime, sources)):

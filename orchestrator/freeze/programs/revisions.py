@@ -48,7 +48,8 @@ def check_out(policy: Policy, rev: str, home: Path) -> Policy:
 
     recipe = json.dumps([policy.build, platform.system(), platform.machine()])
     root = cache_folder(home) / "revisions" / f"{commit[:12]}-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}"
-    folder, finished = root / os.path.relpath(home.resolve(), top), root.with_suffix(".built")
+    folder = root / os.path.relpath(home.resolve(), top)
+    finished = root.with_suffix(".built")
     root.parent.mkdir(exist_ok=True)
     with exclusively(root.with_suffix(".lock")):
         # Builds embed their path, so they happen in place, and a mark tells a whole one from a killed one.

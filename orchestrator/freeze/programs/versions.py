@@ -26,7 +26,8 @@ def add_revision_files(sweep: Sweep, policies: list[Policy], home: Path, found: 
         folder = home / policy.folder
         matches = [folder / m for pattern in sweep.files for m in glob.glob(pattern, root_dir=folder, recursive=True)]
         for path in (file for match in matches for file in (match, *match.rglob("*")) if file.is_file()):
-            today, name = home / os.path.relpath(path, folder), os.path.normpath(path)
+            today = home / os.path.relpath(path, folder)
+            name = os.path.normpath(path)
             same = today.is_file() and (path.samefile(today) or sha256(path) == sha256(today))
             if same and path.stat().st_size <= COPIED_BYTES:
                 found.frozen[name] = path.read_bytes()  # it reaches every node, and changes no digest
@@ -43,9 +44,11 @@ def refuse_todays_code(policies: list[Policy], home: Path, found: Dependencies) 
             if not Path(path).is_relative_to(top) or Path(path).is_relative_to(home / ".pairsweep"):
                 continue
             if policy.traits.imports_python:
-                verb, mend = "imports", "Commit that file, or stop importing it."
+                verb = "imports"
+                mend = "Commit that file, or stop importing it."
             elif path.endswith(SCRIPT_SUFFIXES) or os.access(path, os.X_OK):
-                verb, mend = "runs", "Give its path relative to the sweep file."
+                verb = "runs"
+                mend = "Give its path relative to the sweep file."
             else:
                 continue
             raise BadInput(
@@ -67,7 +70,8 @@ def point_out_unseen_files(policies: list[Policy], home: Path, found: Dependenci
 
 
 def point_out_twins(plan: Plan) -> None:
-    policies, digests = plan.tasks.policies, plan.code.policies
+    policies = plan.tasks.policies
+    digests = plan.code.policies
     baseline = policies[0]
     twins = [
         policy.name

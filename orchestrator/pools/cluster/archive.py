@@ -17,17 +17,22 @@ def pack(manifest: Manifest, overlay: Mapping[str, bytes], sink: IO[bytes], root
     with tarfile.open(fileobj=sink, mode="w|", bufsize=2**20) as archive:
         for folder in sorted(manifest.folders):
             member = tarfile.TarInfo(os.path.relpath(folder, root))
-            member.type, member.mode = tarfile.DIRTYPE, 0o755
+            member.type = tarfile.DIRTYPE
+            member.mode = 0o755
             archive.addfile(member)
         for path in sorted((manifest.sizes.keys() | overlay.keys()) - manifest.secrets):
             member = tarfile.TarInfo(os.path.relpath(path, root))
             if os.path.exists(path):
                 status = os.stat(path)
-                member.size, member.mtime, member.mode = status.st_size, status.st_mtime, stat.S_IMODE(status.st_mode)
+                member.size = status.st_size
+                member.mtime = status.st_mtime
+                member.mode = stat.S_IMODE(status.st_mode)
                 if path not in overlay:
                     first = names.setdefault((status.st_dev, status.st_ino), member.name)
                     if first != member.name:
-                        member.type, member.linkname, member.size = tarfile.LNKTYPE, first, 0
+                        member.type = tarfile.LNKTYPE
+                        member.linkname = first
+                        member.size = 0
             elif path not in overlay:
                 continue  # removed since it was listed
             if path in overlay:

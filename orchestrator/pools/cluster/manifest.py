@@ -5,13 +5,13 @@ import stat
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.pools.cluster.secrets import has_secret_name, holds_private_key
 from pairsweep.orchestrator.store.folder import RunFolder
+from pairsweep.orchestrator.sweep.exclusions import Exclusions
 from pairsweep.workers.spec.targets import revision_root, target_file
 
 MAX_BYTES = 20 * 10**9
@@ -47,9 +47,10 @@ def list_files(plan: Plan, project: Path, site: str | None = None) -> Manifest:
                 lister.add_file(os.path.normpath(project / name))
         for root in sorted(_roots(plan, project)):
             lister.add_folder(root)
-        for path in Path(site).rglob("*") if site else ():
-            if path.is_file():
-                lister.count(str(path), path.stat().st_size)
+        if site:
+            for path in Path(site).rglob("*"):
+                if path.is_file():
+                    lister.count(str(path), path.stat().st_size)
     except OSError as error:
         raise BadInput(f"cannot ship {error.filename}: {error.strerror}. List it under `exclude`.") from None
     return lister.manifest
@@ -76,7 +77,7 @@ class _Lister:
         self.manifest = Manifest()
         self._home = os.path.normpath(project / plan.code.folder)
         self._real_home = os.path.realpath(self._home)
-        self._patterns = [os.path.normpath(pattern) for pattern in plan.sweep.exclude]
+        self._excluded = Exclusions(plan.sweep.exclude, self._home)
         # Naming a file exactly is how a user says that it is no secret.
         self._named = {os.path.normpath(os.path.join(self._home, name)) for name in plan.sweep.files}
 
@@ -122,21 +123,20 @@ class _Lister:
             )
 
     def _wanted(self, folder: str, real: str) -> Iterator[os.DirEntry[str]]:
-        unused, place = set(_UNUSED), Path(folder)
+        unused = set(_UNUSED)
+        place = Path(folder)
         if place.name == ".pairsweep":
             unused |= _UNUSED_IN_STORE
         if (place.parent / ".rustc_info.json").is_file():
             unused |= _UNUSED_IN_CARGO
         # The dot files of a home folder are settings and credentials.
         is_users_home = real == os.path.realpath(Path.home())
-        prefix = os.path.relpath(folder, self._home)
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
             if entry.name in unused or (entry.is_symlink() and ".git" in PurePath(os.path.realpath(entry)).parts):
                 continue
             if is_users_home and entry.name.startswith(".") and entry.name != ".pairsweep":
                 continue
-            spellings = (entry.name, os.path.normpath(os.path.join(prefix, entry.name)))
-            if not any(fnmatchcase(spelling, pattern) for pattern in self._patterns for spelling in spellings):
+            if entry.path not in self._excluded:
                 yield entry
 
     def _is_secret(self, path: str, is_link: bool) -> bool:

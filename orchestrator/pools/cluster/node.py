@@ -17,7 +17,9 @@ class Node:
     def __init__(self, identity: str, actor_class: Any, needs: Needs, chunks: list[Any]) -> None:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        self._identity, self._needs, self._chunks = identity, needs, chunks
+        self._identity = identity
+        self._needs = needs
+        self._chunks = chunks
         pinned = NodeAffinitySchedulingStrategy(identity, soft=False)
         self.actor = actor_class.options(scheduling_strategy=pinned).remote(os.getcwd())
         self.name = identity[:6]
@@ -46,7 +48,8 @@ class Node:
     def advance(self) -> None:
         if not (self._step and self._step.done()):
             return
-        step, self._step = self._step, None
+        step = self._step
+        self._step = None
         if error := step.exception():
             if cause := getattr(error, "cause", None):
                 self.fault = f"preparing it failed with {cause!r}"
@@ -56,7 +59,9 @@ class Node:
         else:
             host, facts, self.installed = step.result()
             # A pre-empted node's successor may get its host name.
-            self.name, self._described, self._silent_beats = f"{host}-{self._identity[:6]}", True, 0
+            self.name = f"{host}-{self._identity[:6]}"
+            self._described = True
+            self._silent_beats = 0
             self.fault = self._needs.unmet(facts)
             self._step = None if self.fault else self.actor.unpack.remote(self._chunks).future()
 
@@ -70,5 +75,6 @@ class Node:
             self._dead = True
             return []
         self._stopped_beats = {pid: self._stopped_beats.get(pid, 0) + 1 for pid in self._beat.result()}
-        self._beat, self._silent_beats = self.actor.beat.remote(list(self.slots.values())).future(), 0
+        self._beat = self.actor.beat.remote(list(self.slots.values())).future()
+        self._silent_beats = 0
         return [slot for slot, pid in self.slots.items() if self._stopped_beats.get(pid, 0) >= FROZEN_AFTER]

@@ -54,7 +54,8 @@ def describe(packages: list[str]) -> dict[str, str | None]:
 
 class _Download(io.RawIOBase):
     def __init__(self, chunks: list[Any]) -> None:
-        self._chunks, self._current = iter(chunks), io.BytesIO()
+        self._chunks = iter(chunks)
+        self._current = io.BytesIO()
 
     def readinto(self, buffer: Any) -> int:
         import ray

@@ -50,10 +50,12 @@ class ClusterPool(ActorPool):
         self._unstarted: set[int] = set()
         self._barred: set[str] = set()
         self._unfit: dict[str, str] = {}
-        self._next_beat, self._beats_without_slots = 0.0, 0
+        self._next_beat = 0.0
+        self._beats_without_slots = 0
 
     def prepare(self, plan: "Plan", job: Job) -> None:
-        self._shipment, self._needs = Shipment(plan, job), Needs(job)
+        self._shipment = Shipment(plan, job)
+        self._needs = Needs(job)
 
     def start(self, job: Job) -> None:
         self.notices.append(self._shipment.manifest.describe(job.home))
@@ -86,7 +88,8 @@ class ClusterPool(ActorPool):
     def remove(self, slot: int) -> None:
         import ray
 
-        actor, node = self._actors.pop(slot), self._node_of.pop(slot, None)
+        actor = self._actors.pop(slot)
+        node = self._node_of.pop(slot, None)
         if node and node.slots.pop(slot, None) and node.state != "frozen" and slot not in self._unstarted:
             self._release(actor)
         else:

@@ -7,6 +7,7 @@ from pairsweep.orchestrator.render.sections import details, studies
 from pairsweep.orchestrator.render.sections.overview import confidence, featured, overview
 from pairsweep.orchestrator.report.digits import Digits, amount, at, difference_digits, score_digits, share
 from pairsweep.orchestrator.report.model import Case, Report
+from pairsweep.orchestrator.scores.facts import Cause
 from pairsweep.orchestrator.text import listing
 from pairsweep.workers.spec.text import counted
 
@@ -17,7 +18,7 @@ _TRACEBACK_LINES = 10
 _REASON_LENGTH = 300
 
 
-def sections(report: Report, detail: bool) -> list[Section]:
+def sections(report: Report, *, detail: bool) -> list[Section]:
     """Without `detail`, only what bears on the decision, and the first rows of long tables."""
     most = None if detail else _ROWS
     stress = report.seed_set == "stress"
@@ -25,8 +26,8 @@ def sections(report: Report, detail: bool) -> list[Section]:
         _failure_rates(report, most) if stress else None,
         _cases(report, None if detail else 4 * _ROWS),
         overview(report, most),
-        *studies.sections(report, most),
-        *(details.sections(report) if detail else ()),
+        *studies.study_sections(report, most),
+        *(details.detail_sections(report) if detail else ()),
         _failure_rates(report, most) if detail and not stress else None,
         _worst_seeds(report, detail),
         _failures(report, detail),
@@ -50,7 +51,8 @@ def _failure_rates(report: Report, most: int | None) -> Section:
 
 
 def _case_table(report: Report, cases: list[Case]) -> Table:
-    score, alone = score_digits(report), not report.comparisons
+    score = score_digits(report)
+    alone = not report.comparisons
     difference = Digits.fit([case.difference for case in cases], signed=True, percent=report.scale == "relative")
     names = [at(case.policy, case.budget, report) for case in cases]
     one = len(set(names)) == 1
@@ -90,28 +92,38 @@ def _worst_seeds(report: Report, detail: bool) -> Section | None:
             blocks.append(Paragraph(f"Worst seeds for {name}: {', '.join(seeds)}"))
         if replays := [case.replay for case in cases if case.replay]:
             blocks.append(Verbatim("\n".join(replays)))
-    return Section("worst_seeds", "Worst seeds" * detail, blocks)
+    return Section("worst_seeds", "Worst seeds" if detail else "", blocks)
 
 
 def _failures(report: Report, detail: bool) -> Section:
     blocks: list[Block] = []
     shown = report.failures[: _MOST_CAUSES if detail else _CAUSES]
     for index, cause in enumerate(shown):
-        reason = cause.reason if detail or len(cause.reason) < _REASON_LENGTH else f"{cause.reason[:_REASON_LENGTH]}…"
-        where = "" if cause.seed is None else f"{', first' * (cause.count > 1)} on seed {cause.seed}"
-        text = f"{cause.policy} failed {counted(cause.count, 'time')}{where} ({cause.status}):"
-        lines = cause.traceback.rstrip().split("\n") if cause.traceback and (detail or not index) else []
-        if not detail:
-            lines = ["…"] * (len(lines) > _TRACEBACK_LINES) + [line[:200] for line in lines[-_TRACEBACK_LINES:]]
-        blocks.append(Paragraph(text if reason in lines else f"{text} {reason}"))
-        if lines:
-            blocks.append(Verbatim("\n".join(lines), "text"))
-        if cause.replay:
-            blocks.append(Verbatim(cause.replay))
+        blocks += _cause(cause, detail=detail, with_traceback=detail or not index)
     if rest := report.failures[len(shown) :]:
         more = f"{counted(sum(c.count for c in rest), 'more failure')} of {counted(len(rest), 'cause')}"
         blocks.append(Paragraph(f"{more}: {'--json' if detail else '--detail'} shows them.", "quiet"))
     return Section("failures", "Failures", blocks)
+
+
+def _cause(cause: Cause, *, detail: bool, with_traceback: bool) -> Iterator[Block]:
+    text = f"{cause.policy} failed {counted(cause.count, 'time')}"
+    if cause.seed is not None:
+        text += f", first on seed {cause.seed}" if cause.count > 1 else f" on seed {cause.seed}"
+    text += f" ({cause.status}):"
+    reason = cause.reason
+    lines = cause.traceback.rstrip().split("\n") if cause.traceback and with_traceback else []
+    if not detail:
+        if len(reason) >= _REASON_LENGTH:
+            reason = f"{reason[:_REASON_LENGTH]}…"
+        if len(lines) > _TRACEBACK_LINES:
+            lines = ["…", *lines[-_TRACEBACK_LINES:]]
+        lines = [line[:200] for line in lines]
+    yield Paragraph(text if reason in lines else f"{text} {reason}")
+    if lines:
+        yield Verbatim("\n".join(lines), "text")
+    if cause.replay:
+        yield Verbatim(cause.replay)
 
 
 def _notes(report: Report) -> Iterator[Block]:

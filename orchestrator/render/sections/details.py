@@ -30,14 +30,14 @@ def policy_columns(report: Report, policies: Sequence[PolicyResult]) -> list[Col
     several = report.policies[0].budget != report.policies[-1].budget
     return [
         Column("policy", [policy.policy for policy in policies], "text"),
-        Column("budget", [(policy.budget or "") * several for policy in policies]),
+        Column("budget", [policy.budget if several and policy.budget else "" for policy in policies]),
     ]
 
 
-def sections(report: Report) -> list[Section]:
+def detail_sections(report: Report) -> list[Section]:
     found = {
         "differences": ("Differences", _differences(report) if report.complete else []),
-        "trace": ("Running mean difference" + " (provisional)" * (not report.complete), _trace(report)),
+        "trace": ("Running mean difference" + ("" if report.complete else " (provisional)"), _trace(report)),
         "scores": ("Scores", _scores(report) if report.complete else []),
         "time": ("Time and work", _time(report)),
         "nodes": ("Nodes", _nodes(report)),
@@ -54,7 +54,8 @@ def _names(report: Report) -> Column:
 
 
 def _differences(report: Report) -> list[Table]:
-    results, digits = report.comparisons, difference_digits(report)
+    results = report.comparisons
+    digits = difference_digits(report)
     spread = Digits.fit([v for r in results for v in r.quantiles.values()], signed=True, percent=digits.percent)
     estimates = Table.of(
         _names(report),
@@ -62,7 +63,7 @@ def _differences(report: Report) -> list[Table]:
         Column("stderr", ["" if result.stderr is None else digits.size(result.stderr) for result in results]),
         Column("± 2 stderr", [digits.span(result.two_stderr) for result in results]),
         Column("Student", [digits.span(result.t_interval) for result in results]),
-        Column("method", [result.method * bool(result.interval) for result in results], "text", spare=1),
+        Column("method", [result.method if result.interval else "" for result in results], "text", spare=1),
     )
     quantiles = Table.of(
         _names(report),
@@ -73,7 +74,8 @@ def _differences(report: Report) -> list[Table]:
 
 
 def _trace(report: Report) -> list[Table]:
-    traces, digits = [result.trace for result in report.comparisons], difference_digits(report)
+    traces = [result.trace for result in report.comparisons]
+    digits = difference_digits(report)
     longest = max((trace.seeds for trace in traces if trace), key=len, default=[])
     marks = sorted({longest[(len(longest) - 1) * k // 8] for k in (1, 2, 4, 6, 8)}) if longest else []
     means = [dict(zip(trace.seeds, trace.mean_diff, strict=True)) if trace else {} for trace in traces]
@@ -81,7 +83,8 @@ def _trace(report: Report) -> list[Table]:
 
 
 def _scores(report: Report) -> list[Table]:
-    policies, digits = report.policies, score_digits(report)
+    policies = report.policies
+    digits = score_digits(report)
     table = Table.of(
         *policy_columns(report, policies),
         Column("n", [f"{policy.n:,}" for policy in policies], spare=1),
@@ -97,7 +100,8 @@ def _scores(report: Report) -> list[Table]:
 
 def _time(report: Report) -> list[Table]:
     policies = report.policies
-    names, times = policy_columns(report, policies), [policy.time for policy in policies]
+    names = policy_columns(report, policies)
+    times = [policy.time for policy in policies]
     percentiles = (
         Column(name, [milliseconds(getattr(time, key, None)) for time in times], spare=int(name == "p95"))
         for name, key in _TIMES.items()
@@ -124,7 +128,7 @@ def _nodes(report: Report) -> list[Table]:
         Column("CPU", [node.cpu_model for node in nodes], "text", spare=1),
         Column("rollouts", [f"{node.rollouts:,}" for node in nodes]),
         Column("sims/s", [amount(node.simulations_per_second) for node in nodes]),
-        Column("relative speed", [share(node.relative_speed) * (len(nodes) > 1) for node in nodes]),
+        Column("relative speed", [share(node.relative_speed) if len(nodes) > 1 else "" for node in nodes]),
     )
     return [table]
 
@@ -132,11 +136,12 @@ def _nodes(report: Report) -> list[Table]:
 def environment(report: Report) -> Section | None:
     if not (known := report.environment):
         return None
-    commit, packages = known["git_commit"], known["packages"]
+    commit = known["git_commit"]
+    packages = known["packages"]
     pools = {"none": "without Ray", "local": "on a private Ray", "cluster": "on a Ray cluster"}
     rows = {
         "started": known["started"],
-        "git commit": commit and commit[:12] + ", with uncommitted changes" * bool(known["git_dirty"]),
+        "git commit": commit and commit[:12] + (", with uncommitted changes" if known["git_dirty"] else ""),
         "workers": f"{known['workers'] or 'elastic'}, {pools[known['pool']]}",
         "system": f"{known['system']}, {known['architecture']}",
         "CPU": known["cpu_model"],

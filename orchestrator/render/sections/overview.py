@@ -1,6 +1,6 @@
 """The heading of a report, and its main table: every policy against the baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pairsweep.orchestrator.render.document import Block, Column, Paragraph, Section, Table, left_out
 from pairsweep.orchestrator.report.digits import amount, difference_digits, milliseconds, score_digits, share
@@ -55,75 +55,101 @@ def featured(report: Report, most: int) -> list[CandidateResult]:
 
 def overview(report: Report, most: int | None) -> Section:
     budgets = list({policy.budget: None for policy in report.policies})
-    tables, hidden = [], 0
+    tables = []
+    hidden = 0
     for budget in budgets:
-        policies = {policy.policy: policy for policy in report.policies if policy.budget == budget}
-        results = {result.candidate: result for result in ranked(report, budget)}
-        names = [name for name in policies if name not in results] + list(results)
-        shown = names[:most] if most and len(names) > most + 1 else names
-        tables.append([(policies[name], results.get(name)) for name in shown])
-        hidden += len(names) - len(shown)
+        rows = _rows(report, budget)
+        tables.append(rows[:most] if most and len(rows) > most + 1 else rows)
+        hidden += len(rows) - len(tables[-1])
     table = _table(report, [row for rows in tables for row in rows])
     if len(budgets) > 1:
         table = table.headed([(f"at {budget}", len(rows)) for budget, rows in zip(budgets, tables, strict=True)])
     blocks: list[Block] = [table, left_out(hidden)] if hidden else [table]
-    remarks = []
+    remarks = [*_remarks(report), *_pairing(report)]
+    if remarks:
+        blocks.append(Paragraph(" ".join(remarks), "quiet"))
+    return Section("overview", "Results", blocks)
+
+
+def _rows(report: Report, budget: str | None) -> list[tuple[PolicyResult, CandidateResult | None]]:
+    policies = {policy.policy: policy for policy in report.policies if policy.budget == budget}
+    results = {result.candidate: result for result in ranked(report, budget)}
+    names = [name for name in policies if name not in results] + list(results)
+    return [(policies[name], results.get(name)) for name in names]
+
+
+def _remarks(report: Report) -> Iterator[str]:
+    """How to read the table."""
     if not report.complete and report.comparisons:
         pairs = counted(max(result.n for result in report.comparisons), "pair")
-        remarks.append(f"Means are provisional, over the first {pairs} in planned order.")
+        yield f"Means are provisional, over the first {pairs} in planned order."
     if report.family > 1 and any(result.interval for result in report.comparisons):
-        remarks.append(f"Intervals hold together over {report.family:,} comparisons.")
+        yield f"Intervals hold together over {report.family:,} comparisons."
     if any(len(board.tied) > 1 for board in report.leaderboards):
-        remarks.append("The candidates marked ≈ cannot be separated from the best: their order means nothing.")
+        yield "The candidates marked ≈ cannot be separated from the best: their order means nothing."
     if any(result.statistic == "iqm" for result in report.comparisons):
-        remarks.append("Differences are in the IQM over training runs and problems.")
+        yield "Differences are in the IQM over training runs and problems."
+
+
+def _pairing(report: Report) -> Iterator[str]:
     removed = [result.variance_removed for result in report.contenders if result.variance_removed is not None]
     if removed and not any(note.kind == "pairing" for note in report.notes):
         span = " to ".join(dict.fromkeys(share(round(max(0, end), 3)) for end in (min(removed), max(removed))))
-        remarks.append(f"Pairing removed {span} of the variance.")
-    return Section("overview", "Results", blocks + [Paragraph(" ".join(remarks), "quiet")] * bool(remarks))
+        yield f"Pairing removed {span} of the variance."
 
 
 def _table(report: Report, rows: Sequence[tuple[PolicyResult, CandidateResult | None]]) -> Table:
-    score, difference = score_digits(report), difference_digits(report)
-    policies, results = [policy for policy, _ in rows], [result for _, result in rows]
-    tied = {(name, b.budget) for b in report.leaderboards if len(b.tied) > 1 for name in b.tied}
-    leads = [difference(r.mean_diff) if r else "" for r in results]
-    spans = [difference.span(r.interval) if r else "" for r in results]
-    lead_width, span_width = max(map(len, leads)), max(map(len, spans))
-    name = report.baseline if len(report.baseline) <= 14 else "baseline"
-    versus = f"vs {name} ({confidence(report)})" if span_width else f"vs {name}"
-    alone = not report.comparisons
+    policies = [policy for policy, _ in rows]
+    results = [result for _, result in rows]
     return Table.of(
-        Column("policy", [policy.policy for policy in policies], "text"),
-        Column("", ["≈" * ((policy.policy, policy.budget) in tied) for policy in policies], "text"),
-        Column("mean", [score(policy.mean) for policy in policies]),
-        Column(confidence(report), [score.span(policy.interval) * alone for policy in policies]),
-        Column(
-            versus if report.complete else f"{versus} (provisional)",
-            [f"{a:>{lead_width}} {b:>{span_width}}".rstrip() for a, b in zip(leads, spans, strict=True)],
-        ),
+        *_score_columns(report, policies),
+        _lead_column(report, results),
         Column("", _bars(report, results), "bar", spare=4),
-        Column(
-            "verdict",
-            [r.verdict if r and report.family > 1 and not report.withheld else "" for r in results],
-            "verdict",
-        ),
-        Column(
-            "win/tie/loss",
-            [f"{r.wins}/{r.ties}/{r.losses}" if r and r.paired and r.n and report.complete else "" for r in results],
-            spare=1,
-        ),
+        *_verdict_columns(report, results),
         Column("success", [share(policy.success_rate) for policy in policies], spare=2),
         Column("p99 time", [milliseconds(policy.time.p99_ms) if policy.time else "" for policy in policies], spare=3),
         Column("failed", [amount(policy.failed) for policy in policies]),
     )
 
 
+def _score_columns(report: Report, policies: list[PolicyResult]) -> Iterator[Column]:
+    digits = score_digits(report)
+    tied = {(name, board.budget) for board in report.leaderboards if len(board.tied) > 1 for name in board.tied}
+    yield Column("policy", [policy.policy for policy in policies], "text")
+    yield Column("", ["≈" if (policy.policy, policy.budget) in tied else "" for policy in policies], "text")
+    yield Column("mean", [digits(policy.mean) for policy in policies])
+    if not report.comparisons:
+        yield Column(confidence(report), [digits.span(policy.interval) for policy in policies])
+
+
+def _lead_column(report: Report, results: list[CandidateResult | None]) -> Column:
+    digits = difference_digits(report)
+    leads = [digits(result.mean_diff) if result else "" for result in results]
+    spans = [digits.span(result.interval) if result else "" for result in results]
+    lead_width = max(map(len, leads))
+    span_width = max(map(len, spans))
+    header = f"vs {report.baseline if len(report.baseline) <= 14 else 'baseline'}"
+    if span_width:
+        header += f" ({confidence(report)})"
+    if not report.complete:
+        header += " (provisional)"
+    cells = [f"{lead:>{lead_width}} {span:>{span_width}}".rstrip() for lead, span in zip(leads, spans, strict=True)]
+    return Column(header, cells)
+
+
+def _verdict_columns(report: Report, results: list[CandidateResult | None]) -> Iterator[Column]:
+    if report.family > 1 and not report.withheld:
+        yield Column("verdict", [result.verdict if result else "" for result in results], "verdict")
+    if report.complete:
+        counts = [f"{r.wins}/{r.ties}/{r.losses}" if r and r.paired and r.n else "" for r in results]
+        yield Column("win/tie/loss", counts, spare=1)
+
+
 def _bars(report: Report, results: Sequence[CandidateResult | None]) -> list[str]:
     """Each interval against zero, on one axis for the whole report."""
     ends = [0.0, *(end for result in report.comparisons for end in result.interval or ())]
-    low, high = min(ends), max(ends)
+    low = min(ends)
+    high = max(ends)
 
     def bar(result: CandidateResult | None) -> str:
         if not result or not result.interval or result.mean_diff is None or not 0 < high - low < float("inf"):

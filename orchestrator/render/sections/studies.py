@@ -14,7 +14,7 @@ from pairsweep.orchestrator.report.digits import (
     score_digits,
     share,
 )
-from pairsweep.orchestrator.report.model import Report
+from pairsweep.orchestrator.report.model import Gap, Report, TrainingRun
 from pairsweep.stats.describe import Estimate
 
 AGGREGATES = {"iqm": "IQM", "mean": "mean", "median": "median", "optimality_gap": "optimality gap"}
@@ -28,11 +28,15 @@ _BUYS = {
 }
 
 
-def sections(report: Report, most: int | None) -> list[Section]:
+def study_sections(report: Report, most: int | None) -> list[Section]:
     return [
         Section("budgets", "Budgets", list(_budgets(report, most))),
         Section("ladder", "From random to oracle", list(_ladder(report, most))),
-        Section("problems", "Over all problems", list(_problems(report, most))),
+        Section(
+            "problems",
+            "Over all problems",
+            [*_aggregates(report, most), *_improvement(report, most), *_by_problem(report, most)],
+        ),
         Section("training", "Training runs", list(_training(report, most))),
         Section("groups", f"By {report.by} (exploratory)", list(_groups(report, most))),
         Section("gaps", "Across seed sets", list(_gaps(report))),
@@ -53,6 +57,10 @@ def _budgets(report: Report, most: int | None) -> Iterator[Block]:
         Column("timeouts", [share(p.statuses.get("timeout", 0) / p.n) if p.n else "" for p in policies]),
     )
     yield from shortened(table, most)
+    yield from _budget_steps(report, most)
+
+
+def _budget_steps(report: Report, most: int | None) -> Iterator[Block]:
     # A policy that ignores its budget has nothing to show here.
     responsive = {step.policy for step in report.budget_steps if step.verdict != "identical"}
     if steps := [step for step in report.budget_steps if step.policy in responsive or not most]:
@@ -88,13 +96,25 @@ def _ladder(report: Report, most: int | None) -> Iterator[Block]:
 
 
 def _training(report: Report, most: int | None) -> Iterator[Block]:
-    trained = [(policy, policy.training) for policy in report.policies if policy.training]
-    runs = [(policy, run) for policy, training in trained for run in training.runs]
+    runs = [(policy, run) for policy in report.policies if policy.training for run in policy.training.runs]
     if not runs or (most and report.policies[0].problems):
         return
-    digits, rewards = Digits.fit([run.mean for _, run in runs]), Digits.fit([run.reward for _, run in runs])
-    score = amount if report.policies[0].problems else digits  # problems have scales of their own
-    if spread := [(policy, training) for policy, training in trained if training.range]:
+    digits = Digits.fit([run.mean for _, run in runs])
+    yield from _training_spread(report, digits, most)
+    inflated = any(run.inflation is not None for _, run in runs)
+    table = Table.of(
+        *policy_columns(report, [policy for policy, _ in runs]),
+        *_run_columns(report, [run for _, run in runs], digits, inflated=inflated),
+    )
+    yield from shortened(table, most and 2 * most)
+    if inflated:
+        text = "Results are for the last checkpoints. Inflation is what reporting the best one instead would add."
+        yield Paragraph(text, "quiet")
+
+
+def _training_spread(report: Report, digits: Digits, most: int | None) -> Iterator[Block]:
+    spread = [(policy, policy.training) for policy in report.policies if policy.training and policy.training.range]
+    if spread:
         table = Table.of(
             *policy_columns(report, [policy for policy, _ in spread]),
             Column("training runs", [str(len(training.runs)) for _, training in spread]),
@@ -104,38 +124,46 @@ def _training(report: Report, most: int | None) -> Iterator[Block]:
             Column("inflation", [digits(training.inflation) for _, training in spread]),
         )
         yield from shortened(table, most)
-    inflated = any(run.inflation is not None for _, run in runs)
-    table = Table.of(
-        *policy_columns(report, [policy for policy, _ in runs]),
-        Column("problem", [run.problem or "" for _, run in runs], "text"),
-        Column("training run", [run.training_run or "" for _, run in runs]),
-        Column("last step" if inflated else "step", ["" if run.step is None else f"{run.step:,}" for _, run in runs]),
-        Column(report.metric, [score(run.mean) for _, run in runs]),
-        Column("reward", [rewards(run.reward) if run.reward != run.mean else "" for _, run in runs]),
-        Column(
-            "best step",
-            [f"{run.best_step:,}" if inflated and run.best_step is not None else "" for _, run in runs],
-            spare=1,
-        ),
-        Column("inflation", [digits(run.inflation) for _, run in runs]),
-    )
-    yield from shortened(table, most and 2 * most)
+
+
+def _run_columns(report: Report, runs: list[TrainingRun], digits: Digits, *, inflated: bool) -> Iterator[Column]:
+    score = amount if report.policies[0].problems else digits  # problems have scales of their own
+    yield Column("problem", [run.problem or "" for run in runs], "text")
+    yield Column("training run", [run.training_run or "" for run in runs])
+    yield Column("last step" if inflated else "step", [_step(run.step) for run in runs])
+    yield Column(report.metric, [score(run.mean) for run in runs])
+    yield _reward_column(runs)
     if inflated:
-        text = "Results are for the last checkpoints. Inflation is what reporting the best one instead would add."
-        yield Paragraph(text, "quiet")
+        yield Column("best step", [_step(run.best_step) for run in runs], spare=1)
+        yield Column("inflation", [digits(run.inflation) for run in runs])
 
 
-def _problems(report: Report, most: int | None) -> Iterator[Block]:
+def _reward_column(runs: list[TrainingRun]) -> Column:
+    digits = Digits.fit([run.reward for run in runs])
+    return Column("reward", [digits(run.reward) if run.reward != run.mean else "" for run in runs])
+
+
+def _step(step: int | None) -> str:
+    return "" if step is None else f"{step:,}"
+
+
+def _aggregates(report: Report, most: int | None) -> Iterator[Block]:
     if policies := [policy for policy in report.policies if policy.aggregates]:
         found = [policy.aggregates or {} for policy in policies]
         digits = Digits.fit([estimate.value for own in found for estimate in own.values()])
         columns = [Column(name, [digits.estimate(own.get(key)) for own in found]) for key, name in AGGREGATES.items()]
         for pair in (columns[:2], columns[2:]):
             yield from shortened(Table.of(*policy_columns(report, policies), *pair), most)
+
+
+def _improvement(report: Report, most: int | None) -> Iterator[Block]:
     if results := [result for result in report.comparisons if result.probability_of_improvement]:
         chances = [Digits(2).estimate(result.probability_of_improvement) for result in results]
         names = Column("policy", [at(result.candidate, result.budget, report) for result in results], "text")
         yield from shortened(Table.of(names, Column("probability of improvement", chances)), most)
+
+
+def _by_problem(report: Report, most: int | None) -> Iterator[Block]:
     rows = [(policy, problem) for policy in report.policies for problem in policy.problems]
     if rows and (not most or len(rows) <= most):
         rows.sort(key=lambda row: str(row[1].problem))
@@ -144,7 +172,7 @@ def _problems(report: Report, most: int | None) -> Iterator[Block]:
             Column("problem", [str(problem.problem) for _, problem in rows], "text"),
             *policy_columns(report, [policy for policy, _ in rows]),
             Column("mean", [amount(problem.mean) for _, problem in rows]),
-            Column("normalised", [digits(problem.normalised) * report.normalised for _, problem in rows]),
+            Column("normalised", [digits(problem.normalised) for _, problem in rows]) if report.normalised else None,
         )
 
 
@@ -172,17 +200,22 @@ def _groups(report: Report, most: int | None) -> Iterator[Block]:
 def _gaps(report: Report) -> Iterator[Block]:
     for candidate, budget in {(gap.candidate, gap.budget): None for gap in report.gaps}:
         gaps = [gap for gap in report.gaps if (gap.candidate, gap.budget) == (candidate, budget)]
-        digits = difference_digits(report, [estimate for gap in gaps for estimate in (gap.lead, gap.gap) if estimate])
-        names, score = {name: None for gap in gaps for name in gap.means}, score_digits(report)
         if len(gaps) < len(report.gaps):
             yield Paragraph(f"{at(candidate, budget, report)}:")
-        yield Table.of(
-            Column("seeds", [gap.seed_set for gap in gaps], "text"),
-            Column("run", [gap.run for gap in gaps], "text", spare=2),
-            *(Column(name, [score(gap.means.get(name)) for gap in gaps], spare=1) for name in names),
-            Column(f"lead ({confidence(report)})", [digits.estimate(gap.lead) for gap in gaps]),
-            Column(f"gap ({confidence(report)})", [digits.estimate(gap.gap) for gap in gaps]),
-        )
+        yield _gap_table(report, gaps)
     if report.gaps:
         text = "A gap is how much of the first row's lead is gone. One above 0 is evidence of fitting those seeds or "
         yield Paragraph(text + "conditions, not proof.", "quiet")
+
+
+def _gap_table(report: Report, gaps: list[Gap]) -> Table:
+    digits = difference_digits(report, [estimate for gap in gaps for estimate in (gap.lead, gap.gap) if estimate])
+    score = score_digits(report)
+    names = {name: None for gap in gaps for name in gap.means}
+    return Table.of(
+        Column("seeds", [gap.seed_set for gap in gaps], "text"),
+        Column("run", [gap.run for gap in gaps], "text", spare=2),
+        *(Column(name, [score(gap.means.get(name)) for gap in gaps], spare=1) for name in names),
+        Column(f"lead ({confidence(report)})", [digits.estimate(gap.lead) for gap in gaps]),
+        Column(f"gap ({confidence(report)})", [digits.estimate(gap.gap) for gap in gaps]),
+    )

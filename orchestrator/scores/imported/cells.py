@@ -41,7 +41,8 @@ def empty(cells: pa.Array) -> Flags:
 
 def read_numbers(cells: pa.Array, at: Place, mend: str, decimal: Decimal | None, semicolons: bool = False) -> Numbers:
     """`mend` ends the message about a cell that is no number."""
-    percent, values = False, None
+    percent = False
+    values = None
     if not (pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)):
         cells = cells.cast(pa.string())
     # Most files need no respelling. One value that cannot be a group of thousands shows that the point is decimal.

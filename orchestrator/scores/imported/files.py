@@ -33,22 +33,28 @@ class File:
 
 
 def find_files(words: Sequence[str]) -> list[File]:
-    """Each word is a path or a glob pattern, with or without "NAME=" in front."""
-    named: list[tuple[str | None, Path]] = []
-    for word in words:
-        name, equals, rest = word.partition("=")
-        plain = not equals or not name.strip() or _expand(word)
-        if not (paths := _expand(word if plain else rest)):
-            raise BadInput(f"{word if plain else rest}: no such file.")
-        named += [(None if plain else tidy(name), path) for path in paths]
+    """Expand the words, each of which is a path or a glob pattern, with or without "NAME=" in front."""
+    named = [file for word in words for file in _named_paths(word)]
     for path, count in Counter(path.resolve() for _, path in named).items():
         if count > 1:
             raise BadInput(f"{path} is given twice, which would count its scores twice.")
-    names, labels = Counter(name for name, _ in named), _labels([path for _, path in named])
+    names = Counter(name for name, _ in named)
+    labels = _labels([path for _, path in named])
     return [
-        File(path, label, name, bool(name) and names[name] > 1)
+        File(path, label, name, shares_name=bool(name) and names[name] > 1)
         for (name, path), label in zip(named, labels, strict=True)
     ]
+
+
+def _named_paths(word: str) -> list[tuple[str | None, Path]]:
+    name, equals, pattern = word.partition("=")
+    is_named = equals and name.strip() and not _expand(word)
+    if not is_named:
+        pattern = word
+    paths = _expand(pattern)
+    if not paths:
+        raise BadInput(f"{pattern}: no such file.")
+    return [(tidy(name) if is_named else None, path) for path in paths]
 
 
 def _expand(word: str) -> list[Path]:
@@ -72,27 +78,32 @@ def read_sheet(file: File, hints: Hints) -> Sheet:
     if path.is_dir():
         raise BadInput(f"{path} is a folder. Name the files in it or, for a run, use: {command('report', path)}")
     try:
-        match path.suffix.lower():
-            case ".npz":
-                return read_evaluations(path, file.label)
-            case ".res":
-                return read_psytester(path)
-            case ".jsonl" | ".ndjson":
-                return read_lines(path)
-            case ".json":
-                if is_pahcer(document := read_document(path)):
-                    return pahcer_sheet(path, document)
-                return document_sheet(path, document, f"{file.label} " * file.shares_name)
-            case ".parquet" | ".pq":
-                return _read_parquet(path)
-            case suffix if suffix in _WORKBOOKS:
-                raise BadInput(f"{path} is a workbook. Save the sheet as CSV (UTF-8).")
-            case _:
-                return read_delimited(path, hints.headers)
+        return _read_by_suffix(file, hints)
     except UnicodeDecodeError:
         raise BadInput(f'{path} is not UTF-8 text. Save it with that encoding ("CSV UTF-8" in Excel).') from None
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror or error}.") from None
+
+
+def _read_by_suffix(file: File, hints: Hints) -> Sheet:
+    path = file.path
+    match path.suffix.lower():
+        case ".npz":
+            return read_evaluations(path, file.label)
+        case ".res":
+            return read_psytester(path)
+        case ".jsonl" | ".ndjson":
+            return read_lines(path)
+        case ".json":
+            if is_pahcer(document := read_document(path)):
+                return pahcer_sheet(path, document)
+            return document_sheet(path, document, f"{file.label} " if file.shares_name else "")
+        case ".parquet" | ".pq":
+            return _read_parquet(path)
+        case suffix if suffix in _WORKBOOKS:
+            raise BadInput(f"{path} is a workbook. Save the sheet as CSV (UTF-8).")
+        case _:
+            return read_delimited(path, hints.headers)
 
 
 def _read_parquet(path: Path) -> Sheet:

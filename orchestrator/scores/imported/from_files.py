@@ -22,6 +22,7 @@ from pairsweep.orchestrator.scores.model import Scores, Series
 from pairsweep.orchestrator.sweep.units import parse_budget
 from pairsweep.orchestrator.text import listing
 from pairsweep.stats.scores import Rules
+from pairsweep.workers.spec.job import Budget
 from pairsweep.workers.spec.text import suggestion
 
 
@@ -32,8 +33,9 @@ def read_files(
     hints: Hints | None = None,
     reference: Path | None = None,
 ) -> Scores:
-    """`rules` has those fields of `Rules` that the user gave. An export brings its run's for the others."""
-    hints, given = hints or Hints(), {name: value for name, value in (rules or {}).items() if value is not None}
+    """Read files of scores. `rules` has the fields of `Rules` that the user gave; an export brings the others."""
+    hints = hints or Hints()
+    given = {name: value for name, value in (rules or {}).items() if value is not None}
     _rules(Rules(), given)
     files = find_files(words)
     if hints.paired and len(files) > 1:
@@ -42,27 +44,48 @@ def read_files(
     run = _exported(form, given)
     baseline = _baseline(form, baseline, run)
     series = split_series(form, baseline)
-    tasks = {one.problem: None for one in series if one.problem}
-    references = read_references(reference, tasks, hints.decimal) if reference else run.references if run else {}
-    budgets = []
-    for text in {one.budget: None for one in series if one.budget}:
-        with suppress(ValueError):
-            budgets.append(parse_budget(text, 0))
-    seed_sets = form.labels["seed_set"].names[1:] if "seed_set" in form.labels else []
-    planned = sum(export.planned for export in form.exports if export)
-    notes = [note for note in form.notes if note != HIGHER_IS_BETTER or "objective" not in given]
-    return Scores(
+    scores = Scores(
         series,
         baseline,
         _rules(run.rules if run else Rules(), given),
         title=listing([str(file.path) for file in files]),
         metric=hints.columns.get("score") or (run.metric if run else "score"),
-        references={task: references[task] for task in references},
-        budgets=budgets,
-        notes=[*notes, *_notes(form, series, baseline)],
-        withheld=next((export.withheld for export in form.exports if export and export.withheld), None),
-        planned=planned if run and len(form.exports) == len(files) and all(form.exports) else None,
-        seed_set="adversarial" if "adversarial" in seed_sets else seed_sets[0] if len(seed_sets) == 1 else None,
+        references=_references(reference, series, run, hints),
+        budgets=_budgets(series),
+        notes=[*_notes(form, given), *_duplicate_notes(series), *_pairing_notes(series, baseline)],
+    )
+    return _with_run_facts(scores, form, len(files))
+
+
+def _references(
+    file: Path | None, series: Sequence[Series], run: Exported | None, hints: Hints
+) -> dict[str | None, tuple[float, float]]:
+    references = run.references if run else {}
+    if file:
+        references = read_references(file, {one.problem: None for one in series if one.problem}, hints.decimal)
+    return {task: references[task] for task in references}
+
+
+def _budgets(series: Sequence[Series]) -> list[Budget]:
+    """The budgets that are spelled as a sweep file's are, and so have an order."""
+    budgets = []
+    for text in {one.budget: None for one in series if one.budget}:
+        with suppress(ValueError):
+            budgets.append(parse_budget(text, 0))
+    return budgets
+
+
+def _with_run_facts(scores: Scores, form: LongForm, files: int) -> Scores:
+    """Add what exports say of their runs. A planned n is known only if every file is one."""
+    exports = [export for export in form.exports if export]
+    seed_sets = form.labels["seed_set"].names[1:] if "seed_set" in form.labels else []
+    if "adversarial" in seed_sets:
+        seed_sets = ["adversarial"]
+    return replace(
+        scores,
+        withheld=next((export.withheld for export in exports if export.withheld), None),
+        planned=sum(export.planned for export in exports) if len(exports) == files else None,
+        seed_set=seed_sets[0] if len(seed_sets) == 1 else None,
     )
 
 
@@ -94,7 +117,8 @@ def _baseline(form: LongForm, asked: str | None, run: Exported | None) -> str:
     raise BadInput(f"--baseline: there is no policy {quoted(asked)}. {suggestion(asked, names)}")
 
 
-def _notes(form: LongForm, series: Sequence[Series], baseline: str) -> Iterator[Note]:
+def _notes(form: LongForm, given: Mapping[str, Any]) -> Iterator[Note]:
+    yield from (note for note in form.notes if note != HIGHER_IS_BETTER or "objective" not in given)
     if form.unused:
         text = f"Columns not used: {listing(list(form.unused), 8)}."
         yield Note("unused_columns", f"{text} If one is the task, run or seed, say so with --column ROLE=HEADER.")
@@ -105,6 +129,9 @@ def _notes(form: LongForm, series: Sequence[Series], baseline: str) -> Iterator[
     if "remainder" in form.numbers and form.numbers["remainder"].any():
         text = "Some integer scores are beyond 2^53. Paired absolute differences are exact; every other figure is of "
         yield Note("large_integers", text + "rounded scores, which can tie. Subtract a common offset to avoid that.")
+
+
+def _duplicate_notes(series: Sequence[Series]) -> Iterator[Note]:
     sizes = [len(one.scores) for one in series if one.training_run and one.seeds is None]
     if sizes and min(sizes) == 1 < max(sizes):
         one = next(one for one in series if one.training_run and one.seeds is None and len(one.scores) > 1)
@@ -112,15 +139,23 @@ def _notes(form: LongForm, series: Sequence[Series], baseline: str) -> Iterator[
             f"Some training runs have one row, but {one.policy}'s {quoted(one.training_run)} has {len(one.scores):,}."
         )
         yield Note("duplicates", f"{text} They count as its episodes; if they are duplicates, remove them.")
-    own = {(one.problem, one.budget): one for one in series if one.policy == baseline}
-    apart = {
-        one.policy: None
-        for one in series
-        if one.seeds is not None and (other := own.get((one.problem, one.budget))) and one.policy != baseline
-        if other.seeds is None or (one.seeds[0] != other.seeds[0] and not np.isin(one.seeds, other.seeds).any())
-    }
+
+
+def _pairing_notes(series: Sequence[Series], baseline: str) -> Iterator[Note]:
+    baselines = {(one.problem, one.budget): one for one in series if one.policy == baseline}
+    candidates = [one for one in series if one.policy != baseline]
+    apart = {one.policy: None for one in candidates if _is_apart(one, baselines.get((one.problem, one.budget)))}
     if apart and not any(one.training_run for one in series):
         yield Note("unpaired", f"No seed is shared with {baseline}, so these are not paired: {listing(list(apart))}.")
-    budgets = {budget for _, budget in own}
+    budgets = {budget for _, budget in baselines}
     if lacking := {str(one.budget): None for one in series if one.budget not in budgets}:
         yield Note("missing_budgets", f"{baseline} has no scores at {listing(list(lacking))} to compare with.")
+
+
+def _is_apart(one: Series, baseline: Series | None) -> bool:
+    """Whether a series has seeds, and shares none with the baseline."""
+    if one.seeds is None or baseline is None:
+        return False
+    if baseline.seeds is None:
+        return True
+    return one.seeds[0] != baseline.seeds[0] and not np.isin(one.seeds, baseline.seeds).any()

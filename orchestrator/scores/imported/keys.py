@@ -38,7 +38,8 @@ def first_row(found: Labels, code: int) -> int:
 def check_names(found: Labels, role: str, at: Place) -> None:
     """Refuse a row that sums up the others, and a stray spelling: each would count as one more policy, task or seed."""
     counts = np.bincount(found.codes, minlength=len(found.names))
-    most, alike = counts.max(), dict[str, int]()
+    most = counts.max()
+    alike = dict[str, int]()
     for code, name in enumerate(found.names):
         # "median" is a fair name for a policy that has as many rows as the others.
         if _SUMMARY.fullmatch(name) and (role != "policy" or counts[code] < most):
@@ -80,7 +81,8 @@ def _whole(text: str) -> int | None:
 
 def read_statuses(cells: pa.Array | None, scores: Floats, at: Place) -> Labels:
     """A row without a score has failed, whatever its status."""
-    ok, failed = _STATUSES.index("ok"), _STATUSES.index("failed")
+    ok = _STATUSES.index("ok")
+    failed = _STATUSES.index("failed")
     codes = np.full(len(scores), ok, np.uint8)
     if cells is not None:
         found = labels(cells, lambda text: tidy(text).lower())

@@ -56,25 +56,32 @@ def join(parts: Sequence[LongForm]) -> LongForm:
         index = int(starts.searchsorted(row, "right")) - 1
         return parts[index].at(row - int(starts[index]))
 
-    # Lanes and positions mean something only within one run.
-    roles = {role: None for part in parts for role in part.labels if role != "lane"}
-    names = {name: None for part in parts for name in part.numbers if name != "position"}
-    absent: dict[str, Any] = {"seed": np.int64(0), "remainder": 0.0}
     return LongForm(
-        at,
-        np.concatenate([part.scores for part in parts]),
-        {role: _joined([part.labels.get(role) for part in parts], sizes) for role in roles},
-        {
-            name: np.concatenate(
-                [p.numbers.get(name, np.broadcast_to(absent.get(name, np.nan), len(p.scores))) for p in parts]
-            )
-            for name in names
-        },
-        parts[0].percent,
-        list({header: None for part in parts for header in part.unused}),
-        list({note: None for part in parts for note in part.notes}),
-        [export for part in parts for export in part.exports],
+        at=at,
+        scores=np.concatenate([part.scores for part in parts]),
+        labels=_joined_labels(parts, sizes),
+        numbers=_joined_numbers(parts),
+        percent=parts[0].percent,
+        unused=list({header: None for part in parts for header in part.unused}),
+        notes=list({note: None for part in parts for note in part.notes}),
+        exports=[export for part in parts for export in part.exports],
     )
+
+
+def _joined_labels(parts: Sequence[LongForm], sizes: Sequence[int]) -> dict[str, Labels]:
+    # A lane means something only within one run, and so does a position.
+    roles = {role: None for part in parts for role in part.labels if role != "lane"}
+    return {role: _joined([part.labels.get(role) for part in parts], sizes) for role in roles}
+
+
+def _joined_numbers(parts: Sequence[LongForm]) -> dict[str, NDArray[Any]]:
+    absent: dict[str, Any] = {"seed": np.int64(0), "remainder": 0.0}
+    columns = {}
+    for name in {name: None for part in parts for name in part.numbers if name != "position"}:
+        filler = absent.get(name, np.nan)
+        pieces = [part.numbers.get(name, np.broadcast_to(filler, len(part.scores))) for part in parts]
+        columns[name] = np.concatenate(pieces)
+    return columns
 
 
 def _check_agreement(parts: Sequence[LongForm]) -> None:
@@ -87,7 +94,8 @@ def _check_agreement(parts: Sequence[LongForm]) -> None:
 
 
 def _joined(parts: Sequence[Labels | None], sizes: Sequence[int]) -> Labels:
-    names, codes = {"": 0}, []
+    names = {"": 0}
+    codes = []
     for part, size in zip(parts, sizes, strict=True):
         own = np.array([names.setdefault(name, len(names)) for name in (part.names if part else [""])], np.int32)
         codes.append(own[part.codes] if part else np.zeros(size, np.int32))

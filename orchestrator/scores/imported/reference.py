@@ -18,6 +18,15 @@ from pairsweep.workers.spec.text import suggestion
 def read_references(path: Path, tasks: Collection[str], decimal: Decimal | None) -> dict[str, tuple[float, float]]:
     if len(tasks) < 2:
         raise BadInput("--reference puts several tasks on one scale, but the scores have no task column, or one task.")
+    references = _read(path, tasks, decimal)
+    if missing := [name for name in tasks if name not in references]:
+        raise BadInput(
+            f"{path} has no row for {listing(list(map(quoted, missing)))}. {suggestion(missing[0], references)}"
+        )
+    return {name: references[name] for name in tasks}
+
+
+def _read(path: Path, tasks: Collection[str], decimal: Decimal | None) -> dict[str, tuple[float, float]]:
     sheet = read_sheet(File(path, path.stem), Hints())
     task = find_roles(sheet, Hints()).get("task") or next(iter(sheet.columns))
     names = labels(sheet.columns[task])
@@ -33,11 +42,7 @@ def read_references(path: Path, tasks: Collection[str], decimal: Decimal | None)
         if name in tasks and (zero[row] == one[row] or np.isnan(zero[row] + one[row])):
             raise BadInput(f"{sheet.at(row)}: {quoted(name)} needs two different reference scores.")
         references[name] = float(zero[row]), float(one[row])
-    if missing := [name for name in tasks if name not in references]:
-        raise BadInput(
-            f"{path} has no row for {listing(list(map(quoted, missing)))}. {suggestion(missing[0], references)}"
-        )
-    return {name: references[name] for name in tasks}
+    return references
 
 
 def _has_numbers(cells: pa.Array) -> bool:

@@ -66,7 +66,8 @@ def _label(form: LongForm, role: str, row: int) -> str | None:
 
 def _groups(form: LongForm) -> list[Rows]:
     """The rows of each series, in order of appearance or, for an export, of its lanes."""
-    key, size = np.zeros(len(form.scores), np.int64), 1
+    key = np.zeros(len(form.scores), np.int64)
+    size = 1
     for found in (form.labels[role] for role in _KEYS if role in form.labels):
         key *= len(found.names)
         key += found.codes
@@ -97,7 +98,8 @@ def _check_alike(form: LongForm, firsts: Sequence[int]) -> None:
             policy = None if role in ("task", "budget") else _label(form, "policy", row)
             seen.setdefault((policy, bool(_label(form, role, row))), row)
             if (policy, True) in seen and (policy, False) in seen:
-                without, other = form.at(seen[policy, False]), form.at(seen[policy, True])
+                without = form.at(seen[policy, False])
+                other = form.at(seen[policy, True])
                 raise BadInput(f"{without} has no {role.removesuffix('ed')}, but {other} has one. Fill it in.")
 
 
@@ -106,7 +108,8 @@ def _in_order(form: LongForm, rows: Rows, seeds: NDArray[np.int64]) -> Rows:
     own = seeds[rows]
     if not (own[1:] > own[:-1]).all():
         order = np.argsort(own, kind="stable")
-        rows, own = rows[order], own[order]
+        rows = rows[order]
+        own = own[order]
         if len(repeats := np.flatnonzero(own[1:] == own[:-1])):
             raise _duplicate(form, int(rows[repeats[0]]), int(rows[repeats[0] + 1]), int(own[repeats[0]]), len(repeats))
     return rows[np.argsort(form.numbers["position"][rows], kind="stable")] if "position" in form.numbers else rows

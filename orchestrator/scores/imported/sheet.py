@@ -90,7 +90,7 @@ def header_key(header: str) -> str:
 
 def quoted(value: object) -> str:
     text = str(value)
-    return f'"{text[:60]}{"..." * (len(text) > 60)}"'
+    return f'"{text[:60]}..."' if len(text) > 60 else f'"{text}"'
 
 
 def labels(column: pa.Array, clean: Callable[[str], str] = tidy) -> Labels:

@@ -36,6 +36,17 @@ def long_form(sheet: Sheet, file: File, hints: Hints) -> LongForm:
     sheet = replace(sheet, columns=kept, settled=sheet.settled or exported)
     roles = find_roles(sheet, hints)
     others = [name for name in sheet.columns if name not in roles.values() and header_key(name) != "unnamed:0"]
+    wide = _is_wide(sheet, roles, others, file, hints)
+    if wide:
+        return _wide(sheet, roles, others, hints)
+    if "score" not in roles:
+        roles["score"] = others.pop()
+    form = _long(sheet, roles, others, file, hints, _unescaped if exported and file.path.suffix != ".parquet" else tidy)
+    return _as_export(form, sheet, roles) if exported else form
+
+
+def _is_wide(sheet: Sheet, roles: dict[str, str], others: list[str], file: File, hints: Hints) -> bool:
+    """Whether each of the `others` is a policy's column. Refuses a sheet that fits neither shape."""
     if "score" not in roles and ("policy" in roles or "status" in roles or not others):
         raise BadInput(
             f'{sheet.file} has no column "score". Say which it is with --column score=HEADER. '
@@ -46,12 +57,7 @@ def long_form(sheet: Sheet, file: File, hints: Hints) -> LongForm:
         raise BadInput(f"{file.name}={sheet.file}: this file names its own policies. Give it without a name.")
     if hints.paired and not wide and "seed" not in roles:
         raise BadInput(f"--paired is for a table with a column for each policy. Give {sheet.file} a seed column.")
-    if wide:
-        return _wide(sheet, roles, others, hints)
-    if "score" not in roles:
-        roles["score"] = others.pop()
-    form = _long(sheet, roles, others, file, hints, _unescaped if exported and file.path.suffix != ".parquet" else tidy)
-    return _as_export(form, sheet, roles) if exported else form
+    return wide
 
 
 def _keys(sheet: Sheet, roles: dict[str, str], clean: Callable[[str], str]) -> tuple[dict[str, Labels], dict[str, Any]]:
@@ -60,8 +66,9 @@ def _keys(sheet: Sheet, roles: dict[str, str], clean: Callable[[str], str]) -> t
     found: dict[str, Labels] = {role: labels(sheet.columns[roles[role]], clean) for role in named}
     if "policy" in found and not found["policy"].codes.all():
         raise BadInput(f"{sheet.at(first_row(found['policy'], 0))}: the policy is empty. Fill it in on every row.")
-    for role in () if sheet.settled else found.keys() & {"policy", "task", "run"}:
-        check_names(found[role], role, sheet.at)
+    if not sheet.settled:
+        for role in found.keys() & {"policy", "task", "run"}:
+            check_names(found[role], role, sheet.at)
     found = {role: own for role, own in found.items() if len(own.names) > 1}
     if "seed" not in roles:
         return found, {}
@@ -84,8 +91,8 @@ def _long(
     ok = found["status"].codes == found["status"].names.index("ok")
     if read.remainders is not None:
         values["remainder"] = read.remainders
-    for name in _MEASURES if sheet.settled else ():
-        if name in others and not empty(sheet.columns[name]).all():
+    for name in _MEASURES:
+        if sheet.settled and name in others and not empty(sheet.columns[name]).all():
             values[name] = read_numbers(sheet.columns[name], sheet.at, _MEND, decimal).values
     notes = sheet.notes + ([] if "status" in roles else _unscored(read.values, sheet.at))
     scores = read.values if ok.all() else np.where(ok, read.values, np.nan)
@@ -111,29 +118,26 @@ def _unscored(scores: NDArray[Any], at: Callable[[int], str]) -> list[Note]:
 
 
 def _wide(sheet: Sheet, roles: dict[str, str], policies: list[str], hints: Hints) -> LongForm:
-    rows, notes = sheet.rows, list(sheet.notes)
+    rows = sheet.rows
+    notes = list(sheet.notes)
     check_size(sheet.file, rows * len(policies))
-    for header in policies:
-        if empty(sheet.columns[header]).all():
-            raise BadInput(f"{sheet.file}: the column {quoted(header)} is empty. Fill it in, or add --ignore HEADER.")
-        if header_key(header) in _ROW_NAMES:
-            raise BadInput(
-                f"{sheet.file}: {quoted(header)} does not look like a policy. Say what it is, as in "
-                "--column seed=HEADER (or run, task, checkpoint), or add --ignore HEADER."
-            )
+    _check_policy_columns(sheet, policies)
     found, values = _keys(sheet, roles, tidy)
     if "seeded" not in found and hints.paired:
-        found["seeded"], values["seed"] = one_label("yes", rows), np.arange(1, rows + 1)
+        found["seeded"] = one_label("yes", rows)
+        values["seed"] = np.arange(1, rows + 1)
     elif "seeded" not in found and "run" not in found:
         text = f"{sheet.file} has no seed column, so its scores are not paired. If each row is one case that every "
         notes.append(Note("unpaired", text + "policy met, add --paired."))
     columns = [sheet.columns[header] for header in policies]
     if len({column.type for column in columns}) > 1:
         columns = [column.cast(pa.string()) for column in columns]
-    cells, kept = pa.concat_arrays(columns), np.arange(rows * len(policies))
+    cells = pa.concat_arrays(columns)
+    kept = np.arange(rows * len(policies))
     # Unpaired columns may differ in length. Beside a seed, an empty cell is a rollout that gave no score.
     if "seeded" not in found and (blank := empty(cells)).any():
-        cells, kept = cells.filter(numbers(~blank)), kept[~blank]
+        cells = cells.filter(numbers(~blank))
+        kept = kept[~blank]
         text = f"{sheet.file}: {counted(int(blank.sum()), 'empty cell')} counted as missing, not as failed."
         notes.append(Note("missing_scores", f"{text} Write NaN for a failure."))
     column, row = np.divmod(kept, rows)
@@ -149,6 +153,17 @@ def _wide(sheet: Sheet, roles: dict[str, str], policies: list[str], hints: Hints
     if read.remainders is not None:
         values["remainder"] = read.remainders
     return LongForm(at, read.values, found, values, read.percent, notes=notes + _unscored(read.values, at))
+
+
+def _check_policy_columns(sheet: Sheet, policies: list[str]) -> None:
+    for header in policies:
+        if empty(sheet.columns[header]).all():
+            raise BadInput(f"{sheet.file}: the column {quoted(header)} is empty. Fill it in, or add --ignore HEADER.")
+        if header_key(header) in _ROW_NAMES:
+            raise BadInput(
+                f"{sheet.file}: {quoted(header)} does not look like a policy. Say what it is, as in "
+                "--column seed=HEADER (or run, task, checkpoint), or add --ignore HEADER."
+            )
 
 
 def _unescaped(text: str) -> str:

@@ -35,7 +35,8 @@ class Chance:
     """One step's streams. `step` is -1 for the start of the episode."""
 
     def __init__(self, seed: int, step: int) -> None:
-        self._seed, self._step = seed, step
+        self._seed = seed
+        self._step = step
         self.streams: dict[tuple[Any, ...], Generator] = {}
 
     def __call__(self, name: str, *event: Any) -> Generator:

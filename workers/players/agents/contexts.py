@@ -31,7 +31,9 @@ class SimulatorContext(AgentContext):
     step: Callable[[Any, Any], tuple[Any, float, bool]]
 
     def attach(self, model: Any) -> None:
-        rng, row, model_step = self.rng, self._meter.row, model.step
+        rng = self.rng
+        row = self._meter.row
+        model_step = model.step
         row[TRANSITIONS] = steps = 0.0
 
         # Closures, since they are a planner's inner loop.
@@ -48,7 +50,10 @@ class SimulatorContext(AgentContext):
             row[TRANSITIONS] = steps = steps + more
 
         step.__qualname__ = "ctx.step"  # as a wrong call's message names it
-        self._model, self._chance, self.step, self._add_steps = model, chance, step, add_steps
+        self._model = model
+        self._chance = chance
+        self.step = step
+        self._add_steps = add_steps
 
     def count(self, simulations: int, transitions: int | None = None) -> None:
         super().count(simulations)

@@ -43,24 +43,30 @@ class Agent:
         self._class = target if inspect.isclass(target) else None
         self._class_params, self._params = (params, {}) if self._class else ({}, params)
         if self._class:
-            self._wanted = [n for n in _SPACES if n in _parameters(target) and n not in params and hasattr(world, n)]
-            if complaint := _complaint(target, **params, **dict.fromkeys(self._wanted)):
-                raise SetupFault(f"cannot construct {policy.target} from its params: {complaint}.")
-            example = self._construct(lambda name: deepcopy(getattr(world, name)))
+            example = self._first_instance(policy, target, params, world)
         else:
-            if inspect.ismethod(target) and target.__name__ == "predict":
-                target = target.__self__
-            try:
-                self._copies = FreshCopies(target)
-                example = self._copies.restore()
-            except Exception as error:
-                mend = "Name a class instead, which is constructed for each rollout."
-                raise SetupFault(f"cannot make fresh copies of {policy.target} ({headline(error)}). {mend}") from None
+            example = self._first_copy(policy, target)
         self._method = next((name for name in ("act", "predict") if callable(getattr(example, name, None))), None)
         self._inspect(getattr(example, self._method) if self._method else example, policy)
         self._resets = callable(reset := getattr(example, "reset", None)) and not _complaint(reset)
         module = sys.modules.get(getattr(example, "__module__", ""))
         self._global_spaces = _spaces_among(vars(module)) if module else []
+
+    def _first_instance(self, policy: Policy, target: Any, params: dict[str, Any], world: World) -> Any:
+        self._wanted = [n for n in _SPACES if n in _parameters(target) and n not in params and hasattr(world, n)]
+        if complaint := _complaint(target, **params, **dict.fromkeys(self._wanted)):
+            raise SetupFault(f"cannot construct {policy.target} from its params: {complaint}.")
+        return self._construct(lambda name: deepcopy(getattr(world, name)))
+
+    def _first_copy(self, policy: Policy, target: Any) -> Any:
+        if inspect.ismethod(target) and target.__name__ == "predict":
+            target = target.__self__
+        try:
+            self._copies = FreshCopies(target)
+            return self._copies.restore()
+        except Exception as error:
+            mend = "Name a class instead, which is constructed for each rollout."
+            raise SetupFault(f"cannot make fresh copies of {policy.target} ({headline(error)}). {mend}") from None
 
     def _inspect(self, call: Any, policy: Policy) -> None:
         if not callable(call):
@@ -72,7 +78,8 @@ class Agent:
             self._params = {"deterministic": policy.deterministic} | self._params
         recurrent = ("state", "episode_start") if self._method == "predict" else ()
         self._recurrent = [name for name in recurrent if name in names]
-        self.takes_context, self._takes_info = "ctx" in names, "info" in names
+        self.takes_context = "ctx" in names
+        self._takes_info = "info" in names
         offered = dict.fromkeys([*self._recurrent, *names & {"ctx", "info"}])
         if complaint := _complaint(call, None, **self._params, **offered):
             hint = " The context must be named ctx." if "missing" in complaint and not self.takes_context else ""
@@ -116,7 +123,8 @@ class _Predictor:
     """The Stable-Baselines3 convention: predict(observation, state, episode_start) -> (action, state)."""
 
     def __init__(self, predict: Any, recurrent: list[str]) -> None:
-        self._predict, self._recurrent = predict, recurrent
+        self._predict = predict
+        self._recurrent = recurrent
         self._memory: dict[str, Any] = {"state": None, "episode_start": np.ones(1, bool)}
 
     def __call__(self, observation: Any) -> Any:

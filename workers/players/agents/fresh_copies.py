@@ -27,7 +27,8 @@ def _empty_cell() -> CellType:
 def _function(original: "_Shared", closure: Any, defaults: Any, keywords: Any, attributes: Any) -> FunctionType:
     old = original.value
     new = FunctionType(old.__code__, old.__globals__, old.__name__, defaults, closure)
-    new.__kwdefaults__, new.__dict__ = keywords, attributes
+    new.__kwdefaults__ = keywords
+    new.__dict__ = attributes
     return new
 
 
@@ -100,7 +101,8 @@ class FreshCopies:
         file = io.BytesIO()
         pickler = _Pickler(file, agent)
         pickler.dump(agent)
-        self._pickle, self._shared = file.getvalue(), pickler.shared
+        self._pickle = file.getvalue()
+        self._shared = pickler.shared
         self._agent = agent
 
     def restore(self) -> Any:

@@ -75,7 +75,8 @@ class GymWorld(World):
         self._bounded = self._box and space.is_bounded()
 
     def close(self) -> None:
-        env, self._env = self._env, None
+        env = self._env
+        self._env = None
         if env is not None:
             env.close()
 
@@ -86,7 +87,9 @@ class GymWorld(World):
                 self._env = self._make()
             self._take_spaces()
             self.action_space.seed(seed + 2**64)
-        self._seed, self._substitutes, self.terminated = seed, None, False
+        self._seed = seed
+        self._substitutes = None
+        self.terminated = False
         result = self._env.reset(seed=seed)
         if type(result) is not tuple or len(result) != 2 or not isinstance(result[1], dict):
             raise Broken(f"reset returned {shown(result)}, not (observation, info).")

@@ -45,7 +45,8 @@ class Step(NamedTuple):
 
 class Referee:
     def __init__(self, problem: Problem, sources: Sources) -> None:
-        self.problem, self.world = problem, load_world(problem, sources)
+        self.problem = problem
+        self.world = load_world(problem, sources)
         self.on_step: Callable[[Step], None] | None = None
         self._scorer = sources.problem_object(problem.score) if problem.score and ":" in problem.score else None
         if self._scorer is not None and not callable(self._scorer):
@@ -53,7 +54,8 @@ class Referee:
         self._info_keys = ["is_success", *([problem.score] if problem.score and not self._scorer else [])]
 
     def begin(self, seed: int) -> None:
-        self._seed, self._episode = seed, Episode() if self._scorer else None
+        self._seed = seed
+        self._episode = Episode() if self._scorer else None
         self._reported: dict[str, Any] = {}
         try:
             self._observation = self.world.reset(seed)
@@ -61,16 +63,24 @@ class Referee:
         except Exception as error:
             raise world_fault(self.problem, f"to start seed {seed}", error) from error
 
-    def play(
+    def play(  # noqa: C901 (the loop of every step)
         self, decide: Callable[[Any], Any], meter: Meter, inform: Callable[[Any, Any], None] | None = None
     ) -> float:
         """Play the episode that has begun, and return its discounted return.
 
         `inform` is told each action and the observation that follows, off the agent's clock.
         """
-        world, row, on_step, episode = self.world, meter.row, self.on_step, self._episode
-        begin, end, admit, advance = meter.begin_decision, meter.end_decision, world.admit, world.step
-        total, weight, discount = 0.0, 1.0, self.problem.discount
+        world = self.world
+        row = meter.row
+        on_step = self.on_step
+        episode = self._episode
+        begin = meter.begin_decision
+        end = meter.end_decision
+        admit = world.admit
+        advance = world.step
+        total = 0.0
+        weight = 1.0
+        discount = self.problem.discount
         observation = self._observation
         row[STEPS] = row[INVALID_ACTIONS] = 0
         for step in range(world.horizon or STEP_GUARD):
@@ -116,7 +126,8 @@ class Referee:
 
     def answer(self, total: float) -> float | dict[str, Any]:
         """The score of the episode just played, with its other columns if it has any."""
-        name, reported = self.problem.score, self._reported
+        name = self.problem.score
+        reported = self._reported
         if not name and not reported:
             return total
         columns = {"is_success": reported.get("is_success")}

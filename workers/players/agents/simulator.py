@@ -33,7 +33,8 @@ def build_simulator(target: Any, problem: Problem) -> Any:
     else:
         simulator = deepcopy(target)
     for name, arguments in _METHODS.items():
-        method, expected = getattr(simulator, name, None), f"{name}({', '.join(arguments)})"
+        method = getattr(simulator, name, None)
+        expected = f"{name}({', '.join(arguments)})"
         if method is None and name == "observe":
             continue
         if not callable(method):
@@ -61,7 +62,9 @@ class SimulatorWorld(World):
         self.legal: Sequence[Any] = ()
 
     def reset(self, seed: int) -> Any:
-        self._seed, self._steps, self.terminated = seed, 0, False
+        self._seed = seed
+        self._steps = 0
+        self.terminated = False
         chance = self.chance(seed, -1)
         self.state = self.simulator.initial(chance)
         return self._arrive(None, chance)

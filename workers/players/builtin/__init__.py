@@ -21,7 +21,8 @@ def built_in(
     name: str, params: dict[str, Any], referee: Referee, lane: Lane, objective: str
 ) -> tuple[Any, dict[str, Any]]:
     """The agent of that name, and the params to give it."""
-    world, solved = referee.world, _SOLVED.setdefault(referee, {})
+    world = referee.world
+    solved = _SOLVED.setdefault(referee, {})
     sign = 1 if objective == "max" else -1
     if name not in NAMES:
         hint = suggestion(name, NAMES)

@@ -36,7 +36,8 @@ class Solution:
 
 class Oracle:
     def __init__(self, solution: Solution) -> None:
-        self._moves, self._branches = iter(solution.moves), solution.start
+        self._moves = iter(solution.moves)
+        self._branches = solution.start
 
     def act(self, observation: Any, ctx: SimulatorContext) -> Any:
         _, belief = self._branches[key(observation), key(list(ctx.actions()))]
@@ -57,7 +58,8 @@ def solve(world: SimulatorWorld, sign: int) -> Solution:
 
 class _Solver:
     def __init__(self, world: SimulatorWorld) -> None:
-        self._world, self._model = world, world.model
+        self._world = world
+        self._model = world.model
         self._work = 0
         self._numbers: dict[Hashable, int] = {}
         self._states: list[tuple[Any, Any]] = []
@@ -77,7 +79,8 @@ class _Solver:
         later: dict[int, float] = defaultdict(float)
         discount = self._world.problem.discount
         for level in reversed(levels):
-            values, best = {}, {}
+            values = {}
+            best = {}
             for belief in level:
                 choices = self._expand(belief)
                 worth = [sign * r + discount * sum(p * later[b] for p, b in to.values()) for _, r, to in choices]

@@ -38,7 +38,9 @@ class _Path:
 
     def __init__(self, prefix: tuple[int, ...], pending: list[tuple[int, ...]]) -> None:
         self.probability = 1.0
-        self._taken, self._depth, self._pending = prefix, 0, pending
+        self._taken = prefix
+        self._depth = 0
+        self._pending = pending
 
     def chance(self, *name: Any) -> "_Path":
         return self
@@ -65,7 +67,8 @@ class _Path:
         return range(branches)
 
     def _unbounded(self, mass: Callable[[int], float]) -> int:
-        weights, left = [], 1.0
+        weights = []
+        left = 1.0
         for k in count():
             self._among(k)
             weights.append(mass(k))
@@ -123,7 +126,9 @@ class _Uniform:
     """A uniform draw that is only ever compared. Each comparison narrows it."""
 
     def __init__(self, path: _Path, low: float, high: float) -> None:
-        self._path, self._low, self._high = path, low, high
+        self._path = path
+        self._low = low
+        self._high = high
 
     def __lt__(self, bound: Any) -> bool:
         below = min(1.0, max(0.0, (float(bound) - self._low) / (self._high - self._low)))
@@ -139,6 +144,7 @@ class _Uniform:
     def _as_number(self, *_: Any) -> NoReturn:
         _refuse("a uniform draw that is used as a number")
 
-    __le__, __ge__ = __lt__, __gt__
+    __le__ = __lt__
+    __ge__ = __gt__
     __float__ = __int__ = __round__ = __neg__ = __pow__ = __mod__ = __floordiv__ = __reduce_ex__ = _as_number
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _as_number

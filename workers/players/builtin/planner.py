@@ -42,7 +42,8 @@ class Belief:
     """The states that the world may be in: the one that is seen, or particles filtered by rejection."""
 
     def __init__(self, hidden: bool, particles: int) -> None:
-        self._hidden, self._size = hidden, positive("particles", particles)
+        self._hidden = hidden
+        self._size = positive("particles", particles)
         self._particles: list[Any] = []
 
     def update(self, observation: Any, ctx: SimulatorContext) -> list[Any]:
@@ -50,10 +51,17 @@ class Belief:
             return [observation]
         if ctx.history and not self._particles:
             return []
-        seconds, seen, legal = step_seconds(ctx), key(observation), key(list(ctx.actions()))
+        self._particles = self._filter(observation, ctx)
+        return self._particles
+
+    def _filter(self, observation: Any, ctx: SimulatorContext) -> list[Any]:
+        seconds = step_seconds(ctx)
+        seen = key(observation)
+        legal = key(list(ctx.actions()))
         stop_at = -1.0 if seconds is None else ctx.time_left - seconds / 3
         action = ctx.history[-1][0] if ctx.history else None
-        old, first = self._particles, int(ctx.rng.integers(len(self._particles) or 1))
+        old = self._particles
+        first = int(ctx.rng.integers(len(self._particles) or 1))
         matching: list[Any] = []
         others: list[Any] = []
         for tries in count(1):
@@ -65,5 +73,4 @@ class Belief:
             if len(matching) == self._size or tries == self._size * _TRIES or hurried:
                 break
         # If no particle explains the observation, it is ignored. If none survives at all, the belief is lost.
-        self._particles = matching or others[: self._size]
-        return self._particles
+        return matching or others[: self._size]

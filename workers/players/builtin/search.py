@@ -20,8 +20,11 @@ class _Node:
     def __init__(self, actions: Any, random: Random) -> None:
         self.actions = list(actions)
         random.shuffle(self.actions)
-        self.counts, self.values = [0] * len(self.actions), [0.0] * len(self.actions)
-        self.visits, self.low, self.high = 0, inf, -inf
+        self.counts = [0] * len(self.actions)
+        self.values = [0.0] * len(self.actions)
+        self.visits = 0
+        self.low = inf
+        self.high = -inf
         self.children: dict[tuple[int, Hashable], _Node] = {}
 
     def choose(self, c: float) -> int:
@@ -36,14 +39,17 @@ class _Node:
         self.visits += 1
         self.counts[choice] += 1
         self.values[choice] += (value - self.values[choice]) / self.counts[choice]
-        self.low, self.high = min(self.low, value), max(self.high, value)
+        self.low = min(self.low, value)
+        self.high = max(self.high, value)
 
 
 class Uct:
     """A new tree for each decision, one new node for each simulation, and random play beyond it."""
 
     def __init__(self, hidden: bool, c: float = 0.7, depth: int = 50, simulations: int | None = None) -> None:
-        self._hidden, self._c, self._depth = hidden, float(c), positive("depth", depth)
+        self._hidden = hidden
+        self._c = float(c)
+        self._depth = positive("depth", depth)
         self._limit = None if simulations is None else positive("simulations", simulations)
 
     def act(self, observation: Any, ctx: SimulatorContext) -> Any:
@@ -55,13 +61,15 @@ class Uct:
         root = _Node(ctx.actions(), self._random)
         depth = min(self._depth, ctx.steps_left or self._depth)
         limit = self._limit or (None if ctx.budget else _UNBUDGETED_SIMULATIONS)
-        for number in paced(ctx, limit) if states else ():
-            self._simulate(root, states[number % len(states)], depth, ctx)
+        if states:
+            for number in paced(ctx, limit):
+                self._simulate(root, states[number % len(states)], depth, ctx)
         tried = [choice for choice, count in enumerate(root.counts) if count]
         return root.actions[max(tried, key=lambda choice: (root.counts[choice], root.values[choice]), default=0)]
 
     def _simulate(self, node: _Node, state: Any, depth: int, ctx: SimulatorContext) -> None:
-        path, value = [], 0.0
+        path = []
+        value = 0.0
         while True:
             choice = node.choose(self._c)
             action = node.actions[choice]
@@ -81,7 +89,9 @@ class Uct:
             node.learn(choice, sign * value)
 
     def _roll_out(self, state: Any, depth: int, ctx: SimulatorContext) -> float:
-        total, weight, random = 0.0, 1.0, self._random.random
+        total = 0.0
+        weight = 1.0
+        random = self._random.random
         for _ in range(depth):
             actions = ctx.actions(state)
             state, reward, done = ctx.step(state, actions[int(random() * len(actions))])

@@ -42,22 +42,8 @@ class Constant:
 
 
 def best_constant(referee: Referee, lane: Lane, sign: int, episodes: int) -> Any:
-    world, seeds = referee.world, range(_OWN_SEEDS, _OWN_SEEDS + positive("episodes", episodes))
-    candidates: dict[Any, Any] = {}
-
-    def add(actions: Any) -> None:
-        candidates.update((key(action), isolated(action)) for action in actions[: MAX_CONSTANTS + 1])
-
-    if isinstance(world, GymWorld):
-        if world.choices is None:
-            raise SetupFault(f'"constant" cannot search {world.action_space}. Give it params = {{ action = ... }}.')
-        add(world.choices)
-    elif isinstance(world, SimulatorWorld):
-        for seed in seeds:
-            referee.begin(seed)
-            add(world.legal)
-    if len(candidates) > MAX_CONSTANTS:
-        raise SetupFault(f'"constant" tries at most {MAX_CONSTANTS:,} actions. Give it params = {{ action = ... }}.')
+    world = referee.world
+    seeds = range(_OWN_SEEDS, _OWN_SEEDS + positive("episodes", episodes))
 
     def value(action: Any) -> float:
         def decide(observation: Any) -> Any:
@@ -73,26 +59,51 @@ def best_constant(referee: Referee, lane: Lane, sign: int, episodes: int) -> Any
             total += sign * float(answer["score"] if isinstance(answer, dict) else answer)
         return total
 
-    return max(candidates.values(), key=value)
+    return max(_constants(referee, seeds), key=value)
+
+
+def _constants(referee: Referee, seeds: range) -> list[Any]:
+    """The actions to try: those that are legal at the start of some episode."""
+    world = referee.world
+    candidates: dict[Any, Any] = {}
+
+    def add(actions: Any) -> None:
+        candidates.update((key(action), isolated(action)) for action in actions[: MAX_CONSTANTS + 1])
+
+    if isinstance(world, GymWorld):
+        if world.choices is None:
+            raise SetupFault(f'"constant" cannot search {world.action_space}. Give it params = {{ action = ... }}.')
+        add(world.choices)
+    elif isinstance(world, SimulatorWorld):
+        for seed in seeds:
+            referee.begin(seed)
+            add(world.legal)
+    if len(candidates) > MAX_CONSTANTS:
+        raise SetupFault(f'"constant" tries at most {MAX_CONSTANTS:,} actions. Give it params = {{ action = ... }}.')
+    return list(candidates.values())
 
 
 class Greedy:
     """The action with the best immediate reward, from up to `samples` draws of each."""
 
     def __init__(self, hidden: bool, samples: int = 20, particles: int = 200) -> None:
-        self._belief, self._samples = Belief(hidden, particles), positive("samples", samples)
+        self._belief = Belief(hidden, particles)
+        self._samples = positive("samples", samples)
 
     def act(self, observation: Any, ctx: SimulatorContext) -> Any:
-        states, actions = self._belief.update(observation, ctx), ctx.actions()
+        states = self._belief.update(observation, ctx)
+        actions = ctx.actions()
         sign = 1 if ctx.objective == "max" else -1
         generator: Any = ctx.rng.bit_generator
-        totals, counts = [0.0] * len(actions), [0] * len(actions)
-        for number in paced(ctx, self._samples * len(actions)) if states else ():
-            sample, choice = divmod(number, len(actions))
-            # Every action meets the same draws, so that few samples are enough to rank them.
-            if choice == 0:
-                luck = generator.advance(2**64).state
-            generator.state = luck
-            totals[choice] += sign * ctx.step(states[sample % len(states)], actions[choice])[1]
-            counts[choice] += 1
+        totals = [0.0] * len(actions)
+        counts = [0] * len(actions)
+        if states:
+            for number in paced(ctx, self._samples * len(actions)):
+                sample, choice = divmod(number, len(actions))
+                # Every action meets the same draws, so that few samples are enough to rank them.
+                if choice == 0:
+                    luck = generator.advance(2**64).state
+                generator.state = luck
+                totals[choice] += sign * ctx.step(states[sample % len(states)], actions[choice])[1]
+                counts[choice] += 1
         return actions[max(range(len(actions)), key=lambda i: totals[i] / counts[i] if counts[i] else -inf)]

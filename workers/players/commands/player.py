@@ -56,8 +56,11 @@ class CommandPlayer(Player):
     def __init__(self, lane: Lane, workplace: Workplace) -> None:
         super().__init__(lane)
         self.patience = tool_limit(lane) + 60
-        self._lane, self._board, self._memory_limit = lane, workplace.board, workplace.job.memory_limit
-        problem, scratch = lane.problem, workplace.scratch
+        self._lane = lane
+        self._board = workplace.board
+        self._memory_limit = workplace.job.memory_limit
+        problem = lane.problem
+        scratch = workplace.scratch
         if scratch not in _views:
             _views[scratch] = ProjectView(workplace.job, scratch)
 
@@ -65,16 +68,22 @@ class CommandPlayer(Player):
             return Program(role, line, lane, _views[scratch], scratch) if line else None
 
         self._solver = solver = Program("command", lane.policy.target, lane, _views[scratch], scratch)
-        self._judge, self._scorer = tool("judge", problem.judge), tool("scorer", problem.scorer)
+        self._judge = tool("judge", problem.judge)
+        self._scorer = tool("scorer", problem.scorer)
         self._programs = [program for program in (solver, self._judge, self._scorer) if program]
         self._inputs = Inputs(lane, workplace, tool("generator", problem.generator))
-        self._launcher, self._scorekeeper = Launcher(solver, scratch), Scorekeeper(lane)
+        self._launcher = Launcher(solver, scratch)
+        self._scorekeeper = Scorekeeper(lane)
         # What the runner starts and times.
         self._front = self._judge or solver
         writes_file = "output" in solver.uses | self._front.uses
         self._output = stream_at(f"{scratch}/output.txt") if writes_file else self._front.stdout
         self._logs = [stream for program in self._programs for stream in (program.stderr, program.stdout)]
-        self._opened_by_name = [self._output] * bool(self._scorer) + [solver.stderr] * bool(self._judge)
+        self._opened_by_name = []
+        if self._scorer:
+            self._opened_by_name.append(self._output)
+        if self._judge:
+            self._opened_by_name.append(solver.stderr)
         self._replay: Path | None = None
         self._inherited_peak = 0.0
         self.play = self._play
@@ -85,7 +94,8 @@ class CommandPlayer(Player):
 
     def prepare(self, index: int, seed: int, policy_seed: int) -> None:
         _adopt_orphans_once(os.getpid())
-        self._index, self._row = index, self._board.row(index)
+        self._index = index
+        self._row = self._board.row(index)
         try:
             for program in self._programs:
                 program.clear(self._opened_by_name)
@@ -129,7 +139,8 @@ class CommandPlayer(Player):
 
     def _account(self, ending: Ending) -> None:
         """Put the solver's own CPU time and memory in its row."""
-        usage, row = ending.usage, self._row
+        usage = ending.usage
+        row = self._row
         row[CPU] = max(usage.ru_utime + usage.ru_stime - ending.own_cpu, 0) + kill_descendants()
         # A child's high-water mark starts at its parent's, so only a higher one is its own.
         if not self._judge and usage.ru_maxrss > self._inherited_peak:
@@ -172,7 +183,8 @@ class CommandPlayer(Player):
         return self._scorekeeper.require(self._scorekeeper.hear(scorer, ending), scorer, ending, self._values["seed"])
 
     def _own_score(self) -> Score:
-        solver, scorekeeper = self._solver, self._scorekeeper
+        solver = self._solver
+        scorekeeper = self._scorekeeper
         # With an input, a lone number is more likely an answer that awaits its scorer.
         bare = [solver.stdout] if self._values["input"] == os.devnull else []
         score = scorekeeper.reader.read((solver.stderr, solver.stdout), bare)

@@ -18,7 +18,8 @@ from pairsweep.workers.spec.faults import SetupFault
 from pairsweep.workers.spec.job import Lane
 from pairsweep.workers.system.processes import ending
 
-_FIRST_TICK, _TICK = 0.005, 0.02
+_FIRST_TICK = 0.005
+_TICK = 0.02
 _LINUX = sys.platform == "linux"
 # In a group of its own, a wrapper's `kill 0` spares the runner. Without a subreaper, it must share the runner's.
 _GROUP: dict[str, Any] = {"setpgroup": 0} if _LINUX else {}
@@ -64,15 +65,18 @@ class Program:
     """A lane's command, generator, scorer or judge."""
 
     def __init__(self, role: str, line: str, lane: Lane, view: ProjectView, scratch: Path) -> None:
-        self.role, self.line = role, line
+        self.role = role
+        self.line = line
         self.workdir = view.workdir(role, lane.policy.folder if role == "command" else ".")
-        self.stdout, self.stderr = stream_at(f"{scratch}/{role}.out"), stream_at(f"{scratch}/{role}.err")
+        self.stdout = stream_at(f"{scratch}/{role}.out")
+        self.stderr = stream_at(f"{scratch}/{role}.err")
         self.pid = 0
         self._words = [view.frozen(word) for word in words.split(line)]
         self.uses = set(words.placeholders(line))
         if role == "judge" and "command" not in self.uses:
             self._words.append("{command}")
-        params, limits = words.params(lane, role), words.limits(lane)
+        params = words.params(lane, role)
+        limits = words.limits(lane)
         self._values = params | limits
         self.variables = {name: words.as_text(value) for name, value in params.items()}
         self.variables |= {f"PAIRSWEEP_{name.upper()}": words.as_text(value) for name, value in limits.items()}

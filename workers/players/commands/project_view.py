@@ -56,7 +56,8 @@ class Workdir:
     """A working directory that holds nothing of an earlier rollout."""
 
     def __init__(self, path: str, links: dict[str, str]) -> None:
-        self.path, self._links = path, links
+        self.path = path
+        self._links = links
         self.reset()
 
     def reset(self) -> None:

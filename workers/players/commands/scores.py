@@ -66,9 +66,10 @@ class ScoreReader:
                 for block in stream.blocks():
                     if (text := self._find(block, pattern)) is not None:
                         return number(text)
-        for stream in bare if self._patterns is _SPELLINGS else ():
-            if _BARE.fullmatch(text := stream.excerpt(400).decode(errors="replace").strip()):
-                return number(text)
+        if self._patterns is _SPELLINGS:
+            for stream in bare:
+                if _BARE.fullmatch(text := stream.excerpt(400).decode(errors="replace").strip()):
+                    return number(text)
         return None
 
 

@@ -6,7 +6,8 @@ from contextlib import suppress
 from functools import cache
 
 SIZE_LIMIT = 64 * 2**20
-_BLOCK, _SMALL = 2**20, 2**14
+_BLOCK = 2**20
+_SMALL = 2**14
 
 
 class Stream:
@@ -27,7 +28,8 @@ class Stream:
         return self._descriptor
 
     def clear(self) -> None:
-        self._rescued, self._text = b"", None
+        self._rescued = b""
+        self._text = None
         # Truncating costs a journal entry, even when the file is empty.
         if os.lseek(self.descriptor, 0, os.SEEK_END):
             os.ftruncate(self.descriptor, 0)
@@ -85,7 +87,8 @@ class Stream:
         """All of it, or `limit` bytes from its beginning and its end."""
         if (size := self.size()) <= limit:
             return self._read(0, size)
-        head, tail = limit // 4, limit - limit // 4
+        head = limit // 4
+        tail = limit - limit // 4
         start = max(size - tail, SIZE_LIMIT + 1 if self._rescued else 0)
         end = (self._rescued + self._read(start, tail))[-tail:]
         return self._read(0, head) + b"\n[... the middle is left out ...]\n" + end

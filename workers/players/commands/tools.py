@@ -50,9 +50,12 @@ class Inputs:
     """The input of each seed: its file if there was one when the plan was frozen, or else the generator's."""
 
     def __init__(self, lane: Lane, workplace: Workplace, generator: Program | None) -> None:
-        self._lane, self._workplace, self._generator = lane, workplace, generator
+        self._lane = lane
+        self._workplace = workplace
+        self._generator = generator
         job = workplace.job
-        self._home, self._project = str(job.home), os.path.join(os.path.normpath(job.project), "")
+        self._home = str(job.home)
+        self._project = os.path.join(os.path.normpath(job.project), "")
         # The lanes of one problem share this folder, and meet each seed one after another.
         self._generated = workplace.scratch / f"inputs-{(lane.problem.name or '').encode().hex()[:200]}"
 
@@ -77,7 +80,8 @@ class Inputs:
         for old in self._generated.iterdir():
             old.unlink()
         generator.clear([generator.stdout])
-        seeds, named = self._generated / "seeds.txt", self._generated / "input.txt"
+        seeds = self._generated / "seeds.txt"
+        named = self._generated / "input.txt"
         if "seeds" in generator.uses:
             seeds.write_text(f"{seed}\n")
         ending = run_tool(generator, self._lane, {"seed": seed, "seeds": str(seeds), "input": str(named)})
@@ -100,10 +104,12 @@ class Launcher:
 
     def __init__(self, solver: Program, scratch: Path) -> None:
         self._solver = solver
-        self.path, self._pid_file = scratch / "solver", scratch / "solver.pid"
+        self.path = scratch / "solver"
+        self._pid_file = scratch / "solver.pid"
 
     def write(self, values: Mapping[str, Any]) -> None:
-        solver, quote = self._solver, shlex.quote
+        solver = self._solver
+        quote = shlex.quote
         variables = [f"{name}={value}" for name, value in solver.variables.items() if not name.startswith("PAIRSWEEP_")]
         line = shlex.join([*(["env", *variables] if variables else []), *solver.arguments(values)])
         steps = [

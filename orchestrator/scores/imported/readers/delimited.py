@@ -48,7 +48,8 @@ def _read(file: Path, data: bytes, known: Collection[str]) -> Sheet:
     if not first:
         raise BadInput(f"{file} is empty.")
     index = _header(first, known)
-    line, headers = first[index][0], [tidy(cell) for cell in first[index][1]]
+    line = first[index][0]
+    headers = [tidy(cell) for cell in first[index][1]]
     if all(_NUMBER.fullmatch(header) for header in headers if header):
         raise BadInput(f"{file}, line {line}: expected a header, found numbers. Add a line such as policy,seed,score.")
     check_size(file, 0, len(headers))
@@ -57,6 +58,18 @@ def _read(file: Path, data: bytes, known: Collection[str]) -> Sheet:
     def below() -> Iterator[Record]:
         return islice(_records(data, separator), index + 1, None)
 
+    table = _table(file, data, separator, line, headers, below())
+    columns = _without_blank_rows([column.combine_chunks() for column in table.columns])
+    named = {}
+    for position, (header, column) in enumerate(zip(headers, columns, strict=True)):
+        # A first column without a header is a data frame's index.
+        if header or (position and not empty(column).all()):
+            named[header or f"column {position + 1}"] = column
+    return Sheet(file, named, lambda row: f"line {next(islice(below(), row, None))[0]}", semicolons=separator == ";")
+
+
+def _table(file: Path, data: bytes, separator: str, line: int, headers: list[str], below: Iterator[Record]) -> pa.Table:
+    """Read the rows below the header, which is on `line`, as text. `below` is only used to find a faulty one."""
     names = [str(position) for position in range(len(headers))]
     try:
         table = arrow_csv.read_csv(
@@ -70,24 +83,20 @@ def _read(file: Path, data: bytes, known: Collection[str]) -> Sheet:
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
     except pa.ArrowInvalid as error:
-        for at, cells in below():
+        has_rows = False
+        for at, cells in below:
+            has_rows = True
             if len(cells) != len(headers):
                 raise BadInput(
                     f"{file}, line {at}: {quoted(separator.join(cells))} does not have the {len(headers)} cells of the "
                     f"header on line {line}. Complete or remove the line, or quote a value with {separator!r} in it."
                 ) from None
-        raise BadInput(f"{file}: {error}." if first[index + 1 :] else f"{file} has no rows of scores.") from None
+        raise BadInput(f"{file}: {error}." if has_rows else f"{file} has no rows of scores.") from None
     check_size(file, len(table))
     # Arrow lets a quote that is never closed swallow the rest of the file.
     if len(table) and "\n" in (last := table[-1][-1].as_py()) and data.count(b'"') % 2:
         raise BadInput(f"{file}: a quote in the last column is never closed, before {quoted(last.splitlines()[0])}.")
-    columns = _without_blank_rows([column.combine_chunks() for column in table.columns])
-    named = {}
-    for position, (header, column) in enumerate(zip(headers, columns, strict=True)):
-        # A first column without a header is a data frame's index.
-        if header or (position and not empty(column).all()):
-            named[header or f"column {position + 1}"] = column
-    return Sheet(file, named, lambda row: f"line {next(islice(below(), row, None))[0]}", semicolons=separator == ";")
+    return table
 
 
 def _records(data: bytes, separator: str) -> Iterator[Record]:

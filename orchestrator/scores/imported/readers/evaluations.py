@@ -16,17 +16,9 @@ _MEASURES = {"results": "score", "successes": "is_success", "ep_lengths": "steps
 
 def read_evaluations(file: Path, run: str) -> Sheet:
     expected = f"{file} is not an evaluations.npz of Stable-Baselines3"
-    data = io.BytesIO(read_bytes(file))
-    try:
-        if sum(member.file_size for member in zipfile.ZipFile(data).infolist()) > MOST_BYTES:
-            raise BadInput(f"{file} unpacks to over the limit of {MOST_BYTES // 10**6:,} MB.")
-        data.seek(0)
-        with np.load(data, allow_pickle=False) as archive:
-            arrays = {name: np.asarray(archive[name]) for name in ("timesteps", *_MEASURES) if name in archive}
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        why = "it holds pickled objects, which could run code" if "pickle" in str(error) else error
-        raise BadInput(f"{expected}: {why}.") from None
-    steps, results = arrays.get("timesteps"), arrays.get("results")
+    arrays = _arrays(file, expected)
+    steps = arrays.get("timesteps")
+    results = arrays.get("results")
     if steps is None or results is None or results.ndim != 2 or steps.shape != results.shape[:1]:
         raise BadInput(f'{expected}: it needs "timesteps", and a row of "results" for each.')
     if any(array.dtype.kind not in "biuf" for array in arrays.values()):
@@ -43,3 +35,17 @@ def read_evaluations(file: Path, run: str) -> Sheet:
         if name in arrays and arrays[name].shape == results.shape:
             columns[header] = numbers(arrays[name].astype(np.float64).ravel())
     return Sheet(file, columns, lambda row: f"results[{row // episodes}, {row % episodes}]", settled=True)
+
+
+def _arrays(file: Path, expected: str) -> dict[str, np.ndarray]:
+    data = io.BytesIO(read_bytes(file))
+    try:
+        if sum(member.file_size for member in zipfile.ZipFile(data).infolist()) > MOST_BYTES:
+            raise BadInput(f"{file} unpacks to over the limit of {MOST_BYTES // 10**6:,} MB.")
+        data.seek(0)
+        with np.load(data, allow_pickle=False) as archive:
+            arrays = {name: np.asarray(archive[name]) for name in ("timesteps", *_MEASURES) if name in archive}
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        why = "it holds pickled objects, which could run code" if "pickle" in str(error) else error
+        raise BadInput(f"{expected}: {why}.") from None
+    return arrays

@@ -120,6 +120,10 @@ def document_sheet(file: Path, document: Any, run_prefix: str) -> Sheet:
         if len(lengths) > 1 or None in lengths:
             raise BadInput(f"{file}: as columns of a table, its values must be lists of one length. {_SHAPES}")
         return Sheet(file, {key: column_of(own) for key, own in document.items()}, lambda row: f"item {row + 1}")
+    return _tasks_sheet(file, document, run_prefix)
+
+
+def _tasks_sheet(file: Path, document: dict[str, Any], run_prefix: str) -> Sheet:
     nested = all(isinstance(own, dict) for own in document.values())
     rows = list(_task_rows(file, document if nested else {"": document}))
     columns = {
