@@ -12,17 +12,31 @@ import pytest
 from project import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+IGNORED = shutil.ignore_patterns("runs", "__pycache__", ".pairsweep", "*.ledger.jsonl")
 
 
 def blocks(page, languages="sh|python"):
     return re.findall(rf"^```({languages})\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+def shown_after(page, language):
+    """A `text` block right after a block of commands is what they print."""
+    return re.findall(rf"^```{language}\n(?:(?!^```).)*^```\n\n```text\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def assert_printed(shown, printed):
+    """Each line that is shown was printed, but for its times. "..." stands for lines that are left out."""
+
+    def lines(text):
+        return [" ".join(re.sub(r"[\d.,]+ m?s\b", "TIME", line).split()) for line in text.splitlines()]
+
+    assert [line for line in lines(shown) if line not in [*lines(printed), "..."]] == [], printed
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_the_page_runs(project, page):
-    ignore = shutil.ignore_patterns("runs", "__pycache__", ".pairsweep", "*.ledger.jsonl")
     for folder in ("examples", "benchmarks"):
-        shutil.copytree(REPOSITORY / folder, project.path / folder, ignore=ignore)
+        shutil.copytree(REPOSITORY / folder, project.path / folder, ignore=IGNORED)
     script = "\n".join(
         code if language == "sh" else f"{sys.executable} - <<'END_OF_BLOCK'\n{code}END_OF_BLOCK"
         for language, code in blocks(page)
@@ -32,6 +46,16 @@ def test_the_page_runs(project, page):
         ["bash", "-exc", script], cwd=project.path, env=environment, input="", capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr[-3000:]
+    for output in shown_after(page, "sh"):
+        assert_printed(output, done.stdout)
+
+
+def test_the_readmes_first_command_prints_what_it_shows(project):
+    readme = REPOSITORY / "README.md"
+    (output,) = shown_after(readme, "console")
+    example = re.search(r"pairsweep run (examples/\w+)", readme.read_text())[1]
+    shutil.copytree(REPOSITORY / example, project.path / example, ignore=IGNORED)
+    assert_printed(output, project.cli("run", example).stdout)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
