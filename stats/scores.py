@@ -13,6 +13,7 @@ Flags = NDArray[np.bool_]
 ScoresLike = Any  # whatever numpy reads as numbers, with None for a failed rollout
 Objective = Literal["max", "min"]
 Scale = Literal["absolute", "relative", "log"]
+Statistic = Literal["mean", "iqm"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Rules:
     scale: Scale = "absolute"
     alpha: float = 0.05
     family: int = 1
+    # What the verdict is on: the mean of the tasks' means, or the IQM over training runs.
+    aggregate: Statistic = "mean"
 
     def __post_init__(self) -> None:
         margin = self.margin
@@ -32,6 +35,7 @@ class Rules:
         checks = {
             "objective": ('"max" or "min"', self.objective in get_args(Objective)),
             "scale": ('"absolute", "relative" or "log"', self.scale in get_args(Scale)),
+            "aggregate": ('"mean" or "iqm"', self.aggregate in get_args(Statistic)),
             "margin": ("a positive number", margin is None or (_finite(margin) and margin > 0)),
             "failure_score": ("a finite number", failure_score is None or _finite(failure_score)),
             "alpha": ("between 0 and 0.5, such as 0.05", _finite(self.alpha) and 0 < self.alpha <= 0.5),

@@ -33,7 +33,9 @@ def describe_look(plan: Plan, run: str) -> Entry:
     problems = sorted(plan.code.problems)
     budgets = sorted(digest(asdict(budget) | {"text": None}) for budget in tasks.budgets if budget)
     limits = sorted({key.deadline for key in tasks.lane_keys}), sweep.memory_limit
-    rules = sweep.objective, sweep.margin, sweep.failure_score, sweep.scale, sweep.alpha
+    rules: tuple[object, ...] = sweep.objective, sweep.margin, sweep.failure_score, sweep.scale, sweep.alpha
+    if sweep.aggregate != "mean":  # stored digests of the default stay as they are
+        rules += (sweep.aggregate,)
     simulated = all(problem.traits.has_world for problem in tasks.problems)
     return Entry(
         id=plan.id,

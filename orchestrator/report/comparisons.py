@@ -58,8 +58,8 @@ def compare_sides(
         verdict = _mean_only(every, no_sample, rules)
     else:
         verdict = judge(baseline, candidate, paired, problems, rules)
-        if problems.source.withheld:
-            verdict = replace(verdict, verdict="withheld", reason=problems.source.withheld, can_win=False)
+        if why := problems.source.withheld or problems.source.unjudged.get(candidate.policy):
+            verdict = replace(verdict, verdict="withheld", reason=why, can_win=False)
     result = CandidateResult(
         **vars(verdict),
         baseline=baseline.policy,

@@ -69,7 +69,9 @@ def terms(plan: Plan) -> dict[str, Any]:
     spent = f"This holdout is spent, so there is no verdict. {look.reason or ''}".strip()
     return {
         "baseline": sweep.baseline,
-        "rules": Rules(sweep.objective, sweep.margin, sweep.failure_score, sweep.scale, sweep.alpha),
+        "rules": Rules(
+            sweep.objective, sweep.margin, sweep.failure_score, sweep.scale, sweep.alpha, aggregate=sweep.aggregate
+        ),
         "planned": plan.planned,
         "metric": ", ".join(dict.fromkeys(metrics)),
         "references": {problem.name: problem.reference for problem in problems if problem.name and problem.reference},

@@ -111,6 +111,8 @@ class Scores:
     causes: Sequence[Cause] = ()
     # Sentences that say why there is no verdict, whatever the scores. The report ends with them.
     withheld: str | None = None
+    # By candidate, why its comparison gets an estimate but no verdict.
+    unjudged: Mapping[str, str] = field(default_factory=dict)
 
     # The rest is what only a run knows. Without `planned`, nothing says that n was fixed beforehand.
     run: str | None = None

@@ -184,6 +184,7 @@ class Sweep(Schema):
     failure_score: FiniteFloat | None = None
     scale: Annotated[Literal["absolute", "relative", "log"], BeforeValidator(_lower_case)] = "absolute"
     alpha: Annotated[float, Field(gt=0, le=0.5)] = 0.05
+    aggregate: Annotated[Literal["mean", "iqm"], BeforeValidator(_lower_case)] = "mean"
     ray: bool = True
     # More files to fingerprint and ship, and files not to ship, as glob patterns.
     files: Texts = []
