@@ -3,11 +3,14 @@
 import gc
 import os
 import sys
+from collections import Counter
 from importlib import import_module
+from typing import Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
-from pairsweep.orchestrator.errors import PairsweepError
+from pairsweep.orchestrator.errors import BadInput, PairsweepError
 from pairsweep.workers.spec.text import printable
 
 # Each is a function of the same name, in a module of the same name.
@@ -19,10 +22,25 @@ _COMMANDS = {
     "Cluster": ("submit", "fetch"),
 }
 
+
+class _StrictCommand(TyperCommand):
+    """Refuses a repeated option that takes one value, of which Typer would keep the last and say nothing."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            once = isinstance(option, TyperOption) and not (option.multiple or option.count)
+            if once and times > 1 and not ctx.resilient_parsing:
+                raise BadInput(
+                    f"{' or '.join(option.opts + option.secondary_opts)} is given {times} times. Give it once."
+                )
+        return super().parse_args(ctx, args)
+
+
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for _panel, _names in _COMMANDS.items():
     for _name in _names:
-        app.command(rich_help_panel=_panel)(getattr(import_module(f"{__name__}.{_name}"), _name))
+        app.command(cls=_StrictCommand, rich_help_panel=_panel)(getattr(import_module(f"{__name__}.{_name}"), _name))
 
 
 def _version(asked: bool) -> None:

@@ -12,7 +12,16 @@ class Gate(StrEnum):
     no_worse = "no-worse"
 
 
-RunPath = Annotated[Path, Argument(metavar="RUN", help="A run's folder.", show_default=False)]
+def newest() -> Path:
+    from pairsweep.orchestrator.store.newest import newest_run
+
+    return newest_run()
+
+
+RunPath = Annotated[
+    Path,
+    Argument(metavar="[RUN]", help="A run's folder. Default: the newest.", default_factory=newest, show_default=False),
+]
 SweepFile = Annotated[Path, Argument(metavar="SWEEP", help="A sweep file, or a folder with a sweep.toml.")]
 Out = Annotated[Path | None, Option(metavar="RUN", help="The run's folder. Default: runs/NAME-N beside the sweep.")]
 Workers = Annotated[

@@ -102,6 +102,26 @@ class Look(Schema):
     first_verdict: str | None = None
 
 
+class Origin(Schema):
+    """What the policies of one table are made of. `files` are keys of the plan's `frozen` or `watched`."""
+
+    files: list[str]
+    commit: str | None = None
+    # Whether its sources differ from that commit's.
+    edited: bool = False
+
+
+class Copied(Schema):
+    """Rollouts that are copied from an earlier run, whose path is from the sweep's folder."""
+
+    run: str
+    id: str
+    # For each of this plan's lanes, the lane there.
+    lanes: dict[int, int]
+    # Ranges, each with its first and its last seed.
+    seeds: list[tuple[int, int]]
+
+
 class Plan(Schema):
     format: int = FORMAT
     id: str
@@ -117,6 +137,16 @@ class Plan(Schema):
     confirms: str | None = None
     # For each policy whose rollouts were copied instead of run, the run that they came from.
     reused: dict[str, str] = {}
+    copies: list[Copied] = []
+    # For each of those policies, the seeds that are played again to see whether it repeats itself.
+    rechecks: dict[str, list[int]] = {}
+    # Whether the copied rollouts ran beside those that they are paired with.
+    copied_together: bool = False
+    # What the user said of this version, and what `--against` made the baseline.
+    note: str | None = None
+    against: str | None = None
+    # By the name of a policy's table.
+    origins: dict[str, Origin] = {}
 
     @property
     def planned(self) -> int:

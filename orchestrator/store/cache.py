@@ -1,4 +1,4 @@
-"""The `.pairsweep` folder beside a sweep, which holds what can be made again."""
+"""The `.pairsweep` folder beside a sweep, which holds builds, revisions and the history of versions."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.store.ledger import read_ledger
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -33,13 +34,14 @@ class RunFolder:
 
     @staticmethod
     def make_next(home: Path, sweep_file: str | None) -> "RunFolder":
-        """Make runs/NAME-N in the sweep's folder, with the next free N."""
+        """Make runs/NAME-N in the sweep's folder. N is higher than any before, even of runs that were deleted."""
         name = Path(sweep_file).stem if sweep_file else "compare"
         if name == "sweep" and home.name:
             name = home.name
         runs = home / "runs"
         runs.mkdir(exist_ok=True)
-        taken = (re.fullmatch(rf"{re.escape(name)}-(\d+)", other) for other in os.listdir(runs))
+        earlier = [entry.run.removeprefix("runs/") for entry in read_ledger(home).entries]
+        taken = (re.fullmatch(rf"{re.escape(name)}-(\d+)", other) for other in [*os.listdir(runs), *earlier])
         path = runs / f"{name}-{max((int(match[1]) for match in taken if match), default=0) + 1}"
         try:
             path.mkdir()
@@ -66,6 +68,11 @@ class RunFolder:
     @property
     def rollouts(self) -> Path:
         return self.path / "rollouts"
+
+    @property
+    def rechecks(self) -> Path:
+        """The rows of reused rollouts that were played again. They count for nothing but that check."""
+        return self.path / "rechecks"
 
     @property
     def replays(self) -> Path:

@@ -1,12 +1,13 @@
 """The ledger: a line for each look at some seeds, and one for its result.
 
-Lines are only ever added, and neither their order nor repeats matter, so two ledgers merge as a union.
+Lines are only ever added, and neither their order nor repeats matter, so two ledgers merge as a union. Git can
+take a tracked file back, so a repository keeps a spare copy in its `.git` folder, and the ledger is the union of both.
 """
 
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -96,35 +97,83 @@ class Ledger:
 
 
 def read_ledger(home: Path) -> Ledger:
+    return _parse({path: _read(path) for path in (home / LEDGER, *_spare_copy(home))})
+
+
+def _read(path: Path) -> bytes:
     try:
-        with open(home / LEDGER, "rb") as file:
+        with open(path, "rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH)
-            return _parse(file.read(), home / LEDGER)
-    except FileNotFoundError:
-        return Ledger()
+            return file.read()
+    except (FileNotFoundError, NotADirectoryError):
+        return b""
     except OSError as error:
-        raise BadInput(f"cannot read {home / LEDGER}: {error.strerror}.") from None
+        raise BadInput(f"cannot read {path}: {error.strerror}.") from None
+
+
+def _spare_copy(home: Path) -> list[Path]:
+    """Where the repository around `home`, if there is one, keeps the spare copy. Its worktrees share it."""
+    home = home.resolve()
+    for top in (home, *home.parents):
+        folder = top / ".git"
+        with suppress(OSError):
+            if folder.is_file():  # a worktree or a submodule
+                folder = top / os.fsdecode(folder.read_bytes()).removeprefix("gitdir:").strip()
+            if (folder / "commondir").is_file():
+                folder /= os.fsdecode((folder / "commondir").read_bytes()).strip()
+            if (folder / "HEAD").is_file():
+                return [folder / "pairsweep" / home.relative_to(top) / LEDGER]
+    return []
 
 
 @contextmanager
 def appending(home: Path) -> Iterator[tuple[Ledger, list[Line]]]:
     """Yield the ledger, and a list for the lines to add. Nobody else reads or writes in between. Raises OSError."""
-    with _exclusively(home) as (data, added):
+    with _with_spare_copy(home) as (ledger, added):
         lines: list[Line] = []
-        yield _parse(data, home / LEDGER), lines
+        yield ledger, lines
         added += [line.model_dump_json(exclude_none=True).encode() for line in lines]
 
 
 def merge_ledger(other: bytes, home: Path) -> None:
     """Add the lines of another ledger that this one lacks. No look of either side may be forgotten."""
-    with _exclusively(home) as (data, added):
-        known = set(data.splitlines())
-        added += [line for line in dict.fromkeys(other.splitlines()) if line and line not in known]
+    with _with_spare_copy(home) as (_, added):
+        added += _lines(other)
 
 
 @contextmanager
-def _exclusively(home: Path) -> Iterator[tuple[bytes, list[bytes]]]:
-    with open(home / LEDGER, "a+b") as file:
+def _with_spare_copy(home: Path) -> Iterator[tuple[Ledger, list[bytes]]]:
+    """Yield the ledger and a list for new lines. Afterwards both copies have every line."""
+    with ExitStack() as held:
+        copies = [held.enter_context(_exclusively(home / LEDGER))]
+        texts = {home / LEDGER: copies[0][0]}
+        for path in _spare_copy(home):
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                copies.append(held.enter_context(_exclusively(path)))
+                texts[path] = copies[-1][0]
+            except OSError:  # git cannot change a read-only repository either
+                texts[path] = _read(path)
+        new: list[bytes] = []
+        yield _parse(texts), new
+        every = dict.fromkeys([*_lines(b"\n".join(texts.values())), *new])
+        for data, added in copies:
+            known = set(_lines(data))
+            added += [line for line in every if line not in known]
+
+
+def _lines(data: bytes) -> list[bytes]:
+    return list(filter(None, map(_bare, data.splitlines())))
+
+
+def _bare(line: bytes) -> bytes:
+    # Files that were joined can have a byte order mark on any line.
+    return line.removeprefix(b"\xef\xbb\xbf").strip()
+
+
+@contextmanager
+def _exclusively(path: Path) -> Iterator[tuple[bytes, list[bytes]]]:
+    with open(path, "a+b") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.seek(0)
         data = file.read()
@@ -145,13 +194,19 @@ def _append(file: int, size: int, data: bytes) -> None:
         raise
 
 
-def _parse(data: bytes, path: Path) -> Ledger:
+def _distinct_lines(texts: dict[Path, bytes]) -> Iterator[tuple[Path, int, bytes]]:
+    seen = {b""}
+    for path, data in texts.items():
+        for number, line in enumerate(map(_bare, data.splitlines()), 1):
+            if line not in seen:
+                seen.add(line)
+                yield path, number, line
+
+
+def _parse(texts: dict[Path, bytes]) -> Ledger:
     entries: dict[str, Entry] = {}
     outcomes: list[Outcome] = []
-    for number, raw in enumerate(data.splitlines(), 1):
-        # Files that were joined can have a byte order mark on any line.
-        if not (line := raw.removeprefix(b"\xef\xbb\xbf").strip()):
-            continue
+    for path, number, line in _distinct_lines(texts):
         if line.startswith(_CONFLICT):
             raise BadInput(
                 f"{path}, line {number}: a git conflict marker. Delete the marker lines and keep both sides.\n"

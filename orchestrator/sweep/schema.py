@@ -108,6 +108,8 @@ class PolicyTable(Schema):
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
     checkpoints: str | None = None
     rev: str | None = None
+    # The name in `standings` of an earlier version, whose own files are played.
+    version: str | None = None
     build: Texts = []
     cpus: Annotated[StrictInt, Field(ge=1)] = 1
     deterministic: bool = True
@@ -122,6 +124,8 @@ class PolicyTable(Schema):
             _check_line("command", self.command)
             if self.checkpoints:
                 raise ValueError('a command cannot have checkpoints. Use grid = { model = [...] } and "{model}".')
+        if self.rev and self.version:
+            raise ValueError("give rev or version, not both.")
         if both := self.params.keys() & _plain(self.grid).keys():
             raise ValueError(f'"{both.pop()}" is in both params and grid.')
         return self
@@ -186,6 +190,9 @@ class Sweep(Schema):
     alpha: Annotated[float, Field(gt=0, le=0.5)] = 0.05
     aggregate: Annotated[Literal["mean", "iqm"], BeforeValidator(_lower_case)] = "mean"
     ray: bool = True
+    reuse: bool = False
+    # The names of the values on an input's first line.
+    features: Texts = []
     # More files to fingerprint and ship, and files not to ship, as glob patterns.
     files: Texts = []
     exclude: Texts = []
@@ -193,6 +200,24 @@ class Sweep(Schema):
     problem: ProblemTable | None = None
     problems: dict[str, ProblemTable] = {}
     policies: Annotated[dict[str, PolicyTable], Field(min_length=1)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lift_features(cls, keys: Any) -> Any:
+        """Takes `features` out of [problem], because naming its inputs' values makes no other problem of it."""
+        if not (isinstance(keys, dict) and isinstance(keys.get("problem"), dict) and "features" in keys["problem"]):
+            return keys
+        if "features" in keys:
+            raise ValueError("features: give it once, under [problem].")
+        problem = dict(keys["problem"])
+        return keys | {"features": problem.pop("features"), "problem": problem}
+
+    @field_validator("features")
+    @classmethod
+    def _distinct_features(cls, names: list[str]) -> list[str]:
+        if len(set(names)) < len(names):
+            raise ValueError("one of them is listed twice.")
+        return names
 
     @field_validator("seeds", mode="before")
     @classmethod
