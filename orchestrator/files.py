@@ -8,12 +8,14 @@ from typing import BinaryIO
 
 
 @contextmanager
-def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+def replacing(path: Path, *, durable: bool = True, mode: int | None = None) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` when the block ends. If `durable`, it survives a power cut."""
     # The leading dot hides a half-written file from readers of the Arrow dataset.
     partial = path.with_name(f".{path.name}.partial")
     try:
         with open(partial, "wb") as file:
+            if mode is not None:
+                os.fchmod(file.fileno(), mode)
             yield file
             if durable:
                 file.flush()
@@ -31,6 +33,6 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
             os.close(folder)
 
 
-def replace_file(path: Path, data: bytes | memoryview, *, durable: bool = True) -> None:
-    with replacing(path, durable=durable) as file:
+def replace_file(path: Path, data: bytes | memoryview, *, durable: bool = True, mode: int | None = None) -> None:
+    with replacing(path, durable=durable, mode=mode) as file:
         file.write(data)

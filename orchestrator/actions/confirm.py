@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.freeze.freeze import Request, freeze
 from pairsweep.orchestrator.freeze.programs.kept_builds import kept_builds
+from pairsweep.orchestrator.freeze.reads import RunReads
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.plan import seeds
 from pairsweep.orchestrator.plan.arrangement import seed_set
@@ -23,6 +24,7 @@ from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.sweep.load import load_sweep
 from pairsweep.orchestrator.sweep.schema import SeedSet, Sweep
 from pairsweep.orchestrator.text import command, listing
+from pairsweep.workers.spec.job import Policy
 from pairsweep.workers.spec.text import counted, one_line
 
 # Far from the seeds that a tuning set will grow into.
@@ -62,7 +64,7 @@ def confirmation(run: Run, policy: str | None, set_name: str) -> Request:
         run.home,
         plan.sweep_file,
         set_name,
-        keep=lambda one: (one.name, one.checkpoint) in choice.kept,
+        keep=lambda one: _key(one) in choice.kept,
         confirms=choice.review.entry.run,
         kept_builds=kept_builds(run, sweep),
     )
@@ -125,11 +127,16 @@ def _unchanged_plan(run: Run, request: Request, choice: _Choice) -> Plan:
     """Freeze the request on the run's own seeds, so that inputs are compared too, and refuse any change."""
     sweep = _with_set(request.sweep, {"again": run.plan.tasks.seeds})
     now = freeze(replace(request, sweep=sweep, seed_set="again")).plan
-    missing = choice.kept - {(policy.name, policy.checkpoint) for policy in now.tasks.policies}
+    missing = choice.kept - set(map(_key, now.tasks.policies))
     gone = sorted({f"{checkpoint or name} is gone" for name, checkpoint in missing})
-    if changed := gone or changes(run.plan, now):
+    lanes = [index for index, lane in enumerate(run.plan.tasks.lanes) if _key(lane.policy) in choice.kept]
+    if changed := gone or changes(run.plan, now) or RunReads(run).changes(lanes):
         raise _changed(run, request.seed_set, changed)
     return now
+
+
+def _key(policy: Policy) -> tuple[str, str | None]:
+    return policy.name, policy.checkpoint
 
 
 def _with_set(sweep: Sweep, sets: dict[str, SeedSet]) -> Sweep:

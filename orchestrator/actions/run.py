@@ -105,7 +105,10 @@ def resume(
 
 
 def refuse_other_code(run: Run, project: Path) -> None:
-    if changes := list(changed_files(run.plan.code, project)):
+    from pairsweep.orchestrator.freeze.reads import RunReads
+
+    read = RunReads(run, project).changes(range(len(run.plan.tasks.lanes)))
+    if changes := list(dict.fromkeys([*changed_files(run.plan.code, project), *read])):
         listed = ", ".join(changes[:10]) + (f", and {len(changes) - 10} more" if len(changes) > 10 else "")
         raise BadInput(
             f"{run.path} cannot be resumed with other code. In {project}: {listed}.\n"

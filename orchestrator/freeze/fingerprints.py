@@ -18,6 +18,8 @@ from pairsweep.workers.code.unchanged import sha256
 from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.faults import Lost, SetupFault
 from pairsweep.workers.spec.job import Job, Policy, Problem
+from pairsweep.workers.spec.secrets import is_secret
+from pairsweep.workers.spec.variables import variable_digests
 
 MAX_FROZEN_BYTES = 500 * 10**6
 
@@ -50,6 +52,8 @@ def fingerprint(
     by_policy = [_policy_files(policy, home, found) - outputs for policy in tasks.policies]
     by_problem = [_problem_files(problem, home, found) - outputs for problem in tasks.problems]
     contents = _contents(found, found.shared.union(found.inputs - outputs, *by_policy, *by_problem))
+    # A secret is only checked, like a checkpoint.
+    copied = {path: text for path, text in found.frozen.items() if path in found.built or not is_secret(path, home)}
     shared = identity.files_digest(_some(contents, found.shared), home)
 
     project = os.path.commonpath([home, *set(map(os.path.dirname, contents))])
@@ -58,10 +62,11 @@ def fingerprint(
     code = Code(
         project=project,
         folder=os.path.relpath(home, project),
-        frozen={names[path]: contents[path] for path in sorted(found.frozen)},
-        watched={names[path]: contents[path] for path in sorted(contents.keys() - found.frozen.keys())},
+        frozen={names[path]: contents[path] for path in sorted(copied)},
+        watched={names[path]: contents[path] for path in sorted(contents.keys() - copied.keys())},
         built=sorted(map(names.__getitem__, found.built)),
         search_path=sorted(os.path.relpath(folder, project) for folder in found.search_path),
+        variables=variable_digests(os.environ),
         policies=[
             identity.policy_digest(policy, sweep.objective, home, _some(contents, files), shared)
             for policy, files in zip(tasks.policies, by_policy, strict=True)
@@ -73,7 +78,7 @@ def fingerprint(
         identity=identity.VERSION,
         opaque=_opaque(tasks.policies, found),
     )
-    return code, {names[path]: text for path, text in found.frozen.items()}
+    return code, {names[path]: text for path, text in copied.items()}
 
 
 def changed_files(code: Code, project: Path) -> Iterator[str]:

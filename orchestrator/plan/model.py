@@ -61,6 +61,8 @@ class Code(Schema):
     # The frozen files that a build step made. The run has its own copies, so a rebuild changes nothing.
     built: list[str] = []
     search_path: list[str] = []
+    # A digest of each environment variable that the driver had, but for those of its session.
+    variables: dict[str, str] = {}
     # The identity of each of the plan's policies and problems, and the version of identity.py that made them.
     policies: list[str] = []
     problems: list[str] = []

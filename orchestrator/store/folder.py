@@ -48,7 +48,7 @@ class RunFolder:
         except FileExistsError:  # another driver was quicker
             return RunFolder.make_next(home, sweep_file)
         (path / _LOCK).touch()
-        (path / ".gitignore").write_text("*\n")
+        RunFolder(path).hide_from_git()
         return RunFolder(Path(os.path.relpath(path)) if path.is_relative_to(Path.cwd()) else path)
 
     @staticmethod
@@ -75,6 +75,10 @@ class RunFolder:
         return self.path / "rechecks"
 
     @property
+    def reads(self) -> Path:
+        return self.path / "reads.jsonl"
+
+    @property
     def replays(self) -> Path:
         return self.path / "replays"
 
@@ -91,6 +95,9 @@ class RunFolder:
     def driver_log(self) -> Path:
         """What a submitted run's driver printed."""
         return self.path / "driver.log"
+
+    def hide_from_git(self) -> None:
+        (self.path / ".gitignore").write_text("*\n")
 
     def holds_run(self) -> bool:
         return self.plan.exists()

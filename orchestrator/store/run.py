@@ -64,10 +64,12 @@ class Run:
 
 def write_run(folder: RunFolder, plan: Plan, files: dict[str, bytes]) -> Run:
     """Fill a locked folder. The plan comes last, and makes it a run."""
+    folder.hide_from_git()
     for name, text in files.items():
         copy = folder.code / name
         copy.parent.mkdir(parents=True, exist_ok=True)
-        replace_file(copy, text)
+        original = Path(plan.code.project, name)
+        replace_file(copy, text, mode=original.stat().st_mode & 0o777 if original.exists() else None)
     folder.rollouts.mkdir(exist_ok=True)
     code = plan.code.model_copy(update={"project_from_run": os.path.relpath(plan.code.project, folder.path.resolve())})
     plan = plan.model_copy(update={"code": code})

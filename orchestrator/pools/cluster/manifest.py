@@ -9,9 +9,9 @@ from pathlib import Path, PurePath
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.model import Plan
-from pairsweep.orchestrator.pools.cluster.secrets import has_secret_name, holds_private_key
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.sweep.exclusions import Exclusions
+from pairsweep.workers.spec.secrets import has_secret_name, holds_key
 from pairsweep.workers.spec.targets import revision_root, target_file
 
 MAX_BYTES = 20 * 10**9
@@ -87,7 +87,7 @@ class _Lister:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
             return
-        if path not in self._named and (self._is_secret(path, is_link) or holds_private_key(path, status.st_size)):
+        if path not in self._named and (self._is_secret(path, is_link) or holds_key(path, status.st_size)):
             self.manifest.secrets.add(path)
         else:
             self.count(path, status.st_size)

@@ -1,0 +1,175 @@
+"""Is what a run's policies were seen to read still the same?
+
+A plan's digests cover what is known before the first rollout. Two lanes are the same version only if those are
+equal and this module agrees.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from pairsweep.orchestrator.plan.identity import digest
+from pairsweep.orchestrator.plan.model import Plan
+from pairsweep.orchestrator.store.folder import RunFolder
+from pairsweep.orchestrator.store.ledger import LEDGER
+from pairsweep.orchestrator.store.reads import add_reads, stored_reads
+from pairsweep.orchestrator.store.run import Run
+from pairsweep.workers.code.unchanged import sha256
+from pairsweep.workers.spec.job import Policy
+from pairsweep.workers.spec.reads import ABSENT, PRESENT, Access, Read
+from pairsweep.workers.spec.targets import target_file
+from pairsweep.workers.spec.variables import is_setting, mentioned, variable_digests
+
+_OF_PATHS = (Access.read, Access.probe, Access.listing)
+_LARGEST_SCRIPT = 20 * 10**6
+
+
+class RunReads:
+    """What the lanes of one run read. `project` is where its files are now, if not where the run says."""
+
+    def __init__(self, run: Run, project: Path | None = None) -> None:
+        self._run = run
+        self._project = project or run.project
+        self._by_owner: dict[int | str, list[Read]] = defaultdict(list)
+        self._outputs: set[str] = set()
+        for read in stored_reads(run.folder):
+            self._by_owner[read.owner].append(read)
+            if read.access == Access.write:
+                self._outputs.add(read.name)
+
+    def reusable(self, lane: int, plan: Plan, as_lane: int) -> bool:
+        """Whether a lane of `plan` would now read just what this run's `lane` did. In doubt it would not."""
+        for read in self._of_lane(lane):
+            if read.access == Access.environment and self._other_variables:
+                return False
+            if read.access == Access.variable and self._variables.get(read.name, ABSENT) != read.digest:
+                return False
+            if read.access == Access.read and read.name in self._outputs:
+                return False  # it keeps state between rollouts
+            if self._is_input(read):
+                places = self._places(read.name, self._policy(lane), plan, plan.tasks.lanes[as_lane].policy)
+                if any(path_digest(read.access, path) != read.digest for path in places):
+                    return False
+        return True
+
+    def changes(self, lanes: Iterable[int]) -> list[str]:
+        """Say in words which files and variables are no longer as these lanes read them."""
+        reads = {read._replace(owner=0) for lane in lanes for read in self._of_lane(lane)}
+        said = {self._change(read) for read in reads if self._is_input(read)}
+        names = {
+            read.name
+            for read in reads
+            if read.access == Access.variable and self._variables.get(read.name, ABSENT) != read.digest
+        }
+        if any(read.access == Access.environment for read in reads):
+            names |= mentioned(self._other_variables, code_texts(self._run.plan, self._run.folder.code, self._project))
+        return sorted(filter(None, said)) + [f"${name} changed" for name in sorted(names) if is_setting(name)]
+
+    def agrees(self, lane: int, other: "RunReads", its_lane: int) -> bool:
+        """Whether two runs' lanes found the same, wherever both looked."""
+        theirs = other._found(its_lane)
+        return all(theirs.get(key, found) == found for key, found in self._found(lane).items())
+
+    def carry(self, lanes: Mapping[int, int], run: Run) -> None:
+        """Record in `run` what was read for the rows that it copies. `lanes` maps each of its lanes to this run's."""
+        carried = []
+        for ours, theirs in lanes.items():
+            for read in self._of_lane(theirs):
+                names = [read.name]
+                if read.access in (*_OF_PATHS, Access.write):
+                    places = self._places(read.name, self._policy(theirs), run.plan, run.plan.tasks.lanes[ours].policy)
+                    names = [stored_name(path, run.plan.code.project) for path in places]
+                carried += [read._replace(owner=ours, name=name) for name in names]
+        known = set(stored_reads(run.folder))
+        add_reads(run.folder, [read for read in carried if read not in known])
+
+    @cached_property
+    def _variables(self) -> dict[str, str]:
+        return variable_digests(os.environ)
+
+    @cached_property
+    def _other_variables(self) -> set[str]:
+        return {name for name, _ in self._variables.items() ^ self._run.plan.code.variables.items()}
+
+    def _policy(self, lane: int) -> Policy:
+        return self._run.plan.tasks.lanes[lane].policy
+
+    def _of_lane(self, lane: int) -> list[Read]:
+        return self._by_owner[self._policy(lane).target] + self._by_owner[lane]
+
+    def _found(self, lane: int) -> dict[tuple[Access, str], str]:
+        folder = self._project / self._run.plan.code.folder / self._policy(lane).folder
+        found: dict[tuple[Access, str], str] = {}
+        for read in self._of_lane(lane):
+            if read.access == Access.variable:
+                found[read.access, read.name] = read.digest
+            elif self._is_input(read):
+                found[read.access, os.path.relpath(self._project / read.name, folder)] = read.digest
+        return found
+
+    def _is_input(self, read: Read) -> bool:
+        return read.access in _OF_PATHS and read.name not in self._outputs
+
+    def _change(self, read: Read) -> str | None:
+        now = path_digest(read.access, str(self._project / read.name))
+        if now == read.digest:
+            return None
+        if ABSENT in (now, read.digest):
+            return f"{read.name} is {'missing' if now == ABSENT else 'new'}"
+        return f"{read.name}/ has other files" if read.access == Access.listing else f"{read.name} changed"
+
+    def _places(self, name: str, then: Policy, plan: Plan, now: Policy) -> set[str]:
+        """Where `now` would look for a file of `then`: in the same place, from its own folder, or from its source."""
+        path = Path(os.path.normpath(self._project / name))
+        before = _anchors(self._project / self._run.plan.code.folder, then)
+        moves = zip(before, _anchors(plan.code.home, now), strict=True)
+        return {str(path), *(os.path.normpath(new / os.path.relpath(path, old)) for old, new in moves)}
+
+
+def _anchors(home: Path, policy: Policy) -> tuple[Path, Path]:
+    folder = home / policy.folder
+    entry = target_file(policy.target) if policy.traits.imports_python else None
+    return folder, (folder / (entry or "_")).parent
+
+
+def stored_name(path: str, project: str) -> str:
+    return os.path.relpath(path, project) if Path(path).is_relative_to(project) else path
+
+
+def path_digest(access: Access, path: str) -> str:
+    """What a policy would find now, as a `Read` holds it."""
+    try:
+        status = os.stat(path)
+        if access == Access.listing:
+            return digest(sorted(name for name in os.listdir(path) if not _is_by_product(Path(path, name))))
+        if access == Access.read and os.path.isfile(path):
+            return _content(path, status.st_ino, status.st_size, status.st_ctime_ns)
+    except OSError:
+        return ABSENT
+    return PRESENT
+
+
+@lru_cache(maxsize=100_000)
+def _content(path: str, *version: int) -> str:
+    return sha256(path)
+
+
+def _is_by_product(path: Path) -> bool:
+    """Whether pairsweep, Python or an editor made it."""
+    if path.name.startswith(".") or path.name in ("runs", "__pycache__", LEDGER):
+        return True
+    return path.is_dir() and RunFolder(path).is_ours()
+
+
+def code_texts(plan: Plan, copies: Path, project: Path) -> Iterator[bytes]:
+    """Yield whatever could ask for a variable: command lines, sources, and fingerprinted scripts and programs."""
+    yield from {os.fsencode(policy.target) for policy in plan.tasks.policies}
+    yield from (os.fsencode(line) for problem in plan.tasks.problems for line in problem.declaration)
+    for name in plan.code.frozen:
+        yield (copies / name).read_bytes()
+    for path in (project / name for name in plan.code.watched):
+        is_code = path.suffix in (".py", ".sh") or os.access(path, os.X_OK)
+        if is_code and path.is_file() and path.stat().st_size < _LARGEST_SCRIPT:
+            yield path.read_bytes()
