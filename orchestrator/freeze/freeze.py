@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -21,6 +21,7 @@ from pairsweep.orchestrator.freeze.site import site_for
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.plan.arrangement import arrange
 from pairsweep.orchestrator.plan.model import Plan, Tasks
+from pairsweep.orchestrator.plan.points import Point, at_points
 from pairsweep.orchestrator.plan.seeds import refuse_overlap
 from pairsweep.orchestrator.store.ledger import read_ledger
 from pairsweep.orchestrator.sweep.load import load_sweep
@@ -40,6 +41,8 @@ class Request:
     seed_set: str = "tuning"
     # Narrows the grid points and checkpoints. It must keep the baseline.
     keep: Callable[[Policy], bool] | None = None
+    # For the tables that it names, the values of their searched params to run.
+    points: Mapping[str, Sequence[Point]] = field(default_factory=dict)
     confirms: str | None = None
     # Runs, or folders of runs, whose matching rollouts are copied instead of run.
     reuse: tuple[Path, ...] = ()
@@ -78,7 +81,7 @@ def freeze(request: Request, workers: int | None = 1, pool: Literal["local", "cl
     site = site_for(sweep, home, request.packages, ships=pool == "cluster")
     found = Dependencies()
     try:
-        policies = list(filter(request.keep, expand_policies(sweep, home)))
+        policies = at_points(list(filter(request.keep, expand_policies(sweep, home))), request.points, sweep)
         tasks = arrange(sweep, policies, request.seed_set)
         if _has_programs(tasks):
             from pairsweep.orchestrator.freeze.programs.prepare import prepare_programs

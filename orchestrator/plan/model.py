@@ -124,6 +124,14 @@ class Copied(Schema):
     seeds: list[tuple[int, int]]
 
 
+class Tuning(Schema):
+    """What a tuning run searches, and within what. With no limit, the user's own optimiser chooses its rounds."""
+
+    policy: str
+    rollouts: int | None = None
+    seconds: float | None = None
+
+
 class Plan(Schema):
     format: int = FORMAT
     id: str
@@ -149,6 +157,8 @@ class Plan(Schema):
     against: str | None = None
     # By the name of a policy's table.
     origins: dict[str, Origin] = {}
+    # A tuning run's `tasks` are never run. They stand for those of its rounds: see `plan/rounds.py`.
+    tuning: Tuning | None = None
 
     @property
     def planned(self) -> int:

@@ -1,6 +1,6 @@
 """A run's rows as one wide table, for `export` and the Python API."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import BinaryIO, Literal
 
 import numpy as np
@@ -35,17 +35,22 @@ def wide_rows(folder: RunFolder) -> pa.RecordBatchReader:
     schema = pa.schema(fields)
 
     def batches() -> Iterator[pa.RecordBatch]:
-        for rows in folder.read_rows():
+        for rows in _every_row(folder):
             wide = [column for name in _MAPS for column in _widened(rows[name], keys[name])]
             yield pa.RecordBatch.from_arrays([rows[name] for name in kept] + wide, schema=schema)
 
     return pa.RecordBatchReader.from_batches(schema, batches())
 
 
+def _every_row(folder: RunFolder, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+    for part in [folder, *folder.rounds()]:
+        yield from part.read_rows(columns)
+
+
 def _map_keys(folder: RunFolder) -> dict[str, list[str]]:
     """The sorted keys that occur in each of the map columns."""
     keys: dict[str, set[str]] = {name: set() for name in _MAPS}
-    for rows in folder.read_rows(_MAPS):
+    for rows in _every_row(folder, _MAPS):
         for name in _MAPS:
             keys[name].update(rows[name].keys.unique().to_pylist())
         count = sum(map(len, keys.values()))

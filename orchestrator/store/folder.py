@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,6 +32,8 @@ class RunFolder:
     """A folder that holds a run, or will. `path` is as the user gave it, so that printed commands can be pasted."""
 
     path: Path
+    # In a tuning run, the round whose rows are meant, counted from 1.
+    round: int | None = None
 
     @staticmethod
     def make_next(home: Path, sweep_file: str | None) -> "RunFolder":
@@ -67,7 +70,17 @@ class RunFolder:
 
     @property
     def rollouts(self) -> Path:
-        return self.path / "rollouts"
+        return self.path / "rollouts" / (f"round-{self.round:03}" if self.round else "")
+
+    @property
+    def round_file(self) -> Path:
+        """This round's candidates and seeds, written before its first rollout."""
+        return self.path / "rounds" / f"{self.round:03}.json"
+
+    def rounds(self) -> list["RunFolder"]:
+        """The rounds that a tuning run has begun."""
+        folders = (RunFolder(self.path, number) for number in count(1))
+        return list(takewhile(lambda folder: folder.round_file.exists(), folders))
 
     @property
     def rechecks(self) -> Path:

@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from pairsweep.orchestrator.sweep.search import MAX_SEARCHED, Search
 from pairsweep.orchestrator.sweep.units import parse_budget, parse_bytes, parse_seconds
 from pairsweep.orchestrator.text import listing
 from pairsweep.workers.spec.job import Problem
@@ -106,6 +107,7 @@ class PolicyTable(Schema):
     command: str | None = None
     params: Params = {}
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    search: Search = {}
     checkpoints: str | None = None
     rev: str | None = None
     # The name in `standings` of an earlier version, whose own files are played.
@@ -128,6 +130,14 @@ class PolicyTable(Schema):
             raise ValueError("give rev or version, not both.")
         if both := self.params.keys() & _plain(self.grid).keys():
             raise ValueError(f'"{both.pop()}" is in both params and grid.')
+        return self
+
+    @model_validator(mode="after")
+    def _check_search(self) -> Self:
+        if both := self.search.keys() & self.grid.keys():
+            raise ValueError(f'"{both.pop()}" is in both grid and search.')
+        if len(self.search) > MAX_SEARCHED:
+            raise ValueError(f"search has {len(self.search)} params. The limit is {MAX_SEARCHED}.")
         return self
 
     @property
