@@ -4,24 +4,40 @@ import os
 import subprocess
 from pathlib import Path
 
-from pairsweep.orchestrator.store.ledger import LEDGER
+from pairsweep.orchestrator.errors import BadInput
+
+_DEEPEN = "This clone is shallow: run `git fetch --unshallow`, or set `fetch-depth: 0` for actions/checkout."
 
 
-def git(folder: Path, *arguments: str, index: str | None = None) -> str | None:
-    """What git printed, or None if it failed."""
+class GitRefusal(BadInput):
+    """Git failed. The message is its own reason."""
+
+
+def ask_git(folder: Path, *arguments: str, index: str | None = None) -> str:
+    """What git printed. Raises `GitRefusal`."""
     environment = os.environ | ({"GIT_INDEX_FILE": index} if index else {})
     command = ["git", "--no-optional-locks", *arguments]
     try:
         done = subprocess.run(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
-    except OSError:
+    except OSError as error:
+        raise GitRefusal(f"cannot start git: {error.strerror}.") from None
+    if done.returncode:
+        raise GitRefusal(f"git says: {done.stderr.decode(errors='replace').strip()[:2000]}")
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def git(folder: Path, *arguments: str) -> str | None:
+    """What git printed, or None if it failed."""
+    try:
+        return ask_git(folder, *arguments)
+    except GitRefusal:
         return None
-    return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
 
 
 def commit_of(rev: str, home: Path) -> str | None:
     return git(home, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{rev}^{{commit}}")
 
 
-def tree_is(commit: str, home: Path) -> bool:
-    """Whether the tracked files, sweep files and the ledger apart, are as in this commit."""
-    return git(home, "diff", "--quiet", commit, "--", ":/", ":(exclude)sweep*.toml", f":(exclude){LEDGER}") is not None
+def shallow_advice(home: Path) -> str | None:
+    """How to get the rest of the history, if this clone lacks it."""
+    return _DEEPEN if git(home, "rev-parse", "--is-shallow-repository") == "true" else None

@@ -35,7 +35,7 @@ def expand_policies(sweep: Sweep, home: Path) -> list[Policy]:
         if table.rev:
             from pairsweep.orchestrator.freeze.programs.revisions import check_out
 
-            policy = check_out(policy, table.rev, home)
+            policy = check_out(policy, table.rev, home, sweep.files)
         found = _checkpoints(name, table.checkpoints, home) if table.checkpoints else [{}]
         for point in _grid_points(policy, table):
             if point.grid and point.name in sweep.policies:

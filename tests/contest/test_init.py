@@ -7,6 +7,7 @@ import pytest
 from pairsweep.orchestrator.actions.init.atcoder import read_tools
 from pairsweep.orchestrator.actions.init.pahcer import read_pahcer
 from pairsweep.orchestrator.actions.init.write import Answers, write_project
+from pairsweep.orchestrator.errors import BadInput
 
 HEAD = r"""
 [general]
@@ -125,3 +126,24 @@ def test_the_examples_run(project, run, name):
     project.write({"sweep.toml": text.replace(f"seeds = {seeds}", "seeds = 3\ngrace = 9").replace('"2s"', '"60s"')})
     run()
     assert [row["status"] for row in project.rows()] == ["ok"] * 6
+
+
+@pytest.mark.parametrize(("size", "kept"), [("10", True), ("1000", False)])
+def test_a_generator_must_reproduce_the_inputs_that_exist(project, capsys, size, kept):
+    generator = "import os, sys\nos.mkdir('in')\nprint(10, open(sys.argv[1]).read(), file=open('in/0000.txt', 'w'))"
+    project.write({f"tools/in/{seed:04}.txt": f"{size} {seed}\r\n" for seed in range(3)})
+    project.write({"tools/gen.py": generator, "tools/vis.py": "", "main.py": ""})
+    write_project(project.path, Answers(time_limit="2", objective="max"))
+    assert ("generator" in tomllib.loads((project.path / "sweep.toml").read_text())["problem"]) == kept
+    assert ("does not reproduce tools/in/0000.txt" in capsys.readouterr().err) != kept
+
+
+def test_steps_for_windows_are_translated_or_named(project):
+    steps = step("test", r".\a.exe", stdin=r".\in\{SEED04}.txt") + step("test", r"py -3 tools\vis.py")
+    project.write({"pahcer_config.toml": HEAD + step("compile", "g++.exe main.cpp") + steps})
+    contest = read_pahcer(project.path)
+    assert (contest.build, contest.command) == (["g++ main.cpp"], "./a.out")
+    assert (contest.problem["input"], contest.problem["scorer"]) == ("in/{seed:04}.txt", "python3 tools/vis.py")
+    project.write({"pahcer_config.toml": HEAD + step("compile", "powershell.exe -Command rm") + steps})
+    with pytest.raises(BadInput, match=r"only Windows can run powershell\.exe"):
+        read_pahcer(project.path)

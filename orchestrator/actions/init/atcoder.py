@@ -36,7 +36,9 @@ def add_generator(contest: Contest, folder: Path) -> None:
     """AtCoder's own seeds.txt counts from 0, so file N is seed N. `confirm` needs seeds beyond the files."""
     if generator := find_tool(folder, "gen"):
         contest.problem["generator"] = f"{generator[0]} {{seeds}}"
-        contest.problem["build"] = contest.problem.pop("build", []) + generator[1]
+        steps = contest.problem.pop("build", [])
+        contest.generator_build = [step for step in generator[1] if step not in steps]
+        contest.problem["build"] = steps + contest.generator_build
 
 
 def read_tools(folder: Path, command: str | None) -> Contest:

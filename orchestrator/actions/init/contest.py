@@ -19,6 +19,8 @@ class Contest:
     problem: dict[str, Any] = field(default_factory=dict)
     command: str = ""
     build: list[str] = field(default_factory=list)
+    # The steps of [problem] that only its generator needs.
+    generator_build: list[str] = field(default_factory=list)
 
 
 def in_folder(folder: str, words: list[str]) -> str:

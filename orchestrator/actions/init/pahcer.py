@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from pairsweep.orchestrator.actions.init.atcoder import add_generator
 from pairsweep.orchestrator.actions.init.contest import Contest, cargo_binary, command_line, in_folder
+from pairsweep.orchestrator.actions.init.windows import unix_path, unix_words
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.sweep.load import read_toml
 from pairsweep.workers.spec.words import fill
@@ -65,6 +66,8 @@ def read_pahcer(folder: Path) -> Contest:
         error = invalid.errors()[0]
         raise BadInput(f"{path}: {'.'.join(map(str, error['loc']))}: {error['msg']}.") from None
     test = config.test
+    test.compile_steps = [_for_unix(step, path) for step in test.compile_steps]
+    test.test_steps = [_for_unix(step, path) for step in test.test_steps]
     contest = Contest(CONFIG, config.problem.objective.lower(), range(test.start_seed, test.end_seed))
     calls = [_call(step, folder) for step in test.test_steps]
     solver, tools = _roles(calls, path)
@@ -85,6 +88,12 @@ def read_pahcer(folder: Path) -> Contest:
     if not all(path.exists() for path in inputs) or (solver.stdin and contest.problem["build"]):
         add_generator(contest, folder)
     return contest
+
+
+def _for_unix(step: _Step, path: Path) -> _Step:
+    program, *args = unix_words([step.program, *step.args], path)
+    stdin, stdout = (name and unix_path(name) for name in (step.stdin, step.stdout))
+    return _Step(program=program, args=args, current_dir=unix_path(step.current_dir), stdin=stdin, stdout=stdout)
 
 
 def _add_builds(contest: Contest, compile_steps: list[_Step], solver: _Call, tools: dict[str, _Call]) -> None:

@@ -12,9 +12,10 @@ import tomlkit
 
 from pairsweep.orchestrator.actions.init.atcoder import has_tools, read_tools
 from pairsweep.orchestrator.actions.init.contest import Contest, sweep_text
+from pairsweep.orchestrator.actions.init.generator import drop_wrong_generator
 from pairsweep.orchestrator.actions.init.pahcer import CONFIG, read_pahcer
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.freeze.git import commit_of
+from pairsweep.orchestrator.freeze.git import GitRefusal, ask_git
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.sweep.load import parse_sweep
 from pairsweep.orchestrator.sweep.units import parse_seconds
@@ -79,12 +80,19 @@ def _contest_files(contest: Contest, folder: Path, answers: Answers) -> dict[str
     contest.objective = _answer(given, "Is the best score the max or the min?", "--objective max|min", _objective)
     contest.command = answers.command or contest.command
     contest.build = answers.build or contest.build
-    has_commits = commit_of("HEAD", folder) is not None
-    text = sweep_text(contest, limit, has_commits)
+    drop_wrong_generator(contest, folder)
+    text = sweep_text(contest, limit, _has_commits(folder))
     parse_sweep(tomllib.loads(text), f"cannot convert {contest.origin}")
-    if not has_commits:
-        notice("There is no git commit to compare with yet, so the sweep only scores the working tree.")
     return {"sweep.toml": text}
+
+
+def _has_commits(folder: Path) -> bool:
+    try:
+        ask_git(folder, "log", "-1", "--format=")
+    except GitRefusal as refusal:
+        notice(f"There is no git commit to compare with yet, so the sweep only scores the working tree. {refusal}")
+        return False
+    return True
 
 
 def _time_limit(text: str) -> str:

@@ -1,20 +1,22 @@
 """Policies from git revisions, exported and built under `.pairsweep/revisions` without touching the working tree."""
 
-import hashlib
 import json
 import os
-import platform
+import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.freeze.git import commit_of, git, tree_is
+from pairsweep.orchestrator.freeze.git import GitRefusal, ask_git, commit_of, git, shallow_advice
 from pairsweep.orchestrator.freeze.programs.builds import build, is_made_folder
 from pairsweep.orchestrator.freeze.programs.named_files import SCRIPT_SUFFIXES, SOURCE_SUFFIXES
+from pairsweep.orchestrator.freeze.programs.previous import previous_version
+from pairsweep.orchestrator.freeze.programs.toolchain import toolchain_digest
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.store.cache import cache_folder, exclusively
 from pairsweep.workers.spec.job import Policy
@@ -26,29 +28,45 @@ _OTHER_CODE = ".pyc .pyx .pyd .so .dylib .dll .o .a .obj .rlib .out .exe .class 
 _CODE_SUFFIXES = (*SOURCE_SUFFIXES, *SCRIPT_SUFFIXES, *_OTHER_CODE.split())
 
 
-def check_out(policy: Policy, rev: str, home: Path) -> Policy:
-    """The policy as it was at `rev`, built. `rev = "auto"` is HEAD, or its parent if nothing changed since."""
+def check_out(policy: Policy, rev: str, home: Path, files: Sequence[str] = ()) -> Policy:
+    """The policy as it was at `rev`, built. `files` are the sweep's, which count for `rev = "auto"`."""
     # A submitted sweep comes without its repository, and with its revisions exported.
     if (pinned := home / ".pairsweep/revisions/pinned.json").is_file():
         policy = replace(policy, **json.loads(pinned.read_bytes())[policy.name])
         with exclusively(cache_folder(home) / "build.lock"):
-            build(policy.build, home / policy.folder, f"policies.{policy.name}")
+            build(policy.build, home / policy.folder, policy.place)
         return policy
-    place = f"policies.{policy.name}"
-    if (top := git(home, "rev-parse", "--show-toplevel")) is None:
-        raise BadInput(f'{place}: rev = "{rev}" needs git, and a repository around {home}.')
+    try:
+        top = Path(ask_git(home, "rev-parse", "--show-toplevel"))
+        name, commit = _resolve(policy, rev, home, files)
+        folder = _exported(policy, name, commit, top, home)
+    except GitRefusal as refusal:
+        raise BadInput(
+            f'{policy.place}: cannot take rev = "{rev}" from a repository around {home}. {refusal}'
+        ) from None
+    return replace(policy, folder=os.path.relpath(folder, home), commit=commit)
+
+
+def _resolve(policy: Policy, rev: str, home: Path, files: Sequence[str]) -> tuple[str, str]:
+    """Tell the user which commit `rev` is. Returns a name for it, and its hash."""
     why = ""
     if rev == "auto":
-        rev = "HEAD~1" if tree_is("HEAD", home) and commit_of("HEAD~1", home) else "HEAD"
-        why = ", since the working tree is the same as HEAD" if rev == "HEAD~1" else ""
+        rev = previous_version(policy, home, files) if commit_of("HEAD", home) else "HEAD"
+        why = "" if rev == "HEAD" else ", the last version that differs from the working tree's"
     if not (commit := commit_of(rev, home)):
-        raise BadInput(f'{place}: git knows no commit "{rev}". `git log --oneline` and `git tag` list them.')
-    subject = git(home, "log", "-1", "--no-show-signature", "--format=%s", commit) or ""
+        advice = shallow_advice(home) or "`git log --oneline` and `git tag` list them."
+        raise BadInput(f'{policy.place}: git knows no commit "{rev}". {advice}')
+    subject = ask_git(home, "log", "-1", "--no-show-signature", "--format=%s", commit)
     notice(one_line(f"{policy.name} is {rev} ({commit[:7]} {subject[:50]}){why}"))
+    return rev, commit
 
-    recipe = json.dumps([policy.build, platform.system(), platform.machine()])
-    root = cache_folder(home) / "revisions" / f"{commit[:12]}-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}"
-    folder = root / os.path.relpath(home.resolve(), top)
+
+def _exported(policy: Policy, rev: str, commit: str, top: Path, home: Path) -> Path:
+    """Export and build a commit, unless this toolchain already has. Returns the sweep's folder in it."""
+    root = cache_folder(home) / "revisions" / f"{commit[:12]}-{toolchain_digest(policy.build, home)}"
+    workspace = _cargo_workspace(top) if policy.build else top
+    repository = root / top.relative_to(workspace)
+    folder = repository / os.path.relpath(home.resolve(), top)
     finished = root.with_suffix(".built")
     root.parent.mkdir(exist_ok=True)
     with exclusively(root.with_suffix(".lock")):
@@ -56,29 +74,53 @@ def check_out(policy: Policy, rev: str, home: Path) -> Policy:
         if not (finished.exists() and root.exists()):
             finished.unlink(missing_ok=True)
             shutil.rmtree(root, ignore_errors=True)
-            if not _export(Path(top), commit, root):
-                raise BadInput(f"{place}: git could not export {rev} to {root}.")
+            _export(top, commit, repository)
             folder.mkdir(parents=True, exist_ok=True)
-            build(policy.build, folder, f"{place} at {rev} (only committed files)")
+            with _surroundings(workspace, top, root):
+                build(policy.build, folder, f"{policy.place} at {rev} (only committed files)")
             finished.touch()
-        _link_untracked(Path(top), root)
-    return replace(policy, folder=os.path.relpath(folder, home), commit=commit)
+        _link_untracked(top, repository)
+    return folder
 
 
-def _export(repository: Path, commit: str, root: Path) -> bool:
+def _cargo_workspace(top: Path) -> Path:
+    """The Cargo workspace above a repository that is one of its members, or else the repository."""
+    if (top / "Cargo.toml").is_file():
+        for folder in (top, *top.parents):
+            with suppress(OSError):
+                if re.search(rb"(?m)^\s*\[workspace[.\]]", (folder / "Cargo.toml").read_bytes()):
+                    return folder
+    return top
+
+
+@contextmanager
+def _surroundings(workspace: Path, top: Path, root: Path) -> Iterator[None]:
+    """Put the rest of the workspace around an export for a while, so that it builds into a `target` of its own."""
+    links = []
+    for folder in (folder for folder in top.parents if folder.is_relative_to(workspace)):
+        for entry in folder.iterdir():
+            place = root / entry.relative_to(workspace)
+            if entry.name in ("Cargo.toml", "Cargo.lock"):
+                shutil.copyfile(entry, place)
+            elif entry.is_dir() and entry.name != "target" and not place.exists():
+                place.symlink_to(entry)
+                links.append(place)
+    yield
+    for link in links:
+        link.unlink()
+
+
+def _export(repository: Path, commit: str, root: Path) -> None:
     # Unlike `git archive`, an index of our own keeps export-ignore files and applies filters such as LFS.
     with tempfile.TemporaryDirectory() as scratch:
         index = os.path.join(scratch, "index")
-        steps = [("read-tree", commit), ("checkout-index", "--all", f"--prefix={root}/")]
-        if any(git(repository, "-c", "core.sparseCheckout=false", *step, index=index) is None for step in steps):
-            return False
-        entries = git(repository, "ls-files", "--stage", "-z", index=index) or ""
+        for step in (("read-tree", commit), ("checkout-index", "--all", f"--prefix={root}/")):
+            ask_git(repository, "-c", "core.sparseCheckout=false", *step, index=index)
+        entries = ask_git(repository, "ls-files", "--stage", "-z", index=index)
     for entry in entries.split("\0"):
         fields, _, name = entry.partition("\t")
-        is_submodule = fields.startswith("160000") and (repository / name / ".git").exists()
-        if is_submodule and not _export(repository / name, fields.split()[1], root / name):
-            return False
-    return True
+        if fields.startswith("160000") and (repository / name / ".git").exists():
+            _export(repository / name, fields.split()[1], root / name)
 
 
 def _link_untracked(repository: Path, root: Path) -> None:
@@ -98,7 +140,7 @@ def _untracked_data(repository: Path) -> Iterator[str]:
     names = list(filter(None, (git(repository, "ls-files", "--others", "--directory", "-z") or "").split("\0")))
     for name in names:
         path = repository / name
-        if path.name.startswith("."):
+        if path.name in (".git", ".pairsweep"):
             continue
         if path.is_dir() and os.access(path, os.R_OK):
             inside = os.listdir(path)

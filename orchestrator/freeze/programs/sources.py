@@ -60,6 +60,13 @@ def build_sources(steps: Sequence[str], folder: Path) -> set[str]:
     return search.finish()
 
 
+def build_scripts(steps: Sequence[str], folder: Path) -> list[str]:
+    """The text of the shell scripts and makefiles that build steps run."""
+    search = _Search(folder)
+    search.read_script("\n".join(steps), folder)
+    return search.scripts[1:]
+
+
 def quoted_files(sources: set[str], folder: Path) -> set[str]:
     """The files whose paths stand in quotes in these sources, as in `fopen("params.txt")`."""
     names = {name for path in sources for name in _QUOTED.findall(_text(path) or "")}
@@ -90,6 +97,7 @@ def _text(path: str) -> str | None:
 
 class _Search:
     def __init__(self, folder: Path) -> None:
+        self.scripts: list[str] = []
         self._found: set[str] = set()
         # The folders that the build names, in which an include may be.
         self._folders = {folder}
@@ -98,6 +106,7 @@ class _Search:
 
     def read_script(self, script: str, folder: Path) -> None:
         """Add what a shell script or a recipe names."""
+        self.scripts.append(script)
         names = set(_WORD.findall(_WRITTEN.sub(" ", re.sub(r"(?m)^\s*#.*|\$\w+", " ", script))))
         names |= {name[2:] for name in names if name.startswith("-I")}
         names = {name.lstrip("/") for name in names if name.strip("*/")}

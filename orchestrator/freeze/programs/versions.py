@@ -6,8 +6,9 @@ from pathlib import Path
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.freeze.fingerprints import Dependencies
-from pairsweep.orchestrator.freeze.git import git, tree_is
+from pairsweep.orchestrator.freeze.git import GitRefusal, git
 from pairsweep.orchestrator.freeze.programs.named_files import SCRIPT_SUFFIXES
+from pairsweep.orchestrator.freeze.programs.previous import is_as_committed
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.sweep.schema import Sweep
@@ -90,4 +91,8 @@ def _same_tree(first: Policy, second: Policy, plan: Plan) -> bool:
     recipes = [(policy.target, policy.params, policy.build) for policy in (first, second)]
     if not first.build or recipes[0] != recipes[1] or None not in commits or len(commits) == 1:
         return False
-    return tree_is(first.commit or second.commit or "", plan.code.home)
+    today = second if first.commit else first
+    try:
+        return is_as_committed(today, first.commit or second.commit or "", plan.code.home, plan.sweep.files)
+    except GitRefusal:  # a submitted sweep has no repository
+        return False
