@@ -72,6 +72,18 @@ class Section:
     blocks: Sequence[Block]
 
 
+@dataclass(frozen=True)
+class Document:
+    """A whole report of any kind, ready for any format."""
+
+    title: str
+    facts: Sequence[str]
+    sections: Sequence[Section]
+    conclusion: str
+    # What a page says above the conclusion. A verdict also gives its colour.
+    label: str
+
+
 def prose(text: str) -> list[Block]:
     """Sentences, then the indented lines that follow them, which are to be pasted."""
     sentences, *lines = text.split("\n  ")

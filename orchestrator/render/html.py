@@ -4,7 +4,8 @@ from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 
-from pairsweep.orchestrator.render.document import Section, Table, Verbatim, prose
+from pairsweep.orchestrator.render.document import Document, Section, Table, Verbatim, prose
+from pairsweep.orchestrator.render.plot_style import Plot
 from pairsweep.orchestrator.render.plots import draw_plots
 from pairsweep.orchestrator.render.sections.contents import sections
 from pairsweep.orchestrator.render.sections.overview import facts
@@ -14,6 +15,12 @@ from pairsweep.workers.spec.text import printable
 
 def render_html(report: Report) -> str:
     """Histograms and scatter plots need a report that was built with `Options(plots=True)`."""
+    parts = _notes_early(sections(report, detail=True))
+    document = Document(report.title, facts(report), parts, report.conclusion, _label(report))
+    return document_html(document, draw_plots(report))
+
+
+def document_html(document: Document, plots: list[Plot]) -> str:
     environment = Environment(
         autoescape=True,
         undefined=StrictUndefined,
@@ -26,15 +33,16 @@ def render_html(report: Report) -> str:
         "code": lambda block: isinstance(block, Verbatim),
     }
     template = environment.from_string(files(__package__).joinpath("page.html.jinja").read_text("utf-8"))
+    return template.render(document=document, conclusion=prose(document.conclusion), plots=plots)
+
+
+def _label(report: Report) -> str:
     verdicts = {result.verdict for result in report.comparisons}
-    return template.render(
-        report=report,
-        verdict=verdicts.pop() if len(verdicts) == 1 and report.complete else None,
-        conclusion=prose(report.conclusion),
-        facts=facts(report),
-        sections=_notes_early(sections(report, detail=True)),
-        plots=draw_plots(report),
-    )
+    if not report.complete:
+        return "unfinished"
+    if len(verdicts) == 1:
+        return verdicts.pop()
+    return "verdicts" if verdicts else "scores"
 
 
 def _notes_early(found: list[Section]) -> list[Section]:

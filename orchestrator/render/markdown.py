@@ -2,7 +2,7 @@
 
 import re
 
-from pairsweep.orchestrator.render.document import Block, Table, Verbatim, prose
+from pairsweep.orchestrator.render.document import Block, Document, Table, Verbatim, prose
 from pairsweep.orchestrator.render.sections.contents import sections
 from pairsweep.orchestrator.render.sections.overview import facts
 from pairsweep.orchestrator.report.model import Report
@@ -14,12 +14,17 @@ _OPENS_BLOCK = re.compile(r"[-+=]+$|\d+[.)]$")
 
 
 def render_markdown(report: Report, detail: bool = False) -> str:
+    parts = sections(report, detail=detail)
+    return document_markdown(Document(report.title, facts(report), parts, report.conclusion, label=""))
+
+
+def document_markdown(document: Document) -> str:
     parts = [
-        f"### {_text(report.title)}",
-        *map(_block, prose(report.conclusion)),
-        _text(f"Measured: {', '.join(facts(report))}."),
+        f"### {_text(document.title)}",
+        *map(_block, prose(document.conclusion)),
+        _text(f"Measured: {', '.join(document.facts)}."),
     ]
-    for section in sections(report, detail=detail):
+    for section in document.sections:
         if section.title and section.key != "overview":
             parts.append(f"#### {_text(section.title)}")
         parts += map(_block, section.blocks)

@@ -6,7 +6,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from pairsweep.orchestrator.render.document import Column, Paragraph, Section, Table, Verbatim
+from pairsweep.orchestrator.render.document import Column, Document, Paragraph, Section, Table, Verbatim
 from pairsweep.orchestrator.render.sections.contents import sections
 from pairsweep.orchestrator.render.sections.overview import facts
 from pairsweep.orchestrator.report.model import Report
@@ -20,18 +20,31 @@ _UNTITLED = ("overview", "failures", "notes")
 
 
 def print_report(report: Report, detail: bool = False) -> None:
+    print_document(_document(report, detail), detail)
+
+
+def print_document(document: Document, detail: bool = False) -> None:
     console = Console(highlight=False)
     width = max(40, min(console.width, WIDTH)) if console.is_terminal else WIDTH
-    console.print(Text("\n").join(render_lines(report, detail, width)), soft_wrap=True)
+    console.print(Text("\n").join(document_lines(document, detail, width)), soft_wrap=True)
 
 
 def render_lines(report: Report, detail: bool = False, width: int = WIDTH) -> list[Text]:
-    lines = list(_wrapped(f"{report.title}: {', '.join(facts(report))}", width, "dim"))
-    for section in sections(report, detail=detail):
+    return document_lines(_document(report, detail), detail, width)
+
+
+def document_lines(document: Document, detail: bool = False, width: int = WIDTH) -> list[Text]:
+    lines = list(_wrapped(f"{document.title}: {', '.join(document.facts)}", width, "dim"))
+    for section in document.sections:
         lines += [Text(), *_section(section, width, detail)]
+    colour = _VERDICTS.get(document.label, "")
+    return [*lines, Text(), *_wrapped(document.conclusion, width, f"bold {colour}")]
+
+
+def _document(report: Report, detail: bool) -> Document:
     verdicts = {result.verdict for result in report.comparisons}
-    colour = _VERDICTS.get(verdicts.pop(), "") if len(verdicts) == 1 else ""
-    return [*lines, Text(), *_wrapped(report.conclusion, width, f"bold {colour}")]
+    label = verdicts.pop() if len(verdicts) == 1 else ""
+    return Document(report.title, facts(report), sections(report, detail=detail), report.conclusion, label)
 
 
 def _section(section: Section, width: int, detail: bool) -> Iterator[Text]:
