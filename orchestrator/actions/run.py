@@ -15,10 +15,11 @@ from pairsweep.orchestrator.freeze.environment import installed_packages
 from pairsweep.orchestrator.freeze.fingerprints import changed_files
 from pairsweep.orchestrator.freeze.freeze import Request, freeze, point_out_crowding
 from pairsweep.orchestrator.freeze.site import site_for
-from pairsweep.orchestrator.notices import holding_notices, release_notices
+from pairsweep.orchestrator.notices import holding_notices, notice, release_notices
 from pairsweep.orchestrator.pools.choose import Placement, place
 from pairsweep.orchestrator.protocol.looks import record_look
 from pairsweep.orchestrator.store.folder import RunFolder
+from pairsweep.orchestrator.store.newest import mark_newest
 from pairsweep.orchestrator.store.run import (
     Run,
     write_run,
@@ -28,6 +29,7 @@ from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.text import counted, one_line
 
 if TYPE_CHECKING:
+    from pairsweep.orchestrator.freeze.rechecks import Rechecker
     from pairsweep.orchestrator.report.model import Report
 
 
@@ -71,6 +73,7 @@ def start(request: Request, options: PoolChoice, out: Path | None = None) -> Ite
                 run = write_run(folder, record_look(frozen.plan, folder.path), frozen.files)
         except OSError as error:
             raise BadInput(f"cannot write to {error.filename or out}: {error.strerror}. Try --out.") from None
+        mark_newest(folder, request.home)
         yield _finish(run, job, placement, pool)
 
 
@@ -154,11 +157,8 @@ def _finish(run: Run, job: Job, placement: Placement, pool: Pool) -> Completed:
         from pairsweep.orchestrator.driver.drive import committed, drive
         from pairsweep.orchestrator.render.live import LiveView
 
-        if run.plan.reused:
-            from pairsweep.orchestrator.freeze.copying import copy_reused
-
-            copy_reused(run)
-        aggregator = committed(run)
+        rechecker = _copy_reused(run)
+        aggregator = committed(run, rechecker.other_rows() if rechecker else None)
         finished = int(aggregator.finished.sum())
         notices = release_notices()
         if finished == run.plan.planned:
@@ -168,7 +168,7 @@ def _finish(run: Run, job: Job, placement: Placement, pool: Pool) -> Completed:
             run.folder.submission.unlink(missing_ok=True)
             with LiveView(run.path) as view:
                 view.say(_header(run, placement, finished) + notices)
-                drive(run, job, pool, view, aggregator)
+                drive(run, job, pool, view, aggregator, rechecker)
         # Imported last, so that it loads while the hosts start and not before.
         from pairsweep.orchestrator.actions.report import close_run
 
@@ -177,6 +177,21 @@ def _finish(run: Run, job: Job, placement: Placement, pool: Pool) -> Completed:
         raise Interrupted(f"Interrupted, so there is no verdict. {how}") from None
     except (Stopped, OSError) as error:
         raise Stopped(f"Stopped: {error}\n{how}") from None
+
+
+def _copy_reused(run: Run) -> "Rechecker | None":
+    """Copy the rollouts that the run reuses. Returns what plays a few of them again, if any are still to be."""
+    if not run.plan.copies:
+        return None
+    from pairsweep.orchestrator.freeze.copying import copy_reused
+    from pairsweep.orchestrator.freeze.rechecks import Rechecker
+
+    copy_reused(run)
+    rechecker = Rechecker(run)
+    if not rechecker:
+        return None
+    notice(f"Playing {counted(len(rechecker), 'reused rollout')} again, as a check")
+    return rechecker
 
 
 def _header(run: Run, placement: Placement, finished: int) -> str:

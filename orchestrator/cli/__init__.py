@@ -16,7 +16,8 @@ from pairsweep.workers.spec.text import printable
 # Each is a function of the same name, in a module of the same name.
 _COMMANDS = {
     "Run": ("run", "compare", "resume", "watch"),
-    "Read": ("report", "export", "analyze", "runs"),
+    "Read": ("report", "export", "analyze"),
+    "History": ("restore", "runs"),
     "Develop": ("init", "check", "replay"),
     "Confirm": ("size", "confirm", "adversarial"),
     "Cluster": ("submit", "fetch"),

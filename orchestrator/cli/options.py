@@ -20,7 +20,7 @@ def newest() -> Path:
 
 RunPath = Annotated[
     Path,
-    Argument(metavar="[RUN]", help="A run's folder. Default: the newest.", default_factory=newest, show_default=False),
+    Argument(metavar="RUN", help="A run's folder. Default: the newest.", default_factory=newest, show_default=False),
 ]
 SweepFile = Annotated[Path, Argument(metavar="SWEEP", help="A sweep file, or a folder with a sweep.toml.")]
 Out = Annotated[Path | None, Option(metavar="RUN", help="The run's folder. Default: runs/NAME-N beside the sweep.")]

@@ -1,10 +1,10 @@
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from pairsweep.orchestrator.cli import options as o
+from pairsweep.orchestrator.errors import BadInput
 
 if TYPE_CHECKING:
     from pairsweep.orchestrator.actions.run import PoolChoice
@@ -20,20 +20,25 @@ def run(
     seeds: o.SeedSetName = "tuning",
     json: o.Json = False,
     require: o.Require = None,
-    reuse: Annotated[bool, Option("--reuse", help="Copy unchanged policies' rollouts from earlier runs.")] = False,
+    n: Annotated[int | None, Option("-n", help="How many seeds. Default: as the sweep says.")] = None,
+    note: Annotated[str | None, Option("--note", "-m", help="What is new in this version, for standings.")] = None,
+    against: Annotated[
+        str | None, Option(metavar="REV|RUN", help="Make this commit or earlier version the baseline.")
+    ] = None,
+    reuse: Annotated[
+        bool | None, Option(help="Copy unchanged policies' rollouts from earlier runs. Default: as the sweep says.")
+    ] = None,
     reuse_from: Annotated[Path | None, Option(metavar="RUN", help="As --reuse, but only from this run.")] = None,
 ) -> None:
     """Run a sweep, and report its verdict."""
+    from pairsweep.orchestrator.actions.history.requests import Overrides
     from pairsweep.orchestrator.actions.run import PoolChoice
     from pairsweep.orchestrator.freeze.freeze import Request
 
-    request = Request.from_file(sweep, seeds)
-    if reuse_from:
-        from pairsweep.orchestrator.store.run import Run
-
-        request = replace(request, reuse=(Run.open(reuse_from).path,))
-    elif reuse:
-        request = replace(request, reuse=(request.home / "runs", request.home, out.parent if out else Path()))
+    if reuse_from and reuse is False:
+        raise BadInput("--reuse-from and --no-reuse contradict each other. Choose one.")
+    overrides = Overrides(n, note, against, reuse_from or reuse)
+    request = overrides.applied(Request.from_file(sweep, seeds), out)
     run_and_report(request, PoolChoice(workers, ray, no_ray), out, json, require)
 
 

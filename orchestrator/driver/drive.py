@@ -1,12 +1,15 @@
 """Running what a run still lacks."""
 
+from collections.abc import Iterable
 from time import monotonic
 from typing import Protocol
+
+import pyarrow as pa
 
 from pairsweep.orchestrator.driver.aggregator import COLUMNS, Aggregator, FirstFailure
 from pairsweep.orchestrator.driver.pool import Pool
 from pairsweep.orchestrator.driver.progress import Tracker
-from pairsweep.orchestrator.driver.recorder import Recorder
+from pairsweep.orchestrator.driver.recorder import Recorder, Sink
 from pairsweep.orchestrator.driver.scheduler import Scheduler
 from pairsweep.orchestrator.errors import PairsweepError
 from pairsweep.orchestrator.preload import preload_report
@@ -26,20 +29,21 @@ class Observer(Protocol):
         """Every rollout of this policy has failed so far."""
 
 
-def committed(run: Run) -> Aggregator:
+def committed(run: Run, batches: Iterable[pa.RecordBatch] | None = None) -> Aggregator:
+    """Count the run's rows, or only `batches` of them."""
     aggregator = Aggregator(run.plan)
     try:
-        for rows in run.folder.read_rows(COLUMNS):
+        for rows in run.folder.read_rows(COLUMNS) if batches is None else batches:
             aggregator.add(rows)
     except (ValueError, IndexError):
         raise PairsweepError(f"{run.folder.rollouts} holds rows twice, or rows of another run.") from None
     return aggregator
 
 
-def drive(run: Run, job: Job, pool: Pool, observer: Observer, aggregator: Aggregator) -> None:
+def drive(run: Run, job: Job, pool: Pool, observer: Observer, aggregator: Aggregator, sink: Sink | None = None) -> None:
     """The caller holds the run's lock, and closes the pool. Whatever has finished is committed on leaving."""
     tracker = Tracker(run.plan, aggregator)
-    recorder = Recorder(run.folder.committer(), aggregator)
+    recorder = Recorder(sink or run.folder.committer(), aggregator)
     scheduler = Scheduler(job, pool, aggregator.done.missing(run.plan.planned), recorder.record)
     notices: list[str] = []
     status_due = 0.0

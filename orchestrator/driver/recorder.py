@@ -4,12 +4,13 @@ from collections import deque
 from collections.abc import Callable
 from threading import Event, Thread
 from time import monotonic, sleep
+from typing import Protocol
 
 import pyarrow as pa
 
 from pairsweep.orchestrator.driver.aggregator import Aggregator
 from pairsweep.orchestrator.errors import Stopped
-from pairsweep.orchestrator.store.partitions import Committer, combine_batches
+from pairsweep.orchestrator.store.partitions import combine_batches
 from pairsweep.workers.rows.partition import read_partition
 
 _TICK_SECONDS = 0.5
@@ -20,8 +21,12 @@ _EAGER_BYTES = 32 * 2**20
 _WAITING_BYTES = 64 * 2**20
 
 
+class Sink(Protocol):
+    def commit(self, batches: list[pa.RecordBatch]) -> None: ...
+
+
 class Recorder:
-    def __init__(self, committer: Committer, aggregator: Aggregator) -> None:
+    def __init__(self, committer: Sink, aggregator: Aggregator) -> None:
         self._committer = committer
         self._aggregator = aggregator
         self._arrived: deque[bytes] = deque()

@@ -7,55 +7,63 @@ import numpy as np
 import pyarrow as pa
 
 from pairsweep.orchestrator.errors import PairsweepError
-from pairsweep.orchestrator.freeze.reuse import matching_lanes, seed_positions
+from pairsweep.orchestrator.freeze.reads import RunReads
 from pairsweep.orchestrator.notices import notice
-from pairsweep.orchestrator.plan.model import Plan
+from pairsweep.orchestrator.plan.model import Copied, Plan
+from pairsweep.orchestrator.plan.positions import seed_positions, within
+from pairsweep.orchestrator.plan.seeds import count
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.rows.columns import numbers, texts, to_numpy
 from pairsweep.workers.rows.partition import lane_columns
+from pairsweep.workers.spec.layout import Integers
 
 
 def copy_reused(run: Run) -> None:
-    """The caller holds the run's lock."""
+    """Copy what the plan reuses and the run lacks. The caller holds the run's lock."""
     plan = run.plan
-    lanes = np.flatnonzero([lane.policy.name in plan.reused for lane in plan.tasks.lanes])
-    # Reused lanes come last.
-    first = int(lanes[0])
-    have = np.zeros((len(lanes), len(plan.tasks.seeds.values)), dtype=bool)
-    for rows in run.folder.read_rows(("lane", "position")):
-        lane = to_numpy(rows["lane"])
-        position = to_numpy(rows["position"])
-        have[lane[lane >= first] - first, position[lane >= first]] = True
-    if have.all():
+    seeds = [np.empty(0, np.int64)]
+    lanes = [np.empty(0, np.int64)]
+    for rows in run.folder.read_rows(("seed", "lane")):
+        seeds.append(to_numpy(rows["seed"]))
+        lanes.append(to_numpy(rows["lane"]))
+    seed = np.concatenate(seeds)
+    lane = np.concatenate(lanes)
+    by_run: dict[tuple[str, str], list[Copied]] = {}
+    for copied in plan.copies:
+        present = np.count_nonzero(within(seed[np.isin(lane, list(copied.lanes))], copied.seeds))
+        if present < len(copied.lanes) * count(copied.seeds):
+            by_run.setdefault((copied.run, copied.id), []).append(copied)
+    if not by_run:
         return
     committer = run.folder.committer()
-    for path in dict.fromkeys(plan.reused.values()):
+    have = {index: seed[lane == index] for copied in plan.copies for index in copied.lanes}
+    for (path, plan_id), copies in by_run.items():
         try:
             source = Run.open(run.home / path)
-            matches = matching_lanes(plan, source.plan, [name for name in plan.reused if plan.reused[name] == path])
-            pairs = {ours: theirs for found in matches.values() for ours, theirs in found.items()}
+            if source.plan.id != plan_id:
+                raise PairsweepError(f"{path} is another run now.")
+            RunReads(source).carry({ours: theirs for one in copies for ours, theirs in one.lanes.items()}, run)
             for rows in source.folder.read_rows():
-                if copies := list(_copies(plan, rows, pairs, have, first)):
-                    committer.commit(copies)
+                if batches := [batch for copied in copies for batch in _renamed(plan, rows, copied, have)]:
+                    committer.commit(batches)
         except PairsweepError as error:
             notice(f"Running what was to be reused, since {error}")
 
 
-def _copies(
-    plan: Plan, rows: pa.RecordBatch, pairs: dict[int, int], have: np.ndarray, first: int
-) -> Iterator[pa.RecordBatch]:
-    """The rows that the run lacks, under its own names and numbers."""
+def _renamed(plan: Plan, rows: pa.RecordBatch, copied: Copied, have: dict[int, Integers]) -> Iterator[pa.RecordBatch]:
+    """The rows that the run lacks, under its own names and numbers. `have` holds each lane's seeds."""
     their_lanes = to_numpy(rows["lane"])
-    positions = seed_positions(plan, to_numpy(rows["seed"]))
-    for ours, theirs in pairs.items():
-        chosen = np.flatnonzero((their_lanes == theirs) & (positions >= 0))
-        chosen = chosen[~have[ours - first, positions[chosen]]]
+    seeds = to_numpy(rows["seed"])
+    wanted = within(seeds, copied.seeds)
+    for ours, theirs in copied.lanes.items():
+        chosen = np.flatnonzero((their_lanes == theirs) & wanted)
+        chosen = chosen[~np.isin(seeds[chosen], have[ours])]
         if not len(chosen):
             continue
-        lane = plan.tasks.lanes[ours]
         taken = rows.take(numbers(chosen))
-        names = lane_columns(lane) | {"seed_set": plan.tasks.seed_set}
+        names = lane_columns(plan.tasks.lanes[ours]) | {"seed_set": plan.tasks.seed_set}
         columns: dict[str, Any] = {name: pa.repeat(texts([text])[0], len(chosen)) for name, text in names.items()}
-        columns |= {"lane": numbers(np.full(len(chosen), ours, np.int32)), "position": numbers(positions[chosen])}
+        columns["lane"] = numbers(np.full(len(chosen), ours, np.int32))
+        columns["position"] = numbers(seed_positions(plan, seeds[chosen]))
         arrays = [columns[name] if name in columns else taken[name] for name in rows.schema.names]
         yield pa.RecordBatch.from_arrays(arrays, schema=rows.schema)

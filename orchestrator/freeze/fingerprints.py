@@ -144,14 +144,14 @@ def _opaque(policies: list[Policy], found: Dependencies) -> list[str]:
 
 
 def _policy_files(policy: Policy, home: Path, found: Dependencies) -> set[str]:
-    files = found.policies.get(policy.name, set()) | _in_params(policy.params, home / policy.folder)
+    files = found.policies.get(policy.name, set()) | files_in_params(policy.params, home / policy.folder)
     if policy.checkpoint:
         files |= _files([home / policy.checkpoint])
     return files
 
 
 def _problem_files(problem: Problem, home: Path, found: Dependencies) -> set[str]:
-    return found.problems.get(problem.name, set()) | _in_params(problem.params, home)
+    return found.problems.get(problem.name, set()) | files_in_params(problem.params, home)
 
 
 def texts_in(value: Any) -> Iterator[str]:
@@ -163,7 +163,7 @@ def texts_in(value: Any) -> Iterator[str]:
             yield from texts_in(item)
 
 
-def _in_params(params: dict[str, Any], home: Path) -> set[str]:
+def files_in_params(params: dict[str, Any], home: Path) -> set[str]:
     """The files that params name by a relative path, such as a model. A log is written, not read."""
     paths = (home / text for text in texts_in(params) if not os.path.isabs(text) and not text.endswith(".log"))
     return {os.path.normpath(path) for path in paths if os.path.isfile(path)}

@@ -10,6 +10,7 @@ from typing import Literal
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.freeze.environment import record_environment
 from pairsweep.orchestrator.freeze.fingerprints import Dependencies, fingerprint
+from pairsweep.orchestrator.freeze.origins import freeze_sources, origins_of
 from pairsweep.orchestrator.freeze.policies import expand_policies
 from pairsweep.orchestrator.freeze.programs.versions import (
     add_revision_files,
@@ -44,6 +45,9 @@ class Request:
     # For the tables that it names, the values of their searched params to run.
     points: Mapping[str, Sequence[Point]] = field(default_factory=dict)
     confirms: str | None = None
+    note: str | None = None
+    # What `--against` made the baseline.
+    against: str | None = None
     # Runs, or folders of runs, whose matching rollouts are copied instead of run.
     reuse: tuple[Path, ...] = ()
     # An earlier run's executables, by absolute path, to freeze in place of what the builds make.
@@ -88,6 +92,7 @@ def freeze(request: Request, workers: int | None = 1, pool: Literal["local", "cl
 
             prepare_programs(tasks, home, found, request.kept_builds)
         add_revision_files(sweep, policies, home, found)
+        sources = freeze_sources(policies, home, found)
         created = time.time()
         code, files = fingerprint(sweep, tasks, home, found, site)
         refuse_todays_code(policies, home, found)
@@ -102,7 +107,10 @@ def freeze(request: Request, workers: int | None = 1, pool: Literal["local", "cl
         code=code,
         environment=record_environment(home, workers, pool, site),
         confirms=request.confirms,
+        note=request.note,
+        against=request.against,
     )
+    plan = plan.model_copy(update={"origins": origins_of(plan, found, sources)})
     point_out_crowding(plan, workers, pool)
     point_out_twins(plan)
     point_out_unseen_files(policies, home, found)

@@ -26,7 +26,7 @@ def expand_policies(sweep: Sweep, home: Path) -> list[Policy]:
         policy = Policy(
             name,
             table.kind,
-            table.target if table.rev else _through_link(table.target, home),
+            table.target if table.rev or table.version else _through_link(table.target, home),
             table.params,
             build=tuple(table.build),
             cpus=table.cpus,
@@ -36,6 +36,10 @@ def expand_policies(sweep: Sweep, home: Path) -> list[Policy]:
             from pairsweep.orchestrator.freeze.programs.revisions import check_out
 
             policy = check_out(policy, table.rev, home, sweep.files)
+        if table.version:
+            from pairsweep.orchestrator.freeze.programs.kept_versions import check_out_version
+
+            policy = check_out_version(policy, table.version, home)
         found = _checkpoints(name, table.checkpoints, home) if table.checkpoints else [{}]
         for point in _grid_points(policy, table):
             if point.grid and point.name in sweep.policies:

@@ -69,8 +69,8 @@ class RunReads:
 
     def agrees(self, lane: int, other: "RunReads", its_lane: int) -> bool:
         """Whether two runs' lanes found the same, wherever both looked."""
-        theirs = other._found(its_lane)
-        return all(theirs.get(key, found) == found for key, found in self._found(lane).items())
+        theirs = other.found(its_lane)
+        return all(theirs.get(key, found) == found for key, found in self.found(lane).items())
 
     def carry(self, lanes: Mapping[int, int], run: Run) -> None:
         """Record in `run` what was read for the rows that it copies. `lanes` maps each of its lanes to this run's."""
@@ -99,7 +99,8 @@ class RunReads:
     def _of_lane(self, lane: int) -> list[Read]:
         return self._by_owner[self._policy(lane).target] + self._by_owner[lane]
 
-    def _found(self, lane: int) -> dict[tuple[Access, str], str]:
+    def found(self, lane: int) -> dict[tuple[Access, str], str]:
+        """The digest of each variable and input that a lane read. Paths are from its policy's folder."""
         folder = self._project / self._run.plan.code.folder / self._policy(lane).folder
         found: dict[tuple[Access, str], str] = {}
         for read in self._of_lane(lane):

@@ -1,69 +1,208 @@
-"""Choosing the earlier runs whose rollouts can stand for a policy's. Scores play no part: the newest match wins."""
+"""Choosing the earlier rollouts that can stand for a plan's, seed by seed. Scores play no part: the newest wins."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pairsweep.orchestrator.errors import PairsweepError
+from pairsweep.orchestrator.freeze.reads import RunReads
+from pairsweep.orchestrator.freeze.rechecks import choose_rechecks, unrepeatable
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.plan.arrangement import arrange
-from pairsweep.orchestrator.plan.identity import input_digests, lane_ids
-from pairsweep.orchestrator.plan.model import Plan
+from pairsweep.orchestrator.plan.identity import LaneId, input_digests, lane_ids
+from pairsweep.orchestrator.plan.model import Copied, Plan
+from pairsweep.orchestrator.plan.positions import seed_positions, seeds_at, spans_among
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.run import Run
+from pairsweep.orchestrator.text import listing
 from pairsweep.workers.rows.columns import to_numpy
-from pairsweep.workers.spec.text import one_line
+from pairsweep.workers.spec.layout import Integers
+from pairsweep.workers.spec.text import counted, one_line
 from pairsweep.workers.system.machine import usable_cores
+
+_ANNOUNCED = 4
+
+
+@dataclass(frozen=True)
+class _Offer:
+    """The seeds on which an earlier run has every lane of some policies, by their positions in the plan."""
+
+    run: Run
+    policies: tuple[str, ...]
+    # For each of their lanes, the lane there.
+    lanes: dict[int, int]
+    positions: Integers
+
+    def without(self, taken: Integers) -> "_Offer":
+        return _Offer(self.run, self.policies, self.lanes, np.setdiff1d(self.positions, taken, assume_unique=True))
 
 
 def with_reuse(plan: Plan, places: Sequence[Path]) -> Plan:
-    """Mark the policies whose rollouts can be copied from `places`, which are runs or folders of runs."""
-    wanted: list[str] = []
-    digests = set()
-    for policy, digest in zip(plan.tasks.policies, plan.code.policies, strict=True):
-        # Twins must not share rows, or their noise would vanish.
-        if digest not in digests and policy.name not in (*plan.code.opaque, *wanted[-1:]):
-            wanted.append(policy.name)
-        digests.add(digest)
-    reused: dict[str, str] = {}
-    for run in _runs(places):
-        matches = {name: lanes for name, lanes in matching_lanes(plan, run.plan, wanted).items() if name not in reused}
-        if matches:
-            with suppress(PairsweepError):
-                finished = _finished(run, plan)
-                names = [name for name, lanes in matches.items() if finished[list(lanes.values())].all()]
-                reused |= dict.fromkeys(names, os.path.relpath(run.path.resolve(), plan.code.home))
-    for path in dict.fromkeys(reused.values()):
-        names = [name for name in reused if reused[name] == path]
-        notice(one_line(f"Reusing {', '.join(names) if len(names) < 4 else f'{len(names)} policies'} from {path}"))
-    if not reused:
+    """Mark the rollouts that can be copied from `places`, which are runs or folders of runs."""
+    offers = _chosen(plan, _runs(places, plan))
+    if not offers:
         notice("Nothing to reuse: no earlier run has these seeds with the same code, inputs, limits and machine.")
         return plan
-    tasks = arrange(plan.sweep, plan.tasks.policies, plan.tasks.seed_set, apart=reused)
-    return plan.model_copy(update={"tasks": tasks, "reused": reused})
+    together = len(offers[0].lanes) == len(plan.tasks.lanes)
+    reused = {name: _path(plan, offer.run) for offer in reversed(offers) for name in offer.policies}
+    _announce(plan, offers)
+    before = plan
+    if not together:
+        # They come last, each alone, so that the others stay paired with each other.
+        tasks = arrange(plan.sweep, plan.tasks.policies, plan.tasks.seed_set, apart=reused)
+        plan = plan.model_copy(update={"tasks": tasks})
+    copies = [_copied(offer, before, plan) for offer in offers]
+    clocked = _known_to_vary(before, offers)
+    plan = plan.model_copy(update={"reused": reused, "copies": copies, "copied_together": together, "clocked": clocked})
+    return plan.model_copy(update={"rechecks": choose_rechecks(plan, [offer.run for offer in offers])})
 
 
-def matching_lanes(plan: Plan, earlier: Plan, names: Collection[str]) -> dict[str, dict[int, int]]:
+def _announce(plan: Plan, offers: list[_Offer]) -> None:
+    for offer in offers[:_ANNOUNCED]:
+        what = f"{counted(len(offer.positions), 'seed')} of {listing(offer.policies)}"
+        notice(one_line(f"Reusing {what} from {_path(plan, offer.run)}"))
+    if rest := offers[_ANNOUNCED:]:
+        notice(f"Reusing {counted(sum(len(offer.positions) * len(offer.lanes) for offer in rest), 'more rollout')}")
+
+
+def _chosen(plan: Plan, runs: list[Run]) -> list[_Offer]:
+    """Whole seeds of runs that had just these lanes, unless taking each policy by itself saves more."""
+    wanted = _wanted(plan)
+    whole = _Cover()
+    single: dict[str, _Cover] = {name: _Cover() for name in wanted}
+    seeds = len(plan.tasks.seeds.values)
+    for run in runs:
+        lacking = [name for name in wanted if len(single[name].taken) < seeds]
+        with suppress(PairsweepError, OSError):
+            if _is_alike(plan, run.plan) and len(whole.taken) < seeds:
+                lanes = {lane: lane for lane in range(len(plan.tasks.lanes))}
+                whole.add(_offers(plan, run, {tuple(_lanes_by_policy(plan)): lanes}))
+            for offer in _offers(plan, run, _matching_lanes(plan, run.plan, lacking)):
+                single[offer.policies[0]].add([offer])
+    if whole.offers and all(len(cover.taken) <= len(whole.taken) for cover in single.values()):
+        return whole.offers
+    return [offer for cover in single.values() for offer in cover.offers]
+
+
+class _Cover:
+    """Offers that do not overlap, where the first to have a seed keeps it."""
+
+    def __init__(self) -> None:
+        self.offers: list[_Offer] = []
+        self.taken = np.empty(0, np.int64)
+
+    def add(self, offers: list[_Offer]) -> None:
+        for offer in offers:
+            rest = offer.without(self.taken)
+            if len(rest.positions):
+                self.offers.append(rest)
+                self.taken = np.concatenate([self.taken, rest.positions])
+
+
+def _wanted(plan: Plan) -> list[str]:
+    """The policies that may be copied by themselves. Twins must not share rows, or their noise would vanish."""
+    wanted = {}
+    digests = set()
+    for policy, digest in zip(plan.tasks.policies, plan.code.policies, strict=True):
+        if digest not in digests and policy.name not in plan.code.opaque:
+            wanted[policy.name] = True
+        digests.add(digest)
+    return list(wanted)
+
+
+def _is_alike(plan: Plan, earlier: Plan) -> bool:
+    """Whether an earlier plan had the same lanes, and ran them beside each other."""
+    if plan.code.opaque or (earlier.reused and not earlier.copied_together):
+        return False
+    return plan.tasks.pairings == earlier.tasks.pairings and lane_ids(plan) == lane_ids(earlier)
+
+
+def _lanes_by_policy(plan: Plan) -> dict[str, list[int]]:
+    lanes = defaultdict(list)
+    for index, lane in enumerate(plan.tasks.lanes):
+        lanes[lane.policy.name].append(index)
+    return lanes
+
+
+def _matching_lanes(plan: Plan, earlier: Plan, names: list[str]) -> dict[tuple[str, ...], dict[int, int]]:
     """For each of these policies that `earlier` also has: its lanes, each with the lane there that equals it."""
-    if _machine(plan) != _machine(earlier) or "cluster" in (plan.environment.pool, earlier.environment.pool):
-        return {}
-    if not set(plan.code.problems) <= set(earlier.code.problems):
-        return {}
-    seeds = plan.tasks.seeds.values
+    theirs: dict[LaneId, int] = {identity: lane for lane, identity in reversed(list(enumerate(lane_ids(earlier))))}
+    ours = lane_ids(plan)
+    lanes = _lanes_by_policy(plan)
+    matches = {name: {lane: theirs.get(ours[lane], -1) for lane in lanes[name]} for name in names}
+    return {(name,): own for name, own in matches.items() if -1 not in own.values()}
+
+
+def _offers(plan: Plan, run: Run, matches: dict[tuple[str, ...], dict[int, int]]) -> list[_Offer]:
+    if not matches:
+        return []
+    reads = RunReads(run)
+    finished = _finished(run, plan)
+    offers = []
+    for names, lanes in matches.items():
+        if all(reads.reusable(theirs, plan, ours) for ours, theirs in lanes.items()):
+            own = set(lanes.values())
+            positions, counts = np.unique(np.concatenate([finished(lane) for lane in own]), return_counts=True)
+            offers.append(_Offer(run, names, lanes, positions[counts == len(own)]))
+    return offers
+
+
+def _finished(run: Run, plan: Plan) -> Callable[[int], Integers]:
+    """A function from one of the run's lanes to the plan's positions for which it has a row, of the same input."""
+    lanes = [np.empty(0, np.int64)]
+    positions = [np.empty(0, np.int64)]
+    for rows in run.folder.read_rows(("seed", "lane")):
+        lanes.append(to_numpy(rows["lane"]))
+        positions.append(seed_positions(plan, to_numpy(rows["seed"])))
+    lane = np.concatenate(lanes)
+    position = np.concatenate(positions)
+    usable = np.isin(position, _with_same_input(plan, run.plan, np.unique(position[position >= 0])))
+    order = np.argsort(lane[usable], kind="stable")
+    lane = lane[usable][order]
+    position = position[usable][order]
+    return lambda wanted: position[lane.searchsorted(wanted) : lane.searchsorted(wanted, "right")]
+
+
+def _with_same_input(plan: Plan, earlier: Plan, positions: Integers) -> Integers:
     for problem in plan.tasks.problems:
-        if input_digests(plan, problem, seeds) != input_digests(earlier, problem, seeds):
-            return {}
-    theirs = {identity: lane for lane, identity in reversed(list(enumerate(lane_ids(earlier))))}
-    matches: dict[str, dict[int, int]] = {name: {} for name in names}
-    for lane, identity in enumerate(lane_ids(plan)):
-        name = plan.tasks.lanes[lane].policy.name
-        if name in matches:
-            matches[name][lane] = theirs.get(identity, -1)
-    return {name: lanes for name, lanes in matches.items() if -1 not in lanes.values()}
+        if problem.input and len(positions):
+            seeds = seeds_at(plan, positions).tolist()
+            pairs = zip(input_digests(plan, problem, seeds), input_digests(earlier, problem, seeds), strict=True)
+            # Past the limit on input files, every seed has the same one.
+            positions = positions[np.resize([ours == theirs for ours, theirs in pairs], len(positions))]
+    return positions
+
+
+def _known_to_vary(plan: Plan, offers: list[_Offer]) -> list[str]:
+    """The policies that have a time budget, or did not repeat themselves in a run that they are copied from."""
+    found = {offer.run.path: unrepeatable(offer.run) for offer in {one.run.path: one for one in offers}.values()}
+    names = set()
+    for offer in offers:
+        for ours, theirs in offer.lanes.items():
+            lane = plan.tasks.lanes[ours]
+            if lane.timed or offer.run.plan.tasks.lanes[theirs].policy.name in found[offer.run.path]:
+                names.add(lane.policy.name)
+    return sorted(names)
+
+
+def _copied(offer: _Offer, before: Plan, plan: Plan) -> Copied:
+    """An offer in the lanes of `plan`, which is `before` arranged anew."""
+    lanes = offer.lanes
+    if plan is not before:
+        theirs = {before.tasks.lane_keys[ours]: lane for ours, lane in offer.lanes.items()}
+        lanes = {ours: theirs[key] for ours, key in enumerate(plan.tasks.lane_keys) if key in theirs}
+    seeds = spans_among(seeds_at(plan, offer.positions))
+    return Copied(run=_path(plan, offer.run), id=offer.run.plan.id, lanes=lanes, seeds=seeds)
+
+
+def _path(plan: Plan, run: Run) -> str:
+    return os.path.relpath(run.path.resolve(), plan.code.home)
 
 
 def _machine(plan: Plan) -> tuple[Any, ...]:
@@ -73,28 +212,26 @@ def _machine(plan: Plan) -> tuple[Any, ...]:
     return e.node, e.cpu_model, e.system, e.architecture, e.python, e.packages, crowd
 
 
-def _runs(places: Sequence[Path]) -> list[Run]:
+def _runs(places: Sequence[Path], plan: Plan) -> list[Run]:
+    """The runs that played one of the plan's policies on its problems and its machine, the newest first."""
+    digests = {digest.encode() for digest in plan.code.policies}
     runs = []
     for path in {folder.path.resolve() for place in places for folder in RunFolder.find(place)}:
         with suppress(PairsweepError, OSError):
-            runs.append(Run.open(path))
-    return sorted(runs, key=lambda run: -run.plan.created)
+            # Searching a plan is much quicker than parsing it, and most have other policies.
+            text = RunFolder(path).plan.read_bytes()
+            if len(digests) > 20 or any(digest in text for digest in digests):
+                runs.append(Run.open(path))
+    return sorted((run for run in runs if _same_setting(plan, run.plan)), key=lambda run: -run.plan.created)
 
 
-def seed_positions(plan: Plan, seeds: np.ndarray) -> np.ndarray:
-    """Where each seed is in the plan's order, or -1."""
-    own = plan.tasks.seeds.values
-    if isinstance(own, range):
-        return np.where((seeds >= own.start) & (seeds < own.stop), seeds - own.start, -1)
-    order = np.argsort(own)
-    places = order[np.searchsorted(own, seeds, sorter=order).clip(max=len(own) - 1)]
-    return np.where(np.asarray(own)[places] == seeds, places, -1)
+def _same_setting(plan: Plan, earlier: Plan) -> bool:
+    if _machine(plan) != _machine(earlier) or "cluster" in (plan.environment.pool, earlier.environment.pool):
+        return False
+    if _keeps_outputs(plan) and not _keeps_outputs(earlier):
+        return False
+    return set(plan.code.problems) <= set(earlier.code.problems)
 
 
-def _finished(run: Run, plan: Plan) -> np.ndarray:
-    """For each of the run's lanes, whether it has a row for every seed of the plan."""
-    counts = np.zeros(len(run.plan.tasks.lanes), np.int64)
-    for rows in run.folder.read_rows(("seed", "lane")):
-        wanted = seed_positions(plan, to_numpy(rows["seed"])) >= 0
-        counts += np.bincount(to_numpy(rows["lane"])[wanted], minlength=len(counts))
-    return counts == len(plan.tasks.seeds.values)
+def _keeps_outputs(plan: Plan) -> bool:
+    return any(problem.keep_output == "all" for problem in plan.tasks.problems)

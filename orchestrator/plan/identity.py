@@ -77,7 +77,8 @@ def files_digest(files: Contents, home: Path) -> str:
 
 def problem_digest(problem: Problem, objective: str, home: Path, used: Contents, shared: str) -> str:
     """Digest a problem from the files that it `used`. A seed's input is not among them: see `input_digests`."""
-    return _long_digest(VERSION, asdict(problem) | {"name": None}, objective, _placed(used, home), shared)
+    keys = asdict(problem) | {"name": None, "keep_output": None}
+    return _long_digest(VERSION, keys, objective, _placed(used, home), shared)
 
 
 def lane_ids(plan: Plan) -> list[LaneId]:

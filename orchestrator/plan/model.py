@@ -152,6 +152,8 @@ class Plan(Schema):
     rechecks: dict[str, list[int]] = {}
     # Whether the copied rollouts ran beside those that they are paired with.
     copied_together: bool = False
+    # The reused policies that are already known not to repeat themselves.
+    clocked: list[str] = []
     # What the user said of this version, and what `--against` made the baseline.
     note: str | None = None
     against: str | None = None

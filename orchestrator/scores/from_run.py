@@ -10,6 +10,7 @@ import numpy as np
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.scores.facts import Cause, Note
 from pairsweep.orchestrator.scores.model import Scores, Series, with_pairings
+from pairsweep.orchestrator.scores.reused import unjudged_by_reuse
 from pairsweep.orchestrator.scores.rows import Rows
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.text import command
@@ -40,6 +41,7 @@ def read_run(run: Run, by: str | None = None) -> Scores:
         by=by,
         notes=_notes(run, rows.finished == plan.planned),
         causes=causes,
+        unjudged=unjudged_by_reuse(run),
         run=str(run.path),
         planned_seeds=len(tasks.layout.seeds),
         seed_set=tasks.seed_set,

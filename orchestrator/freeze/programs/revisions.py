@@ -25,7 +25,7 @@ from pairsweep.workers.spec.text import one_line
 MAX_UNTRACKED = 50_000
 # Untracked files that are today's code, or were made from it, and so must not reach an old revision.
 _OTHER_CODE = ".pyc .pyx .pyd .so .dylib .dll .o .a .obj .rlib .out .exe .class .wasm"
-_CODE_SUFFIXES = (*SOURCE_SUFFIXES, *SCRIPT_SUFFIXES, *_OTHER_CODE.split())
+CODE_SUFFIXES = (*SOURCE_SUFFIXES, *SCRIPT_SUFFIXES, *_OTHER_CODE.split())
 
 
 def check_out(policy: Policy, rev: str, home: Path, files: Sequence[str] = ()) -> Policy:
@@ -147,5 +147,5 @@ def _untracked_data(repository: Path) -> Iterator[str]:
             looping = path.is_symlink() and path.parent.resolve().is_relative_to(path.resolve())
             if not (looping or is_made_folder(path, inside)):
                 names += [os.path.join(name, entry) for entry in inside]
-        elif path.is_file() and not name.endswith(_CODE_SUFFIXES) and (path.suffix or not os.access(path, os.X_OK)):
+        elif path.is_file() and not name.endswith(CODE_SUFFIXES) and (path.suffix or not os.access(path, os.X_OK)):
             yield name

@@ -18,7 +18,7 @@ MAX_BYTES = 20 * 10**9
 MAX_FILES = 1_000_000
 _UNUSED = {".git", ".hg", ".svn", "__pycache__", "node_modules", ".mypy_cache", ".ruff_cache", ".pytest_cache"}
 # Folders that are only unused inside another: pairsweep's own stores, and Cargo's intermediate files.
-_UNUSED_IN_STORE = {"revisions", "site-packages"}
+_UNUSED_IN_STORE = {"revisions", "site-packages", "history", "newest"}
 _UNUSED_IN_CARGO = {"deps", "incremental", "build", ".fingerprint"}
 
 

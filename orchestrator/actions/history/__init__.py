@@ -1,0 +1,1 @@
+"""The daily loop: recording versions, and ranking, comparing, restoring and pruning them."""

@@ -1,0 +1,181 @@
+"""Putting a run into the history: its versions, their files and their tuning scores."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pairsweep.orchestrator.freeze.reads import RunReads
+from pairsweep.orchestrator.plan.identity import digest, input_digests, lane_ids
+from pairsweep.orchestrator.plan.model import Origin, Plan
+from pairsweep.orchestrator.plan.positions import seeds_at
+from pairsweep.orchestrator.protocol.entries import run_name
+from pairsweep.orchestrator.scores.metrics import metrics_by_seed
+from pairsweep.orchestrator.store.history import History, Play, Record, Snapshot, read_if_unchanged, score_table
+from pairsweep.orchestrator.store.run import Run
+from pairsweep.workers.rows.columns import to_numpy
+from pairsweep.workers.spec.job import Policy
+from pairsweep.workers.spec.reads import ABSENT, PRESENT
+from pairsweep.workers.spec.secrets import is_secret
+
+# A larger run leaves the scores of its first seeds only.
+MOST_SCORES = 1_000_000
+# Of the data files that a policy reads, the largest and the most that are kept.
+_DATA_BYTES = 10 * 10**6
+_DATA_FILES = 200
+# From this size on, a run's copy of a file is a hard link to the history's.
+_SHARED_BYTES = 16_000
+
+
+def remember(run: Run) -> Record:
+    """Record a run, finished or not, and return its record. Raises OSError."""
+    history = History(run.home)
+    record = describe(run)
+    for snapshot in record.snapshots.values():
+        for name in snapshot.files:
+            _keep(run, history, snapshot, name)
+    scores = _scores(run) if is_ranked(run.plan) else None
+    if scores is None:
+        history.add(record)
+        return record
+    record = record.model_copy(update={"scored": True})
+    history.add(record, scores, metrics_by_seed(run, len(scores)))
+    return record
+
+
+def is_ranked(plan: Plan) -> bool:
+    """Whether its scores enter the standings. A search gives each point other seeds, so its own do not."""
+    return plan.tasks.seed_set == "tuning" and not plan.look.holdout and not plan.tuning
+
+
+def describe(run: Run) -> Record:
+    """A run's record, without its scores. Writes nothing."""
+    plan = run.plan
+    reads = RunReads(run)
+    plays = list(_plays(plan, reads))
+    tables = {policy.grid or policy.name: policy for policy in plan.tasks.policies}
+    return Record(
+        id=plan.id,
+        name=run_name(run.path, run.home),
+        created=plan.created,
+        note=plan.note,
+        sweep_file=plan.sweep_file,
+        objective=plan.sweep.objective,
+        failure_score=plan.sweep.failure_score,
+        problems=problem_keys(plan),
+        plays=plays,
+        snapshots={name: _snapshot(run, policy, plays) for name, policy in tables.items()},
+    )
+
+
+def problem_keys(plan: Plan) -> list[tuple[str | None, str]]:
+    """Each problem's name and digest. Policies that score themselves share a problem if they share a sweep file."""
+    pairs = zip(plan.tasks.problems, plan.code.problems, strict=True)
+    return [(one.name, digest(identity, None if one.declaration else plan.sweep_file)) for one, identity in pairs]
+
+
+def _plays(plan: Plan, reads: RunReads) -> Iterator[Play]:
+    tasks = plan.tasks
+    others = [policy for policy in tasks.policies if policy.name != plan.sweep.baseline]
+    candidates = {policy.name for policy in [one for one in others if not one.is_yardstick] or others or tasks.policies}
+    for index, (lane, identity) in enumerate(zip(tasks.lanes, lane_ids(plan), strict=True)):
+        policy = lane.policy
+        setting = [policy.checkpoint, lane.budget.text if lane.budget and len(tasks.budgets) > 1 else None]
+        yield Play(
+            policy=policy.name,
+            # A command that names no file may be other code in every run.
+            key=digest(identity._replace(problem=""), plan.id if policy.name in plan.code.opaque else None),
+            reads={f"{access.value}:{name}": found for (access, name), found in reads.found(index).items()},
+            table=policy.grid or policy.name,
+            params=policy.params,
+            setting=", ".join(filter(None, setting)) or None,
+            candidate=policy.name in candidates,
+            problem=tasks.lane_keys[index].problem,
+        )
+
+
+def _snapshot(run: Run, policy: Policy, plays: list[Play]) -> Snapshot:
+    plan = run.plan
+    code = plan.code
+    table = policy.grid or policy.name
+    origin = plan.origins.get(table, Origin(files=[]))
+    folder = os.path.normpath(os.path.join(code.folder, policy.folder))
+    names = {name: os.path.relpath(name, folder) for name in origin.files}
+    files = _data_read([play for play in plays if play.table == table])
+    files |= {own: code.frozen.get(name) or code.watched[name] for name, own in names.items()}
+    copies = {own: run.folder.code / name for name, own in names.items()}
+    keys = plan.sweep.policies[table].model_dump(exclude_defaults=True, mode="json")
+    return Snapshot(
+        table=keys | {policy.kind: policy.target},
+        folder=policy.folder,
+        files=files,
+        built=[own for name, own in names.items() if name in code.built],
+        executable=[own for own, copy in copies.items() if copy.exists() and copy.stat().st_mode & 0o100],
+        commit=origin.commit,
+        edited=origin.edited,
+    )
+
+
+def _data_read(plays: list[Play]) -> dict[str, str]:
+    """The files under their folder that these plays opened, unless they are a whole data set."""
+    files = {}
+    for key, content in (read for play in plays for read in play.reads.items()):
+        access, _, name = key.partition(":")
+        if access == "read" and content not in (ABSENT, PRESENT) and not name.startswith(".."):
+            files[name] = content
+    return files if len(files) <= _DATA_FILES else {}
+
+
+def content_in_run(run: Run, snapshot: Snapshot, name: str) -> bytes | None:
+    """One of a snapshot's files, from the run's copy, or from the project if it is small, unchanged and no secret."""
+    content = snapshot.files[name]
+    if (text := read_if_unchanged(_copy_in(run, snapshot, name), content)) is not None:
+        return text
+    path = os.path.normpath(run.home / snapshot.folder / name)
+    if not os.path.isfile(path) or os.path.getsize(path) > _DATA_BYTES or is_secret(path, run.home):
+        return None
+    return read_if_unchanged(Path(path), content)
+
+
+def _copy_in(run: Run, snapshot: Snapshot, name: str) -> Path:
+    return run.folder.code / os.path.normpath(os.path.join(run.plan.code.folder, snapshot.folder, name))
+
+
+def _keep(run: Run, history: History, snapshot: Snapshot, name: str) -> None:
+    if (text := content_in_run(run, snapshot, name)) is None:
+        return
+    copy = _copy_in(run, snapshot, name)
+    mode = copy.stat().st_mode & 0o555 if copy.is_file() else None
+    kept = history.keep(snapshot.files[name], text, mode or 0o400)
+    if len(text) >= _SHARED_BYTES and kept.stat().st_mode & 0o777 == mode and not copy.samefile(kept):
+        link = copy.with_name(f".{copy.name}.partial")
+        # The run may be on another disk, and then keeps its own copy.
+        with suppress(OSError):
+            os.link(kept, link)
+            link.replace(copy)
+
+
+def _scores(run: Run) -> NDArray[np.void] | None:
+    """The run's scores, if it is finished."""
+    plan = run.plan
+    tasks = plan.tasks
+    count = min(len(tasks.seeds.values), max(1, MOST_SCORES // len(tasks.lanes)))
+    table = score_table(count, len(tasks.lanes), len(tasks.problems))
+    table["seed"] = seeds_at(plan, np.arange(count))
+    finished = 0
+    for rows in run.folder.read_rows(("score", "elapsed_ms", "lane", "position")):
+        finished += len(rows)
+        kept = to_numpy(rows["position"]) < count
+        cells: Any = to_numpy(rows["position"])[kept], to_numpy(rows["lane"])[kept]
+        table["score"][cells] = to_numpy(rows["score"])[kept]
+        table["ms"][cells] = to_numpy(rows["elapsed_ms"])[kept]
+    if finished != plan.planned:
+        return None
+    for index, problem in enumerate(tasks.problems):
+        if contents := input_digests(plan, problem, tasks.seeds.values[:count]):
+            table["input"][:, index] = np.resize(np.array([int((c or "0")[:16], 16) for c in contents], "u8"), count)
+    return table

@@ -1,0 +1,54 @@
+"""What each table's policies are made of, so that a version can be restored and played again."""
+
+import os
+from pathlib import Path
+
+from pairsweep.orchestrator.freeze.fingerprints import Dependencies, files_in_params
+from pairsweep.orchestrator.freeze.git import git
+from pairsweep.orchestrator.plan.model import Origin, Plan
+from pairsweep.workers.spec.job import Policy
+
+# More paths than this might not fit on a command line.
+_MAX_PATHS = 2000
+
+
+def freeze_sources(policies: list[Policy], home: Path, found: Dependencies) -> dict[str, set[str]]:
+    """Freeze what each table's build reads, headers included. Returns those files, by table."""
+    built = {policy.grid or policy.name: policy for policy in policies if policy.build}
+    if not built:
+        return {}
+    from pairsweep.orchestrator.freeze.programs.sources import policy_sources
+
+    sources = {name: policy_sources(policy, home) for name, policy in built.items()}
+    for path in set().union(*sources.values()) - found.frozen.keys():
+        found.frozen[path] = Path(path).read_bytes()
+    return sources
+
+
+def origins_of(plan: Plan, found: Dependencies, sources: dict[str, set[str]]) -> dict[str, Origin]:
+    code = plan.code
+    files: dict[str, set[str]] = {}
+    for policy in plan.tasks.policies:
+        own = files.setdefault(policy.grid or policy.name, set())
+        own |= found.policies.get(policy.name, set()) | files_in_params(policy.params, code.home / policy.folder)
+    origins = {}
+    for name, policy in {policy.grid or policy.name: policy for policy in plan.tasks.policies}.items():
+        paths = files[name] | sources.get(name, set())
+        if policy.commit:
+            # Its own files only, since the problem's come from the working tree.
+            paths = {path for path in paths if Path(path).is_relative_to(code.home / ".pairsweep")}
+            commit = policy.commit if plan.sweep.policies[name].rev else None
+        else:
+            paths |= found.shared
+            commit = plan.environment.git_commit
+        names = sorted(os.path.relpath(path, code.project) for path in paths)
+        names = [name for name in names if name in code.frozen or name in code.watched]
+        edited = bool(commit and not policy.commit) and _is_edited(sorted(paths - found.built), code.home)
+        origins[name] = Origin(files=names, commit=commit, edited=edited)
+    return origins
+
+
+def _is_edited(paths: list[str], home: Path) -> bool:
+    """Whether any of these files differs from HEAD's, or is new. If git cannot tell, it may."""
+    pathspecs = paths if 0 < len(paths) <= _MAX_PATHS else []
+    return git(home, "--literal-pathspecs", "status", "--porcelain", "--untracked-files=all", "--", *pathspecs) != ""

@@ -1,0 +1,57 @@
+"""What rollouts recorded besides their scores, as one value for each seed."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from pairsweep.orchestrator.scores.tallies import encoded
+from pairsweep.orchestrator.store.run import Run
+from pairsweep.workers.rows.columns import numbers, to_numpy
+
+_MOST_METRICS = 100
+_MOST_VALUES = 2_000_000
+_LABEL_LENGTH = 60
+
+
+def metrics_by_seed(run: Run, count: int) -> dict[str, NDArray[Any]]:
+    """For each metric, a row for each problem and a column for each of the first `count` seeds.
+
+    A seed has the value of the last lane that recorded one, and otherwise NaN or the empty text.
+    """
+    tasks = run.plan.tasks
+    problem_of = np.array([key.problem for key in tasks.lane_keys])
+    shape = len(tasks.problems), count
+    most = min(_MOST_METRICS, max(1, _MOST_VALUES // (shape[0] * count)))
+    values: dict[str, NDArray[Any]] = {}
+    writers: dict[str, NDArray[np.int32]] = {}
+    for rows in run.folder.read_rows(("metrics", "labels", "lane", "position")):
+        for name, row, found in (*_entries(rows["metrics"]), *_entries(rows["labels"])):
+            if name not in values and len(values) < most:
+                values[name] = np.full(shape, "" if found.dtype.kind == "U" else np.nan, found.dtype)
+                writers[name] = np.full(shape, -1, np.int32)
+            if name in values and values[name].dtype == found.dtype:
+                lane = to_numpy(rows["lane"])[row]
+                position = to_numpy(rows["position"])[row]
+                kept = np.flatnonzero(position < count)
+                np.maximum.at(writers[name], (problem_of[lane[kept]], position[kept]), lane[kept])
+                kept = kept[writers[name][problem_of[lane[kept]], position[kept]] == lane[kept]]
+                values[name][problem_of[lane[kept]], position[kept]] = found[kept]
+    return values
+
+
+def _entries(column: pa.MapArray) -> list[tuple[str, NDArray[np.intp], NDArray[Any]]]:
+    """Each key of a map column, with the rows that have it and their values."""
+    offsets = to_numpy(column.offsets)
+    if not len(column) or offsets[0] == offsets[-1]:
+        return []
+    codes, names = encoded(column.keys[offsets[0] : offsets[-1]])
+    found = []
+    for code, name in enumerate(names[:_MOST_METRICS]):
+        entries = np.flatnonzero(codes == code) + offsets[0]
+        items = column.items.take(numbers(entries))
+        is_text = pa.types.is_string(items.type)
+        values = np.array(items.to_pylist(), f"U{_LABEL_LENGTH}") if is_text else to_numpy(items)
+        found.append((name, offsets.searchsorted(entries, "right") - 1, values))
+    return found

@@ -1,0 +1,45 @@
+"""What reuse means for a run's verdicts: sides that ran at different times are only judged if time does not matter."""
+
+import os
+
+from pairsweep.orchestrator.freeze.rechecks import pending_rechecks, unrepeatable
+from pairsweep.orchestrator.store.run import Run
+from pairsweep.orchestrator.text import command
+
+
+def unjudged_by_reuse(run: Run) -> dict[str, str]:
+    """By candidate, why its comparison gets no verdict."""
+    plan = run.plan
+    if not plan.reused or plan.copied_together:
+        return {}
+    unchecked = {plan.tasks.lanes[lane].policy.name for lane, _ in pending_rechecks(run)}
+    timed = {lane.policy.name for lane in plan.tasks.lanes if lane.timed}
+    varying = unrepeatable(run) | timed.intersection(plan.reused)
+    reasons = {}
+    for name in dict.fromkeys(policy.name for policy in plan.tasks.policies if policy.name != plan.sweep.baseline):
+        sides = [plan.sweep.baseline, name]
+        if side := next((one for one in sides if one in varying), None):
+            reasons[name] = f"{why_apart_matters(side, timed=side in timed)} {_together(run)}"
+        elif side := next((one for one in sides if one in unchecked), None):
+            text = f"The reused rollouts of {side} are not checked yet. To check them:"
+            reasons[name] = f"{text}\n  {command('resume', run.path)}"
+    return reasons
+
+
+def why_apart_matters(policy: str, *, timed: bool) -> str:
+    why = "has a time budget" if timed else "does not repeat its scores, so it depends on the clock or on chance"
+    return f"The two sides ran at different times, and {policy} {why}."
+
+
+def _together(run: Run) -> str:
+    plan = run.plan
+    if not plan.sweep_file:
+        return "Run them together, with reuse=False."
+    sweep = os.path.relpath(run.home / plan.sweep_file)
+    words = [] if sweep == "sweep.toml" else [sweep]
+    words += ["--no-reuse", "-n", str(len(plan.tasks.seeds.values))]
+    if plan.tasks.seed_set != "tuning":
+        words += ["--seeds", plan.tasks.seed_set]
+    if plan.against:
+        words += ["--against", plan.against]
+    return f"To run them together:\n  {command('run', *words)}"
