@@ -4,6 +4,8 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
+import pyarrow as pa
+
 from pairsweep.orchestrator.actions.report import report_run
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.files import replacing
@@ -19,12 +21,17 @@ def export_run(run: Run, file: Path) -> int:
         raise BadInput(f"{file}: the name must end in .parquet or .csv.")
     if file.resolve().is_relative_to(run.folder.rollouts.resolve()):
         raise BadInput(f"{file}: {run.folder.rollouts} must hold only the run's partitions. Choose another folder.")
-    rows = with_terms(wide_rows(run.folder), _exported_terms(run))
+    rows = exported_rows(run)
     try:
         with replacing(file, durable=False) as sink:
             return write_table(rows, sink, "csv" if suffix == ".csv" else "parquet")
     except OSError as error:
         raise BadInput(f"cannot write {file}: {error.strerror or error}.") from None
+
+
+def exported_rows(run: Run) -> pa.RecordBatchReader:
+    """A run's rows, with the terms by which it judged them."""
+    return with_terms(wide_rows(run.folder), _exported_terms(run))
 
 
 def _exported_terms(run: Run) -> str:

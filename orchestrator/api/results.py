@@ -2,6 +2,7 @@
 
 import html
 import os
+from abc import ABC, abstractmethod
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,27 +14,24 @@ from pairsweep.orchestrator.store.export import wide_rows
 from pairsweep.orchestrator.store.run import Run
 
 
-class Results:
-    """A run and its report. `report` has the fields of `pairsweep report --json`."""
+class Findings(ABC):
+    """A report, as a script or a notebook reads it."""
 
-    def __init__(self, run: Run, report: Report) -> None:
-        self.path = run.path.absolute()
-        self.report = report
-        self._shown_as = run.path
+    report: Report
+
+    @abstractmethod
+    def _with_plots(self) -> Report: ...
 
     @property
     def comparison(self) -> CandidateResult:
-        """The comparison of a run that has one candidate and at most one budget."""
+        """The comparison of a report that has one candidate and at most one budget."""
         if len(found := self.report.comparisons) != 1:
-            raise ValueError(f"this run has {len(found)} comparisons: choose from .report.comparisons")
+            raise ValueError(f"this report has {len(found)} comparisons: choose from .report.comparisons")
         return found[0]
 
     @property
     def verdict(self) -> str:
         return self.comparison.verdict
-
-    def __fspath__(self) -> str:
-        return str(self._shown_as if self._shown_as.absolute() == self.path else self.path)
 
     def __repr__(self) -> str:
         from pairsweep.orchestrator.render.terminal import render_lines
@@ -45,9 +43,24 @@ class Results:
             return None
         from pairsweep.orchestrator.render.html import render_html
 
-        page = render_html(report_run(Run.open(Path(self)), ReportOptions(plots=True)))
+        page = render_html(self._with_plots())
         # A frame keeps the page's styles out of the notebook.
         return f'<iframe sandbox srcdoc="{html.escape(page)}" style="width:100%;height:40em;border:0"></iframe>'
+
+
+class Results(Findings):
+    """A run and its report. `report` has the fields of `pairsweep report --json`."""
+
+    def __init__(self, run: Run, report: Report) -> None:
+        self.path = run.path.absolute()
+        self.report = report
+        self._shown_as = run.path
+
+    def __fspath__(self) -> str:
+        return str(self._shown_as if self._shown_as.absolute() == self.path else self.path)
+
+    def _with_plots(self) -> Report:
+        return report_run(Run.open(Path(self)), ReportOptions(plots=True))
 
 
 def report(run: str | os.PathLike[str]) -> Results:

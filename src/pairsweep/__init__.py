@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pairsweep.orchestrator.api.analysis import Analysis as Analysis
+    from pairsweep.orchestrator.api.analysis import analyze as analyze
     from pairsweep.orchestrator.api.results import Results as Results
     from pairsweep.orchestrator.api.results import load as load
     from pairsweep.orchestrator.api.results import report as report
@@ -27,6 +29,8 @@ _HOMES = {
     "resume": "orchestrator.api.running",
     "report": "orchestrator.api.results",
     "load": "orchestrator.api.results",
+    "analyze": "orchestrator.api.analysis",
+    "Analysis": "orchestrator.api.analysis",
     "Results": "orchestrator.api.results",
     "BadInput": "orchestrator.errors",
     "Stopped": "orchestrator.errors",

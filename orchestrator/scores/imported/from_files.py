@@ -10,7 +10,9 @@ import numpy as np
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.scores.facts import Note
-from pairsweep.orchestrator.scores.imported.files import find_files, read_sheet
+from pairsweep.orchestrator.scores.imported.files import File
+from pairsweep.orchestrator.scores.imported.formats import read_sheet
+from pairsweep.orchestrator.scores.imported.groups import with_environments, with_groups
 from pairsweep.orchestrator.scores.imported.long_form import Exported, LongForm, join
 from pairsweep.orchestrator.scores.imported.readers.contests import HIGHER_IS_BETTER
 from pairsweep.orchestrator.scores.imported.reference import read_references
@@ -27,8 +29,7 @@ from pairsweep.workers.spec.text import suggestion
 
 
 def read_files(
-    words: Sequence[str],
-    baseline: str | None = None,
+    files: Sequence[File],
     rules: Mapping[str, Any] | None = None,
     hints: Hints | None = None,
     reference: Path | None = None,
@@ -37,19 +38,23 @@ def read_files(
     hints = hints or Hints()
     given = {name: value for name, value in (rules or {}).items() if value is not None}
     _rules(Rules(), given)
-    files = find_files(words)
     if hints.paired and len(files) > 1:
         raise BadInput("--paired pairs the cells of a row, in one file. To pair several files, give them seed columns.")
     form = join([long_form(read_sheet(file, hints), file, hints) for file in files])
+    form = with_groups(with_environments(form), hints.groups)
+    if hints.last and not any(note.kind == "last" for note in form.notes):
+        raise BadInput(
+            "--last is for the episodes of a monitor.csv. Other training curves are judged at their last step."
+        )
     run = _exported(form, given)
-    baseline = _baseline(form, baseline, run)
+    baseline = _baseline(form, hints.baseline, run)
     series = split_series(form, baseline)
     scores = Scores(
         series,
         baseline,
         _rules(run.rules if run else Rules(), given),
         title=listing([str(file.path) for file in files]),
-        metric=hints.columns.get("score") or (run.metric if run else "score"),
+        metric=hints.columns.get("score") or form.metric or (run.metric if run else "score"),
         references=_references(reference, series, run, hints),
         budgets=_budgets(series),
         notes=[*_notes(form, given), *_duplicate_notes(series), *_pairing_notes(series, baseline)],
@@ -101,7 +106,7 @@ def _exported(form: LongForm, given: Mapping[str, Any]) -> Exported | None:
     if form.exports and not runs and "objective" not in given:
         problem = 'this export lacks the "pairsweep" cell that holds its run\'s rules'
         raise BadInput(f"{problem}. Add --objective max or min, and the sweep's --baseline and other rules.")
-    for name in ("objective", "scale", "margin", "failure_score", "alpha"):
+    for name in ("objective", "scale", "margin", "failure_score", "alpha", "aggregate"):
         if name not in given and len({getattr(run.rules, name) for run in runs}) > 1:
             raise BadInput(f"the exported runs differ in their {name}. Choose with --{name.replace('_', '-')}.")
     return runs[0] if runs else None

@@ -33,7 +33,8 @@ class LongForm:
     # NaN is a failure.
     scores: Floats
     # By role: "policy" and "status", and any of "task", "run", "checkpoint", "budget", "seed_set" and "lane".
-    # "seeded" marks the rows that have a seed, and "seed" holds seeds that are names.
+    # "environment" is what a monitor watched, "seeded" marks the rows that have a seed, and "seed" holds seeds
+    # that are names.
     labels: dict[str, Labels]
     # Any of "seed", "position", "remainder", "elapsed_ms", and the counters of a series.
     numbers: dict[str, NDArray[Any]]
@@ -42,6 +43,8 @@ class LongForm:
     notes: Sequence[Note] = ()
     # For each export: what it records, or None if that was cut out.
     exports: Sequence[Exported | None] = ()
+    # What a training log calls its score.
+    metric: str | None = None
 
 
 def join(parts: Sequence[LongForm]) -> LongForm:
@@ -65,6 +68,7 @@ def join(parts: Sequence[LongForm]) -> LongForm:
         unused=list({header: None for part in parts for header in part.unused}),
         notes=list({note: None for part in parts for note in part.notes}),
         exports=[export for part in parts for export in part.exports],
+        metric=parts[0].metric,
     )
 
 
@@ -88,6 +92,10 @@ def _check_agreement(parts: Sequence[LongForm]) -> None:
     signs = {part.percent: part for part in parts}
     if len(signs) > 1:
         raise BadInput(f"{signs[True].at(0)} has a % sign, but {signs[False].at(0)} has none. Use one unit.")
+    metrics = {part.metric: part for part in parts if part.metric}
+    if len(metrics) > 1:
+        both = " but ".join(f'{part.at(0)} has "{metric}"' for metric, part in list(metrics.items())[:2])
+        raise BadInput(f"{both}. Choose one metric for all with --column score=NAME.")
     kinds = {"seed" in part.labels: part for part in parts if "seeded" in part.labels}
     if len(kinds) > 1:
         raise BadInput(f"{kinds[True].at(0)} names its seed, but {kinds[False].at(0)} numbers it. Use one way.")

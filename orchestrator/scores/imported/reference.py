@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.scores.imported.cells import matching, read_numbers
-from pairsweep.orchestrator.scores.imported.files import File, read_sheet
+from pairsweep.orchestrator.scores.imported.files import File
+from pairsweep.orchestrator.scores.imported.formats import read_sheet
 from pairsweep.orchestrator.scores.imported.roles import Decimal, Hints, find_roles
 from pairsweep.orchestrator.scores.imported.sheet import labels, quoted
 from pairsweep.orchestrator.text import listing

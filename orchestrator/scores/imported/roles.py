@@ -1,7 +1,8 @@
 """Which column is what."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from pairsweep.orchestrator.errors import BadInput
@@ -19,6 +20,15 @@ HEADERS = {
     "budget": ("budget",),
     "status": ("status",),
 }
+_STEP = re.compile(
+    r"(time/|trainer/)?(total|global|train|training|env|environment|num)?(timestep|step|epoch|iteration|update|frame)"
+    r"|(time/)?(total|global|train|training|env|num)(timesteps|steps|frames)"
+)
+_MEASURE = re.compile(
+    r"(total|mean|avg|episode|episodic|ep|eval|test|train|val|wall|cpu|run)?"
+    r"(reward|return|length|len|step|timestep|time|duration|elapsed|second|loss|accuracy|success|cost|memory|std)"
+    r"(s|ms|sec|rate|mean|std)?"
+)
 
 Decimal = Literal["point", "comma"]
 
@@ -33,6 +43,35 @@ class Hints:
     seed_is: Literal["evaluation", "run"] | None = None
     paired: bool = False
     decimal: Decimal | None = None
+    baseline: str | None = None
+    # The headers of a wide table that are policies.
+    policies: Sequence[str] = ()
+    # By policy, a glob pattern for the names that are its training runs.
+    groups: Mapping[str, str] = field(default_factory=dict)
+    # How many episodes at the end of each monitor count.
+    last: int | None = None
+    # The names of the columns of a runs x tasks array.
+    tasks: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for role in self.columns:
+            if role not in HEADERS:
+                raise BadInput(f"--column: there is no role {quoted(role)}. {suggestion(role, HEADERS)}")
+        if self.seed_is not in (None, "evaluation", "run"):
+            raise BadInput(f"--seed-is must be evaluation or run, not {quoted(self.seed_is)}.")
+        if self.decimal not in (None, "point", "comma"):
+            raise BadInput(f"--decimal must be point or comma, not {quoted(self.decimal)}.")
+        if self.last is not None and self.last < 1:
+            raise BadInput("--last must be 1 or more.")
+
+    def names_a_role(self, headers: Iterable[str]) -> bool:
+        return not self.headers.isdisjoint(map(header_key, headers))
+
+    def names_a_key(self, headers: Iterable[str]) -> bool:
+        """Whether some header says whose score a row is."""
+        keys = {key for role in ("policy", "seed", "run", "task") for key in HEADERS[role]}
+        keys |= {header_key(header) for role, header in self.columns.items() if role != "score"}
+        return not (keys - set(map(header_key, self.ignore))).isdisjoint(map(header_key, headers))
 
     @property
     def headers(self) -> set[str]:
@@ -40,21 +79,20 @@ class Hints:
         return {*(key for keys in HEADERS.values() for key in keys), *map(header_key, self.columns.values())} - {""}
 
 
-def parse_columns(words: Iterable[str]) -> dict[str, str]:
-    columns = {}
-    for word in words:
-        role, _, header = word.partition("=")
-        if not header.strip():
-            raise BadInput(f"--column {word}: expected ROLE=HEADER, such as --column score=return.")
-        if (role := role.strip().lower()) not in HEADERS:
-            raise BadInput(f"--column {word}: there is no role {quoted(role)}. {suggestion(role, HEADERS)}")
-        columns[role] = header.strip()
-    return columns
+def is_step(header: str) -> bool:
+    """Whether a header is a usual name for the training step. "steps" is not: that is an episode's length."""
+    return bool(_STEP.fullmatch(header_key(header)))
+
+
+def is_measure(header: str) -> bool:
+    return bool(_MEASURE.fullmatch(header_key(re.sub(r"\(.*\)", "", header))))
 
 
 def find_roles(sheet: Sheet, hints: Hints) -> dict[str, str]:
     """By role, the header of its column."""
     roles = {}
+    if sheet.scored:
+        hints = replace(hints, columns={})
     for role, wanted in hints.columns.items():
         if not (header := _only(sheet, role, [header_key(wanted)], sheet.columns, wanted)):
             raise BadInput(f"{sheet.file} has no column {quoted(wanted)}. {suggestion(wanted, sheet.columns)}")

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.scores.facts import Note
 from pairsweep.orchestrator.scores.model import Labels
-from pairsweep.workers.rows.columns import to_numpy
+from pairsweep.workers.rows.columns import numbers, texts, to_numpy
 
 MOST_BYTES = 1_000_000_000
 MOST_SCORES = 20_000_000
@@ -34,6 +34,12 @@ class Sheet:
     # Semicolons come from places where 1.234 may be a thousand and more.
     semicolons: bool = False
     notes: list[Note] = field(default_factory=list)
+    # The cells are as a program stored them, and not text that was made safe for a spreadsheet.
+    typed: bool = False
+    # The reader has chosen the score among a log's metrics already, and `metric` is what the log calls it.
+    scored: bool = False
+    metric: str | None = None
+    first_line: str = ""
 
     def __post_init__(self) -> None:
         if not self.rows:
@@ -99,6 +105,17 @@ def labels(column: pa.Array, clean: Callable[[str], str] = tidy) -> Labels:
     names = {"": 0}
     own = [names.setdefault(clean(text), len(names)) for text in found.dictionary.cast(pa.string()).to_pylist()]
     return Labels(np.array([*own, 0], np.int32)[to_numpy(found.indices, -1)], list(names))
+
+
+def repeated(text: str, count: int) -> pa.Array:
+    return texts([text]).take(numbers(np.zeros(count, np.int8)))
+
+
+def arrow_reader(data: bytes) -> pa.BufferReader:
+    """A reader of a copy that Arrow owns. A thread of Arrow's that lets go of Python's bytes during exit aborts."""
+    owned = pa.allocate_buffer(len(data))
+    memoryview(owned).cast("B")[:] = data
+    return pa.BufferReader(owned)
 
 
 def one_label(name: str, count: int) -> Labels:

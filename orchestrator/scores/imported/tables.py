@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.scores.facts import Note
 from pairsweep.orchestrator.scores.imported.cells import empty, read_numbers
+from pairsweep.orchestrator.scores.imported.doubts import check_one_policy, policy_columns, step_column
 from pairsweep.orchestrator.scores.imported.files import File
 from pairsweep.orchestrator.scores.imported.keys import check_names, first_row, read_seeds, read_statuses
 from pairsweep.orchestrator.scores.imported.long_form import Exported, LongForm
@@ -24,8 +25,7 @@ from pairsweep.workers.spec.text import counted
 
 _EXPORT = {"policy", "seed", "seed_set", "status", "score", "lane", "position"}
 _MEASURES = ("elapsed_ms", "reward", "is_success", "simulations", "transitions", "steps", "position")
-# In a wide table these would pass for policies.
-_ROW_NAMES = {"id", "index", "#", "no", "row", "case", "instance", "episode", "trial", "step", "timestep", "timesteps"}
+_WANDB_RUNS = {"Name", "State"}
 _MEND = "Write a number, or leave the cell empty for a failure."
 
 
@@ -34,18 +34,36 @@ def long_form(sheet: Sheet, file: File, hints: Hints) -> LongForm:
     kept = {header: cells for header, cells in sheet.columns.items() if header_key(header) not in ignored}
     exported = kept.keys() >= _EXPORT
     sheet = replace(sheet, columns=kept, settled=sheet.settled or exported)
+    if kept.keys() >= _WANDB_RUNS and kept.keys() & {"Runtime", "Created"}:
+        sheet, hints = _as_runs_table(sheet, hints)
     roles = find_roles(sheet, hints)
     others = [name for name in sheet.columns if name not in roles.values() and header_key(name) != "unnamed:0"]
-    wide = _is_wide(sheet, roles, others, file, hints)
-    if wide:
-        return _wide(sheet, roles, others, hints)
+    if _is_wide(sheet, roles, others, hints):
+        policies = policy_columns(sheet, others, hints, file.alone and not file.name)
+        if file.name:
+            raise _names_its_own(file)
+        return _wide(sheet, roles, policies, [header for header in others if header not in policies], hints)
     if "score" not in roles:
         roles["score"] = others.pop()
-    form = _long(sheet, roles, others, file, hints, _unescaped if exported and file.path.suffix != ".parquet" else tidy)
+    form = _long(sheet, roles, others, file, hints, _unescaped if exported and not sheet.typed else tidy)
     return _as_export(form, sheet, roles) if exported else form
 
 
-def _is_wide(sheet: Sheet, roles: dict[str, str], others: list[str], file: File, hints: Hints) -> bool:
+def _as_runs_table(sheet: Sheet, hints: Hints) -> tuple[Sheet, Hints]:
+    """In the table of runs that Weights & Biases exports, a row is a training run, and "seed" is what trained it."""
+    roles = {"run": "ID" if "ID" in sheet.columns else "Name", "status": "State"}
+    if "run" in hints.columns or hints.columns.get("policy") == "Name":
+        del roles["run"]
+    told = set(map(header_key, hints.columns.values()))
+    kept = {header: cells for header, cells in sheet.columns.items() if header_key(header) not in {"seed"} - told}
+    return replace(sheet, columns=kept), replace(hints, columns=roles | dict(hints.columns))
+
+
+def _names_its_own(file: File) -> BadInput:
+    return BadInput(f"{file.name}={file.path}: this file names its own policies. Give it without a name.")
+
+
+def _is_wide(sheet: Sheet, roles: dict[str, str], others: list[str], hints: Hints) -> bool:
     """Whether each of the `others` is a policy's column. Refuses a sheet that fits neither shape."""
     if "score" not in roles and ("policy" in roles or "status" in roles or not others):
         raise BadInput(
@@ -53,8 +71,8 @@ def _is_wide(sheet: Sheet, roles: dict[str, str], others: list[str], file: File,
             f"Its columns are: {listing(list(sheet.columns), 12)}."
         )
     wide = "score" not in roles and len(others) > 1
-    if file.name and (wide or "policy" in roles):
-        raise BadInput(f"{file.name}={sheet.file}: this file names its own policies. Give it without a name.")
+    if hints.policies and not wide:
+        raise BadInput(f"--policy is for a table with a column for each policy, which {sheet.file} is not.")
     if hints.paired and not wide and "seed" not in roles:
         raise BadInput(f"--paired is for a table with a column for each policy. Give {sheet.file} a seed column.")
     return wide
@@ -81,10 +99,9 @@ def _long(
     sheet: Sheet, roles: dict[str, str], others: list[str], file: File, hints: Hints, clean: Callable[[str], str]
 ) -> LongForm:
     found, values = _keys(sheet, roles, clean)
-    if "policy" not in found:
-        if not (file.name or sheet.settled):
-            _check_one_policy(sheet, others)
-        found["policy"] = one_label(file.name or file.label, sheet.rows)
+    found |= _owners(sheet, found, others, file)
+    if not sheet.settled and not found.keys() & {"seeded", "checkpoint"}:
+        found, others = _with_steps(sheet, found, others)
     decimal = "point" if sheet.settled and not sheet.semicolons else hints.decimal
     read = read_numbers(sheet.columns[roles["score"]], sheet.at, _MEND, decimal, sheet.semicolons)
     found["status"] = read_statuses(sheet.columns.get(roles.get("status", "")), read.values, sheet.at)
@@ -96,18 +113,33 @@ def _long(
             values[name] = read_numbers(sheet.columns[name], sheet.at, _MEND, decimal).values
     notes = sheet.notes + ([] if "status" in roles else _unscored(read.values, sheet.at))
     scores = read.values if ok.all() else np.where(ok, read.values, np.nan)
-    return LongForm(sheet.at, scores, found, values, read.percent, [] if sheet.settled else others, notes)
+    return LongForm(
+        sheet.at, scores, found, values, read.percent, [] if sheet.settled else others, notes, metric=sheet.metric
+    )
 
 
-def _check_one_policy(sheet: Sheet, others: list[str]) -> None:
-    """Without a policy column a file is one policy, unless another column may be naming several."""
-    for header in others:
-        names = labels(sheet.columns[header]).names[1:] if pa.types.is_string(sheet.columns[header].type) else []
-        if 1 < len(names) <= sheet.rows / 2 and any(re.search(r"[^\W\deE]", name) for name in names):
-            raise BadInput(
-                f'{sheet.file} has no column "policy". If {quoted(header)} names the policies, add '
-                f"--column policy=HEADER. If the file is one policy, give it as NAME={sheet.file}."
-            )
+def _owners(sheet: Sheet, found: dict[str, Labels], others: list[str], file: File) -> dict[str, Labels]:
+    """The labels that come from the file and not from its rows. Files under one name are its training runs."""
+    owners = {}
+    if file.name and "policy" in found and len(found["policy"].names) > 2:
+        raise _names_its_own(file)
+    if not (file.name or sheet.settled or "policy" in found):
+        check_one_policy(sheet, others)
+    if file.name or "policy" not in found:
+        owners["policy"] = one_label(file.name or file.label, sheet.rows)
+    if file.shares_name and "run" not in found:
+        owners["run"] = one_label(file.label, sheet.rows)
+    if sheet.scored and "environment" in sheet.columns:
+        owners["environment"] = labels(sheet.columns["environment"])
+    return owners
+
+
+def _with_steps(sheet: Sheet, found: dict[str, Labels], others: list[str]) -> tuple[dict[str, Labels], list[str]]:
+    """The labels with any column of training steps, and the columns that are still not used."""
+    step = step_column(sheet, found, others)
+    if not step:
+        return found, others
+    return found | {"checkpoint": labels(sheet.columns[step])}, [header for header in others if header != step]
 
 
 def _unscored(scores: NDArray[Any], at: Callable[[int], str]) -> list[Note]:
@@ -117,16 +149,17 @@ def _unscored(scores: NDArray[Any], at: Callable[[int], str]) -> list[Note]:
     return [Note("missing_scores", f"{text}, the first at {at(int(missing.argmax()))}.")]
 
 
-def _wide(sheet: Sheet, roles: dict[str, str], policies: list[str], hints: Hints) -> LongForm:
+def _wide(sheet: Sheet, roles: dict[str, str], policies: list[str], unused: list[str], hints: Hints) -> LongForm:
     rows = sheet.rows
     notes = list(sheet.notes)
     check_size(sheet.file, rows * len(policies))
-    _check_policy_columns(sheet, policies)
     found, values = _keys(sheet, roles, tidy)
+    if not found.keys() & {"seeded", "checkpoint"}:
+        found, unused = _with_steps(sheet, found, unused)
     if "seeded" not in found and hints.paired:
         found["seeded"] = one_label("yes", rows)
         values["seed"] = np.arange(1, rows + 1)
-    elif "seeded" not in found and "run" not in found:
+    elif not found.keys() & {"seeded", "run", "checkpoint"}:
         text = f"{sheet.file} has no seed column, so its scores are not paired. If each row is one case that every "
         notes.append(Note("unpaired", text + "policy met, add --paired."))
     columns = [sheet.columns[header] for header in policies]
@@ -152,18 +185,7 @@ def _wide(sheet: Sheet, roles: dict[str, str], policies: list[str], hints: Hints
     values = {name: own[row] for name, own in values.items()}
     if read.remainders is not None:
         values["remainder"] = read.remainders
-    return LongForm(at, read.values, found, values, read.percent, notes=notes + _unscored(read.values, at))
-
-
-def _check_policy_columns(sheet: Sheet, policies: list[str]) -> None:
-    for header in policies:
-        if empty(sheet.columns[header]).all():
-            raise BadInput(f"{sheet.file}: the column {quoted(header)} is empty. Fill it in, or add --ignore HEADER.")
-        if header_key(header) in _ROW_NAMES:
-            raise BadInput(
-                f"{sheet.file}: {quoted(header)} does not look like a policy. Say what it is, as in "
-                "--column seed=HEADER (or run, task, checkpoint), or add --ignore HEADER."
-            )
+    return LongForm(at, read.values, found, values, read.percent, unused, notes + _unscored(read.values, at))
 
 
 def _unescaped(text: str) -> str:

@@ -4,9 +4,10 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +15,10 @@ import pyarrow.csv as arrow_csv
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.scores.imported.cells import empty
+from pairsweep.orchestrator.scores.imported.roles import Decimal
 from pairsweep.orchestrator.scores.imported.sheet import (
     Sheet,
+    arrow_reader,
     check_headers,
     check_size,
     header_key,
@@ -28,22 +31,22 @@ from pairsweep.workers.rows.columns import numbers
 # The comma is last, since it also occurs inside numbers.
 _SEPARATORS = "\t;|,"
 _LOOK_AHEAD = 60
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)? ?%?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−]?([\d.,]*\d\.?(e[-+]?\d+)? ?%?|nan|inf)", re.IGNORECASE)
 
 Record = tuple[int, list[str]]
 
 
-def read_delimited(file: Path, known: Collection[str]) -> Sheet:
+def read_delimited(file: Path, known: Collection[str], decimal: Decimal | None) -> Sheet:
     """`known` has the keys of headers that tell the header from a title above it."""
     data = read_bytes(file)
     try:
-        return _read(file, data, known)
+        return _read(file, data, known, decimal)
     except csv.Error as error:
         raise BadInput(f"{file} cannot be read as CSV: {error}. Look for a quote that is never closed.") from None
 
 
-def _read(file: Path, data: bytes, known: Collection[str]) -> Sheet:
-    separator = _separator(data, known)
+def _read(file: Path, data: bytes, known: Collection[str], decimal: Decimal | None) -> Sheet:
+    separator = "\t" if decimal and _is_one_number_a_line(data) else _separator(data, known)
     first = list(islice(_records(data, separator), _LOOK_AHEAD))
     if not first:
         raise BadInput(f"{file} is empty.")
@@ -51,7 +54,14 @@ def _read(file: Path, data: bytes, known: Collection[str]) -> Sheet:
     line = first[index][0]
     headers = [tidy(cell) for cell in first[index][1]]
     if all(_NUMBER.fullmatch(header) for header in headers if header):
-        raise BadInput(f"{file}, line {line}: expected a header, found numbers. Add a line such as policy,seed,score.")
+        if len(headers) > 1:
+            raise BadInput(
+                f"{file}, line {line}: expected a header, found numbers. Add a line such as policy,seed,score. "
+                "If each line is one number, add --decimal comma or --decimal point."
+            )
+        headers = ["score"]
+        index -= 1
+        line -= 1
     check_size(file, 0, len(headers))
     check_headers(file, [header for header in headers if header])
 
@@ -60,28 +70,51 @@ def _read(file: Path, data: bytes, known: Collection[str]) -> Sheet:
 
     table = _table(file, data, separator, line, headers, below())
     columns = _without_blank_rows([column.combine_chunks() for column in table.columns])
+    return Sheet(
+        file,
+        _under_headers(headers, columns),
+        lambda row: f"line {next(islice(below(), row, None))[0]}",
+        semicolons=separator == ";",
+        first_line=data[:1000].decode("utf-8-sig", "replace").partition("\n")[0],
+    )
+
+
+def _is_one_number_a_line(data: bytes) -> bool:
+    lines = islice(_records(data, "\t"), _LOOK_AHEAD)
+    return all(len(cells) == 1 and _NUMBER.fullmatch(cells[0].strip()) for _, cells in lines)
+
+
+def _under_headers(headers: list[str], columns: list[pa.Array]) -> dict[str, pa.Array]:
     named = {}
     for position, (header, column) in enumerate(zip(headers, columns, strict=True)):
         # A first column without a header is a data frame's index.
         if header or (position and not empty(column).all()):
             named[header or f"column {position + 1}"] = column
-    return Sheet(file, named, lambda row: f"line {next(islice(below(), row, None))[0]}", semicolons=separator == ";")
+    return named
+
+
+def _parse(data: bytes, separator: str, line: int, width: int) -> pa.Table:
+    names = [str(position) for position in range(width)]
+
+    def read(handler: Callable[[Any], str] | None) -> pa.Table:
+        return arrow_csv.read_csv(
+            arrow_reader(data),
+            arrow_csv.ReadOptions(use_threads=not handler, skip_rows=line, column_names=names, block_size=1 << 22),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in data, invalid_row_handler=handler),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+
+    try:
+        return read(None)
+    except pa.ArrowInvalid:
+        # Blank rows of another width need a Python function, which Arrow's threads must not hold during exit.
+        return read(lambda row: "error" if row.text.replace(separator, "").strip() else "skip")
 
 
 def _table(file: Path, data: bytes, separator: str, line: int, headers: list[str], below: Iterator[Record]) -> pa.Table:
     """Read the rows below the header, which is on `line`, as text. `below` is only used to find a faulty one."""
-    names = [str(position) for position in range(len(headers))]
     try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(data),
-            arrow_csv.ReadOptions(skip_rows=line, column_names=names, block_size=1 << 22),
-            arrow_csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=b'"' in data,
-                invalid_row_handler=lambda row: "error" if row.text.replace(separator, "").strip() else "skip",
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
+        table = _parse(data, separator, line, len(headers))
     except pa.ArrowInvalid as error:
         has_rows = False
         for at, cells in below:

@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -13,10 +13,12 @@ import pyarrow as pa
 import pyarrow.json as arrow_json
 
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.scores.imported.roles import is_measure, is_step
 from pairsweep.orchestrator.scores.imported.sheet import (
     EXACT_BELOW,
     Place,
     Sheet,
+    arrow_reader,
     check_size,
     header_key,
     plain,
@@ -26,7 +28,10 @@ from pairsweep.orchestrator.scores.imported.sheet import (
 from pairsweep.workers.rows.columns import numbers, texts, to_numpy
 
 MOST_JSON_BYTES = 300_000_000
-_SHAPES = "Expected {task: [scores]}, {policy: {task: [scores]}}, or a list of objects with a policy and a score."
+_SHAPES = (
+    "These shapes are read: {task: [scores]}, {policy: {task: [scores]}}, {column: [cells]}, a list of scores, "
+    "a list of objects with a policy and a score, and pahcer's results."
+)
 
 
 def column_of(values: Sequence[Any]) -> pa.Array:
@@ -80,7 +85,7 @@ def read_lines(file: Path) -> Sheet:
     """Arrow is several times faster, but knows no NaN, and may round a large integer or take a name for a date."""
     data = read_bytes(file, MOST_JSON_BYTES)
     with suppress(pa.ArrowException):
-        table = arrow_json.read_json(pa.BufferReader(data), arrow_json.ReadOptions(block_size=1 << 22))
+        table = arrow_json.read_json(arrow_reader(data), arrow_json.ReadOptions(block_size=1 << 22))
         table.validate(full=True)
         check_size(file, len(table), table.num_columns)
         columns = {name: table[name].combine_chunks() for name in table.column_names}
@@ -109,13 +114,15 @@ def records_sheet(file: Path, records: list[Any], place: Place) -> Sheet:
     return Sheet(file, {key: column_of([record.get(key) for record in records]) for key in keys}, place)
 
 
-def document_sheet(file: Path, document: Any, run_prefix: str) -> Sheet:
-    """A list of rows, an object of columns, or each task's scores with one for each training run."""
+def document_sheet(file: Path, document: Any, run_prefix: str, known: Collection[str]) -> Sheet:
+    """A list of rows or scores, an object with some `known` column, or each task's scores by training run."""
     if isinstance(document, list):
+        if set(map(type, document)) <= {int, float, bool, type(None)}:
+            document = [{"score": score} for score in document]
         return records_sheet(file, document, lambda row: f"item {row + 1}")
     if not isinstance(document, dict):
         raise BadInput(f"{file}: {_SHAPES}")
-    if "score" in map(header_key, document):
+    if any(header_key(key) in known and not isinstance(own, dict) for key, own in document.items()):
         lengths = {len(own) if isinstance(own, list) else None for own in document.values()}
         if len(lengths) > 1 or None in lengths:
             raise BadInput(f"{file}: as columns of a table, its values must be lists of one length. {_SHAPES}")
@@ -141,4 +148,11 @@ def _task_rows(file: Path, policies: dict[str, dict[str, Any]]) -> Iterator[tupl
         for task, scores in tasks.items():
             if not isinstance(scores, list) or not scores:
                 raise BadInput(f"{file}: {quoted(task)} has no list of scores. {_SHAPES}")
+            if any(isinstance(score, dict | list) for score in scores):
+                raise BadInput(f"{file}: {quoted(task)} is a list, but not of scores. {_SHAPES}")
+            if is_step(task) or is_measure(task):
+                raise BadInput(
+                    f"{file}: {quoted(task)} looks like a metric, not a task. For an object of columns, add "
+                    f"--column score=KEY; otherwise rename it. {_SHAPES}"
+                )
             yield from ((policy, task, run, score) for run, score in enumerate(scores, 1))
