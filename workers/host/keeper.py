@@ -1,6 +1,6 @@
 """The process that a slot starts for each host. It runs no user code, so it can always clean up.
 
-    slot -> keeper -> host (imports user code) -> runner (a fork, replaced after each kill)
+    slot -> keeper -> host (imports user code) -> runners (a fork for each lane)
 
 The slot holds the other end of the lifeline. However the slot ends, the lifeline closes.
 """
@@ -16,7 +16,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from pairsweep.workers.host.messages import Died
-from pairsweep.workers.system.processes import adopt_orphans, die_with_parent, kill_descendants, kill_group
+from pairsweep.workers.system.processes import adopt_orphans, die_with_parent, kill_descendants, kill_group, peak_memory
 
 
 def main() -> None:
@@ -50,7 +50,7 @@ def main() -> None:
             pid, status, usage = os.wait4(-1, os.WNOHANG)
             if pid == host:
                 with suppress(OSError):
-                    slot.send(Died(status, usage.ru_utime + usage.ru_stime, with_host=True))
+                    slot.send(Died(status, usage.ru_utime + usage.ru_stime, peak_memory(usage), with_host=True))
                 code = 0
                 break
             if pid:

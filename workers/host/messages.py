@@ -2,6 +2,8 @@
 
 import os
 import signal
+import socket
+from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
@@ -26,7 +28,7 @@ class Trace(NamedTuple):
 
 
 class Start(NamedTuple):
-    """The first message. The host loads these lanes, and answers `Ready`, or `Survey` if it is `surveying`."""
+    """The first message. The host imports for these lanes, and answers `Imported`, or `Survey` if it is `surveying`."""
 
     job: "Job"
     lanes: list[int]
@@ -34,8 +36,14 @@ class Start(NamedTuple):
     trace: Trace | None
 
 
+class Hire(NamedTuple):
+    """Make a runner for these lanes. A socket comes with it, on which the runner says `Ready`, and all else."""
+
+    lanes: list[int]
+
+
 class Play(NamedTuple):
-    """Play this host's rows from `start` to `stop`, or until the clock passes `pause_at`. `Played` follows."""
+    """Play this runner's rows from `start` to `stop`, or until the clock passes `pause_at`. `Played` follows."""
 
     start: int
     stop: int
@@ -69,6 +77,12 @@ class Survey(NamedTuple):
     search_path: set[str]
 
 
+class Imported(NamedTuple):
+    """The host awaits `Hire`. Unless it `forks`, it will become that one runner itself."""
+
+    forks: bool
+
+
 class Ready(NamedTuple):
     """A new runner is waiting."""
 
@@ -77,8 +91,14 @@ class Ready(NamedTuple):
 
 class Played(NamedTuple):
     next_row: int
-    # The runner holds so much memory that it should be replaced.
+    # The runner has gathered so much memory, or so many threads and processes, that it should be replaced.
     bloated: bool
+    # The most bytes that it has held.
+    peak: int
+    # The core that it ended on, where that is known.
+    core: int | None
+    # Itself and its descendants, if any thread or process is still running beside it.
+    busy: list[int]
 
 
 class Finding(NamedTuple):
@@ -104,10 +124,11 @@ class Fault(NamedTuple):
 
 
 class Died(NamedTuple):
-    """The runner has ended. `status` is as `os.wait` gives it, and `cpu` is in seconds."""
+    """The runner has ended. `status` is as `os.wait` gives it, `cpu` is in seconds and `peak` in bytes."""
 
     status: int
     cpu: float
+    peak: int
     # The host has gone too, so nothing will fork another runner.
     with_host: bool
 
@@ -117,5 +138,25 @@ class Died(NamedTuple):
         return os.waitstatus_to_exitcode(self.status)
 
 
-Request = Start | Play | Probe | Flush
-Reply = Survey | Ready | Played | Probed | Flushed | Fault | Died
+Request = Start | Hire | Play | Probe | Flush
+Reply = Survey | Imported | Ready | Played | Probed | Flushed | Fault | Died
+
+
+def send_hire(host: Connection, hire: Hire) -> Connection:
+    """Ask for a runner, and return the line to it."""
+    ours, theirs = socket.socketpair()
+    with theirs, socket.socket(fileno=os.dup(host.fileno())) as carrier:
+        carrier.setblocking(True)
+        ours.setblocking(True)
+        theirs.setblocking(True)
+        socket.send_fds(carrier, [b"."], [theirs.fileno()])
+    host.send(hire)
+    return Connection(ours.detach())
+
+
+def receive_hire(slot: Connection) -> tuple[Hire, Connection]:
+    with socket.socket(fileno=os.dup(slot.fileno())) as carrier:
+        carrier.setblocking(True)  # whatever default timeout the user's code has set
+        _, (descriptor,), _, _ = socket.recv_fds(carrier, 1, 1)
+    os.set_inheritable(descriptor, False)
+    return slot.recv(), Connection(descriptor)

@@ -1,16 +1,13 @@
-"""Loading a host's policies, and keeping few checkpoints resident."""
+"""Loading a host's policies."""
 
-import gc
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
 from pairsweep.workers.code.loader import Sources
 from pairsweep.workers.host.leftovers import Leftovers
@@ -18,11 +15,6 @@ from pairsweep.workers.players.base import Player, Workplace
 from pairsweep.workers.rows.board import Board
 from pairsweep.workers.spec.faults import ProblemFault, SetupFault, user_traceback
 from pairsweep.workers.spec.job import Job, Lane, Policy
-
-
-@cache
-def _memory_share() -> float:
-    return psutil.virtual_memory().total / (psutil.cpu_count() or 1) / 2
 
 
 @contextmanager
@@ -51,11 +43,24 @@ class Roster:
         self.ready: dict[int, Player] = {}
         self.sources = Sources(job, job.lanes[lanes[0]].policy)
         self._workplace = Workplace(job, board, self.sources, scratch)
-        # For each policy with checkpoints, the one that is resident.
-        self._resident: dict[str, tuple[str, Any]] = {}
+
+    def load_shared(self) -> None:
+        """Do in the host what every runner would repeat, and nothing that one lane's params could steer."""
+        lanes = [self.job.lanes[index] for index in self.lanes]
+        if not lanes[0].policy.traits.imports_python:
+            self.preload()
+            return
+        for policy in {(lane.policy.kind, lane.policy.target): lane.policy for lane in lanes}.values():
+            with _loading(policy):
+                self.sources.policy_object(policy.target)
+                import_module(policy.traits.player)
+        if problems := {lane.problem.name: lane.problem for lane in lanes if lane.policy.traits.plays_in_world}:
+            from pairsweep.workers.players.agent import share_worlds
+
+            share_worlds(list(problems.values()), self.sources)
 
     def preload(self) -> None:
-        """Do all that every runner would repeat. Checkpoints wait until they are needed."""
+        """Load every lane into this process, but of checkpoints only the code."""
         for index in self.lanes:
             policy = self.job.lanes[index].policy
             if policy.checkpoint is None:
@@ -77,23 +82,8 @@ class Roster:
         if policy.traits.imports_python:
             target = self.sources.policy_object(policy.target)
         if policy.checkpoint is not None:
-            target = self._checkpoint(policy, policy.checkpoint, target)
+            path = self.job.home / policy.checkpoint
+            self.sources.unchanged.verify(path)
+            target = target(str(path), **params)
             params = {}
         return import_module(policy.traits.player).load(lane, self._workplace, target, params)
-
-    def _checkpoint(self, policy: Policy, checkpoint: str, loader: Any) -> Any:
-        if self._resident.get(policy.name, ("",))[0] != checkpoint:
-            self._evict(policy.name)
-            bound = min(_memory_share(), (self.job.memory_limit or float("inf")) / 2)
-            while self._resident and psutil.Process().memory_info().rss > bound:
-                self._evict(next(iter(self._resident)))
-            path = self.job.home / checkpoint
-            self.sources.unchanged.verify(path)
-            self._resident[policy.name] = checkpoint, loader(str(path), **policy.params)
-        return self._resident[policy.name][1]
-
-    def _evict(self, name: str) -> None:
-        if self._resident.pop(name, None):
-            for index in [index for index in self.ready if self.job.lanes[index].policy.name == name]:
-                del self.ready[index]
-            gc.collect()

@@ -1,4 +1,4 @@
-"""The loop that seeds, times and records rollouts. It runs inside a host, beside the user's code."""
+"""The loop that seeds, times and records rollouts. It runs in a fork of the host, beside the user's code."""
 
 import _random
 import random
@@ -14,6 +14,7 @@ import numpy as np
 
 from pairsweep.workers.code.unchanged import Unchanged
 from pairsweep.workers.host.messages import Play, Played
+from pairsweep.workers.host.presence import Presence
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.players.base import Player
 from pairsweep.workers.rows.answer import record_answer
@@ -41,7 +42,7 @@ from pairsweep.workers.spec.faults import (
     oversized,
     user_traceback,
 )
-from pairsweep.workers.system.processes import children_cpu_time, cpu_time, has_children, peak_memory
+from pairsweep.workers.system.processes import children_cpu_time, cpu_time, peak_memory
 
 if TYPE_CHECKING:
     from pairsweep.workers.host.trace import Tracer
@@ -52,12 +53,12 @@ def _peak() -> int:
 
 
 class Runner:
-    def __init__(self, board: Board, roster: Roster, tracer: "Tracer | None" = None) -> None:
+    def __init__(self, board: Board, roster: Roster, lanes: list[int], tracer: "Tracer | None" = None) -> None:
         self._tracer = tracer
         self._board = board
         self._roster = roster
         # A command's memory is not this process's.
-        commands = roster.job.lanes[roster.lanes[0]].policy.traits.runs_in_child
+        commands = roster.job.lanes[lanes[0]].policy.traits.runs_in_child
         self._memory_limit = None if commands else roster.job.memory_limit
         self._loaded_peak = _peak()
         roster.leftovers.settle()
@@ -65,22 +66,28 @@ class Runner:
         self._reaped = children_cpu_time()
         self._commands = commands
         self._mine = np.zeros(len(roster.job.lanes), dtype=bool)
-        self._mine[roster.lanes] = True
+        self._mine[lanes] = True
+        self._presence = Presence()
         if tracer:
             for player in roster.ready.values():
                 tracer.follow(player)
 
     def run(self, request: Play) -> Played:
         self._board.header[PAUSE_AT] = request.pause_at
+        self._presence.begin_turn()
         try:
-            played = self._play(request.start, request.stop, request.killed)
+            next_row, bloated = self._play(request.start, request.stop, request.killed)
         except SetupFault as fault:
             if self._tracer:
                 self._tracer.explain_fault(fault)
             raise
-        if not self._commands and (has_children() or children_cpu_time() > self._reaped):
+        core = self._presence.end_turn()
+        if self._commands:
+            return Played(next_row, bloated, _peak(), core, [])
+        busy, piled_up = self._presence.left_running()
+        if len(busy) > 1 or children_cpu_time() > self._reaped:
             self._verify_sources()
-        return played
+        return Played(next_row, bloated or piled_up, _peak(), core, busy)
 
     def _verify_sources(self) -> None:
         """Check the sources on disk, from which another interpreter would have imported them."""
@@ -90,7 +97,8 @@ class Runner:
         for path in list(self._roster.sources.frozen.loaded):
             self._sources.verify(path)
 
-    def _play(self, start: int, stop: int, killed: int | None) -> Played:  # noqa: C901 (the loop of every rollout)
+    def _play(self, start: int, stop: int, killed: int | None) -> tuple[int, bool]:  # noqa: C901 (the hot loop)
+        """Returns the row to go on from, and whether this runner is bloated."""
         board = self._board
         ready = self._roster.ready
         leftovers = self._roster.leftovers
@@ -157,19 +165,23 @@ class Runner:
                 now = monotonic()
                 header[KILL_AT] = now + player.patience
                 self._fail(player, index, error)
-            # What one rollout leaks must not be charged to the next, which may be the other policy's.
+            # What one rollout leaks must not be charged to the next.
             if memory_limit and _peak() > min(self._loaded_peak + memory_limit // 10, memory_limit):
-                return Played(index + 1, bloated=True)
+                return index + 1, True
             if now > header[PAUSE_AT]:
-                return Played(index + 1, bloated=False)
-        return Played(stop, bloated=False)
+                return index + 1, False
+        return stop, False
 
     def _load(self, lane: int) -> Player:
         self._board.header[KILL_AT] = monotonic() + LOAD_LIMIT
         self._board.header[CURRENT] = LOADING
         if lane in self._roster.ready:
             return self._roster.ready[lane]
+        # Whatever loading draws is the same in every runner.
+        random.seed(0)
+        np.random.seed(0)
         player = self._roster.load(lane)
+        self._roster.leftovers.settle()
         self._loaded_peak = _peak()
         if self._tracer:
             self._tracer.follow(player)

@@ -1,7 +1,9 @@
 """Policies that are agents: they choose actions, and pairsweep plays the episode."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from copy import deepcopy
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -14,9 +16,10 @@ from pairsweep.workers.players.agents.values import isolated
 from pairsweep.workers.players.base import Player, Workplace
 from pairsweep.workers.players.meter import Meter
 from pairsweep.workers.rows.board import TRANSITIONS
-from pairsweep.workers.spec.job import Lane
+from pairsweep.workers.spec.job import Lane, Problem
+from pairsweep.workers.spec.targets import target_file
 
-# A host loads each problem once, however many lanes play in it.
+# A process loads each problem once, however many lanes play in it.
 _REFEREES: WeakKeyDictionary[Sources, dict[str | None, Referee]] = WeakKeyDictionary()
 _STARVED = (
     'ctx.simulations() yielded nothing, since "{0}" is for the whole rollout and was spent. '
@@ -80,11 +83,28 @@ class AgentPlayer(Player):
         self.referee.world.show(self._ctx)
 
 
+def _referee(problem: Problem, sources: Sources) -> Referee:
+    referees = _REFEREES.setdefault(sources, {})
+    if problem.name not in referees:
+        referees[problem.name] = Referee(problem, sources)
+    return referees[problem.name]
+
+
+def share_worlds(problems: list[Problem], sources: Sources) -> None:
+    """Make a host's world before it forks. Of several, only import the code, since making one could alter another."""
+    if len(problems) == 1:
+        _referee(problems[0], sources)
+        return
+    for problem in problems:
+        with suppress(Exception):  # its runners will meet the same error, and name it
+            for module in problem.traits.modules:
+                import_module(module)
+            for target in filter(target_file, problem.targets):
+                sources.problem_object(target)
+
+
 def load(lane: Lane, workplace: Workplace, target: Any, params: dict[str, Any]) -> Player:
-    referees = _REFEREES.setdefault(workplace.sources, {})
-    if lane.problem.name not in referees:
-        referees[lane.problem.name] = Referee(lane.problem, workplace.sources)
-    referee = referees[lane.problem.name]
+    referee = _referee(lane.problem, workplace.sources)
     if lane.policy.built_in:
         from pairsweep.workers.players.builtin import built_in
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from pairsweep.workers.spec.layout import BatchTasks
+from pairsweep.workers.spec.layout import BatchTasks, mixed
 
 CAPACITY = 32768
 
@@ -55,14 +55,6 @@ def _anonymous_file() -> int:
     return descriptor
 
 
-def policy_seeds(seeds: np.ndarray) -> np.ndarray:
-    """Seeds for the policy's own randomness (SplitMix64), so that it never shares the world's stream."""
-    mixed = seeds.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return mixed >> np.uint64(32)
-
-
 class Board:
     def __init__(self, descriptors: tuple[int, int, int] | None = None) -> None:
         """A new board, or the one that another process made."""
@@ -80,7 +72,8 @@ class Board:
         count = len(tasks.lane)
         self.tasks[0, :count] = tasks.lane
         self.tasks[1, :count] = tasks.seed
-        self.tasks[2, :count] = policy_seeds(tasks.seed)
+        # Seeds for the policy's own randomness, so that it never shares the world's stream.
+        self.tasks[2, :count] = mixed(tasks.seed)
         self.rows[:count] = np.nan
         self.header[_NOTED] = 0
         self.header[CURRENT] = IDLE

@@ -1,7 +1,8 @@
-"""The slot's end of one host: starting it, talking to it, and ending it."""
+"""The slot's end of a host and of a runner: starting them, talking to them, and ending them."""
 
 import os
 import select
+import signal
 import socket
 import subprocess
 import threading
@@ -9,10 +10,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from pairsweep.workers.host.messages import Flush, Reply, Request, Start
+from pairsweep.workers.host.messages import Died, Flush, Hire, Played, Reply, Request, Start, send_hire
 from pairsweep.workers.rows.board import Board
 from pairsweep.workers.spec.faults import Lost
-from pairsweep.workers.system.processes import python_module
+from pairsweep.workers.system.processes import kill_group, python_module
 
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -37,10 +38,13 @@ def host_environment(base: Mapping[str, str], cpus: int) -> dict[str, str]:
     return environment | dict.fromkeys(_THREAD_VARIABLES, str(cpus)) | {"PYTHONHASHSEED": "0"}
 
 
+_KEEPER_KILLED = "its host's keeper was killed"
+
+
 class HostLink:
     def __init__(self, start: Start, board: Board, environment: Mapping[str, str]) -> None:
-        # The runner's process id, once it has said that it is ready.
-        self.runner: int | None = None
+        # Unknown until it has imported.
+        self.forks: bool | None = None
         ours, theirs = socket.socketpair()
         lifeline, held = os.pipe()
         self._held: int | None = held
@@ -62,22 +66,19 @@ class HostLink:
         )
         theirs.close()
         os.close(lifeline)
-        self._connection = Connection(ours.detach())
+        self.connection = Connection(ours.detach())
         self._poll = select.poll()
-        self._poll.register(self._connection, select.POLLIN)
-        self.send(start)
-
-    def send(self, message: Request) -> None:
+        self._poll.register(self.connection, select.POLLIN)
         try:
-            self._connection.send(message)
+            self.connection.send(start)
         except OSError:
-            raise Lost("its host's keeper was killed") from None
+            raise Lost(_KEEPER_KILLED) from None
 
     def receive(self, seconds: float) -> Reply | None:
         try:
-            return self._connection.recv() if self._poll.poll(max(seconds, 0) * 1e3) else None
+            return self.connection.recv() if self._poll.poll(max(seconds, 0) * 1e3) else None
         except (EOFError, OSError):
-            raise Lost("its host's keeper was killed") from None
+            raise Lost(_KEEPER_KILLED) from None
 
     def keeper_dies_within(self, seconds: float) -> bool:
         """Whether the keeper is being ended from outside. It leaves with 0 only after reporting a death."""
@@ -85,13 +86,6 @@ class HostLink:
             return self._keeper.wait(seconds) != 0
         except subprocess.TimeoutExpired:
             return False
-
-    def flush(self) -> None:
-        """Give an idle runner a moment to write out what its policies have buffered."""
-        if self.runner:
-            with suppress(Lost):
-                self.send(Flush())
-                self.receive(2)
 
     def cut(self) -> None:
         """Have the keeper end everything. Any thread may call this."""
@@ -103,4 +97,80 @@ class HostLink:
     def close(self) -> None:
         self.cut()
         self._keeper.wait()
+        self.connection.close()
+
+
+class RunnerLink:
+    def __init__(self, host: HostLink, lanes: list[int]) -> None:
+        self.host = host
+        self.lanes = lanes
+        # Known once it has said that it is ready.
+        self.pid = 0
+        self.peak = 0
+        self.turns = 0
+        self._stopped: list[int] = []
+        try:
+            self._connection = send_hire(host.connection, Hire(lanes))
+        except OSError:
+            raise Lost(_KEEPER_KILLED) from None
+        self._descriptor = self._connection.fileno()
+        # Only its keeper can report a host's death.
+        self._poll = select.poll()
+        self._poll.register(self._connection, select.POLLIN)
+        self._poll.register(host.connection, select.POLLIN)
+
+    def send(self, message: Request, core: int | None = None) -> None:
+        """Continue whatever was stopped, and wake the runner: on `core`, if that is given."""
+        if self._stopped:
+            self._signal(signal.SIGCONT)
+            self._stopped = []
+        # If it has died, `receive` will say so.
+        if core is not None:
+            with suppress(OSError):
+                os.sched_setaffinity(self.pid, (core,))
+        with suppress(OSError):
+            self._connection.send(message)
+
+    def receive(self, seconds: float) -> Reply | None:
+        events = self._poll.poll(max(seconds, 0) * 1e3)
+        if not events:
+            return None
+        if len(events) > 1 or events[0][0] == self._descriptor:
+            try:
+                reply: Reply = self._connection.recv()
+                return reply
+            except (EOFError, OSError):
+                self._poll.unregister(self._descriptor)
+        return self.host.receive(seconds)
+
+    def rest(self, played: Played) -> None:
+        """Stop whatever the runner left running, so that it takes no CPU during another's turn."""
+        self.turns += 1
+        self.peak = played.peak
+        if played.busy:
+            self._stopped = played.busy
+            self._signal(signal.SIGSTOP)
+
+    def flush(self) -> Died | None:
+        """Give an idle runner a moment to write out what its policy has buffered. Returns its death, if it has died."""
+        self.send(Flush())
+        reply = self.receive(2)
+        return reply if isinstance(reply, Died) else None
+
+    def kill(self) -> Died:
+        kill_group(self.pid)
+        with suppress(ProcessLookupError):
+            os.kill(self.pid, signal.SIGKILL)  # in case it left its group
+        while True:
+            reply = self.receive(1.0)
+            if isinstance(reply, Died):
+                return reply
+
+    def close(self) -> None:
         self._connection.close()
+
+    def _signal(self, number: int) -> None:
+        # The group has any child that was born since the list was made, and the list has those that left the group.
+        for pid in (-self.pid, *self._stopped):
+            with suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, number)

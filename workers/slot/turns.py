@@ -1,4 +1,4 @@
-"""The order in which a slot's hosts run a batch, and where a slow batch is cut short."""
+"""The order in which a slot's runners play a batch, and where a slow batch is cut short."""
 
 from collections.abc import Callable
 from math import inf
@@ -9,23 +9,26 @@ import numpy as np
 
 from pairsweep.workers.spec.layout import Integers
 
-# Untimed hosts alternate this often, so that little is ever begun on one side only.
-_SLICE_SECONDS = 0.05
-_SLICE_ROWS = 4096
+# Rollouts shorter than this are taken not to watch a clock, and each lane may play several in a row.
+_TOO_SHORT = 0.002
+# No lane leads by more than this, so that little is ever begun on one side only.
+_STRETCH_SECONDS = 0.05
+_STRETCH_SEEDS = 4096
 
-# Has a host run its rows from `start` to `stop`, or until a time. Returns the row to go on from.
+# Has a runner play its rows from `start` to `stop`, or until a time. Returns the row to go on from.
 Turn = Callable[[int, int, int, float], int]
 
 
 class Turns:
-    def __init__(self, hosts: Integers, block_end: Integers, timed: bool) -> None:
-        """Both arrays have an entry for each row."""
-        self._hosts = hosts
+    def __init__(self, runners: Integers, block_end: Integers, timed: bool, costs: dict[int, float]) -> None:
+        """Both arrays have an entry for each row. `costs` has the seconds of each runner's rollouts, and is updated."""
+        self._runners = runners
         self._block_end = block_end
         self._timed = timed
+        self._costs = costs
         self._lock = Lock()
         # The rows that count, which only ever shrinks, and the least that it may shrink to.
-        self.count = len(hosts)
+        self.count = len(runners)
         self._begun = int(block_end[0])
 
     def cut_short(self, row: int = 0) -> int:
@@ -35,26 +38,55 @@ class Turns:
             return self.count
 
     def play(self, turn: Turn, pause_at: float) -> None:
-        order = list(dict.fromkeys(self._hosts.tolist()))
-        changes = np.append(np.flatnonzero(np.diff(self._hosts)) + 1, len(self._hosts))
+        everyone = np.unique(self._runners).tolist()
+        changes = np.append(np.flatnonzero(np.diff(self._runners)) + 1, len(self._runners))
         start = 0
         while start < self.count:
-            if self._timed or len(order) == 1:
-                # Timed pairs must stay close in time, so each change of host is a round trip.
-                stop = int(changes[changes.searchsorted(start, "right")])
-                reached = turn(int(self._hosts[start]), start, min(stop, self.count), pause_at)
+            seeds = self._seeds_in_a_row(everyone)
+            if seeds > 1:
+                start = self._stretch(turn, start, seeds, len(everyone), pause_at)
+            else:
+                stop = min(int(changes[changes.searchsorted(start, "right")]), self.count)
+                reached = self._measure(turn, int(self._runners[start]), start, stop, pause_at, 1)
                 self._begin(start, reached)
                 start = reached
-            else:
-                until = min(pause_at, monotonic() + _SLICE_SECONDS)
-                reached = turn(order[0], start, min(start + _SLICE_ROWS, self.count), until)
-                stop = self._begin(start, reached)
-                for host, row in zip(order, [reached] + [start] * (len(order) - 1), strict=True):
-                    while row < stop:
-                        row = turn(host, row, stop, inf)
-                start = stop
             if monotonic() > pause_at:
                 self.cut_short()
+
+    def _seeds_in_a_row(self, everyone: list[int]) -> int:
+        """One, unless every lane is too short to watch a clock. The shorter they are, the more a change costs."""
+        if self._timed or len(everyone) == 1:
+            return 1
+        slowest = max([self._costs.get(runner, inf) for runner in everyone])
+        return min(int((_TOO_SHORT / slowest) ** 2 * 2), _STRETCH_SEEDS) if slowest < _TOO_SHORT else 1
+
+    def _stretch(self, turn: Turn, start: int, seeds: int, width: int, pause_at: float) -> int:
+        """Have each of `width` runners play several seeds, in the order of the first. Returns the row after them."""
+        stop = int(self._block_end[min(start + seeds * width, self.count) - 1])
+        order: dict[int, None] = {}
+        for row in range(start, stop):
+            order[int(self._runners[row])] = None
+            if len(order) == width:
+                break
+        leader, *others = order
+        reached = self._measure(turn, leader, start, stop, min(pause_at, monotonic() + _STRETCH_SECONDS), width)
+        stop = self._begin(start, reached)
+        # The leader may have rows left in its last block.
+        behind = [leader] if leader in self._runners[reached:stop] else []
+        for runner in behind + others:
+            row = reached if runner == leader else start
+            while row < stop:
+                row = self._measure(turn, runner, row, stop, inf, width)
+        return stop
+
+    def _measure(self, turn: Turn, runner: int, start: int, stop: int, pause_at: float, width: int) -> int:
+        """Play a turn in which one row in `width` is the runner's, and note what each cost."""
+        began = monotonic()
+        reached = turn(runner, start, stop, pause_at)
+        cost = (monotonic() - began) / max((reached - start) // width, 1)
+        # One quick rollout does not show that the next are quick.
+        self._costs[runner] = (cost + self._costs.get(runner, cost)) / 2
+        return reached
 
     def _begin(self, start: int, reached: int) -> int:
         with self._lock:

@@ -1,7 +1,7 @@
 """The order of a plan's tasks, computed on demand so that a plan of any size takes no memory.
 
-BatchTasks are numbered stage by stage, then seed by seed, then lane by lane. Most plans have one stage;
-checkpoints get one each, so that they are loaded rarely. Within a seed, lanes are grouped into blocks.
+Tasks are numbered stage by stage, then seed by seed, then block by block. Most plans have one stage; many lanes
+or checkpoints take several, so that few are loaded at once. A block's lanes run in an order drawn from the seed.
 """
 
 from bisect import bisect_right
@@ -13,6 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 Integers = NDArray[np.int64]
+
+# The most lanes whose processes live at once in a slot.
+LIVE_LANES = 64
+
+
+def mixed(values: NDArray[np.integer]) -> NDArray[np.uint64]:
+    """A 32-bit hash of each value, by SplitMix64."""
+    bits = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits >> np.uint64(32)
 
 
 @dataclass(frozen=True)
@@ -49,10 +60,9 @@ class Layout:
         # For each lane, its block as a range of lanes.
         self.block_stop: Integers = np.repeat(np.cumsum(sizes), sizes)
         self.block_start: Integers = self.block_stop - np.repeat(sizes, sizes)
-        lanes = np.arange(len(timed))
-        self._mirrored = np.where(timed, self.block_start + self.block_stop - 1 - lanes, lanes)
+        self._size = self.block_stop - self.block_start
         self._width = np.repeat(self._widths, self._widths)
-        self._offset = np.repeat(self._first_lanes[:-1], self._widths) * (len(seeds) - 1) + lanes
+        self._offset = np.repeat(self._first_lanes[:-1], self._widths) * (len(seeds) - 1) + self.block_start
 
     def stage(self, task: int) -> int:
         return bisect_right(self._starts, task) - 1
@@ -60,8 +70,12 @@ class Layout:
     def stage_stop(self, task: int) -> int:
         return self._starts[self.stage(task) + 1]
 
+    def stage_lanes(self, task: int) -> range:
+        stage = self.stage(task)
+        return range(self._first_lanes[stage], self._first_lanes[stage + 1])
+
     def locate(self, task: int) -> tuple[int, int]:
-        """A task's lane, and the position of its seed."""
+        """A lane of the task's block, and the position of its seed."""
         stage = self.stage(task)
         position, column = divmod(task - self._starts[stage], self._widths[stage])
         return self._first_lanes[stage] + column, position
@@ -71,8 +85,9 @@ class Layout:
         return range(task - lane + int(self.block_start[lane]), task - lane + int(self.block_stop[lane]))
 
     def number(self, lane: NDArray[np.integer], position: NDArray[np.integer]) -> Integers:
-        """The inverse of `locate`."""
-        return self._offset[lane] + position * self._width[lane]
+        """The numbers of tasks. Those of a block rotate with the seed, so that any lane may be in any piece of it."""
+        place = (lane - self.block_start[lane] - position) % self._size[lane]
+        return self._offset[lane] + position * self._width[lane] + place
 
     def tasks(self, batch: Batch) -> BatchTasks:
         stage = self.stage(batch.start)
@@ -81,5 +96,8 @@ class Layout:
         lane = column + self._first_lanes[stage]
         block_end = np.minimum(rows - lane + self.block_stop[lane], len(rows))
         seed = position + self.seeds[0] if self._listed is None else self._listed[position]
-        # Timed blocks run backwards on every other seed, so that going first favours nobody.
-        return BatchTasks(np.where(position & 1, self._mirrored[lane], lane), position, seed, block_end)
+        first = self.block_start[lane]
+        lane = first + (lane - first + position) % self._size[lane]
+        # Shuffled within each block, so that no lane keeps a place or a neighbour.
+        draws = mixed(mixed(seed).astype(np.int64) + ((lane + 1) << 32)).astype(np.int64)
+        return BatchTasks(lane[np.argsort((block_end << 32) + draws, kind="stable")], position, seed, block_end)

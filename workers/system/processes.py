@@ -10,6 +10,8 @@ from contextlib import suppress
 
 _SET_PDEATHSIG = 1
 _SET_CHILD_SUBREAPER = 36
+# Otherwise finding a process's children takes a look at every process on the machine.
+_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
 
 
 def _prctl(option: int, value: int) -> None:
@@ -67,6 +69,45 @@ def has_children() -> bool:
     except ChildProcessError:
         return False
     return True
+
+
+def threads(pid: int) -> list[str]:
+    """The folders in /proc of a process's threads. There are none if it has gone, or on macOS."""
+    try:
+        return [f"/proc/{pid}/task/{thread}" for thread in os.listdir(f"/proc/{pid}/task")]
+    except OSError:
+        return []
+
+
+def read_record(path: str) -> bytes:
+    """A small file of /proc, or nothing if its process has gone."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return os.read(descriptor, 2**16)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return b""
+
+
+def children(pid: int) -> list[int]:
+    if _LISTS_CHILDREN:
+        return [int(child) for thread in threads(pid) for child in read_record(f"{thread}/children").split()]
+    import psutil
+
+    try:
+        return [child.pid for child in psutil.Process(pid).children()]
+    except psutil.Error:
+        return []
+
+
+def family(pid: int) -> list[int]:
+    """A process and all its descendants, parents first."""
+    members = [pid]
+    for member in members:
+        members += children(member)
+    return members
 
 
 def children_cpu_time() -> float:

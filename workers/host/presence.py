@@ -1,0 +1,46 @@
+"""Where a runner is on the machine, and what it has running beside it when its turn ends."""
+
+import ctypes
+import os
+import sys
+
+import psutil
+
+from pairsweep.workers.system.processes import adopt_orphans, family, has_children
+
+_LINUX = sys.platform == "linux"
+# Threads and processes that a lane may gather, beyond twice those that it first had. More are taken for a leak.
+_SPARE = 8
+
+
+class Presence:
+    def __init__(self) -> None:
+        adopt_orphans()
+        self._pid = os.getpid()
+        self._cores: set[int] | None = None
+        self._most: int | None = None
+        if _LINUX:
+            self._current_core = ctypes.PyDLL(None).sched_getcpu
+            self._cores = os.sched_getaffinity(0)
+
+    def begin_turn(self) -> None:
+        """Become free to move again, after the slot woke this runner on the core of the previous turn."""
+        if self._cores:
+            os.sched_setaffinity(0, self._cores)
+
+    def end_turn(self) -> int | None:
+        """Returns the core that this turn ended on."""
+        if not _LINUX:
+            return None
+        self._cores = os.sched_getaffinity(0)
+        return int(self._current_core())
+
+    def left_running(self) -> tuple[list[int], bool]:
+        """The processes to stop until the next turn, if any thread or child lives on, and whether they pile up."""
+        members = family(self._pid) if has_children() else [self._pid]
+        threads = os.stat("/proc/self/task").st_nlink - 2 if _LINUX else psutil.Process().num_threads()
+        others = len(members) + threads - 2
+        if others <= 0:
+            return [], False
+        self._most = self._most or 2 * others + _SPARE
+        return members, others > self._most
