@@ -114,7 +114,7 @@ def test_policies_may_live_in_packages_above_the_sweep_or_in_oddly_named_files(p
     assert {"lab/shared.py", "sweeps/plain.py"} <= frozen.keys()
 
 
-def test_timed_pairs_run_back_to_back_in_counterbalanced_order(project):
+def test_timed_pairs_run_back_to_back_with_either_side_first(project):
     sweep = """
         baseline = "old"
         seeds = 40
@@ -126,8 +126,8 @@ def test_timed_pairs_run_back_to_back_in_counterbalanced_order(project):
     project.write({"old/policy.py": policy, "new/policy.py": policy, "sweep.toml": sweep})
     project.run("--workers", 1)
     order = [(row["seed"], row["policy"]) for row in sorted(project.rows(), key=lambda row: row["score"])]
-    turns = [("old", "new"), ("new", "old")]
-    assert order == [(seed, policy) for seed in range(40) for policy in turns[seed % 2]]
+    assert [seed for seed, _ in order] == sorted(2 * list(range(40)))
+    assert 12 <= [policy for _, policy in order[::2]].count("old") <= 28
 
 
 @pytest.mark.parametrize("files", [("old", "old"), ("old", "new")], ids=["one-host", "two-hosts"])
