@@ -6,15 +6,23 @@ from pairsweep.orchestrator.actions.history.recording import remember
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.protocol.review import record_outcome, review
+from pairsweep.orchestrator.report.build import build_report
 from pairsweep.orchestrator.report.model import Report, ReportOptions
+from pairsweep.orchestrator.scores.breakdown import broken_down
+from pairsweep.orchestrator.scores.features import Breakdown, Texts
 from pairsweep.orchestrator.scores.from_run import read_run
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.spec.text import one_line
 
 
-def report_run(run: Run, options: ReportOptions | None = None, by: str | None = None) -> Report:
-    """Report a run, finished or not, and write nothing. `by` names a metric to group the differences by."""
-    return review(run, read_run(run, by), options).report
+def report_run(run: Run, options: ReportOptions | None = None, by: Texts = None, where: Texts = None) -> Report:
+    """Report a run, finished or not, and write nothing. `by` groups the differences, and `where` picks seeds."""
+    breakdown = Breakdown.parse(by, where)
+    source = read_run(run, breakdown.names)
+    if breakdown.names:
+        source = broken_down(source, breakdown)
+    # The ledger knows whole runs only.
+    return build_report(source, options) if breakdown.where else review(run, source, options).report
 
 
 def close_run(run: Run) -> Report:

@@ -36,3 +36,11 @@ NoRay = Annotated[bool, Option("--no-ray", help="Run on this machine without Ray
 SeedSetName = Annotated[str, Option("--seeds", metavar="SET", help="Which seed set to run.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document on stdout, and all else on stderr.")]
 Require = Annotated[Gate | None, Option(help="Exit with 3 unless every candidate passes this gate.")]
+By = Annotated[
+    list[str] | None,
+    Option(metavar="FEATURE", help="Group seeds by N, by N:10,20 (cut points) or by N@4 (ranges). At most twice."),
+]
+Where = Annotated[
+    list[str] | None,
+    Option(metavar="TEST", help="Only the seeds with 'N>=20', 'N=10..20' or 'kind=grid'. May be repeated."),
+]

@@ -17,7 +17,6 @@ GATE_FAILED = 3
 Markdown = Annotated[bool, Option("--markdown", help="Print Markdown, for a pull request.")]
 Html = Annotated[Path | None, Option(metavar="FILE", help="Also write one self-contained page, with plots.")]
 Detail = Annotated[bool, Option("--detail", help="Show every table, and every row of it.")]
-By = Annotated[str | None, Option(metavar="METRIC", help="Group the differences by a recorded metric.")]
 Resamples = Annotated[int | None, Option(min=100, max=1_000_000, help="For the bootstrap over several problems.")]
 PaperBootstrap = Annotated[
     bool, Option("--paper-bootstrap", help="Resample as Agarwal et al. (2021) do, which covers less.")
@@ -30,7 +29,8 @@ def report(
     markdown: Markdown = False,
     html: Html = None,
     detail: Detail = False,
-    by: By = None,
+    by: o.By = None,
+    where: o.Where = None,
     require: o.Require = None,
     resamples: Resamples = None,
     paper_bootstrap: PaperBootstrap = False,
@@ -43,7 +43,7 @@ def report(
     check_formats(json, markdown, html)
     opened = Run.open(run)
     check_gate(opened.plan.sweep, require)
-    built = report_run(opened, ReportOptions(resamples, paper_bootstrap, plots=html is not None), by)
+    built = report_run(opened, ReportOptions(resamples, paper_bootstrap, plots=html is not None), by, where)
     show_report(built, json=json, markdown=markdown, html=html, detail=detail, require=require)
 
 

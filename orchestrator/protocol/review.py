@@ -127,7 +127,7 @@ def _contradicted(run: Run, source: Scores, twins: list[Entry], entry: Entry) ->
     for twin in twins:
         other = find_run(twin, run.home) if twin.time < entry.time else None
         if other and other.plan.tasks.seeds.values == run.plan.tasks.seeds.values:
-            rows = Rows(other, None)
+            rows = Rows(other)
             for lane, identity in enumerate(lane_ids(other.plan)):
                 theirs = rows.columns(lane, rows.prefix(lane))["scores"]
                 if not np.array_equal(theirs, ours[identity][: len(theirs)], equal_nan=True):

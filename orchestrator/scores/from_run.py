@@ -1,6 +1,6 @@
 """A run's folder as the source of a report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pairsweep.orchestrator.plan.model import Plan
+from pairsweep.orchestrator.scores.breakdown import feature_names
 from pairsweep.orchestrator.scores.facts import Cause, Note
 from pairsweep.orchestrator.scores.model import Scores, Series, with_pairings
 from pairsweep.orchestrator.scores.reused import unjudged_by_reuse
@@ -17,9 +18,10 @@ from pairsweep.orchestrator.text import command
 from pairsweep.stats.scores import Rules
 
 
-def read_run(run: Run, by: str | None = None) -> Scores:
+def read_run(run: Run, features: Sequence[str] = ()) -> Scores:
+    """Read a run. Each series gets the values of these `features`: metrics, or names from an input's first line."""
     plan = run.plan
-    rows = Rows(run, by)
+    rows = Rows(run, features, feature_names(run.home, plan.sweep_file, plan.sweep.features) if features else ())
     tasks = plan.tasks
     look = plan.look
     series = _series(plan, rows)
@@ -38,7 +40,6 @@ def read_run(run: Run, by: str | None = None) -> Scores:
         **terms(plan),
         title=str(run.path),
         budgets=[budget for budget in tasks.budgets if budget],
-        by=by,
         notes=_notes(run, rows.finished == plan.planned),
         causes=causes,
         unjudged=unjudged_by_reuse(run),

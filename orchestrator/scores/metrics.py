@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from pairsweep.orchestrator.scores.tallies import encoded
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.rows.columns import numbers, to_numpy
+from pairsweep.workers.spec.words import FIRST_LINE_BYTES
 
 _MOST_METRICS = 100
 _MOST_VALUES = 2_000_000
-_LABEL_LENGTH = 60
 
 
 def metrics_by_seed(run: Run, count: int) -> dict[str, NDArray[Any]]:
@@ -29,7 +29,7 @@ def metrics_by_seed(run: Run, count: int) -> dict[str, NDArray[Any]]:
     for rows in run.folder.read_rows(("metrics", "labels", "lane", "position")):
         for name, row, found in (*_entries(rows["metrics"]), *_entries(rows["labels"])):
             if name not in values and len(values) < most:
-                values[name] = np.full(shape, "" if found.dtype.kind == "U" else np.nan, found.dtype)
+                values[name] = np.full(shape, "" if found.dtype == object else np.nan, found.dtype)
                 writers[name] = np.full(shape, -1, np.int32)
             if name in values and values[name].dtype == found.dtype:
                 lane = to_numpy(rows["lane"])[row]
@@ -38,7 +38,7 @@ def metrics_by_seed(run: Run, count: int) -> dict[str, NDArray[Any]]:
                 np.maximum.at(writers[name], (problem_of[lane[kept]], position[kept]), lane[kept])
                 kept = kept[writers[name][problem_of[lane[kept]], position[kept]] == lane[kept]]
                 values[name][problem_of[lane[kept]], position[kept]] = found[kept]
-    return values
+    return {name: own.astype(str) if own.dtype == object else own for name, own in values.items()}
 
 
 def _entries(column: pa.MapArray) -> list[tuple[str, NDArray[np.intp], NDArray[Any]]]:
@@ -51,7 +51,10 @@ def _entries(column: pa.MapArray) -> list[tuple[str, NDArray[np.intp], NDArray[A
     for code, name in enumerate(names[:_MOST_METRICS]):
         entries = np.flatnonzero(codes == code) + offsets[0]
         items = column.items.take(numbers(entries))
-        is_text = pa.types.is_string(items.type)
-        values = np.array(items.to_pylist(), f"U{_LABEL_LENGTH}") if is_text else to_numpy(items)
+        if pa.types.is_string(items.type):
+            labels, texts = encoded(items)
+            values = np.array([text[:FIRST_LINE_BYTES] for text in texts], object)[labels]
+        else:
+            values = to_numpy(items)
         found.append((name, offsets.searchsorted(entries, "right") - 1, values))
     return found

@@ -69,8 +69,10 @@ class Series:
     elapsed_ms: NDArray[np.floating] | None = None
     # The exact score minus the float, for integers beyond 2**53.
     remainders: Floats | None = None
-    # The values of `Scores.by`. NaN is unknown.
-    by: Floats | Labels | None = None
+    # The metrics and the inputs' features that were asked for. NaN is unknown.
+    features: Mapping[str, Floats | Labels] = field(default_factory=dict)
+    # A candidate's group on each seed, under `Scores.by`.
+    by: Labels | None = None
     # By the name of a run's column, such as "simulations", "reward" or "is_success".
     counters: Mapping[str, Counter] = field(default_factory=dict)
 
@@ -80,7 +82,8 @@ class Series:
             seeds = np.arange(seeds.start, seeds.stop, seeds.step)
         columns: dict[str, Any] = {"seeds": seeds}
         columns |= {name: getattr(self, name) for name in ("scores", "statuses", "elapsed_ms", "remainders", "by")}
-        return replace(self, **{name: column[index] for name, column in columns.items() if column is not None})
+        taken = {name: column[index] for name, column in columns.items() if column is not None}
+        return replace(self, features={name: values[index] for name, values in self.features.items()}, **taken)
 
     def status(self, position: int) -> str:
         if self.statuses:

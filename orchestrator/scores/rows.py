@@ -1,20 +1,21 @@
 """A run's rows, put in planned order: a row of each matrix for a lane, and a column for a seed."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
-from pairsweep.orchestrator.errors import BadInput, PairsweepError
+from pairsweep.orchestrator.errors import PairsweepError
+from pairsweep.orchestrator.scores.features import Values, from_first_lines, unknown_feature
 from pairsweep.orchestrator.scores.model import Labels
 from pairsweep.orchestrator.scores.tallies import MAXIMA, SUMS, Causes, Counters, Nodes, encoded
 from pairsweep.orchestrator.store.run import Run
-from pairsweep.stats.scores import Floats
 from pairsweep.workers.rows.columns import numbers, to_numpy
 from pairsweep.workers.spec.faults import Status
 from pairsweep.workers.spec.layout import Integers
-from pairsweep.workers.spec.text import suggestion
+from pairsweep.workers.spec.words import FIRST_LINE
 
 _STATUSES = ["", *(status.name for status in Status)]
 _NUMBERS = ("elapsed_ms", "cpu_ms", "attempt", *SUMS, *MAXIMA)
@@ -25,14 +26,18 @@ _GROUPING_COLUMNS = ("seed", "problem", *_NUMBERS, *_TEXTS)
 
 
 class Rows:
-    def __init__(self, run: Run, by: str | None) -> None:
+    def __init__(self, run: Run, features: Sequence[str] = (), first_line: Sequence[str] = ()) -> None:
+        """`features` are the metrics to keep for each seed. `first_line` names the values that begin an input."""
         lanes = run.plan.tasks.lanes
         # Only as wide as the run has come. Pages of zeros take no memory until they are written.
         ends = (to_numpy(rows["position"]).max(initial=-1) + 1 for rows in run.folder.read_rows(["position"]))
         self._shape = len(lanes), int(max(ends, default=0))
         self._matrices: dict[str, NDArray[Any]] = {}
-        self._by = by
-        self._labels = {"": 0}
+        self._features = features
+        self._first_line = first_line
+        self._recorded = {FIRST_LINE if name in first_line else name for name in features}
+        # For each of those that is text, the code of each of its values.
+        self._labels: dict[str, dict[str, int]] = {}
         self._metric_names: dict[str, None] = {}
         names = {name: index for index, name in enumerate({lane.policy.name: None for lane in lanes})}
         self.causes = Causes(np.array([names[lane.policy.name] for lane in lanes]))
@@ -45,9 +50,8 @@ class Rows:
         self._read(run)
 
     def _read(self, run: Run) -> None:
-        by = self._by
         more: tuple[str, ...] = ()
-        if by is not None:
+        if self._features:
             more = ("metrics", "labels", "seed", "problem")
         elif self._planners:
             more = ("metrics",)
@@ -55,9 +59,11 @@ class Rows:
             self._add(rows)
         if np.count_nonzero(self._matrix("status", np.uint8)) != self.finished:
             raise PairsweepError(f"{run.folder.rollouts} holds some rollouts twice. Was a file copied into it?")
-        if by is not None and self.finished and not {"number", "label"} & self._matrices.keys():
-            known = [name for name in (*self._metric_names, *_GROUPING_COLUMNS) if name != by]
-            raise BadInput(f'--by: no rollout of {run.path} recorded "{by}". {suggestion(by, known)}')
+        for name in self._features:
+            source = FIRST_LINE if name in self._first_line else name
+            if self.finished and not {f"number {source}", f"label {source}"} & self._matrices.keys():
+                known = [*self._first_line, *self._metric_names, *_GROUPING_COLUMNS]
+                raise unknown_feature(name, f"rollout of {run.path}", known)
 
     def _matrix(self, name: str, dtype: DTypeLike = np.float64) -> NDArray[Any]:
         if name not in self._matrices:
@@ -89,14 +95,18 @@ class Rows:
             self._matrix("remainder").ravel()[cells] = to_numpy(rows["score_remainder"], 0)
         self.counters.add(rows, lane)
         self.nodes.add(rows, lane)
-        if self._by in _GROUPING_COLUMNS:
-            self._add_by(rows[self._by], cells)
+        for feature in self._recorded:
+            self._add_feature(feature, rows, cells)
         if self._planners and (found := self._entries(rows["metrics"], _UNBUDGETED)):
             transitions = np.where(self._own_agents[lane[found[1]]], to_numpy(found[0]), np.nan)
             self.counters.add_column(_UNBUDGETED, lane[found[1]], transitions)
-        for name in ("metrics", "labels"):
-            if self._by is not None and (found := self._entries(rows[name], self._by)):
-                self._add_by(found[0], cells[found[1]])
+
+    def _add_feature(self, name: str, rows: pa.RecordBatch, cells: Integers) -> None:
+        if name in _GROUPING_COLUMNS:
+            self._add_values(name, rows[name], cells)
+        for column in ("metrics", "labels"):
+            if found := self._entries(rows[column], name):
+                self._add_values(name, found[0], cells[found[1]])
 
     def _entries(self, column: pa.MapArray, key: str) -> tuple[pa.Array, Integers] | None:
         """The values under a key, and the rows that have them."""
@@ -108,16 +118,17 @@ class Rows:
         entries = np.flatnonzero(codes == names.index(key)) + offsets[0]
         return column.items.take(numbers(entries)), offsets.searchsorted(entries, "right") - 1
 
-    def _add_by(self, values: pa.Array, cells: Integers) -> None:
+    def _add_values(self, feature: str, values: pa.Array, cells: Integers) -> None:
         if values.null_count == len(values):
             return
         if pa.types.is_string(values.type):
             codes, names = encoded(values)
-            own = [self._labels.setdefault(name, len(self._labels)) for name in names]
-            self._matrix("label", np.int32).ravel()[cells] = np.array([*own, 0])[codes]
+            labels = self._labels.setdefault(feature, {"": 0})
+            own = [labels.setdefault(name, len(labels)) for name in names]
+            self._matrix(f"label {feature}", np.int32).ravel()[cells] = np.array([*own, 0])[codes]
         else:
-            self._matrix("number").ravel()[cells] = to_numpy(values)
-            self._matrix("has_number", np.bool_).ravel()[cells] = True
+            self._matrix(f"number {feature}").ravel()[cells] = to_numpy(values)
+            self._matrix(f"known {feature}", np.bool_).ravel()[cells] = True
 
     def prefix(self, lane: int) -> int:
         """How many of the lane's seeds are finished before its first hole."""
@@ -132,13 +143,17 @@ class Rows:
             "statuses": Labels(self._matrix("status", np.uint8)[lane], _STATUSES),
             "elapsed_ms": self._matrix("elapsed_ms", np.float32)[lane, :count],
             "remainders": None if remainders is None else remainders[lane, :count],
-            "by": self._by_values(lane, count),
+            "features": {name: self._feature(name, lane, count) for name in self._features},
             "counters": self.counters.of(lane),
         }
 
-    def _by_values(self, lane: int, count: int) -> Floats | Labels | None:
-        if "number" in self._matrices:
-            values = self._matrices["number"][lane, :count]
-            values[~self._matrices["has_number"][lane, :count]] = np.nan
-            return values
-        return Labels(self._matrices["label"][lane, :count], list(self._labels)) if "label" in self._matrices else None
+    def _feature(self, name: str, lane: int, count: int) -> Values:
+        if name in self._first_line:
+            return from_first_lines(self._texts(FIRST_LINE, lane, count), self._first_line.index(name))
+        if name in self._labels and f"number {name}" not in self._matrices:
+            return self._texts(name, lane, count)
+        known = self._matrix(f"known {name}", np.bool_)[lane, :count]
+        return np.where(known, self._matrix(f"number {name}")[lane, :count], np.nan)
+
+    def _texts(self, name: str, lane: int, count: int) -> Labels:
+        return Labels(self._matrix(f"label {name}", np.int32)[lane, :count], list(self._labels.get(name, [""])))

@@ -10,7 +10,9 @@ from pairsweep.orchestrator.render.markdown import render_markdown
 from pairsweep.orchestrator.render.terminal import render_lines
 from pairsweep.orchestrator.report.build import build_report
 from pairsweep.orchestrator.report.model import ReportOptions
+from pairsweep.orchestrator.scores.breakdown import broken_down
 from pairsweep.orchestrator.scores.facts import NodeSpeed
+from pairsweep.orchestrator.scores.features import Breakdown
 from pairsweep.orchestrator.scores.model import Counter, Labels, Scores, Series
 from pairsweep.orchestrator.sweep.units import parse_budget
 from pairsweep.stats.compare import compare_scores
@@ -214,9 +216,9 @@ def test_an_inconclusive_report_says_what_it_could_have_found_and_that_pairing_d
 
 
 def test_groups_take_the_baselines_label_where_the_candidate_recorded_none():
-    old = series("old", [1, 1, 1, 1], by=Labels(np.array([1, 1, 2, 2]), ["", "x", "y"]))
-    new = series("new", [2, np.nan, 0, -2], by=Labels(np.array([1, 0, 2, 2]), ["", "x", "y"]))
-    groups = report_of(old, new, by="kind").comparisons[0].groups
+    old = series("old", [1, 1, 1, 1], features={"kind": Labels(np.array([1, 1, 2, 2]), ["", "x", "y"])})
+    new = series("new", [2, np.nan, 0, -2], features={"kind": Labels(np.array([1, 0, 2, 2]), ["", "x", "y"])})
+    groups = build_report(broken_down(Scores([old, new], "old"), Breakdown.parse("kind"))).comparisons[0].groups
     assert [(group.label, group.n, group.mean_diff, group.failed) for group in groups] == [
         ("x", 1, 1, 1),
         ("y", 2, -2, 0),
@@ -239,8 +241,9 @@ def test_any_scores_give_strict_json_and_80_columns_that_end_in_a_sentence(seed)
     draw = pick(rng.random, lambda n: rng.integers(2, size=n), np.zeros, lambda n: rng.uniform(-1, 1, n))
     names, runs, seeds = ["old", "새 정책", "x" * 70][: pick(1, 2, 3)], pick([None], ["1"], "123"), pick(range(n), None)
     budgets, problems = pick([None], ["1s", "2s"]), pick([None], [None], "ab")
+    groups = Breakdown.parse("N").groups({"N": rng.random(n)})
     every = [
-        series(name, np.where(rng.random(n) < failing, np.nan, draw(n) * size), seeds=seeds, **labels, by=rng.random(n))
+        series(name, np.where(rng.random(n) < failing, np.nan, draw(n) * size), seeds=seeds, **labels, by=groups)
         for name in names
         for labels in ({"budget": b, "problem": p, "training_run": r} for b in budgets for p in problems for r in runs)
     ]

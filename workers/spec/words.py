@@ -23,6 +23,9 @@ PER_ROLLOUT = {
     "scorer": ("seed", "input", "output"),
     "judge": ("seed", "input", "output", "command"),
 }
+# The label under which a rollout records how its input begins.
+FIRST_LINE = "input_line"
+FIRST_LINE_BYTES = 200
 
 
 def split(line: str) -> list[str]:
@@ -98,3 +101,10 @@ def locate(name: str, folder: Path | str) -> str | None:
     if os.path.isfile(local):
         return local
     return None if os.sep in name else shutil.which(name)
+
+
+def first_line(start: bytes) -> str:
+    """The first line of an input, from its first `FIRST_LINE_BYTES`. A value that those cut short is left out."""
+    line, ended, _ = start.decode("utf-8-sig", errors="replace").lstrip().partition("\n")
+    values = line.split()
+    return " ".join(values if ended or len(start) < FIRST_LINE_BYTES else values[:-1])

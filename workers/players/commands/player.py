@@ -30,6 +30,7 @@ from pairsweep.workers.rows.answer import record_answer
 from pairsweep.workers.rows.board import CPU, PEAK_MEMORY
 from pairsweep.workers.spec.faults import Failure, SetupFault, Status, oversized
 from pairsweep.workers.spec.job import Lane
+from pairsweep.workers.spec.words import FIRST_LINE, FIRST_LINE_BYTES, first_line
 from pairsweep.workers.system.processes import adopt_orphans, kill_descendants, peak_memory
 
 _KEPT_BYTES = {"failures": 32 * 2**10, "all": 2**20}
@@ -134,8 +135,16 @@ class CommandPlayer(Player):
             self._keep(self._index)
         if self._replay:
             self._copy_files(self._replay, self._values["input"])
-        metrics = read_metrics(self._logs)
+        metrics = self._metrics(self._values["input"])
         return metrics | {"score": score} if metrics else score
+
+    def _metrics(self, input_path: str) -> dict[str, Any]:
+        """What the programs printed, and the input's first line, whose values `features` may name later."""
+        metrics = read_metrics(self._logs)
+        if input_path != os.devnull:
+            with suppress(OSError), open(input_path, "rb", buffering=0) as file:
+                metrics[FIRST_LINE] = first_line(file.read(FIRST_LINE_BYTES))
+        return metrics
 
     def _account(self, ending: Ending) -> None:
         """Put the solver's own CPU time and memory in its row."""
@@ -196,12 +205,13 @@ class CommandPlayer(Player):
 
     def salvage(self, index: int) -> None:
         kill_descendants()
+        input_path = self._inputs.path(int(self._board.tasks[1, index]))
         with suppress(Failure):  # there is no score
-            record_answer(self._board, index, read_metrics(self._logs))
+            record_answer(self._board, index, self._metrics(input_path))
         if self._lane.problem.keep_output != "none":
             self._keep(index)
         if self._replay:
-            self._copy_files(self._replay, self._inputs.path(int(self._board.tasks[1, index])))
+            self._copy_files(self._replay, input_path)
 
     def _keep(self, index: int) -> None:
         limit = _KEPT_BYTES[self._lane.problem.keep_output]
