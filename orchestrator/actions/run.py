@@ -20,6 +20,7 @@ from pairsweep.orchestrator.pools.choose import Placement, place
 from pairsweep.orchestrator.protocol.looks import record_look
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.newest import mark_newest
+from pairsweep.orchestrator.store.rounds import begun_rounds
 from pairsweep.orchestrator.store.run import (
     Run,
     write_run,
@@ -51,9 +52,35 @@ class Completed:
     report: "Report"
 
 
+@dataclass(frozen=True)
+class Launched:
+    """A run that is locked, with a pool that is ready to start."""
+
+    run: Run
+    job: Job
+    placement: Placement
+    pool: Pool
+
+
 @contextmanager
 def start(request: Request, options: PoolChoice, out: Path | None = None) -> Iterator[Completed]:
     """Run a sweep to its end. The pool shuts down after the `with` block, so a report need not wait for it."""
+    with launch(request, options, out) as launched:
+        yield _finish(launched)
+
+
+@contextmanager
+def resume(
+    path: Path, options: PoolChoice, home: Path | None = None, *, other_packages: bool = False
+) -> Iterator[Completed]:
+    """Run what is missing from a run. `home` is where the sweep's folder is now, if it has moved."""
+    with relaunch(path, options, home, other_packages=other_packages) as launched:
+        yield _finish(launched)
+
+
+@contextmanager
+def launch(request: Request, options: PoolChoice, out: Path | None = None) -> Iterator[Launched]:
+    """Freeze a request, record its look and write its folder. Notices are held back until `release_notices`."""
     if out:
         RunFolder(out).refuse_to_overwrite()
     sweep = request.sweep
@@ -74,14 +101,14 @@ def start(request: Request, options: PoolChoice, out: Path | None = None) -> Ite
         except OSError as error:
             raise BadInput(f"cannot write to {error.filename or out}: {error.strerror}. Try --out.") from None
         mark_newest(folder, request.home)
-        yield _finish(run, job, placement, pool)
+        yield Launched(run, job, placement, pool)
 
 
 @contextmanager
-def resume(
+def relaunch(
     path: Path, options: PoolChoice, home: Path | None = None, *, other_packages: bool = False
-) -> Iterator[Completed]:
-    """Run what is missing from a run. `home` is where the sweep's folder is now, if it has moved."""
+) -> Iterator[Launched]:
+    """As `launch`, for a run that exists. Refuses one whose code or packages have changed."""
     run = Run.open(path)
     code = run.plan.code
     project = home.resolve().joinpath(*[".."] * len(Path(code.folder).parts)).resolve() if home else run.project
@@ -104,13 +131,14 @@ def resume(
         if not other_packages:
             _refuse_other_packages(run, job)
         pool.prepare(run.plan, job)
-        yield _finish(run, job, placement, pool)
+        yield Launched(run, job, placement, pool)
 
 
 def refuse_other_code(run: Run, project: Path) -> None:
     from pairsweep.orchestrator.freeze.reads import RunReads
 
-    read = RunReads(run, project).changes(range(len(run.plan.tasks.lanes)))
+    parts = [run, *(begun.run for begun in begun_rounds(run))]
+    read = [line for part in parts for line in RunReads(part, project).changes(range(len(part.plan.tasks.lanes)))]
     if changes := list(dict.fromkeys([*changed_files(run.plan.code, project), *read])):
         listed = ", ".join(changes[:10]) + (f", and {len(changes) - 10} more" if len(changes) > 10 else "")
         raise BadInput(
@@ -151,9 +179,21 @@ def interrupt_on_signals() -> None:
         signal.signal(number, interrupt)
 
 
-def _finish(run: Run, job: Job, placement: Placement, pool: Pool) -> Completed:
+@contextmanager
+def resumable(run: Run, lacking: str = "verdict") -> Iterator[None]:
+    """Add the command that goes on to whatever stops a run."""
     how = f"Finished rollouts are kept. To go on:\n  {command('resume', run.path)}"
     try:
+        yield
+    except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into SystemExit
+        raise Interrupted(f"Interrupted, so there is no {lacking}. {how}") from None
+    except (Stopped, OSError) as error:
+        raise Stopped(f"Stopped: {error}\n{how}") from None
+
+
+def _finish(launched: Launched) -> Completed:
+    run = launched.run
+    with resumable(run):
         from pairsweep.orchestrator.driver.drive import committed, drive
         from pairsweep.orchestrator.render.live import LiveView
 
@@ -167,16 +207,12 @@ def _finish(run: Run, job: Job, placement: Placement, pool: Pool) -> Completed:
             # From here on, a fetch would mix two drivers' rows.
             run.folder.submission.unlink(missing_ok=True)
             with LiveView(run.path) as view:
-                view.say(_header(run, placement, finished) + notices)
-                drive(run, job, pool, view, aggregator, rechecker)
+                view.say(_header(run, launched.placement, finished) + notices)
+                drive(run, launched.job, launched.pool, view, aggregator, rechecker)
         # Imported last, so that it loads while the hosts start and not before.
         from pairsweep.orchestrator.actions.report import close_run
 
         return Completed(run, close_run(run))
-    except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into SystemExit
-        raise Interrupted(f"Interrupted, so there is no verdict. {how}") from None
-    except (Stopped, OSError) as error:
-        raise Stopped(f"Stopped: {error}\n{how}") from None
 
 
 def _copy_reused(run: Run) -> "Rechecker | None":

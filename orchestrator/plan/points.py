@@ -21,17 +21,23 @@ def at_point(policy: Policy, point: Point) -> Policy:
 
 
 def at_points(policies: list[Policy], points: Mapping[str, Sequence[Point]], sweep: Sweep) -> list[Policy]:
-    """Replace each policy that `points` names by itself at those points. Any other must have all its values."""
+    """Put each policy that `points` names at those points. The baseline also stays as it is."""
     placed = []
     for policy in policies:
         table = policy.grid or policy.name
-        if table in points:
-            placed += [at_point(policy, point) for point in points[table]]
-        elif unset := [key for key in sweep.policies[table].search if key not in policy.params]:
-            raise BadInput(
-                f"{policy.place}: search gives no value to {listing(unset)}. "
-                "`pairsweep tune` finds values, and params can give them."
-            )
-        else:
+        if table not in points or table == sweep.baseline:
+            _refuse_unset(policy, sweep)
             placed.append(policy)
+        placed += [at_point(policy, point) for point in points.get(table, ())]
     return placed
+
+
+def _refuse_unset(policy: Policy, sweep: Sweep) -> None:
+    unset = [key for key in sweep.policies[policy.grid or policy.name].search if key not in policy.params]
+    if unset and policy.name == sweep.baseline:
+        raise BadInput(f"{policy.place}: as the baseline, it needs a value for {listing(unset)} in params.")
+    if unset:
+        raise BadInput(
+            f"{policy.place}: search gives no value to {listing(unset)}. "
+            "`pairsweep tune` finds values, and params can give them."
+        )

@@ -25,6 +25,8 @@ _LONGEST_SILENCE = 60
 
 def summary(progress: Progress) -> str:
     parts = [f"{progress.finished:,} of {progress.planned:,} rollouts"]
+    if progress.stage:
+        parts.insert(0, progress.stage)
     if progress.per_second:
         parts.append(f"{progress.per_second:,.0f}/s" if progress.per_second >= 10 else f"{progress.per_second:.2g}/s")
     workers = sum(progress.slots_by_node.values())
@@ -60,11 +62,13 @@ def draw(progress: Progress, height: int) -> Group:
         chosen = sorted(range(len(shown)), key=lambda i: (i > 0, not shown[i].timeouts + shown[i].other_failures))
         shown = [shown[index] for index in sorted(chosen[:room])]
     table = Table(box=None, pad_edge=False, header_style="dim")
-    table.add_column("policy", no_wrap=True, max_width=22)
-    for header in ("done", "timeouts", "failures", "sims/s", "provisional"):
+    table.add_column("policy", no_wrap=True, max_width=40 if progress.stage else 22)
+    # A tuning run has no baseline to differ from, and its candidates' long names need the room.
+    headers = ["done", "timeouts", "failures", "sims/s", *([] if progress.stage else ["provisional"])]
+    for header in headers:
         table.add_column(header, justify="right", no_wrap=True)
     for policy in shown:
-        table.add_row(Text(one_line(policy.name)), *_cells(policy))
+        table.add_row(Text(one_line(policy.name)), *_cells(policy)[: len(headers)])
     hidden = len(progress.policies) - len(shown)
     more = [Text(f"and {hidden:,} more", style="dim")] if hidden else []
     bar = Table.grid(padding=(0, 1))

@@ -33,6 +33,8 @@ class Progress:
     seconds_left: float | None
     slots_by_node: dict[str, int]
     retries: int
+    # In a tuning run, such as "round 3 of 8".
+    stage: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,39 @@
+"""The rounds that a tuning run has begun."""
+
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.files import replace_file
+from pairsweep.orchestrator.plan.rounds import Round, round_plan
+from pairsweep.orchestrator.store.folder import RunFolder
+from pairsweep.orchestrator.store.run import Run
+
+
+@dataclass(frozen=True)
+class Begun:
+    round: Round
+    # The round's own plan, with the folder of its rows.
+    run: Run
+
+
+def begun_rounds(run: Run) -> list[Begun]:
+    """In their order. Any other kind of run has none."""
+    found = []
+    for folder in run.folder.rounds():
+        try:
+            round = Round.model_validate_json(folder.round_file.read_bytes())
+        except ValidationError as error:
+            raise BadInput(f"{folder.round_file} is damaged: {error.errors()[0]['msg']}") from None
+        found.append(Begun(round, Run(folder, round_plan(run.plan, round))))
+    return found
+
+
+def write_round(run: Run, number: int, round: Round) -> Begun:
+    """Record a round before its first rollout. The caller holds the run's lock."""
+    folder = RunFolder(run.path, number)
+    folder.rollouts.mkdir(parents=True, exist_ok=True)
+    folder.round_file.parent.mkdir(exist_ok=True)
+    replace_file(folder.round_file, round.model_dump_json().encode())
+    return Begun(round, Run(folder, round_plan(run.plan, round)))
