@@ -46,8 +46,8 @@ class Aggregator:
     def add(self, rows: pa.RecordBatch) -> None:
         lane = to_numpy(rows["lane"])
         score = to_numpy(rows["score"])
-        task = self._layout.number(lane, to_numpy(rows["position"]))
-        self.done.add(task)
+        position = to_numpy(rows["position"])
+        self.done.add(self._layout.number(lane, position))
         self.finished += np.bincount(lane, minlength=len(self.finished))
         if rows["simulations"].null_count < len(rows):
             counted = ~np.isnan(simulations := to_numpy(rows["simulations"]))
@@ -55,7 +55,7 @@ class Aggregator:
             np.add.at(self.simulating_ms, lane[counted], to_numpy(rows["elapsed_ms"], 0)[counted])
         if rows["score"].null_count:
             self._add_failures(rows, lane, np.flatnonzero(np.isnan(score)))
-        self._held.append((task, score.copy()))
+        self._held.append((self._layout.cell(lane, position), score.copy()))
         self._stream()
 
     def _add_failures(self, rows: pa.RecordBatch, lane: Integers, failed: Integers) -> None:

@@ -18,9 +18,8 @@ _GIVE_BACK = 1.6
 # Near the end batches shrink, but not to where handing them out is the main cost.
 _SHORTEST_SECONDS = 0.02
 _GROWTH = 8
-_SMALL_BLOCK = 4
-_SMALL_BLOCK_SECONDS = 60
-_LARGE_BLOCK_SECONDS = 2
+_SMALL_BLOCK = 8
+_LARGE_BLOCK_SECONDS = 60
 # From this attempt on blocks travel alone, so that one which kills its slot can be named.
 _ALONE_FROM = 3
 
@@ -34,7 +33,9 @@ class Backlog:
         self._seconds = self._count = 0.0
         self._largest = 1
         sizes = layout.block_stop - layout.block_start
-        self._pieces_a_task = float(np.where(layout.timed, 1 / sizes, 1).mean())
+        # Any policy may watch the clock, so only the block of a wide grid without a time budget is ever split.
+        self._whole = (sizes <= _SMALL_BLOCK) | layout.timed
+        self._pieces_a_task = float(np.where(self._whole, 1 / sizes, 1).mean())
 
     @property
     def cost(self) -> float | None:
@@ -79,13 +80,10 @@ class Backlog:
         return Batch(start, stop, attempt, seconds * _GIVE_BACK)
 
     def _keeps_whole(self, block: range, slots: int) -> bool:
-        """Timed blocks always do. Others split when that is what it takes to keep every slot busy."""
-        if self._layout.timed[self._layout.locate(block.start)[0]]:
+        """A block that may split does so when it is long, or when that is what it takes to keep every slot busy."""
+        if self._whole[self._layout.locate(block.start)[0]]:
             return True
-        small = len(block) <= _SMALL_BLOCK
         if self.cost is None:
-            return small and self.tasks >= slots * len(block)
-        seconds = self.cost * len(block)
-        if self.tasks < slots * len(block):
-            return seconds < _BATCH_SECONDS
-        return seconds < (_SMALL_BLOCK_SECONDS if small else _LARGE_BLOCK_SECONDS)
+            return False
+        plenty = self.tasks >= slots * len(block)
+        return self.cost * len(block) < (_LARGE_BLOCK_SECONDS if plenty else _BATCH_SECONDS)

@@ -8,7 +8,7 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 from pairsweep.workers.slot.slot import BatchResult, Slot
-from pairsweep.workers.spec.faults import Lost, SetupFault
+from pairsweep.workers.spec.faults import Lost, OutOfMemory, SetupFault
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.layout import Batch
 
@@ -46,6 +46,8 @@ class Voided:
     slot: int
     reason: str
     usable: bool = False
+    # Its node ran out of memory.
+    crowded: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def perform(number: int, slot: Slot, batch: Batch | None) -> Event:
         slot.start()
         return Joined(number, slot.node)
     except Lost as lost:
-        return Voided(number, str(lost), usable=batch is not None)
+        return Voided(number, str(lost), usable=batch is not None, crowded=isinstance(lost, OutOfMemory))
     except (SetupFault, OSError) as fault:
         return Halted(number, str(fault))
     except Exception:

@@ -6,10 +6,11 @@ from dataclasses import replace
 from heapq import heappop, heappush, nlargest
 from itertools import count
 from queue import Empty
+from sys import maxsize
 from time import monotonic
 
 from pairsweep.orchestrator.driver.backlog import Backlog
-from pairsweep.orchestrator.driver.pool import Event, Finished, Halted, Joined, Pool, Shortened
+from pairsweep.orchestrator.driver.pool import Event, Finished, Halted, Joined, Pool, Shortened, Voided
 from pairsweep.orchestrator.errors import Stopped
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.layout import Batch
@@ -36,6 +37,8 @@ class Scheduler:
         # When each batch of several blocks becomes overdue, with its slot and its first task.
         self._due: list[tuple[float, int, int]] = []
         self._wanted = self._false_starts = 0
+        # The most slots that fit in memory, as far as is known.
+        self._most = maxsize
         # Each working slot's node.
         self.nodes: dict[int, str] = {}
         self.retries = 0
@@ -58,7 +61,7 @@ class Scheduler:
                 continue
 
     def resize(self) -> None:
-        self._wanted = self._pool.capacity(self._useful_slots())
+        self._wanted = self._pool.capacity(min(self._useful_slots(), self._most))
         for _ in range(min(self._wanted - len(self.nodes) - len(self._starting), _ADDED_AT_ONCE)):
             slot = next(self._numbers)
             self._starting.add(slot)
@@ -107,9 +110,7 @@ class Scheduler:
         elif isinstance(event, Halted):
             raise Stopped(event.reason)
         else:
-            self._void(slot, event.reason)
-            if not event.usable:
-                self._remove(slot)
+            self._recover(event)
         if slot in self.nodes and slot not in self._flying:
             self._idle[slot] = None
         self._hand_out()
@@ -121,6 +122,21 @@ class Scheduler:
             self._pool.submit(slot, batch)
             if self._backlog.blocks(batch) > 1:
                 heappush(self._due, (monotonic() + batch.seconds, slot, batch.start))
+
+    def _recover(self, event: Voided) -> None:
+        slot = event.slot
+        if event.crowded and self.slots_by_node().get(self.nodes.get(slot, ""), 0) > 1:
+            # Not a further attempt, since a node may have to shed many slots before the rest fit.
+            batch = self._flying.pop(slot)
+            self.retries += batch.stop - batch.start
+            self._backlog.put_back(batch.start, batch.stop, batch.attempt)
+            self._remove(slot)
+            self._most = self._wanted = len(self.nodes)
+            self._pool.notices.append(f"The workers ran out of memory together. Going on with {self._most}.")
+            return
+        self._void(slot, event.reason)
+        if not event.usable:
+            self._remove(slot)
 
     def _void(self, slot: int, reason: str) -> None:
         if slot in self._starting:

@@ -10,12 +10,13 @@ from pairsweep.orchestrator.plan.pairings import Entrant, pair_lanes
 from pairsweep.orchestrator.sweep.schema import SeedSet, Sweep
 from pairsweep.orchestrator.sweep.units import parse_budget, parse_seconds
 from pairsweep.workers.spec.job import Budget, Policy, Problem
+from pairsweep.workers.spec.layout import LIVE_LANES
 from pairsweep.workers.spec.text import suggestion
 
 MAX_LANES = 200_000
 DEFAULT_DEADLINE = 600.0
 _BLOCK_SECONDS = 60
-_BLOCK_LANES = 1000
+_STAGE_LANES = 32
 # Only to size blocks, when a budget is per step and the problem states no max_steps.
 _GUESSED_STEPS = 100
 
@@ -36,20 +37,20 @@ def arrange(sweep: Sweep, policies: list[Policy], set_name: str, apart: Collecti
     lanes = len(policies) * len(problems) * len(budgets)
     if lanes > MAX_LANES:
         raise BadInput(f"policies x problems x budgets come to {lanes:,}. The limit is {MAX_LANES:,}.")
-    baselines = [index for index, policy in enumerate(policies) if policy.name == sweep.baseline]
-    repeatable = len(baselines) == 1 and sweep.baseline not in apart
+    baseline = _repeatable_baseline(sweep, policies, apart)
 
     keys: list[LaneKey] = []
     stages: list[list[int]] = []
-    for cast in _casts(policies, apart):
-        stages.append([])
+    for cast in _casts(policies, apart, baseline if _all_timed(budgets) else None):
+        blocks = []
         for (p, problem), (b, budget) in product(enumerate(problems), enumerate(budgets)):
             deadline = _deadline(sweep, problem, budget)
             seconds = _rollout_seconds(budget, problem.max_steps or _GUESSED_STEPS)
-            repeated = seconds and repeatable and policies[cast[0]].name not in apart
-            for block in _blocks(cast, baselines[0] if repeated else None, seconds):
+            repeated = (seconds or len(cast) > LIVE_LANES) and policies[cast[0]].name not in apart
+            for block in _blocks(cast, baseline if repeated else None, seconds):
                 keys += [LaneKey(index, p, b, deadline) for index in block]
-                stages[-1].append(len(block))
+                blocks.append(len(block))
+        stages += _packed(blocks, [policies[index] for index in cast])
     return Tasks(
         seed_set=set_name,
         seeds=seeds,
@@ -70,16 +71,23 @@ def pairings_of(keys: Sequence[LaneKey], policies: Sequence[Policy], baseline: s
     return pair_lanes(entrants)
 
 
+def _repeatable_baseline(sweep: Sweep, policies: list[Policy], apart: Collection[str]) -> int | None:
+    """The baseline, unless it is a family of checkpoints or its rollouts will be copied."""
+    baselines = [index for index, policy in enumerate(policies) if policy.name == sweep.baseline]
+    return baselines[0] if len(baselines) == 1 and sweep.baseline not in apart else None
+
+
 def _problems(sweep: Sweep, seeds: SeedSet) -> list[Problem]:
     named = [replace(problem, name=name) for name, problem in sweep.problems.items()]
     declared = named or [sweep.problem or Problem()]
     return [replace(problem, params=problem.params | seeds.params) for problem in declared]
 
 
-def _casts(policies: list[Policy], apart: Collection[str]) -> list[list[int]]:
-    """The policies of each stage: one checkpoint of each family, so that few are resident.
+def _casts(policies: list[Policy], apart: Collection[str], everywhere: int | None) -> list[list[int]]:
+    """The policies that go through the seeds together, with few checkpoints among them.
 
-    The checkpoints that verdicts are about, the last of each training run, meet each other in the first stages.
+    The checkpoints that verdicts are about, the last of each training run, come first, and every side is among
+    each group of them. `everywhere` is a baseline that will be repeated in every group anyway.
     """
     last = {(policy.name, policy.training_run): index for index, policy in enumerate(policies)}
     headlines: dict[str, list[int]] = {}
@@ -92,13 +100,35 @@ def _casts(policies: list[Policy], apart: Collection[str]) -> list[list[int]]:
             headlines.setdefault(policy.name, []).append(index)
         else:
             earlier.setdefault(policy.name, []).append(index)
-    rows = [*zip_longest(*headlines.values()), *zip_longest(*earlier.values())]
-    return [[index for index in row if index is not None] for row in rows] + copied
+    rows = [[index for index in row if index is not None] for row in zip_longest(*earlier.values())]
+    return _dealt(list(headlines.values()), policies, everywhere) + rows + copied
+
+
+def _dealt(families: list[list[int]], policies: list[Policy], everywhere: int | None) -> list[list[int]]:
+    """Deal the families' members into as many groups as the smallest side has."""
+    sides = [family for family in families if family != [everywhere] and not policies[family[0]].is_yardstick]
+    count = min(map(len, sides or families), default=0)
+    return [[index for family in families for index in family[group::count]] for group in range(count)]
+
+
+def _all_timed(budgets: list[Budget | None]) -> bool:
+    return all(budget and budget.seconds for budget in budgets)
+
+
+def _packed(blocks: list[int], cast: list[Policy]) -> list[list[int]]:
+    """Stages of consecutive blocks. Each lane loads its own checkpoint, so a block with any has a stage to itself."""
+    room = 0 if any(policy.checkpoint for policy in cast) else _STAGE_LANES
+    stages: list[list[int]] = []
+    for size in blocks:
+        if not stages or sum(stages[-1]) + size > room:
+            stages.append([])
+        stages[-1].append(size)
+    return stages
 
 
 def _blocks(cast: list[int], baseline: int | None, seconds: float | None) -> Iterator[list[int]]:
     """Blocks of about a minute at most. Each has its own rollout of `baseline`, if that is given."""
-    size = max(2, min(_BLOCK_LANES, int(_BLOCK_SECONDS / seconds))) if seconds else _BLOCK_LANES
+    size = max(2, min(LIVE_LANES, int(_BLOCK_SECONDS / seconds))) if seconds else LIVE_LANES
     own = [] if baseline is None else [baseline]
     others = [index for index in cast if index != baseline]
     for start in range(0, len(others) or 1, size - len(own)):

@@ -38,6 +38,10 @@ class Lost(Exception):
     """Nobody's fault: the slot died or was suspended. The batch is run again."""
 
 
+class OutOfMemory(Lost):
+    """The kernel ended a process that was within its limit. The batch is run again, with fewer beside it."""
+
+
 def headline(error: BaseException) -> str:
     """An exception as Python prints its last line."""
     return "".join(traceback.format_exception_only(error)).strip()[:500]

@@ -89,6 +89,10 @@ class Layout:
         place = (lane - self.block_start[lane] - position) % self._size[lane]
         return self._offset[lane] + position * self._width[lane] + place
 
+    def cell(self, lane: NDArray[np.integer], position: NDArray[np.integer]) -> Integers:
+        """As `number`, but without the rotation: a stage is then a table of seeds by lanes."""
+        return self._offset[lane] + position * self._width[lane] + lane - self.block_start[lane]
+
     def tasks(self, batch: Batch) -> BatchTasks:
         stage = self.stage(batch.start)
         rows = np.arange(batch.stop - batch.start)
