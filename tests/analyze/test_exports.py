@@ -60,8 +60,9 @@ def test_an_export_gives_the_verdict_of_its_run(project, folder, sweep):
             case["replay"] = None
 
     for file in (project.path / "a.csv", project.path / "a.parquet"):
-        export(project.path / "run", file)
+        export([project.path / "run", file])
         assert folder.report(file)["comparisons"] == expected
+    assert folder.report(project.path / "run")["comparisons"] == expected
 
 
 def test_part_of_an_export_has_no_verdict_and_one_without_its_rules_is_asked_about(folder):

@@ -150,11 +150,13 @@ def _rises(changes: Floats) -> bool:
 
 
 def _counts(values: Floats, changes: Floats) -> bool:
-    """Whether most rows add one same amount or, in any order, the values are evenly spaced and equally common."""
+    """Whether most rows add one same amount or, in any order, the values count up from the start, equally often."""
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) < 3 or np.isnan(distinct).all():
         return False
     stride = np.median(changes)
-    if stride and 2 * np.count_nonzero(changes == stride) > len(changes):
+    regular = np.count_nonzero(changes == stride)
+    if stride and (regular == len(changes) or regular > max(3, len(changes) / 2)):
         return True
-    return len(values) > 4 and not np.ptp(counts) and not np.ptp(np.diff(distinct))
+    gaps = np.diff(distinct)
+    return len(values) > 4 and distinct[0] in (0, 1, gaps[0]) and not np.ptp(counts) and not np.ptp(gaps)

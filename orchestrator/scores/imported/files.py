@@ -44,6 +44,11 @@ class File:
     # The content, if it is in memory. `path` is then only what messages call it.
     table: Any = None
 
+    @property
+    def run_prefix(self) -> str:
+        """What keeps the training runs that this file numbers apart from those of others under its name."""
+        return f"{self.label} " if self.shares_name else ""
+
 
 def parse_input(word: str) -> Input:
     """Split "NAME=FILE", unless a file is called just that."""

@@ -38,9 +38,8 @@ def read_sheet(file: File, hints: Hints) -> Sheet:
 
 def _read_table(file: File, hints: Hints) -> Sheet:
     path = file.path
-    run_prefix = f"{file.label} " if file.shares_name else ""
     if file.table is not None:
-        return memory_sheet(path, file.table, run_prefix, hints)
+        return memory_sheet(file, hints)
     match path.suffix.lower():
         case ".npz":
             return read_evaluations(path, file.label)
@@ -51,7 +50,7 @@ def _read_table(file: File, hints: Hints) -> Sheet:
         case ".json":
             if is_pahcer(document := read_document(path)):
                 return pahcer_sheet(path, document)
-            return document_sheet(path, document, run_prefix, hints.headers)
+            return document_sheet(path, document, file.run_prefix, hints.headers)
         case ".parquet" | ".pq":
             return read_parquet(path)
         case suffix if suffix in _WORKBOOKS:

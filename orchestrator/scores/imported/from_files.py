@@ -38,14 +38,7 @@ def read_files(
     hints = hints or Hints()
     given = {name: value for name, value in (rules or {}).items() if value is not None}
     _rules(Rules(), given)
-    if hints.paired and len(files) > 1:
-        raise BadInput("--paired pairs the cells of a row, in one file. To pair several files, give them seed columns.")
-    form = join([long_form(read_sheet(file, hints), file, hints) for file in files])
-    form = with_groups(with_environments(form), hints.groups)
-    if hints.last and not any(note.kind == "last" for note in form.notes):
-        raise BadInput(
-            "--last is for the episodes of a monitor.csv. Other training curves are judged at their last step."
-        )
+    form = _read_together(files, hints)
     run = _exported(form, given)
     baseline = _baseline(form, hints.baseline, run)
     series = split_series(form, baseline)
@@ -60,6 +53,15 @@ def read_files(
         notes=[*_notes(form, given), *_duplicate_notes(series), *_pairing_notes(series, baseline)],
     )
     return _with_run_facts(scores, form, len(files))
+
+
+def _read_together(files: Sequence[File], hints: Hints) -> LongForm:
+    if hints.paired and len(files) > 1:
+        raise BadInput("--paired pairs the cells of a row, in one file. To pair several files, give them seed columns.")
+    form = join([long_form(read_sheet(file, hints), file, hints) for file in files])
+    if hints.last and not any(note.kind == "last" for note in form.notes):
+        raise BadInput("--last is for the episodes of a monitor.csv. Other curves are judged at their last step.")
+    return with_groups(with_environments(form), hints.groups)
 
 
 def _references(

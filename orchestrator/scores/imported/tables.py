@@ -30,19 +30,15 @@ _MEND = "Write a number, or leave the cell empty for a failure."
 
 
 def long_form(sheet: Sheet, file: File, hints: Hints) -> LongForm:
-    ignored = set(map(header_key, hints.ignore))
-    kept = {header: cells for header, cells in sheet.columns.items() if header_key(header) not in ignored}
-    exported = kept.keys() >= _EXPORT
-    sheet = replace(sheet, columns=kept, settled=sheet.settled or exported)
-    if kept.keys() >= _WANDB_RUNS and kept.keys() & {"Runtime", "Created"}:
+    sheet = _without(sheet, set(map(header_key, hints.ignore)))
+    exported = sheet.columns.keys() >= _EXPORT
+    sheet = replace(sheet, settled=sheet.settled or exported)
+    if sheet.columns.keys() >= _WANDB_RUNS and sheet.columns.keys() & {"Runtime", "Created"}:
         sheet, hints = _as_runs_table(sheet, hints)
     roles = find_roles(sheet, hints)
     others = [name for name in sheet.columns if name not in roles.values() and header_key(name) != "unnamed:0"]
     if _is_wide(sheet, roles, others, hints):
-        policies = policy_columns(sheet, others, hints, file.alone and not file.name)
-        if file.name:
-            raise _names_its_own(file)
-        return _wide(sheet, roles, policies, [header for header in others if header not in policies], hints)
+        return _wide(sheet, roles, *_policies_and_rest(sheet, others, file, hints), hints)
     if "score" not in roles:
         roles["score"] = others.pop()
     form = _long(sheet, roles, others, file, hints, _unescaped if exported and not sheet.typed else tidy)
@@ -55,8 +51,19 @@ def _as_runs_table(sheet: Sheet, hints: Hints) -> tuple[Sheet, Hints]:
     if "run" in hints.columns or hints.columns.get("policy") == "Name":
         del roles["run"]
     told = set(map(header_key, hints.columns.values()))
-    kept = {header: cells for header, cells in sheet.columns.items() if header_key(header) not in {"seed"} - told}
-    return replace(sheet, columns=kept), replace(hints, columns=roles | dict(hints.columns))
+    return _without(sheet, {"seed"} - told), replace(hints, columns=roles | dict(hints.columns))
+
+
+def _without(sheet: Sheet, keys: set[str]) -> Sheet:
+    kept = {header: cells for header, cells in sheet.columns.items() if header_key(header) not in keys}
+    return replace(sheet, columns=kept)
+
+
+def _policies_and_rest(sheet: Sheet, others: list[str], file: File, hints: Hints) -> tuple[list[str], list[str]]:
+    policies = policy_columns(sheet, others, hints, file.alone and not file.name)
+    if file.name:
+        raise _names_its_own(file)
+    return policies, [header for header in others if header not in policies]
 
 
 def _names_its_own(file: File) -> BadInput:

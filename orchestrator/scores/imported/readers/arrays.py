@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.scores.imported.files import File
 from pairsweep.orchestrator.scores.imported.readers.records import column_of, document_sheet
 from pairsweep.orchestrator.scores.imported.roles import Hints
 from pairsweep.orchestrator.scores.imported.sheet import Sheet, check_headers, check_size, plain, quoted
@@ -29,17 +30,19 @@ def read_parquet(path: Path) -> Sheet:
         raise BadInput(f"{path} cannot be read as Parquet: {error}") from None
 
 
-def memory_sheet(where: Path, table: Any, run_prefix: str, hints: Hints) -> Sheet:
+def memory_sheet(file: File, hints: Hints) -> Sheet:
+    where = file.path
+    table = file.table
     if isinstance(table, Mapping):
-        return _mapping_sheet(where, table, run_prefix, hints)
+        return _mapping_sheet(file, hints)
     if hasattr(table, "columns"):
         return _frame_sheet(where, table)
     values = _listed(table)
     if not isinstance(values, list):
         raise BadInput(f"{where} is of type {type(table).__name__}. {_SHAPES}")
     if values and isinstance(values[0], list):
-        return document_sheet(where, _by_task(where, values, hints.tasks), run_prefix, ())
-    return document_sheet(where, values, run_prefix, hints.headers)
+        return document_sheet(where, _by_task(where, values, hints.tasks), file.run_prefix, ())
+    return document_sheet(where, values, file.run_prefix, hints.headers)
 
 
 def _listed(values: Any) -> Any:
@@ -54,10 +57,12 @@ def _listed(values: Any) -> Any:
     return np.asanyarray(values).tolist() if hasattr(values, "__array__") else values
 
 
-def _mapping_sheet(where: Path, table: Mapping[Any, Any], run_prefix: str, hints: Hints) -> Sheet:
-    document = _listed(table)
-    if not all(isinstance(own, list) for own in document.values()):
-        return document_sheet(where, document, run_prefix, hints.headers)
+def _mapping_sheet(file: File, hints: Hints) -> Sheet:
+    """A dict of columns or, under a policy's name, whatever a JSON file may hold."""
+    where = file.path
+    document = _listed(file.table)
+    if file.name or not all(isinstance(own, list) for own in document.values()):
+        return document_sheet(where, document, file.run_prefix, hints.headers)
     rows = max(map(len, document.values()), default=0)
     check_size(where, rows, len(document))
     # Only the columns of unpaired policies may differ in length.
