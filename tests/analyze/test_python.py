@@ -33,7 +33,7 @@ def test_every_kind_of_table_gives_the_commands_report(folder):
         frame.pivot(index="seed", columns="policy", values="score"),
         frame.to_dict("records"),
         [frame[:3], frame[3:]],
-        {name: rows for name, rows in frame.groupby("policy")},
+        dict(iter(frame.groupby("policy"))),
     ]
     for table in tables:
         assert comparisons(table, objective="min") == expected
