@@ -28,3 +28,15 @@ for policy, skill in (("dqn", 0.5), ("ppo", 0.75)):
     runs = {task: low + (high - low) * rng.normal(skill, 0.12, 5) for task, (low, high) in tasks.items()}
     lines = ",\n".join(f' "{task}": {json.dumps(scores.round(1).tolist())}' for task, scores in runs.items())
     (HERE / f"{policy}.json").write_text(f"{{\n{lines}\n}}\n")
+
+steps = np.arange(0, 50_001, 10_000)
+learners = {"dqn": (300, 8_000), "ppo": (420, 20_000)}
+curves = {
+    f"{policy}-{run}": rng.normal(top, 15) * (1 - np.exp(-steps / pace))
+    for policy, (top, pace) in learners.items()
+    for run in (1, 2, 3)
+}
+ends = ("", "__MIN", "__MAX")
+header = ",".join(["Step", *(f"{run} - return{end}" for run in curves for end in ends)])
+cells = [[f"{curve[row]:.1f}" for curve in curves.values() for _ in ends] for row in range(len(steps))]
+write("chart.csv", header, [",".join([str(step), *row]) for step, row in zip(steps, cells, strict=True)])
