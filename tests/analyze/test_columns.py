@@ -37,6 +37,11 @@ def test_a_second_metric_is_no_policy(folder, header, second):
     assert folder.comparison(file, "--policy", first, "--policy", other)["candidate"] == other
 
 
+def test_policies_on_one_scale_need_no_option(folder):
+    file = table(folder, "greedy,beam", [*OLD, 60, 90], [100, 101, 102] * 2 + [100, 101])
+    assert folder.comparison(file)["candidate"] == "beam"
+
+
 def test_the_columns_of_several_files_are_not_taken_for_policies(folder):
     files = [table(folder, "x,y", OLD, reversed(OLD), name=name) for name in ("a.csv", "b.csv")]
     assert "--column score=" in folder.refusal(*files)

@@ -105,6 +105,15 @@ def test_a_curve_is_judged_at_its_last_step(folder, write):
     assert (report["comparisons"][0]["verdict"], report["comparisons"][0]["mean_diff"]) == ("better", 12)
 
 
+def test_an_event_file_may_be_cut_short_but_not_damaged(folder):
+    events(folder, "a", [1, 2, 3])
+    parts = sorted(Path("a").iterdir())
+    data = b"".join(part.read_bytes() for part in parts)
+    assert means(folder.report(folder.write("b/events.out.tfevents.1", data[:-9]))) == {"b": 2}
+    middle = len(data) // 2
+    assert "damaged" in folder.refusal(folder.write("b/events.out.tfevents.1", data[:middle] + b"?" + data[middle:]))
+
+
 def test_logs_are_compared_on_one_metric(folder):
     progress(folder, "a", [1, 2, 3])
     folder.write("b/progress.csv", "time/total_timesteps,rollout/ep_rew_mean\n1,5\n2,6\n")
@@ -119,6 +128,7 @@ def test_a_long_curve_keeps_its_end_and_one_that_goes_back_is_refused(folder):
     rows = "Wall time,Step,Value\n" + "".join(f"0,{step},{step}\n" for step in range(1234))
     assert means(folder.report(folder.write("a.csv", rows + "0,1233,7\n"))) == {"a": 7}
     assert "not one training run" in folder.refusal(folder.write("a.csv", rows + "0,5,7\n"))
+    assert "summary" in folder.refusal(folder.write("a.csv", rows + "Total,9999,7\n"))
 
 
 def test_the_lines_of_a_wandb_chart_are_training_runs(folder):

@@ -53,7 +53,7 @@ def _refuse_counters(sheet: Sheet, unknown: Sequence[str], others: Sequence[str]
     for header in unknown:
         own = values[header]
         rises = not all_rise and len(own) > 4 and (np.diff(own) > 0).all()
-        if header_key(header) in _ROW_NAMES or is_step(header) or rises or _counts(own, np.diff(own)):
+        if header_key(header) in _ROW_NAMES or is_step(header) or rises or _numbers_rows(own):
             word = shlex.quote(header)
             raise BadInput(
                 f"{sheet.file}: {quoted(header)} looks like a counter. Add --column seed={word} if it numbers shared "
@@ -145,12 +145,21 @@ def _numbers(sheet: Sheet, header: str) -> Floats:
     return np.full(sheet.rows, np.nan)
 
 
+def _numbers_rows(values: Floats) -> bool:
+    """Whether a column counts throughout, or again and again from the start. Scores may cycle near any level."""
+    changes = np.diff(values)
+    if not _counts(values, changes):
+        return False
+    lowest, second = np.unique(values)[:2]
+    return not np.ptp(changes) or lowest in (0, 1, second - lowest)
+
+
 def _rises(changes: Floats) -> bool:
     return bool((changes >= 0).all() and np.count_nonzero(changes) > 1)
 
 
 def _counts(values: Floats, changes: Floats) -> bool:
-    """Whether most rows add one same amount or, in any order, the values count up from the start, equally often."""
+    """Whether most rows add one same amount or, in any order, the values are evenly spaced and equally common."""
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) < 3 or np.isnan(distinct).all():
         return False
@@ -158,5 +167,4 @@ def _counts(values: Floats, changes: Floats) -> bool:
     regular = np.count_nonzero(changes == stride)
     if stride and (regular == len(changes) or regular > max(3, len(changes) / 2)):
         return True
-    gaps = np.diff(distinct)
-    return len(values) > 4 and distinct[0] in (0, 1, gaps[0]) and not np.ptp(counts) and not np.ptp(gaps)
+    return len(values) > 4 and not np.ptp(counts) and not np.ptp(np.diff(distinct))

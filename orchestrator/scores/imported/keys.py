@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.scores.imported.sheet import Place, labels, quoted, tidy
+from pairsweep.orchestrator.scores.imported.sheet import Place, Sheet, labels, quoted, tidy
 from pairsweep.orchestrator.scores.model import Labels
 from pairsweep.stats.scores import Floats
 from pairsweep.workers.rows.columns import to_numpy
@@ -50,6 +50,13 @@ def check_names(found: Labels, role: str, at: Place) -> None:
             rare, usual = sorted((code, other), key=counts.__getitem__)
             problem = f"the {role} {quoted(found.names[rare])} is {quoted(found.names[usual])} on other rows"
             raise BadInput(f"{at(first_row(found, rare))}: {problem}. Spell it one way, or name the two apart.")
+
+
+def check_last_row(sheet: Sheet) -> None:
+    """Refuse a total below a training curve, where it would pass for the last step."""
+    for cells in sheet.columns.values():
+        if _SUMMARY.fullmatch(text := str(cells[-1].as_py()).strip()):
+            raise BadInput(f"{sheet.at(sheet.rows - 1)}: {quoted(text)} looks like a summary of other rows. Remove it.")
 
 
 def read_seeds(cells: pa.Array, at: Place) -> Integers | Labels:

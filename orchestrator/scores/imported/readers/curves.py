@@ -1,5 +1,6 @@
 """Training curves: Stable-Baselines3's progress.csv, and the CSV exports of TensorBoard and Weights & Biases."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
@@ -9,6 +10,7 @@ from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.scores.facts import Note
 from pairsweep.orchestrator.scores.imported.cells import empty, read_numbers
 from pairsweep.orchestrator.scores.imported.files import File
+from pairsweep.orchestrator.scores.imported.keys import check_last_row
 from pairsweep.orchestrator.scores.imported.roles import Hints
 from pairsweep.orchestrator.scores.imported.sheet import Sheet, header_key, quoted
 from pairsweep.orchestrator.text import listing
@@ -38,8 +40,9 @@ def as_curves(sheet: Sheet, file: File, hints: Hints) -> Sheet:
         return sheet
     if any(f"{header}__MIN" in sheet.columns for header in sheet.columns):
         return _wandb_chart(sheet, file, hints)
-    if keys.keys() == _TENSORBOARD:
-        return curves_sheet(file, {file.label: _curve(sheet, keys["step"], keys["value"], hints)}, None)
+    if keys.keys() >= _TENSORBOARD and "tag" not in keys:
+        value = choose_metric(file, sheet.columns, hints) if "score" in hints.columns else keys["value"]
+        return curves_sheet(file, {file.label: _curve(sheet, keys["step"], value, hints)}, None)
     step = "_step" if "_step" in sheet.columns else keys.get("time/totaltimesteps")
     if not step:
         return sheet
@@ -66,6 +69,7 @@ def choose_metric(file: File, metrics: Collection[str], hints: Hints) -> str:
 
 def _curve(sheet: Sheet, step: str, metric: str, hints: Hints) -> Curve:
     """An empty cell is a step at which only other metrics were logged."""
+    check_last_row(sheet)
     decimal = hints.decimal if sheet.semicolons else hints.decimal or "point"
     steps, values = (
         read_numbers(sheet.columns[header], sheet.at, f"It is under {quoted(header)}.", decimal, sheet.semicolons)
@@ -78,12 +82,15 @@ def _curve(sheet: Sheet, step: str, metric: str, hints: Hints) -> Curve:
 
 
 def _wandb_chart(sheet: Sheet, file: File, hints: Hints) -> Sheet:
-    """The first column is the x axis. The others are "RUN - METRIC", each with a __MIN and a __MAX."""
-    axis, *headers = sheet.columns
+    """Each line is a column "RUN - METRIC", with a __MIN and a __MAX. The first other column is the x axis."""
+    headers = [header for header in sheet.columns if f"{header}__MIN" in sheet.columns]
+    rest = (header for header in sheet.columns if re.sub("__(MIN|MAX)$", "", header) not in headers)
+    if not (axis := next(rest, None)):
+        raise BadInput(f"{file.path} has no column of steps. Export the chart with its x axis.")
     lines: dict[str, dict[str, str]] = {}
     for header in headers:
         run, _, metric = header.rpartition(" - ")
-        if metric != "_step" and not header.endswith(("__MIN", "__MAX")):
+        if metric != "_step":
             lines.setdefault(metric, {})[run or file.label] = header
     metric = choose_metric(file, lines, hints)
     ignored = set(map(header_key, hints.ignore))
