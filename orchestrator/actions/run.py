@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 from pairsweep.orchestrator.driver.pool import Pool
 from pairsweep.orchestrator.errors import BadInput, Interrupted, Stopped
 from pairsweep.orchestrator.freeze.environment import installed_packages
-from pairsweep.orchestrator.freeze.fingerprints import changed_files
 from pairsweep.orchestrator.freeze.freeze import Request, freeze, point_out_crowding
 from pairsweep.orchestrator.freeze.site import site_for
 from pairsweep.orchestrator.notices import holding_notices, notice, release_notices
@@ -138,8 +137,7 @@ def refuse_other_code(run: Run, project: Path) -> None:
     from pairsweep.orchestrator.freeze.reads import RunReads
 
     parts = [run, *(begun.run for begun in begun_rounds(run))]
-    read = [line for part in parts for line in RunReads(part, project).changes(range(len(part.plan.tasks.lanes)))]
-    if changes := list(dict.fromkeys([*changed_files(run.plan.code, project), *read])):
+    if changes := list(dict.fromkeys(line for part in parts for line in RunReads(part, project).hindrances())):
         listed = ", ".join(changes[:10]) + (f", and {len(changes) - 10} more" if len(changes) > 10 else "")
         raise BadInput(
             f"{run.path} cannot be resumed with other code. In {project}: {listed}.\n"

@@ -1,6 +1,8 @@
 """Running what a run still lacks."""
 
+import shutil
 from collections.abc import Iterable
+from dataclasses import replace
 from time import monotonic
 from typing import Protocol
 
@@ -11,6 +13,7 @@ from pairsweep.orchestrator.driver.pool import Pool
 from pairsweep.orchestrator.driver.progress import Tracker
 from pairsweep.orchestrator.driver.recorder import Recorder, Sink
 from pairsweep.orchestrator.driver.scheduler import Scheduler
+from pairsweep.orchestrator.driver.versions import Versions
 from pairsweep.orchestrator.errors import PairsweepError
 from pairsweep.orchestrator.preload import preload_report
 from pairsweep.orchestrator.store.run import Run
@@ -44,7 +47,11 @@ def drive(run: Run, job: Job, pool: Pool, observer: Observer, aggregator: Aggreg
     """The caller holds the run's lock, and closes the pool. Whatever has finished is committed on leaving."""
     tracker = Tracker(run.plan, aggregator)
     recorder = Recorder(sink or run.folder.committer(), aggregator)
-    scheduler = Scheduler(job, pool, aggregator.done.missing(run.plan.planned), recorder.record)
+    # A killed driver leaves its journals behind.
+    shutil.rmtree(run.folder.journals, ignore_errors=True)
+    job = replace(job, journal=str(run.folder.journals.resolve() / "slot"))
+    versions = Versions(run, job)
+    scheduler = Scheduler(job, pool, aggregator.done.missing(run.plan.planned), recorder.record, versions.admit)
     notices: list[str] = []
     status_due = 0.0
 
@@ -69,5 +76,6 @@ def drive(run: Run, job: Job, pool: Pool, observer: Observer, aggregator: Aggreg
         preload_report()
         scheduler.run(recorder.check)
     finally:
+        shutil.rmtree(run.folder.journals, ignore_errors=True)
         recorder.close()
     run.folder.status.unlink(missing_ok=True)

@@ -14,6 +14,7 @@ from pairsweep.orchestrator.driver.pool import Event, Finished, Halted, Joined, 
 from pairsweep.orchestrator.errors import Stopped
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.layout import Batch
+from pairsweep.workers.spec.reads import Sighting
 
 MAX_ATTEMPTS = 8
 _RESIZE_SECONDS = 0.1
@@ -24,11 +25,19 @@ _ADDED_AT_ONCE = 250
 
 
 class Scheduler:
-    def __init__(self, job: Job, pool: Pool, missing: list[range], record: Callable[[bytes], None]) -> None:
-        """`record` is given the partition of each batch that counts, exactly once."""
+    def __init__(
+        self,
+        job: Job,
+        pool: Pool,
+        missing: list[range],
+        record: Callable[[bytes], None],
+        admit: Callable[[tuple[Sighting, ...]], None] = lambda _: None,
+    ) -> None:
+        """`record` is given the partition of each batch that counts, exactly once, unless `admit` raises first."""
         self._job = job
         self._pool = pool
         self._record = record
+        self._admit = admit
         self._backlog = Backlog(job.layout, missing)
         self._numbers = count()
         self._starting: set[int] = set()
@@ -98,6 +107,7 @@ class Scheduler:
             result = event.result
             self._backlog.measure(result.count, result.seconds)
             self._backlog.put_back(batch.start + result.count, batch.stop, batch.attempt)
+            self._admit(result.sightings)
             self._record(result.partition)
         elif isinstance(event, Shortened):
             if self._flying.get(slot) == (batch := event.batch):

@@ -3,7 +3,8 @@
 import glob
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Container, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,13 +14,14 @@ from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan import identity
 from pairsweep.orchestrator.plan.model import Code, Tasks
 from pairsweep.orchestrator.preload import preload_driver
+from pairsweep.orchestrator.store.outputs import known_outputs
 from pairsweep.orchestrator.sweep.schema import Sweep
 from pairsweep.workers.code.unchanged import sha256
 from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.faults import Lost, SetupFault
 from pairsweep.workers.spec.job import Job, Policy, Problem
 from pairsweep.workers.spec.secrets import is_secret
-from pairsweep.workers.spec.variables import variable_digests
+from pairsweep.workers.spec.variables import is_setting, variable_digests
 
 MAX_FROZEN_BYTES = 500 * 10**6
 
@@ -38,6 +40,10 @@ class Dependencies:
     search_path: set[str] = field(default_factory=set)
     # The frozen files that a build step made.
     built: set[str] = field(default_factory=set)
+    # The variables that each policy is known to use, by its name.
+    variables: dict[str, set[str]] = field(default_factory=dict)
+    # What policies write, which is never an input.
+    outputs: set[str] = field(default_factory=set)
 
 
 def fingerprint(
@@ -48,13 +54,19 @@ def fingerprint(
     if any(policy.traits.imports_python for policy in tasks.policies):
         _survey(sweep, tasks, home, found, site)
     _add_shared(sweep.files, home, found)
-    outputs = {os.path.normpath(home / name) for name in sweep.exclude} - found.frozen.keys()
-    by_policy = [_policy_files(policy, home, found) - outputs for policy in tasks.policies]
+    outputs = found.outputs | known_outputs(home) | {os.path.normpath(home / name) for name in sweep.exclude}
+    outputs -= found.frozen.keys()
+    # The survey loaded the last checkpoint of each policy.
+    surveyed = {policy.name: policy for policy in tasks.policies}
+    by_policy = [_policy_files(policy, surveyed[policy.name], home, found, outputs) for policy in tasks.policies]
     by_problem = [_problem_files(problem, home, found) - outputs for problem in tasks.problems]
     contents = _contents(found, found.shared.union(found.inputs - outputs, *by_policy, *by_problem))
     # A secret is only checked, like a checkpoint.
     copied = {path: text for path, text in found.frozen.items() if path in found.built or not is_secret(path, home)}
     shared = identity.files_digest(_some(contents, found.shared), home)
+
+    variables = variable_digests(os.environ)
+    settings = {name: set(filter(is_setting, names & variables.keys())) for name, names in found.variables.items()}
 
     project = os.path.commonpath([home, *set(map(os.path.dirname, contents))])
     prefix = os.path.join(project, "")
@@ -66,9 +78,17 @@ def fingerprint(
         watched={names[path]: contents[path] for path in sorted(contents.keys() - copied.keys())},
         built=sorted(map(names.__getitem__, found.built)),
         search_path=sorted(os.path.relpath(folder, project) for folder in found.search_path),
-        variables=variable_digests(os.environ),
+        variables=variables,
+        settings=sorted(set().union(*settings.values())),
         policies=[
-            identity.policy_digest(policy, sweep.objective, home, _some(contents, files), shared)
+            identity.policy_digest(
+                policy,
+                sweep.objective,
+                home,
+                _some(contents, files),
+                shared,
+                _some(variables, settings.get(policy.name, set())),
+            )
             for policy, files in zip(tasks.policies, by_policy, strict=True)
         ],
         problems=[
@@ -81,10 +101,10 @@ def fingerprint(
     return code, {names[path]: text for path, text in copied.items()}
 
 
-def changed_files(code: Code, project: Path) -> Iterator[str]:
+def changed_files(code: Code, project: Path, outputs: Container[str] = ()) -> Iterator[str]:
     """A line for each fingerprinted file that is no longer as the plan recorded it."""
     for name, digest in (code.frozen | code.watched).items():
-        if name in code.built:
+        if name in code.built or (name in outputs and name in code.watched):
             continue
         if not (project / name).is_file():
             yield f"{name} is missing"
@@ -105,6 +125,8 @@ def _survey(sweep: Sweep, tasks: Tasks, home: Path, found: Dependencies, site: s
     for survey in surveys:
         found.frozen |= survey.sources
         found.search_path |= survey.search_path
+        found.variables |= survey.variables
+        found.outputs |= survey.outputs
         for name, files in survey.policies.items():
             found.policies.setdefault(name, set()).update(files)
         for problem, files in survey.problems.items():
@@ -143,11 +165,34 @@ def _opaque(policies: list[Policy], found: Dependencies) -> list[str]:
     return [p.name for p in policies if not p.traits.imports_python and not found.policies.get(p.name)]
 
 
-def _policy_files(policy: Policy, home: Path, found: Dependencies) -> set[str]:
-    files = found.policies.get(policy.name, set()) | files_in_params(policy.params, home / policy.folder)
+def _policy_files(policy: Policy, surveyed: Policy, home: Path, found: Dependencies, outputs: set[str]) -> set[str]:
+    files = found.policies.get(policy.name, set())
     if policy.checkpoint:
-        files |= _files([home / policy.checkpoint])
-    return files
+        files = {path if path in found.frozen else _counterpart(path, surveyed, policy, home) for path in files}
+    files = (files | files_in_params(policy.params, home / policy.folder)) - outputs
+    return files | _files([home / policy.checkpoint]) if policy.checkpoint else files
+
+
+def _counterpart(path: str, surveyed: Policy, policy: Policy, home: Path) -> str:
+    """The file that is to one checkpoint what `path` is to the surveyed one, such as its normaliser's statistics."""
+    theirs = Path(os.path.normpath(home / str(surveyed.checkpoint)))
+    ours = Path(os.path.normpath(home / str(policy.checkpoint)))
+    folder, name = os.path.split(path)
+    for old, new in zip(theirs.parents, ours.parents, strict=False):
+        if Path(folder).is_relative_to(old):
+            folder = os.path.normpath(new / os.path.relpath(folder, old))
+            break
+    swaps = {
+        str(surveyed.training_run): str(policy.training_run),
+        str(surveyed.training_step): str(policy.training_step),
+    }
+    name = ours.stem + name.removeprefix(theirs.stem) if name.startswith(theirs.stem) else _swapped(name, swaps)
+    return os.path.join(folder, name) if os.path.isfile(os.path.join(folder, name)) else path
+
+
+def _swapped(name: str, swaps: dict[str, str]) -> str:
+    words = "|".join(map(re.escape, swaps))
+    return re.sub(rf"(?<![0-9])({words})(?![0-9])", lambda word: swaps[word[0]], name)
 
 
 def _problem_files(problem: Problem, home: Path, found: Dependencies) -> set[str]:
@@ -164,6 +209,6 @@ def texts_in(value: Any) -> Iterator[str]:
 
 
 def files_in_params(params: dict[str, Any], home: Path) -> set[str]:
-    """The files that params name by a relative path, such as a model. A log is written, not read."""
-    paths = (home / text for text in texts_in(params) if not os.path.isabs(text) and not text.endswith(".log"))
+    """The files that params name by a relative path, such as a model."""
+    paths = (home / text for text in texts_in(params) if not os.path.isabs(text))
     return {os.path.normpath(path) for path in paths if os.path.isfile(path)}

@@ -10,19 +10,20 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from pairsweep.orchestrator.plan.identity import digest
+from pairsweep.orchestrator.freeze.fingerprints import changed_files
+from pairsweep.orchestrator.plan.identity import changed_variables, digest
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.ledger import LEDGER
+from pairsweep.orchestrator.store.outputs import known_outputs
 from pairsweep.orchestrator.store.reads import add_reads, stored_reads
 from pairsweep.orchestrator.store.run import Run
-from pairsweep.workers.code.unchanged import sha256
+from pairsweep.workers.code.unchanged import content_digest
 from pairsweep.workers.spec.job import Policy
-from pairsweep.workers.spec.reads import ABSENT, PRESENT, Access, Read
+from pairsweep.workers.spec.reads import ABSENT, PRESENT, Access, Read, stored_name, within
 from pairsweep.workers.spec.targets import target_file
 from pairsweep.workers.spec.variables import is_setting, mentioned, variable_digests
 
-_OF_PATHS = (Access.read, Access.probe, Access.listing)
 _LARGEST_SCRIPT = 20 * 10**6
 
 
@@ -38,6 +39,7 @@ class RunReads:
             self._by_owner[read.owner].append(read)
             if read.access == Access.write:
                 self._outputs.add(read.name)
+        self._output_folders = {os.path.dirname(name) or "." for name in self._outputs}
 
     def reusable(self, lane: int, plan: Plan, as_lane: int) -> bool:
         """Whether a lane of `plan` would now read just what this run's `lane` did. In doubt it would not."""
@@ -46,17 +48,29 @@ class RunReads:
                 return False
             if read.access == Access.variable and self._variables.get(read.name, ABSENT) != read.digest:
                 return False
-            if read.access == Access.read and read.name in self._outputs:
+            if read.access == Access.read and within(read.name, self._outputs):
                 return False  # it keeps state between rollouts
             if self._is_input(read):
                 places = self._places(read.name, self._policy(lane), plan, plan.tasks.lanes[as_lane].policy)
-                if any(path_digest(read.access, path) != read.digest for path in places):
+                if any(self._now(read, path) != read.digest for path in places):
                     return False
         return True
 
     def changes(self, lanes: Iterable[int]) -> list[str]:
         """Say in words which files and variables are no longer as these lanes read them."""
-        reads = {read._replace(owner=0) for lane in lanes for read in self._of_lane(lane)}
+        return self._changes({read._replace(owner=0) for lane in lanes for read in self._of_lane(lane)})
+
+    def hindrances(self) -> list[str]:
+        """Say in words what keeps the run from being resumed: any change to what it was planned with or has read."""
+        plan = self._run.plan
+        remembered = {stored_name(path, str(self._project)) for path in known_outputs(self._project / plan.code.folder)}
+        said = list(changed_files(plan.code, self._project, self._outputs | remembered))
+        said += changed_variables(plan, self._variables)
+        # A file that was only looked for is a signal, as for a policy that waits. Once it is read, the run stops.
+        reads = {read._replace(owner=0) for reads in self._by_owner.values() for read in reads}
+        return list(dict.fromkeys(said + self._changes({read for read in reads if read.access != Access.probe})))
+
+    def _changes(self, reads: set[Read]) -> list[str]:
         said = {self._change(read) for read in reads if self._is_input(read)}
         names = {
             read.name
@@ -78,7 +92,7 @@ class RunReads:
         for ours, theirs in lanes.items():
             for read in self._of_lane(theirs):
                 names = [read.name]
-                if read.access in (*_OF_PATHS, Access.write):
+                if read.access.is_of_path:
                     places = self._places(read.name, self._policy(theirs), run.plan, run.plan.tasks.lanes[ours].policy)
                     names = [stored_name(path, run.plan.code.project) for path in places]
                 carried += [read._replace(owner=ours, name=name) for name in names]
@@ -111,10 +125,15 @@ class RunReads:
         return found
 
     def _is_input(self, read: Read) -> bool:
-        return read.access in _OF_PATHS and read.name not in self._outputs
+        if read.access == Access.listing and read.name in self._output_folders:
+            return False
+        return read.access.is_of_path and not within(read.name, self._outputs)
+
+    def _now(self, read: Read, path: str) -> str:
+        return path_digest(read.access, path, in_full=read.name in self._run.plan.code.watched)
 
     def _change(self, read: Read) -> str | None:
-        now = path_digest(read.access, str(self._project / read.name))
+        now = self._now(read, str(self._project / read.name))
         if now == read.digest:
             return None
         if ABSENT in (now, read.digest):
@@ -135,26 +154,22 @@ def _anchors(home: Path, policy: Policy) -> tuple[Path, Path]:
     return folder, (folder / (entry or "_")).parent
 
 
-def stored_name(path: str, project: str) -> str:
-    return os.path.relpath(path, project) if Path(path).is_relative_to(project) else path
-
-
-def path_digest(access: Access, path: str) -> str:
+def path_digest(access: Access, path: str, *, in_full: bool = False) -> str:
     """What a policy would find now, as a `Read` holds it."""
     try:
         status = os.stat(path)
         if access == Access.listing:
             return digest(sorted(name for name in os.listdir(path) if not _is_by_product(Path(path, name))))
         if access == Access.read and os.path.isfile(path):
-            return _content(path, status.st_ino, status.st_size, status.st_ctime_ns)
+            return _content(path, in_full, status.st_ino, status.st_size, status.st_ctime_ns)
     except OSError:
         return ABSENT
     return PRESENT
 
 
 @lru_cache(maxsize=100_000)
-def _content(path: str, *version: int) -> str:
-    return sha256(path)
+def _content(path: str, in_full: bool, *version: int) -> str:
+    return content_digest(path, in_full=in_full)
 
 
 def _is_by_product(path: Path) -> bool:

@@ -47,8 +47,8 @@ def digest(*parts: Any) -> str:
     return _long_digest(*parts)[:12]
 
 
-def policy_digest(policy: Policy, objective: str, home: Path, used: Contents, shared: str) -> str:
-    """Digest a policy from the files that it `used`, and the `files_digest` of those that the sweep gives to all.
+def policy_digest(policy: Policy, objective: str, home: Path, used: Contents, shared: str, variables: Contents) -> str:
+    """Digest a policy from the files and variables that it uses, and the `files_digest` of the files given to all.
 
     The file that it names counts by content, and the others by content and by their path from that file. So
     a copy or a revision of the same code is the same policy, and two policies that share files are not.
@@ -68,7 +68,7 @@ def policy_digest(policy: Policy, objective: str, home: Path, used: Contents, sh
         root = Path(os.path.normpath(home / policy.checkpoint))
         checkpoint = _placed({path: others.pop(path) for path in used if Path(path).is_relative_to(root)}, root)
     settings = policy.kind, policy.params, policy.cpus, policy.deterministic, objective
-    return _long_digest(VERSION, settings, start, checkpoint, _placed(others, folder), shared)
+    return _long_digest(VERSION, settings, start, checkpoint, _placed(others, folder), shared, dict(variables))
 
 
 def files_digest(files: Contents, home: Path) -> str:
@@ -145,11 +145,17 @@ def changes(old: Plan, new: Plan) -> list[str]:
     differing = [key for key in after if before[key].digest != after[key].digest]
     if not differing and old.code.problems == new.code.problems and planned_inputs(old) == planned_inputs(new):
         return []
-    said = _changed_files(old, new)
+    said = _changed_files(old, new) + changed_variables(old, new.code.variables, new.code.settings)
     said += {f"{key[0]} has other settings" for key in differing if before[key].policy != after[key].policy}
     if old.tasks.problems != new.tasks.problems:
         said.append("the problem has other settings")
     return said
+
+
+def changed_variables(plan: Plan, now: Mapping[str, str], others: Iterable[str] = ()) -> list[str]:
+    """Say which of a plan's settings, or of these `others`, have another digest `now`."""
+    names = sorted({*plan.code.settings, *others})
+    return [f"${name} changed" for name in names if plan.code.variables.get(name) != now.get(name)]
 
 
 class _Identified(NamedTuple):

@@ -63,6 +63,8 @@ class Code(Schema):
     search_path: list[str] = []
     # A digest of each environment variable that the driver had, but for those of its session.
     variables: dict[str, str] = {}
+    # Those of them that are in a policy's digest.
+    settings: list[str] = []
     # The identity of each of the plan's policies and problems, and the version of identity.py that made them.
     policies: list[str] = []
     problems: list[str] = []

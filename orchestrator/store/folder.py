@@ -92,6 +92,11 @@ class RunFolder:
         return self.path / "reads.jsonl"
 
     @property
+    def journals(self) -> Path:
+        """While a driver runs, its slots' notes of what policies touch."""
+        return self.path / ".journals.partial"
+
+    @property
     def replays(self) -> Path:
         return self.path / "replays"
 

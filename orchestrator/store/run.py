@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -13,7 +13,9 @@ from pairsweep.orchestrator.files import replace_file
 from pairsweep.orchestrator.plan.model import FORMAT, Plan
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.migrations import migrate
+from pairsweep.orchestrator.store.reads import stored_reads
 from pairsweep.workers.spec.job import Job
+from pairsweep.workers.spec.reads import Access
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,9 @@ class Run:
             files[name] = copy.read_bytes() if copy.is_file() else b""
             if hashlib.sha256(files[name]).hexdigest() != digest:
                 raise BadInput(f"{copy} is not the file that the plan froze.")
-        return self.plan.job(files, project or self.project)
+        job = self.plan.job(files, project or self.project)
+        outputs = {read.name for read in stored_reads(self.folder) if read.access == Access.write}
+        return replace(job, watched={name: digest for name, digest in job.watched.items() if name not in outputs})
 
 
 def write_run(folder: RunFolder, plan: Plan, files: dict[str, bytes]) -> Run:

@@ -6,11 +6,14 @@ import os
 from itertools import cycle, islice
 from pathlib import Path
 
+from pairsweep.workers.code.journal import Journal
 from pairsweep.workers.spec.faults import SetupFault
 from pairsweep.workers.spec.job import Job
 
 # More files than this, such as a contest's inputs, are patrolled in turns.
-_AT_ONCE = 200
+AT_ONCE = 200
+# A larger file that only a rollout opens is known by its size and time.
+_LARGEST_HASHED = 10**9
 
 
 def sha256(path: Path | str) -> str:
@@ -20,6 +23,21 @@ def sha256(path: Path | str) -> str:
         while block := file.read(2**16):
             digest.update(block)
     return digest.hexdigest()
+
+
+def content_digest(path: str, *, in_full: bool = False) -> str:
+    """The digest of a file that a rollout opened."""
+    status = os.stat(path)
+    if status.st_size > _LARGEST_HASHED and not in_full:
+        return f"{status.st_size} bytes at {int(status.st_mtime)}"
+    return sha256(path)
+
+
+def changed_message(path: str) -> str:
+    return (
+        f"{path} changed after the run began. Restore it, or start a new run. "
+        "If a policy's library or program writes it, name it under `exclude` first."
+    )
 
 
 def _changed_at(path: str) -> float | None:
@@ -33,6 +51,7 @@ class Unchanged:
     def __init__(self, job: Job, digests: dict[str, str]) -> None:
         """`digests` are by path from the project. Checkpoints are verified as they load, and never patrolled."""
         self._frozen_at = job.frozen_at
+        self._journal = Journal(job.journal) if job.journal else None
         self._digests = {job.absolute(name): digest for name, digest in digests.items()}
         loaded = [os.path.normpath(job.home / c) for c in {lane.policy.checkpoint for lane in job.lanes} if c]
         inside = tuple(os.path.join(path, "") for path in loaded if os.path.isdir(path))
@@ -50,12 +69,12 @@ class Unchanged:
             return
         changed_at = _changed_at(name)
         known = changed_at is not None and (changed_at < self._frozen_at or changed_at == self._verified.get(name))
-        if not known and (changed_at is None or sha256(name) != self._digests[name]):
-            raise SetupFault(
-                f"{name} changed after the run began. Restore it, or start a new run. "
-                "If a policy writes it, name it under `exclude` first."
-            )
+        if not (known or self._is_output(name)) and (changed_at is None or sha256(name) != self._digests[name]):
+            raise SetupFault(changed_message(name))
         self._verified[name] = changed_at
+
+    def _is_output(self, path: str) -> bool:
+        return bool(self._journal and self._journal.is_output(path))
 
     def verify_all(self) -> None:
         for path in self._patrolled:
@@ -66,5 +85,5 @@ class Unchanged:
         self._verified = {path: _changed_at(path) for path in self._patrolled}
 
     def patrol(self) -> None:
-        for path in islice(self._turns, min(_AT_ONCE, len(self._patrolled))):
+        for path in islice(self._turns, min(AT_ONCE, len(self._patrolled))):
             self.verify(path)

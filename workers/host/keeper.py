@@ -35,6 +35,9 @@ def main() -> None:
             os.setpgid(0, 0)
             die_with_parent()
             gc.disable()  # until our own imports are done
+            from pairsweep.workers.code.taps import install
+
+            install()
             from pairsweep.workers.host.host import serve
 
             serve(slot, (board[0], board[1], board[2]), scratch)

@@ -75,6 +75,10 @@ class Survey(NamedTuple):
     problems: dict[str | None, set[str]]
     # The folders that only an editable install or PYTHONPATH makes importable.
     search_path: set[str]
+    # The variables that each policy asked for or spells out, by its name.
+    variables: dict[str, set[str]]
+    # The files that loading wrote.
+    outputs: set[str]
 
 
 class Imported(NamedTuple):

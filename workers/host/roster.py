@@ -9,7 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from pairsweep.workers.code.journal import Journal, Note
 from pairsweep.workers.code.loader import Sources
+from pairsweep.workers.code.taps import listen
+from pairsweep.workers.code.watch import Watch
 from pairsweep.workers.host.leftovers import Leftovers
 from pairsweep.workers.players.base import Player, Workplace
 from pairsweep.workers.rows.board import Board
@@ -43,6 +46,12 @@ class Roster:
         self.ready: dict[int, Player] = {}
         self.sources = Sources(job, job.lanes[lanes[0]].policy)
         self._workplace = Workplace(job, board, self.sources, scratch)
+        # What a run's policies touch goes to its journal. A survey keeps the notes here.
+        self.notes: list[Note] = []
+        targets = list(dict.fromkeys(job.lanes[index].policy.target for index in lanes))
+        self.watch = Watch(job, targets, Journal(job.journal).add if job.journal else self.notes.append)
+        if job.lanes[lanes[0]].policy.traits.imports_python:
+            listen(self.watch)
 
     def load_shared(self) -> None:
         """Do in the host what every runner would repeat, and nothing that one lane's params could steer."""

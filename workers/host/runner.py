@@ -67,6 +67,7 @@ class Runner:
         self._commands = commands
         self._mine = np.zeros(len(roster.job.lanes), dtype=bool)
         self._mine[lanes] = True
+        roster.watch.attribute_to(lanes[0])
         self._presence = Presence()
         if tracer:
             for player in roster.ready.values():
@@ -188,6 +189,7 @@ class Runner:
         return player
 
     def _fail(self, player: Player, index: int, error: BaseException) -> None:
+        self._roster.watch.failed(error)
         if self._tracer:
             error = self._tracer.explain(error, player)
         if isinstance(error, Failure):

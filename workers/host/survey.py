@@ -2,17 +2,17 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Set
 from functools import cache
 from importlib.machinery import ExtensionFileLoader
 from pathlib import Path
-from typing import Any
 
 from pairsweep.workers.code.imports import imported_files
 from pairsweep.workers.code.loader import Sources
+from pairsweep.workers.host.literals import literals_in, named_files
 from pairsweep.workers.host.messages import Survey
 from pairsweep.workers.host.roster import Roster
+from pairsweep.workers.spec.reads import Access, within
 from pairsweep.workers.spec.targets import target_file
 
 
@@ -22,7 +22,9 @@ def survey(roster: Roster) -> Survey:
     sources = roster.sources
     lanes = [job.lanes[index] for index in roster.lanes]
     data = _load_everything(roster)
-    found = Survey(imported_files(sources.frozen.loaded, sources.frozen.is_own), {}, {}, set())
+    asked = {note.name for note in roster.notes if note.access == Access.variable}
+    outputs = {note.name for note in roster.notes if note.access == Access.write}
+    found = Survey(imported_files(sources.frozen.loaded, sources.frozen.is_own), {}, {}, set(), {}, outputs)
     _add_modules(sources, data, found)
 
     @cache
@@ -41,28 +43,49 @@ def survey(roster: Roster) -> Survey:
     unclaimed = (found.sources.keys() | data).difference(*found.policies.values(), *found.problems.values())
     for name, files in found.policies.items():
         found.policies[name] = files | unclaimed
+    _add_spelled(found, job.home / lanes[0].policy.folder, job.home, asked)
     return found
+
+
+def _add_spelled(found: Survey, folder: Path, home: Path, asked: set[str]) -> None:
+    """Add the files and variables that each policy's and problem's sources name. `folder` is the policies'."""
+    asked = asked | _spelled_variables(found, set().union(*found.problems.values()))
+    for problem, files in found.problems.items():
+        found.problems[problem] = files | _spelled_files(found, files, home, home)
+    # The points of a grid share their files.
+    spelled = {
+        files: (files | _spelled_files(found, files, folder, home), asked | _spelled_variables(found, files))
+        for files in set(map(frozenset, found.policies.values()))
+    }
+    for name, files in found.policies.items():
+        used, found.variables[name] = spelled[frozenset(files)]
+        found.policies[name] = set(used)
 
 
 def _load_everything(roster: Roster) -> set[str]:
     """Load every policy, with one checkpoint standing for its family. Returns the user's data files that were read."""
     job = roster.job
     policies = {index: job.lanes[index].policy for index in roster.lanes}
-    with _files_read() as read:
-        roster.preload()
-        for index in {policy.name: index for index, policy in policies.items()}.values():
-            if index not in roster.ready:
-                roster.load(index)
-    checkpoints = tuple(os.path.normpath(job.home / p.checkpoint) for p in policies.values() if p.checkpoint)
-    # A library's caches and settings, in the home folder's dot folders, are not the user's project.
-    settings = os.path.join(Path.home(), ".")
-    return {
-        path
-        for path in read
-        if roster.sources.frozen.is_own(path) and os.path.isfile(path) and not path.startswith(checkpoints)
-        if not path.endswith((".py", ".pyc"))
-        if path.startswith(str(job.home)) or not path.startswith(settings)
-    }
+    roster.preload()
+    for index in {policy.name: index for index, policy in policies.items()}.values():
+        if index not in roster.ready:
+            roster.load(index)
+    checkpoints = {os.path.normpath(job.home / p.checkpoint) for p in policies.values() if p.checkpoint}
+    read = {note.name for note in roster.notes if note.access == Access.read and not note.name.endswith(".py")}
+    return {path for path in read if os.path.isfile(path) and not within(path, checkpoints)}
+
+
+def _spelled_files(found: Survey, files: Set[str], folder: Path, home: Path) -> set[str]:
+    """The files that the sources among `files` name, from the working folder or from their own."""
+    named = set()
+    for path in files & found.sources.keys():
+        folders = {str(folder), os.path.dirname(path)}
+        named |= named_files(literals_in(found.sources[path]), folders, str(home))
+    return named
+
+
+def _spelled_variables(found: Survey, files: Set[str]) -> set[str]:
+    return set().union(*(literals_in(found.sources[path]) for path in files & found.sources.keys())) & set(os.environ)
 
 
 def _add_modules(sources: Sources, data: set[str], found: Survey) -> None:
@@ -73,24 +96,3 @@ def _add_modules(sources: Sources, data: set[str], found: Survey) -> None:
         folder = str(path.parent.parent if path.stem == "__init__" else path.parent)
         if "." not in name and (folder in sources.base_path or folder not in sys.path):
             found.search_path.add(folder)
-
-
-@contextmanager
-def _files_read() -> Iterator[set[str]]:
-    """Collects the files opened only for reading. Those also written are logs and caches, not inputs."""
-    read: set[str] = set()
-    written: set[str] = set()
-    listening = True
-
-    def hear(event: str, args: tuple[Any, ...]) -> None:
-        if listening and event in ("open", "os.rename"):
-            file, writes = (args[0], args[2] & (os.O_WRONLY | os.O_RDWR)) if event == "open" else (args[1], True)
-            if isinstance(file, str | os.PathLike):
-                (written if writes else read).add(os.path.abspath(file))
-
-    sys.addaudithook(hear)
-    try:
-        yield read
-    finally:
-        listening = False
-        read -= written

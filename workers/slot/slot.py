@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pairsweep.workers.code.unchanged import Unchanged
+from pairsweep.workers.code.witness import Witness
 from pairsweep.workers.host.messages import (
     INTERRUPT,
     Died,
@@ -44,6 +45,7 @@ from pairsweep.workers.slot.turns import Turns
 from pairsweep.workers.spec.faults import LOAD_LIMIT, Failure, Lost, SetupFault, Status, late, oversized
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.layout import Batch, BatchTasks
+from pairsweep.workers.spec.reads import Sighting
 from pairsweep.workers.system.machine import default_memory_limit, tree_memory
 from pairsweep.workers.system.processes import ending
 
@@ -67,6 +69,8 @@ class BatchResult:
     count: int
     seconds: float
     partition: bytes
+    # What their policies touched, if the slot has not said so before.
+    sightings: tuple[Sighting, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,8 @@ class _Culprit:
 class Slot:
     def __init__(self, job: Job, node: str, environment: Mapping[str, str], trace: Trace | None = None) -> None:
         """Make a slot that starts no process yet. `environment` is what policies see as theirs."""
-        self._job = job
+        self._witness = Witness(job, environment)
+        self._job = job = self._witness.job
         self.node = node
         self._trace = trace
         self._board = Board()
@@ -168,7 +173,7 @@ class Slot:
             self._crew.drop()
             raise
         partition = self._writer.write(self._board, tasks, count, batch.attempt)
-        return BatchResult(count, monotonic() - began, partition)
+        return BatchResult(count, monotonic() - began, partition, self._witness.testify())
 
     def cut_short(self, batch: Batch) -> int:
         """Give back the blocks that wait behind a slow rollout, from any thread. Returns the tasks that are kept."""

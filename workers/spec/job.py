@@ -155,6 +155,8 @@ class Job:
     search_path: tuple[str, ...] = ()
     # A folder of extra packages on this node.
     site: str | None = None
+    # Where on this node policies note what they touch: see code/journal.py. Only a run's driver sets it.
+    journal: str | None = None
 
     @property
     def home(self) -> Path:

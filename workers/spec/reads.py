@@ -1,10 +1,14 @@
 """What a policy was seen to take from outside its code."""
 
+import os
+from collections.abc import Container
 from enum import StrEnum
 from typing import NamedTuple
 
 ABSENT = "absent"
 PRESENT = "present"
+# The name of an `environment` read, when it was a new process that may have read the variables.
+A_PROCESS = "process"
 
 
 class Access(StrEnum):
@@ -20,6 +24,13 @@ class Access(StrEnum):
     variable = "variable"
     # Any variable may have been read, since all were copied or a process was started.
     environment = "environment"
+    # A program looked for on PATH, and a module that was not found. Only a cluster cares, so no run stores them.
+    program = "program"
+    module = "module"
+
+    @property
+    def is_of_path(self) -> bool:
+        return self in (Access.read, Access.probe, Access.listing, Access.write)
 
 
 class Read(NamedTuple):
@@ -29,3 +40,21 @@ class Read(NamedTuple):
     # A variable, or a path. A run stores paths in its project as from there, and others as absolute.
     name: str
     digest: str = ""
+
+
+class Sighting(NamedTuple):
+    """A read as a slot reports it. A `recent` file has changed since the slot's node began its work."""
+
+    read: Read
+    recent: bool = False
+
+
+def stored_name(path: str, project: str) -> str:
+    return os.path.relpath(path, project) if os.path.join(path, "").startswith(os.path.join(project, "")) else path
+
+
+def within(path: str, paths: Container[str]) -> bool:
+    """Whether a path, or a folder above it, is one of `paths`."""
+    while path and path not in paths:
+        path = path.rpartition("/")[0]
+    return bool(path)

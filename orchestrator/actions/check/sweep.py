@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
+from math import inf
 
 from pairsweep.orchestrator.actions.check.policies import Trials
 from pairsweep.orchestrator.freeze.freeze import Request, freeze
@@ -18,7 +20,8 @@ _PROBE_SECONDS = 60.0
 class Check:
     def __init__(self, request: Request) -> None:
         """Raises `BadInput` for whatever would keep a run from starting."""
-        self.job = freeze(request).job
+        # No score counts, so a file may change meanwhile, as a policy's own log does.
+        self.job = replace(freeze(request).job, frozen_at=inf)
         self._seeds = list(self.job.layout.seeds[:_SEEDS])
         self.trials = Trials(self.job, self._seeds)
 

@@ -1,0 +1,66 @@
+"""Keeping a run to one version of every file that its policies read."""
+
+import os
+
+from pairsweep.orchestrator.errors import Stopped
+from pairsweep.orchestrator.freeze.reads import path_digest
+from pairsweep.orchestrator.store.outputs import remember_outputs
+from pairsweep.orchestrator.store.reads import add_reads, stored_reads
+from pairsweep.orchestrator.store.run import Run
+from pairsweep.workers.code.unchanged import changed_message
+from pairsweep.workers.spec.job import Job
+from pairsweep.workers.spec.reads import A_PROCESS, ABSENT, Access, Read, Sighting, stored_name, within
+
+
+class Versions:
+    def __init__(self, run: Run, job: Job) -> None:
+        self._run = run
+        self._job = job
+        # The one content of each file.
+        self._contents = dict(job.watched)
+        self._outputs = {stored_name(os.path.normpath(job.home / name), job.project) for name in run.plan.sweep.exclude}
+        self._recorded: set[tuple[int | str, Access, str]] = set()
+        for read in stored_reads(run.folder):
+            self._learn(read)
+
+    def admit(self, sightings: tuple[Sighting, ...]) -> None:
+        """Record what a batch read, before its rows. Raises `Stopped` if it met another version of a file."""
+        new = []
+        for sighting in sightings:
+            read = self._judged(sighting)
+            if read and (read.owner, read.access, read.name) not in self._recorded:
+                if read.access == Access.listing:
+                    read = read._replace(digest=path_digest(read.access, self._job.absolute(read.name)))
+                self._learn(read)
+                new.append(read)
+        add_reads(self._run.folder, new)
+        remember_outputs(self._job.home, {self._job.absolute(read.name) for read in new if read.access == Access.write})
+
+    def _learn(self, read: Read) -> None:
+        self._recorded.add((read.owner, read.access, read.name))
+        if read.access == Access.write:
+            self._outputs.add(read.name)
+        elif read.access == Access.read or (read.access, read.digest) == (Access.probe, ABSENT):
+            self._contents.setdefault(read.name, read.digest)
+
+    def _judged(self, sighting: Sighting) -> Read | None:
+        """The read as it is to be recorded, if it is."""
+        read = sighting.read
+        if read.access in (Access.program, Access.module):
+            return None
+        known = self._contents.get(read.name)
+        vanished = (read.access, read.digest) == (Access.probe, ABSENT) and known not in (None, ABSENT)
+        if not (vanished or (read.access == Access.read and read.digest)):
+            return read
+        if within(read.name, self._outputs):
+            return None
+        if known == read.digest or (known is None and not sighting.recent):
+            return read
+        if sighting.recent and known in (None, ABSENT) and self._starts_processes(read.owner):
+            return Read(read.owner, Access.write, read.name)
+        raise Stopped(changed_message(self._job.absolute(read.name)))
+
+    def _starts_processes(self, owner: int | str) -> bool:
+        """Whether a new file that it reads can be its own child's output."""
+        target = owner if isinstance(owner, str) else self._job.lanes[owner].policy.target
+        return any((who, Access.environment, A_PROCESS) in self._recorded for who in (owner, target))

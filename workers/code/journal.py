@@ -1,0 +1,66 @@
+"""The files in which policies' processes note what they touch, as they touch it. A note survives a kill.
+
+A node has one folder of them for a run: a file for each slot, and one for everything that any policy wrote.
+"""
+
+import io
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from pairsweep.workers.spec.faults import SetupFault
+from pairsweep.workers.spec.reads import Access, within
+
+
+class Note(NamedTuple):
+    owners: Sequence[int | str]
+    access: Access
+    # A variable, a module, a program, or an absolute path.
+    name: str
+    # When the file last changed, in nanoseconds, or 0 if there was none.
+    version: int = 0
+
+
+class Journal:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._writes = os.path.join(os.path.dirname(path), "writes")
+        self._read_to = {self.path: 0, self._writes: 0}
+        self._written: set[str] = set()
+
+    def begin(self) -> int:
+        """Make the folder if this is the node's first slot. Returns when that was, by the clock of files."""
+        folder = os.path.dirname(self.path)
+        os.makedirs(folder, exist_ok=True)
+        with suppress(FileExistsError):
+            os.mkdir(os.path.join(folder, "began"))
+        return os.stat(os.path.join(folder, "began")).st_ctime_ns
+
+    def add(self, note: Note) -> None:
+        line = json.dumps(note).encode() + b"\n"
+        try:
+            for path in (self._writes, self.path) if note.access == Access.write else (self.path,):
+                with io.FileIO(path, "a") as file:
+                    file.write(line)
+        except OSError as error:
+            raise SetupFault(f"cannot write {error.filename or self.path}: {error.strerror}.") from None
+
+    def new_notes(self) -> list[Note]:
+        return self._news(self.path)
+
+    def is_output(self, path: str) -> bool:
+        """Whether any policy on this node has written a file, or made a folder that holds it."""
+        self._written.update(note.name for note in self._news(self._writes))
+        return within(path, self._written)
+
+    def _news(self, path: str) -> list[Note]:
+        try:
+            with io.FileIO(path) as file:
+                file.seek(self._read_to[path])
+                lines = file.readall().split(b"\n")[:-1]
+        except FileNotFoundError:
+            return []
+        self._read_to[path] += sum(len(line) + 1 for line in lines)
+        return [Note(owners, Access(access), name, version) for owners, access, name, version in map(json.loads, lines)]

@@ -1,0 +1,169 @@
+"""Noting the files, variables, programs and modules that a policy asks for."""
+
+import os
+import stat
+import sys
+from collections.abc import Callable, Sequence
+from posix import stat as _stat  # `os.stat` is tapped
+from types import FrameType
+from typing import Any
+
+from pairsweep.workers.code.journal import Note
+from pairsweep.workers.code.own import OwnFiles
+from pairsweep.workers.spec.job import Job
+from pairsweep.workers.spec.reads import A_PROCESS, Access, within
+from pairsweep.workers.spec.variables import is_of_session
+
+# What belongs to the machine, unless the project itself lies there.
+_SYSTEM = ("/usr/", "/lib/", "/lib64/", "/bin/", "/sbin/", "/run/", "/System/", "/Library/", "/private/etc/")
+# A policy may touch new files for ever, so only this many are remembered.
+_REMEMBERED = 20_000
+_OBSERVERS = (__name__, "pairsweep.workers.code.taps", "pairsweep.workers.host.leftovers")
+
+
+class Watch:
+    """Turns calls into notes, each once. `owners` are those whom the notes are about."""
+
+    def __init__(self, job: Job, owners: Sequence[int | str], sink: Callable[[Note], None]) -> None:
+        self._owners = tuple(owners)
+        self._sink = sink
+        self._own = OwnFiles(job.site)
+        self._home = os.path.join(job.home, "")
+        self._frozen = set(map(job.absolute, job.frozen))
+        # The dot folders of a user's home hold libraries' caches and settings.
+        elsewhere = (*_SYSTEM, os.path.expanduser("~/."), *(os.path.join(p, "") for p in (sys.prefix, sys.base_prefix)))
+        self._elsewhere = tuple(folder for folder in elsewhere if not self._home.startswith(folder))
+        self._noted: dict[Note, None] = {}
+        # What this process made from nothing, and so cannot be an input.
+        self._made: dict[str, None] = {}
+
+    def attribute_to(self, lane: int) -> None:
+        self._owners = (lane,)
+
+    def note(self, access: Access, name: str, version: int = 0) -> None:
+        note = Note(self._owners, access, name, version)
+        if note not in self._noted:
+            self._sink(note)
+            _remember(self._noted, note)
+
+    def read(self, file: Any) -> None:
+        if path := self._path(file):
+            status = _status(path)
+            if status is None:
+                self.note(Access.read, path)
+            elif stat.S_ISREG(status.st_mode):
+                self.note(Access.read, path, status.st_ctime_ns)
+
+    def probe(self, file: Any) -> None:
+        if (path := self._path(file)) and not self._asker().startswith("pairsweep."):
+            self._note_presence(Access.probe, path)
+            # A library that finds a model's weights goes on to read them in native code.
+            if _call()[1].f_code.co_filename not in self._own and _status(path):
+                self.read(path)
+
+    def listing(self, folder: Any) -> None:
+        path = self._path(folder)
+        # Libraries look through the search path for plug-ins and for their own versions.
+        if path and (self._is_users_call() if path in sys.path else not self._asker().startswith("pairsweep.")):
+            self._note_presence(Access.listing, path)
+
+    def write(self, file: Any, *, afresh: bool = False) -> None:
+        """Note an output. If it is written `afresh`, reading it back is not noted."""
+        if path := self._path(file):
+            # No other process knows the name of a temporary file.
+            if "tempfile" not in _call()[0]:
+                self.note(Access.write, path)
+                self.probe(os.path.dirname(path))
+            if afresh:
+                _remember(self._made, path)
+
+    def make_folder(self, folder: Any) -> None:
+        if (path := self._path(folder)) and _status(path) is None:
+            self.write(path, afresh=True)
+
+    def variable(self, name: str) -> None:
+        if Note(self._owners, Access.variable, name) not in self._noted and not is_of_session(name):
+            self.note(Access.variable, name)
+
+    def all_variables(self) -> None:
+        if self._is_users_call():
+            self.note(Access.environment, "")
+
+    def process(self, program: Any = None) -> None:
+        """Note a new process, which inherits every variable. Libraries start some of their own as they load."""
+        if isinstance(self._owners[0], str) and not self._is_users_call():
+            return
+        self.note(Access.environment, A_PROCESS)
+        if isinstance(program, str | bytes | os.PathLike):
+            name = os.fsdecode(program)
+            if "/" in name:
+                self.read(name)
+            else:
+                self.note(Access.program, name)
+
+    def missing_module(self, name: str) -> None:
+        """Note a failed import of the user's. Libraries try many that they can do without."""
+        if self._is_users_call(importing=True):
+            self.note(Access.module, name)
+
+    def failed(self, error: BaseException | None) -> None:
+        """Note what a rollout's exception says was missing, whoever looked for it."""
+        seen = set()
+        while error and id(error) not in seen:
+            seen.add(id(error))
+            if isinstance(error, ModuleNotFoundError) and error.name:
+                self.note(Access.module, error.name.partition(".")[0])
+            elif isinstance(error, FileNotFoundError) and (path := self._path(error.filename)):
+                self._note_presence(Access.probe, path)
+            error = error.__cause__ or error.__context__
+
+    def _note_presence(self, access: Access, path: str) -> None:
+        self.note(access, path, int(_status(path) is not None))
+
+    def _path(self, file: Any) -> str | None:
+        """The absolute path of a file that can be an input or an output of the user's."""
+        try:
+            path = os.path.abspath(os.fsdecode(file))
+        except (TypeError, OSError):  # a descriptor, or the call itself is about to fail
+            return None
+        if path in self._frozen or path + "/" not in self._own or "/__pycache__" in path or "\0" in path:
+            return None
+        if path.startswith(self._elsewhere) or within(path, self._made):
+            return None
+        return path
+
+    def _asker(self) -> str:
+        """The module that the call came from, past the standard library."""
+        return str(_call()[1].f_globals.get("__name__"))
+
+    def _is_users_call(self, *, importing: bool = False) -> bool:
+        through, frame = _call()
+        return frame.f_code.co_filename in self._own and (importing or "importlib" not in through)
+
+
+def _call() -> tuple[set[str], FrameType]:
+    """The standard library's modules through which the current call came, and the frame that made it."""
+    through = set()
+    frame = sys._getframe()
+    while frame.f_back:
+        module = str(frame.f_globals.get("__name__"))
+        package = module.partition(".")[0]
+        if package in sys.stdlib_module_names:
+            through.add(package)
+        elif module not in _OBSERVERS:
+            break
+        frame = frame.f_back
+    return through, frame
+
+
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return _stat(path)
+    except OSError:
+        return None
+
+
+def _remember(memory: dict[Any, None], key: Any) -> None:
+    if len(memory) >= _REMEMBERED:
+        memory.clear()
+    memory[key] = None

@@ -1,0 +1,92 @@
+"""The slot's side of watching: it turns a journal's notes into digests, off every policy's clock."""
+
+import os
+import shutil
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from pairsweep.workers.code.journal import Journal, Note
+from pairsweep.workers.code.unchanged import AT_ONCE, content_digest
+from pairsweep.workers.spec.job import Job
+from pairsweep.workers.spec.reads import ABSENT, PRESENT, Access, Read, Sighting, stored_name
+from pairsweep.workers.spec.variables import variable_digest
+
+# The digest of a version that was replaced before it could be read.
+_FLEETING = "fleeting"
+
+
+class Witness:
+    def __init__(self, job: Job, environment: Mapping[str, str]) -> None:
+        """`self.job` has this slot's own journal, and is the one to give to hosts."""
+        self.job = replace(job, journal=job.journal and f"{job.journal}-{os.urandom(6).hex()}")
+        self._journal = Journal(self.job.journal) if self.job.journal else None
+        self._began = self._journal.begin() if self._journal else 0
+        self._environment = environment
+        # The digest of each version of a file.
+        self._digests: dict[tuple[str, int], str] = {}
+        # Files may be held open or mapped, so they are looked at again, in turns.
+        self._patrolled: deque[Note] = deque()
+
+    def testify(self) -> tuple[Sighting, ...]:
+        """What policies have touched since the last call."""
+        if not self._journal:
+            return ()
+        notes = [*self._changed(), *self._journal.new_notes()]
+        return tuple(dict.fromkeys(sighting for note in notes for sighting in self._sightings(note, self._journal)))
+
+    def _changed(self) -> Iterator[Note]:
+        for _ in range(min(AT_ONCE, len(self._patrolled))):
+            note = self._patrolled.popleft()
+            version = _version(note.name)
+            if version == note.version:
+                self._patrolled.append(note)
+            elif version:
+                yield note._replace(version=version)
+
+    def _sightings(self, note: Note, journal: Journal) -> list[Sighting]:
+        name = stored_name(note.name, self.job.project) if note.access.is_of_path else note.name
+        reads = [Read(owner, note.access, name) for owner in note.owners]
+        if note.access != Access.read:
+            return [Sighting(read._replace(digest=self._found(note))) for read in reads]
+        if journal.is_output(note.name):
+            written = [read._replace(access=Access.write) for read in reads]
+            return list(map(Sighting, written + reads))
+        if not note.version:
+            return [Sighting(read._replace(digest=ABSENT)) for read in reads]
+        now = _version(note.name)
+        if not now and note.version > self._began:
+            return []  # it came and went, so it was some process's temporary file
+        self._patrolled.append(note._replace(version=now))
+        digest = self._content(note, name, now)
+        return [Sighting(read._replace(digest=digest), recent=not 0 < now <= self._began) for read in reads]
+
+    def _content(self, note: Note, name: str, now: int) -> str:
+        if (note.name, note.version) in self._digests:
+            return self._digests[note.name, note.version]
+        if note.version > self._began and note.version != now:
+            return _FLEETING
+        if name in self.job.watched and 0 < now < self.job.frozen_at * 1e9:
+            return self.job.watched[name]
+        with suppress(OSError):
+            digest = self._digests[note.name, now] = content_digest(note.name, in_full=name in self.job.watched)
+            return digest
+        return ABSENT
+
+    def _found(self, note: Note) -> str:
+        if note.access == Access.variable:
+            value = self._environment.get(note.name)
+            return ABSENT if value is None else variable_digest(note.name, value)
+        if note.access == Access.program:
+            return PRESENT if shutil.which(note.name, path=self._environment.get("PATH")) else ABSENT
+        if note.access in (Access.probe, Access.listing, Access.module):
+            return PRESENT if note.version else ABSENT
+        return ""
+
+
+def _version(path: str) -> int:
+    try:
+        return os.stat(path).st_ctime_ns
+    except OSError:
+        return 0
