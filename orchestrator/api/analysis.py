@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pairsweep.orchestrator.actions.analyze import import_scores
 from pairsweep.orchestrator.api.results import Findings
+from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.report.build import build_report
 from pairsweep.orchestrator.report.model import Report, ReportOptions
 from pairsweep.orchestrator.scores.imported.files import Input, parse_input
@@ -75,8 +76,25 @@ def analyze(
         "aggregate": aggregate,
     }
     inputs = [one for given in scores for one in _inputs(given, hints)]
+    _check_widths(inputs)
+    if resamples is not None and not 100 <= resamples <= 1_000_000:
+        raise BadInput(f"resamples must be from 100 to 1,000,000, not {resamples}.")
     source = import_scores(inputs, rules, hints, Path(reference) if reference else None)
     return Analysis(source, resamples, paper_bootstrap)
+
+
+def _check_widths(inputs: Sequence[Input]) -> None:
+    """Refuse runs x tasks arrays of different widths, since only its position says which task a column is."""
+    widths = {}
+    for one in inputs:
+        is_array = isinstance(one.source, list | tuple) or getattr(one.source, "ndim", 0) == 2
+        if is_array and not hasattr(one.source, "columns") and len(one.source):
+            first = one.source[0]
+            if hasattr(first, "__len__") and not isinstance(first, Mapping):
+                widths[len(first)] = one.name or "another"
+    if len(widths) > 1:
+        found = ", ".join(f"{name} has {width}" for width, name in widths.items())
+        raise BadInput(f"arrays are training runs x tasks, and need the same tasks: {found}.")
 
 
 def _names(given: Sequence[str]) -> list[str]:

@@ -65,6 +65,7 @@ def test_lists_of_scores_are_unpaired_unless_told():
         ({"a": np.zeros((2, 3, 4))}, {}, "training curves"),
         ({"a": [[1, 2], [3]]}, {}, "each of 2 tasks"),
         ({"a": np.zeros((2, 3))}, {"tasks": ["x"]}, "3 different names"),
+        ({"a": np.zeros((2, 3)), "b": [[1, 2], [3, 4]]}, {}, "a has 3, b has 2"),
         ({"seed": [1, 2], "score": [1]}, {}, "one length"),
         (COLUMNS, {"seed_is": "training"}, "evaluation or run"),
         (COLUMNS, {"columns": {"scor": "x"}}, 'Did you mean "score"'),

@@ -57,8 +57,10 @@ def choose_metric(file: File, metrics: Collection[str], hints: Hints) -> str:
         if not alike:
             raise BadInput(f"{file.path} has no metric {quoted(wanted)}. {suggestion(wanted, metrics)}")
         return wanted if wanted in alike else alike[0]
-    if known := [name for name in RETURNS if name in metrics]:
-        return known[0]
+    keys = {header_key(name): name for name in metrics}
+    for name in RETURNS:
+        if header_key(name) in keys:
+            return keys[header_key(name)]
     if len(metrics) != 1:
         raise BadInput(
             f"{file.path}: say which metric is the score with --column score=NAME. "
@@ -81,8 +83,8 @@ def _curve(sheet: Sheet, step: str, metric: str, hints: Hints) -> Curve:
     return Curve(steps.values[logged], values.values[logged])
 
 
-def _wandb_chart(sheet: Sheet, file: File, hints: Hints) -> Sheet:
-    """Each line is a column "RUN - METRIC", with a __MIN and a __MAX. The first other column is the x axis."""
+def _chart_columns(sheet: Sheet, file: File) -> tuple[str, dict[str, dict[str, str]]]:
+    """The header of the x axis, and of each line by metric and run. A line is "RUN - METRIC", and has a __MIN."""
     headers = [header for header in sheet.columns if f"{header}__MIN" in sheet.columns]
     rest = (header for header in sheet.columns if re.sub("__(MIN|MAX)$", "", header) not in headers)
     if not (axis := next(rest, None)):
@@ -92,6 +94,11 @@ def _wandb_chart(sheet: Sheet, file: File, hints: Hints) -> Sheet:
         run, _, metric = header.rpartition(" - ")
         if metric != "_step":
             lines.setdefault(metric, {})[run or file.label] = header
+    return axis, lines
+
+
+def _wandb_chart(sheet: Sheet, file: File, hints: Hints) -> Sheet:
+    axis, lines = _chart_columns(sheet, file)
     metric = choose_metric(file, lines, hints)
     ignored = set(map(header_key, hints.ignore))
     kept = {run: header for run, header in lines[metric].items() if header_key(run) not in ignored}
