@@ -22,7 +22,7 @@ from pairsweep.orchestrator.scores.model import Scores
 from pairsweep.orchestrator.store.ledger import LEDGER, read_ledger
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.sweep.load import load_sweep
-from pairsweep.orchestrator.sweep.schema import SeedSet, Sweep
+from pairsweep.orchestrator.sweep.schema import PolicyTable, SeedSet, Sweep
 from pairsweep.orchestrator.text import command, listing
 from pairsweep.workers.spec.job import Policy
 from pairsweep.workers.spec.text import counted, one_line
@@ -66,6 +66,7 @@ def confirmation(run: Run, policy: str | None, set_name: str) -> Request:
         set_name,
         keep=lambda one: _key(one) in choice.kept,
         confirms=choice.review.entry.run,
+        against=plan.against,
         kept_builds=kept_builds(run, sweep),
     )
     now = _unchanged_plan(run, request, choice)
@@ -116,11 +117,29 @@ def _narrowed_sweep(run: Run, sides: list[str], set_name: str) -> Sweep:
     sweep = load_sweep(run.home / plan.sweep_file) if plan.sweep_file else plan.sweep
     if set_name in sweep.seeds or set_name != "holdout":
         seed_set(sweep, set_name)
+    if plan.against:
+        sweep = sweep.model_copy(update={"baseline": plan.sweep.baseline, "policies": _as_played(plan, sweep)})
     tables = {policy.grid or policy.name for policy in plan.tasks.policies if policy.name in sides}
     if sweep.baseline != plan.sweep.baseline or not tables <= sweep.policies.keys():
         raise _changed(run, set_name, [f"{plan.sweep_file} has other policies or another baseline"])
-    policies = {name: table for name, table in sweep.policies.items() if name in tables}
+    policies = {name: _pinned(plan, name, table) for name, table in sweep.policies.items() if name in tables}
     return sweep.model_copy(update={"policies": policies})
+
+
+def _as_played(plan: Plan, today: Sweep) -> dict[str, PolicyTable]:
+    """The tables of a run whose baseline or versions came from the command line, and so are in no file."""
+    return {
+        name: table if name == plan.sweep.baseline or table.version else today.policies.get(name, table)
+        for name, table in plan.sweep.policies.items()
+    }
+
+
+def _pinned(plan: Plan, name: str, table: PolicyTable) -> PolicyTable:
+    """The table with the commit that its `rev` meant in the run, since "HEAD" and "auto" move."""
+    commit = next((policy.commit for policy in plan.tasks.policies if (policy.grid or policy.name) == name), None)
+    if table.rev and table.rev == plan.sweep.policies[name].rev:
+        return table.model_copy(update={"rev": commit})
+    return table
 
 
 def _unchanged_plan(run: Run, request: Request, choice: _Choice) -> Plan:
@@ -160,9 +179,8 @@ def _own_holdout(plan: Plan, sweep: Sweep) -> SeedSet:
 
 
 def _changed(run: Run, set_name: str, changed: list[str]) -> BadInput:
-    text = (
-        f"{run.path} measured other code: {listing(changed)}.\nRestore it ({run.folder.code} has the run's sources), "
-    )
+    restore = command("restore", run.path, "--to", "FOLDER")
+    text = f"{run.path} measured other code: {listing(changed)}.\nRestore it (`{restore}` gives its sources), "
     if not run.plan.sweep_file:
         return BadInput(text + "or compare again and confirm that run.")
     sweep = os.path.relpath(run.home / run.plan.sweep_file)

@@ -10,7 +10,9 @@ from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.seeds import Spans, count, spelled
 from pairsweep.orchestrator.protocol.looks import find_run
 from pairsweep.orchestrator.store.folder import RunFolder
+from pairsweep.orchestrator.store.history import History
 from pairsweep.orchestrator.store.ledger import LEDGER, Entry, Ledger, read_ledger
+from pairsweep.orchestrator.store.newest import nearest_home
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.spec.text import counted, one_line
 
@@ -32,10 +34,12 @@ class Past:
     candidate_count: int
     state: Literal["complete", "running", "unfinished"]
     verdict: str | None
+    note: str | None
 
 
-def ledger_folder(path: Path) -> Path:
-    """`path` is a sweep file, a run, or a folder with a ledger."""
+def ledger_folder(path: Path | None) -> Path:
+    """The folder of a sweep file or of a run, or the folder itself. None is the nearest sweep's."""
+    path = path or nearest_home()
     if not path.exists():
         raise BadInput(f"{path}: no such file or folder.")
     if RunFolder(path).holds_run():
@@ -52,6 +56,7 @@ def history(home: Path) -> list[Past]:
 def _past(entry: Entry, first: Entry, ledger: Ledger, home: Path) -> Past:
     outcome = ledger.outcomes.get(entry.id)
     running = not outcome and (run := find_run(entry, home)) and run.folder.has_driver()
+    record = History(home).record(entry.id)
     return Past(
         **entry.model_dump(include={"run", "sweep", "seed_set", "seeds", "baseline", "candidates", "candidate_count"}),
         started=entry.time.isoformat(timespec="seconds"),
@@ -60,6 +65,7 @@ def _past(entry: Entry, first: Entry, ledger: Ledger, home: Path) -> Past:
         reproduces=first.run if first is not entry and entry.holdout == "fresh" else None,
         state="complete" if outcome else "running" if running else "unfinished",
         verdict=outcome.verdict if outcome else None,
+        note=record.note if record else None,
     )
 
 
@@ -74,5 +80,6 @@ def history_lines(looks: list[Past], home: Path) -> list[str]:
         who = look.candidates[0] if look.candidate_count == 1 else counted(look.candidate_count, "candidate")
         what = f"{who} against {look.baseline}" if look.candidates else look.baseline
         when = datetime.fromisoformat(look.started).astimezone()
-        lines += [f"{when:%Y-%m-%d %H:%M}  {look.run}  {seeds}", f"    {what}: {look.verdict or look.state}"]
+        lines.append(f"{when:%Y-%m-%d %H:%M}  {look.run}  {seeds}  {look.note or ''}".rstrip())
+        lines.append(f"    {what}: {look.verdict or look.state}")
     return [one_line(line) for line in lines]

@@ -10,7 +10,9 @@ import pyarrow as pa
 
 from pairsweep.orchestrator.actions.report import report_run
 from pairsweep.orchestrator.report.model import CandidateResult, Report, ReportOptions
+from pairsweep.orchestrator.scores.features import Texts
 from pairsweep.orchestrator.store.export import wide_rows
+from pairsweep.orchestrator.store.newest import named_or_newest
 from pairsweep.orchestrator.store.run import Run
 
 
@@ -51,7 +53,8 @@ class Findings(ABC):
 class Results(Findings):
     """A run and its report. `report` has the fields of `pairsweep report --json`."""
 
-    def __init__(self, run: Run, report: Report) -> None:
+    def __init__(self, run: Run, report: Report, by: Texts = None, where: Texts = None) -> None:
+        self._breakdown = by, where
         self.path = run.path.absolute()
         self.report = report
         self._shown_as = run.path
@@ -60,15 +63,25 @@ class Results(Findings):
         return str(self._shown_as if self._shown_as.absolute() == self.path else self.path)
 
     def _with_plots(self) -> Report:
-        return report_run(Run.open(Path(self)), ReportOptions(plots=True))
+        return report_run(Run.open(Path(self)), ReportOptions(plots=True), *self._breakdown)
 
 
-def report(run: str | os.PathLike[str]) -> Results:
-    """The results of a run, finished or not."""
-    opened = Run.open(Path(run))
-    return Results(opened, report_run(opened))
+class StoredComparison(Findings):
+    """Two versions, compared from their stored rows. `report` has the fields of `pairsweep report --json`."""
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+
+    def _with_plots(self) -> Report:
+        return self.report
 
 
-def load(run: str | os.PathLike[str]) -> pa.Table:
+def report(run: str | os.PathLike[str] | None = None, *, by: Texts = None, where: Texts = None) -> Results:
+    """The results of a run, finished or not: by default the newest. `by` and `where` are as in the command."""
+    opened = Run.open(named_or_newest(run))
+    return Results(opened, report_run(opened, None, by, where), by, where)
+
+
+def load(run: str | os.PathLike[str] | None = None) -> pa.Table:
     """A run's committed rollouts in no particular order, with a column for each metric."""
-    return wide_rows(Run.open(Path(run)).folder).read_all()
+    return wide_rows(Run.open(named_or_newest(run)).folder).read_all()

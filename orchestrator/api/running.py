@@ -10,14 +10,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from pairsweep.orchestrator.actions import run as launch
+from pairsweep.orchestrator.actions.history.naming import versions_named
+from pairsweep.orchestrator.actions.history.requests import Overrides
 from pairsweep.orchestrator.actions.run import Completed
-from pairsweep.orchestrator.errors import Interrupted
+from pairsweep.orchestrator.errors import BadInput, Interrupted
 from pairsweep.orchestrator.freeze.freeze import Request
+from pairsweep.orchestrator.store.newest import named_or_newest
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.sweep.load import parse_sweep, two_policies
 
 if TYPE_CHECKING:
-    from pairsweep.orchestrator.api.results import Results
+    from pairsweep.orchestrator.api.results import Results, StoredComparison
 
 PathLike = str | os.PathLike[str]
 
@@ -31,41 +34,85 @@ class Where(TypedDict, total=False):
 
 
 def run(
-    sweep: PathLike | Mapping[str, Any], *, seeds: str = "tuning", out: PathLike | None = None, **where: Unpack[Where]
+    sweep: PathLike | Mapping[str, Any] = "sweep.toml",
+    *,
+    seeds: str = "tuning",
+    n: int | None = None,
+    note: str | None = None,
+    against: PathLike | None = None,
+    reuse: bool | PathLike | None = None,
+    outputs: PathLike | None = None,
+    out: PathLike | None = None,
+    **where: Unpack[Where],
 ) -> "Results":
-    """Run a sweep file, or a dict with its keys.
+    """Run a sweep file, or a dict with its keys. `reuse` may be the one run to reuse.
 
     In a dict, paths are relative to the working directory, and a function or class may stand wherever
     "file.py:name" can. Raises `BadInput` before any work, and `Stopped` when the run can be resumed.
     """
-    if not isinstance(sweep, Mapping):
-        return _start(Request.from_file(Path(sweep), seeds), out, where)
-    from pairsweep.orchestrator.api.functions import with_targets
+    if isinstance(sweep, Mapping):
+        from pairsweep.orchestrator.api.functions import with_targets
 
-    home = Path.cwd()
-    return _start(Request(parse_sweep(with_targets(sweep, home), "sweep"), home, seed_set=seeds), out, where)
+        home = Path.cwd()
+        request = Request(parse_sweep(with_targets(sweep, home), "sweep"), home, seed_set=seeds)
+    else:
+        request = Request.from_file(Path(sweep), seeds)
+    overrides = Overrides(
+        n,
+        note,
+        against=None if against is None else os.fspath(against),
+        reuse=reuse if reuse is None or isinstance(reuse, bool) else Path(reuse),
+        outputs=None if outputs is None else Path(outputs),
+    )
+    results = _start(overrides.applied(request, None if out is None else Path(out)), out, where)
+    if overrides.outputs:
+        from pairsweep.orchestrator.actions.history.outputs import write_candidates_outputs
+
+        with _progress(where):
+            write_candidates_outputs(Run.open(results.path), overrides.outputs)
+    return results
 
 
 def compare(
-    baseline: Callable[..., Any] | str,
-    candidate: Callable[..., Any] | str,
-    n: int = 200,
+    baseline: Callable[..., Any] | PathLike,
+    candidate: Callable[..., Any] | PathLike | None = None,
+    n: int | None = None,
     *,
+    together: bool = False,
     out: PathLike | None = None,
     workers: int | None = None,
     ray: str | bool | None = None,
     quiet: bool = False,
     **keys: Any,
-) -> "Results":
-    """Compare two rollout functions on seeds 0 to n - 1, or two agents if there is a `problem`.
+) -> "Results | StoredComparison":
+    """Compare two rollout functions on seeds 0 to n - 1 (200 by default), or two agents if there is a `problem`.
 
-    `keys` are a sweep file's, such as objective="min" or budgets=["50ms"].
+    `keys` are a sweep file's, such as objective="min" or budgets=["50ms"]. Two runs are compared from their stored
+    rows, or played anew if `together`. Their `keys` are `margin` and `failure_score`, and `by` and `where`.
     """
-    return run(two_policies(baseline, candidate, {"seeds": n, **keys}), out=out, workers=workers, ray=ray, quiet=quiet)
+    place = Where(workers=workers, ray=ray, quiet=quiet)
+    with _progress(place):
+        pair = versions_named(baseline, candidate)
+    if not pair:
+        return run(two_policies(baseline, candidate, {"seeds": 200 if n is None else n, **keys}), out=out, **place)
+    from pairsweep.orchestrator.actions.history.comparing import compare_stored, together_request
+    from pairsweep.orchestrator.api.results import StoredComparison
+    from pairsweep.orchestrator.report.model import ReportOptions
+    from pairsweep.orchestrator.scores.features import Breakdown
+
+    if unknown := keys.keys() - {"margin", "failure_score", *(() if together else ("by", "where"))}:
+        raise TypeError(f"unexpected keyword argument {unknown.pop()!r} for two runs")
+    if together:
+        return _start(together_request(pair, n, keys), out, place)
+    if n is not None or out is not None:
+        raise BadInput("n and out do not apply here: nothing is run without together=True.")
+    breakdown = Breakdown.parse(keys.pop("by", None), keys.pop("where", None))
+    with _progress(place):
+        return StoredComparison(compare_stored(pair, breakdown, keys, ReportOptions(plots=True)))
 
 
 def confirm(
-    run: PathLike,
+    run: PathLike | None = None,
     *,
     policy: str | None = None,
     seeds: str = "holdout",
@@ -76,13 +123,13 @@ def confirm(
     from pairsweep.orchestrator.actions.confirm import confirmation
 
     with _progress(where):
-        request = confirmation(Run.open(Path(run)), policy, seeds)
+        request = confirmation(Run.open(named_or_newest(run)), policy, seeds)
     return _start(request, out, where)
 
 
-def resume(run: PathLike, *, other_packages: bool = False, **where: Unpack[Where]) -> "Results":
+def resume(run: PathLike | None = None, *, other_packages: bool = False, **where: Unpack[Where]) -> "Results":
     """Finish an interrupted run."""
-    path = Path(run)
+    path = named_or_newest(run)
     options = _options(where)
     begin = partial(launch.resume, path, options, other_packages=other_packages)
     return _drive(begin, where, Run.open(path).plan.environment.pool != "none")

@@ -16,8 +16,8 @@ from pairsweep.workers.spec.text import printable
 # Each is a function of the same name, in a module of the same name.
 _COMMANDS = {
     "Run": ("run", "compare", "resume", "watch"),
-    "Read": ("report", "export", "analyze"),
-    "History": ("restore", "runs"),
+    "Read": ("report", "seeds", "outputs", "export", "analyze"),
+    "History": ("standings", "restore", "runs", "prune"),
     "Develop": ("init", "check", "replay"),
     "Confirm": ("size", "confirm", "adversarial"),
     "Cluster": ("submit", "fetch"),

@@ -22,6 +22,9 @@ RunPath = Annotated[
     Path,
     Argument(metavar="RUN", help="A run's folder. Default: the newest.", default_factory=newest, show_default=False),
 ]
+VersionName = Annotated[
+    str | None, Argument(metavar="RUN", help="RUN or RUN:POLICY, as in standings. Default: the newest.")
+]
 SweepFile = Annotated[Path, Argument(metavar="SWEEP", help="A sweep file, or a folder with a sweep.toml.")]
 Out = Annotated[Path | None, Option(metavar="RUN", help="The run's folder. Default: runs/NAME-N beside the sweep.")]
 Workers = Annotated[

@@ -9,6 +9,7 @@ from pairsweep.orchestrator.cli import options as o
 from pairsweep.orchestrator.errors import BadInput
 
 if TYPE_CHECKING:
+    from pairsweep.orchestrator.render.document import Document
     from pairsweep.orchestrator.report.model import Report
     from pairsweep.orchestrator.sweep.schema import Sweep
 
@@ -81,16 +82,11 @@ def show_report(
     require: o.Gate | None = None,
 ) -> None:
     """Print a report, and exit with 3 if it fails the gate. For `html`, build it with `ReportOptions(plots=True)`."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    _escape_unprintable()
     if html:
         from pairsweep.orchestrator.render.html import render_html
 
-        try:
-            html.write_text(render_html(report), encoding="utf-8")
-        except OSError as error:
-            raise BadInput(f"cannot write {html}: {error.strerror}.") from None
-        _say(f"Wrote {html}")
+        write_page(html, render_html(report))
     if json:
         print(report.to_json(), flush=True)
     elif markdown:
@@ -109,6 +105,31 @@ def show_report(
         names = listing([f"{at(result.candidate, result.budget, report)} ({result.verdict})" for result in failed])
         _say(f"--require {require.value} is not met{f' by {names}' if names else ''}.")
         raise Exit(GATE_FAILED)
+
+
+def show_document(document: "Document", *, markdown: bool) -> None:
+    _escape_unprintable()
+    if markdown:
+        from pairsweep.orchestrator.render.markdown import document_markdown
+
+        print(document_markdown(document))
+    else:
+        from pairsweep.orchestrator.render.terminal import print_document
+
+        print_document(document)
+
+
+def write_page(path: Path, page: str) -> None:
+    try:
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}.") from None
+    _say(f"Wrote {path}")
+
+
+def _escape_unprintable() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _say(text: str) -> None:

@@ -1,14 +1,14 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
+
+from pairsweep.orchestrator.cli import options as o
 
 
 def restore(
     to: Annotated[Path, Option(metavar="FOLDER", help="Where to write them.", show_default=False)],
-    run: Annotated[
-        str | None, Argument(metavar="RUN", help="RUN, or RUN:POLICY, as in standings. Default: the newest.")
-    ] = None,
+    run: o.VersionName = None,
 ) -> None:
     """Write out a version's sources, committed or not. It never overwrites a file."""
     from pairsweep.orchestrator.actions.history.finding import find_version

@@ -29,6 +29,9 @@ def run(
         bool | None, Option(help="Copy unchanged policies' rollouts from earlier runs. Default: as the sweep says.")
     ] = None,
     reuse_from: Annotated[Path | None, Option(metavar="RUN", help="As --reuse, but only from this run.")] = None,
+    outputs: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Write the candidate's outputs there, as 0000.txt and so on.")
+    ] = None,
 ) -> None:
     """Run a sweep, and report its verdict."""
     from pairsweep.orchestrator.actions.history.requests import Overrides
@@ -37,13 +40,18 @@ def run(
 
     if reuse_from and reuse is False:
         raise BadInput("--reuse-from and --no-reuse contradict each other. Choose one.")
-    overrides = Overrides(n, note, against, reuse_from or reuse)
+    overrides = Overrides(n, note, against, reuse_from or reuse, outputs)
     request = overrides.applied(Request.from_file(sweep, seeds), out)
-    run_and_report(request, PoolChoice(workers, ray, no_ray), out, json, require)
+    run_and_report(request, PoolChoice(workers, ray, no_ray), out, json, require, outputs)
 
 
 def run_and_report(
-    request: "Request", options: "PoolChoice", out: Path | None, json: bool, require: o.Gate | None
+    request: "Request",
+    options: "PoolChoice",
+    out: Path | None,
+    json: bool,
+    require: o.Gate | None,
+    outputs: Path | None = None,
 ) -> None:
     from pairsweep.orchestrator.actions.run import interrupt_on_signals, start
     from pairsweep.orchestrator.cli.report import check_gate, show_report
@@ -51,4 +59,8 @@ def run_and_report(
     check_gate(request.sweep, require)
     interrupt_on_signals()
     with start(request, options, out) as finished:
+        if outputs:
+            from pairsweep.orchestrator.actions.history.outputs import write_candidates_outputs
+
+            write_candidates_outputs(finished.run, outputs)
         show_report(finished.report, json=json, require=require)

@@ -7,7 +7,7 @@ from pairsweep.orchestrator.cli import options as o
 
 
 def runs(
-    folder: Annotated[Path, Argument(metavar="[SWEEP]", help="A sweep file, its folder, or one of its runs.")] = Path(),
+    folder: Annotated[Path | None, Argument(metavar="SWEEP", help="A sweep file, its folder, or a run.")] = None,
     json: o.Json = False,
 ) -> None:
     """List every look at a folder's seeds, the abandoned ones too."""

@@ -10,7 +10,7 @@ import numpy as np
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.identity import LaneId, digest, headline_digests, lane_ids
 from pairsweep.orchestrator.plan.model import Look, Plan
-from pairsweep.orchestrator.plan.seeds import PILOT
+from pairsweep.orchestrator.plan.seeds import PILOT, count, shared
 from pairsweep.orchestrator.protocol.entries import describe_look, run_name
 from pairsweep.orchestrator.protocol.gaps import find_gaps, find_leads, survival
 from pairsweep.orchestrator.protocol.looks import advice_for, find_run, first_outcome, judge_look, twins_of
@@ -58,9 +58,24 @@ def review(run: Run, source: Scores, options: ReportOptions | None = None) -> Re
     report = build_report(source, options)
     leads = find_leads(report, headline_digests(plan))
     gaps = find_gaps(plan, entry, leads, ledger)
+    notes += _grown(entry, ledger)
     if plan.confirms:
         notes += survival(report, gaps, entry.run)
     return Review(replace(report, gaps=gaps, notes=[*report.notes, *notes]), entry, leads[:_MOST_LEADS], scores)
+
+
+def _grown(entry: Entry, ledger: Ledger) -> list[Note]:
+    """Say so if the same policies were seen on a part of these seeds before."""
+    sizes = [
+        count(other.seeds)
+        for other in ledger.entries
+        if other.time < entry.time and (other.code, other.setting) == (entry.code, entry.setting)
+        if other.seed_set != PILOT and shared(other.seeds, entry.seeds) == other.seeds != entry.seeds
+    ]
+    if not (sizes and entry.candidates):
+        return []
+    text = f"n grew from {max(sizes):,} to {count(entry.seeds):,} after a look, so this is another look. "
+    return [Note("grown", text + "Adding seeds until a verdict appears gives false ones more often than alpha says.")]
 
 
 def record_outcome(run: Run, ended: Review) -> None:

@@ -3,14 +3,14 @@
 import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.scores.model import Labels
+from pairsweep.orchestrator.scores.model import Labels, Series
 from pairsweep.stats.scores import Flags, Floats
 from pairsweep.workers.spec.text import suggestion
 from pairsweep.workers.spec.words import FIRST_LINE
@@ -181,6 +181,19 @@ def concatenated(parts: Sequence[Values]) -> Values:
     if isinstance(parts[0], Labels):
         return Labels(np.concatenate([part.codes for part in parts if isinstance(part, Labels)]), parts[0].names)
     return np.concatenate([part for part in parts if not isinstance(part, Labels)])
+
+
+def with_shared_labels(series: Sequence[Series]) -> list[Series]:
+    """Series of several runs, recoded so that a feature's labels have the same names in all."""
+    features: list[dict[str, Values]] = [dict(one.features) for one in series]
+    for name in series[0].features:
+        texts = [values for own in features if isinstance(values := own[name], Labels)]
+        if 0 < len(texts) < len(series):
+            raise BadInput(f"{name} is text in one run and a number in the other.")
+        names = sorted({label for labels in texts for label in labels.names})
+        for own, labels in zip(features, texts, strict=False):
+            own[name] = Labels(np.searchsorted(names, list(labels.names))[labels.codes], names)
+    return [replace(one, features=own) for one, own in zip(series, features, strict=True)]
 
 
 def value_at(values: Values, index: int) -> float | str | None:

@@ -10,6 +10,7 @@ import numpy as np
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.scores.breakdown import feature_names
 from pairsweep.orchestrator.scores.facts import Cause, Note
+from pairsweep.orchestrator.scores.inert import inert_params
 from pairsweep.orchestrator.scores.model import Scores, Series, with_pairings
 from pairsweep.orchestrator.scores.reused import unjudged_by_reuse
 from pairsweep.orchestrator.scores.rows import Rows
@@ -26,6 +27,7 @@ def read_run(run: Run, features: Sequence[str] = ()) -> Scores:
     look = plan.look
     series = _series(plan, rows)
     replay = _replay(run)
+    complete = rows.finished == plan.planned
     causes = []
     for found in sorted(rows.causes.found.values(), key=lambda f: (-f.count, f.lane, f.position)):
         own = series[found.lane]
@@ -40,7 +42,7 @@ def read_run(run: Run, features: Sequence[str] = ()) -> Scores:
         **terms(plan),
         title=str(run.path),
         budgets=[budget for budget in tasks.budgets if budget],
-        notes=_notes(run, rows.finished == plan.planned),
+        notes=[*(inert_params(tasks.lanes, series) if complete else ()), *_notes(run, complete)],
         causes=causes,
         unjudged=unjudged_by_reuse(run),
         run=str(run.path),

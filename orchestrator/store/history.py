@@ -6,7 +6,6 @@ It is small, and outlasts the runs' folders.
 import hashlib
 import io
 import os
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -76,6 +75,8 @@ class Record(Kept):
     problems: list[tuple[str | None, str]] = []
     plays: list[Play]
     snapshots: dict[str, Snapshot] = {}
+    # False while its scores are still to come.
+    finished: bool = True
     # Whether it has scores, which only finished runs on tuning seeds leave.
     scored: bool = False
     # For an imported result, the size and time of its file.
@@ -188,23 +189,22 @@ class History:
             return {bytes.fromhex(name[1:]).decode(): arrays[name] for name in arrays}
         return {}
 
+    def file(self, digest: str) -> Path:
+        return self.folder / "files" / digest
+
     def content(self, digest: str) -> bytes | None:
         """The file with this SHA-256, if it is kept and whole."""
-        return read_if_unchanged(self.folder / "files" / digest, digest)
+        return read_if_unchanged(self.file(digest), digest)
 
     def keep(self, digest: str, content: bytes, mode: int) -> Path:
         """Store a file unless its content is here already, and return the one copy. Raises OSError."""
-        path = self.folder / "files" / digest
+        path = self.file(digest)
         if self.content(digest) is None:
             cache_folder(self.home)
             path.parent.mkdir(parents=True, exist_ok=True)
             # Read-only, because runs link to it.
             replace_file(path, content, mode=mode & 0o555)
         return path
-
-    def drop(self, digests: Iterable[str]) -> None:
-        for digest in digests:
-            (self.folder / "files" / digest).unlink(missing_ok=True)
 
 
 def read_if_unchanged(path: Path, digest: str) -> bytes | None:

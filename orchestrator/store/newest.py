@@ -52,6 +52,10 @@ def newest_run() -> Path:
     return path
 
 
+def named_or_newest(run: str | os.PathLike[str] | None) -> Path:
+    return newest_run() if run is None else Path(run)
+
+
 def shown_path(path: Path) -> Path:
     """A path as the user would type it."""
     return Path(os.path.relpath(path)) if path.is_relative_to(Path.cwd()) else path

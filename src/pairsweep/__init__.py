@@ -9,6 +9,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pairsweep.orchestrator.api.analysis import Analysis as Analysis
     from pairsweep.orchestrator.api.analysis import analyze as analyze
+    from pairsweep.orchestrator.api.history import outputs as outputs
+    from pairsweep.orchestrator.api.history import prune as prune
+    from pairsweep.orchestrator.api.history import restore as restore
+    from pairsweep.orchestrator.api.history import runs as runs
+    from pairsweep.orchestrator.api.history import seeds as seeds
+    from pairsweep.orchestrator.api.history import standings as standings
     from pairsweep.orchestrator.api.results import Results as Results
     from pairsweep.orchestrator.api.results import load as load
     from pairsweep.orchestrator.api.results import report as report
@@ -31,6 +37,12 @@ _HOMES = {
     "load": "orchestrator.api.results",
     "analyze": "orchestrator.api.analysis",
     "Analysis": "orchestrator.api.analysis",
+    "outputs": "orchestrator.api.history",
+    "prune": "orchestrator.api.history",
+    "restore": "orchestrator.api.history",
+    "runs": "orchestrator.api.history",
+    "seeds": "orchestrator.api.history",
+    "standings": "orchestrator.api.history",
     "Results": "orchestrator.api.results",
     "BadInput": "orchestrator.errors",
     "Stopped": "orchestrator.errors",

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 # Control codes, and the marks that reorder text.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# What stands for the middle of a stream that is too long to keep.
+LEFT_OUT = b"\n[... the middle is left out ...]\n"
 
 
 def printable(text: str) -> str:

@@ -11,7 +11,7 @@ from pairsweep.orchestrator.protocol.looks import find_run
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.history import History, Version
 from pairsweep.orchestrator.store.ledger import read_ledger
-from pairsweep.orchestrator.store.newest import nearest_home, newest_run
+from pairsweep.orchestrator.store.newest import nearest_home, newest_run, shown_path
 from pairsweep.orchestrator.store.run import Run
 
 
@@ -22,6 +22,12 @@ class Found:
     version: Version
     history: History
     run: Run | None
+
+    @property
+    def spelling(self) -> str:
+        """Its name as a command takes it from the working folder."""
+        version = self.version
+        return str(self.run.path) + version.name.removeprefix(version.record.name) if self.run else version.name
 
     def content(self, name: str) -> bytes | None:
         """One of its files, as it was."""
@@ -55,7 +61,7 @@ def look_up_version(name: str, home: Path) -> Found | None:
     for folder, policy in splits:
         for path in (Path(folder), home / folder, home / "runs" / folder):
             if folder and os.path.exists(RunFolder(path).plan):
-                run = Run.open(path)
+                run = Run.open(shown_path(path))
                 history = History(run.home)
                 return Found(Version.of(history.record(run.plan.id) or describe(run), policy), history, run)
     history = History(home)

@@ -38,8 +38,9 @@ def remember(run: Run) -> Record:
     for snapshot in record.snapshots.values():
         for name in snapshot.files:
             _keep(run, history, snapshot, name)
-    scores = _scores(run) if is_ranked(run.plan) else None
+    scores = stored_scores(run) if is_ranked(run.plan) else None
     if scores is None:
+        record = record.model_copy(update={"finished": not is_ranked(run.plan)})
         history.add(record)
         return record
     record = record.model_copy(update={"scored": True})
@@ -102,8 +103,8 @@ def _snapshot(run: Run, policy: Policy, plays: list[Play]) -> Snapshot:
     plan = run.plan
     code = plan.code
     table = policy.grid or policy.name
-    origin = plan.origins.get(table, Origin(files=[]))
     folder = os.path.normpath(os.path.join(code.folder, policy.folder))
+    origin = plan.origins.get(table) or _guessed_origin(plan, policy, folder)
     names = {name: os.path.relpath(name, folder) for name in origin.files}
     files = _data_read([play for play in plays if play.table == table])
     files |= {own: code.frozen.get(name) or code.watched[name] for name, own in names.items()}
@@ -118,6 +119,15 @@ def _snapshot(run: Run, policy: Policy, plays: list[Play]) -> Snapshot:
         commit=origin.commit,
         edited=origin.edited,
     )
+
+
+def _guessed_origin(plan: Plan, policy: Policy, folder: str) -> Origin:
+    """A plan of format 1 does not say whose each frozen file is, only whether it is a revision's."""
+    if policy.commit:
+        files = [name for name in plan.code.frozen if Path(name).is_relative_to(folder)]
+        return Origin(files=files, commit=policy.commit)
+    files = [name for name in plan.code.frozen if ".pairsweep" not in Path(name).parts]
+    return Origin(files=files, commit=plan.environment.git_commit, edited=bool(plan.environment.git_dirty))
 
 
 def _data_read(plays: list[Play]) -> dict[str, str]:
@@ -159,7 +169,7 @@ def _keep(run: Run, history: History, snapshot: Snapshot, name: str) -> None:
             link.replace(copy)
 
 
-def _scores(run: Run) -> NDArray[np.void] | None:
+def stored_scores(run: Run) -> NDArray[np.void] | None:
     """The run's scores, if it is finished."""
     plan = run.plan
     tasks = plan.tasks

@@ -26,7 +26,8 @@ class Overrides:
     against: str | None = None
     # None leaves it to the sweep, and a path is the one run to reuse.
     reuse: bool | Path | None = None
-    keep_outputs: bool = False
+    # Where the outputs will be written.
+    outputs: Path | None = None
 
     def applied(self, request: Request, out: Path | None) -> Request:
         sweep = request.sweep
@@ -34,7 +35,10 @@ class Overrides:
             sweep = _with_count(sweep, request.seed_set, self.n)
         if self.against is not None:
             sweep = _against(sweep, self.against, request.home)
-        if self.keep_outputs:
+        if self.outputs:
+            from pairsweep.orchestrator.actions.history.outputs import check_output_folder
+
+            check_output_folder(sweep, request.home, self.outputs)
             sweep = _keeping_outputs(sweep)
         # Bytes that are not text cannot go into a plan.
         note = (self.note or "").encode(errors="replace").decode() or None

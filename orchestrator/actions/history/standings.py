@@ -1,0 +1,209 @@
+"""Ranking every version that has played a problem."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from pairsweep.orchestrator.actions.history.importing import import_results, pahcer_setting
+from pairsweep.orchestrator.actions.runs import ledger_folder
+from pairsweep.orchestrator.errors import BadInput, PairsweepError
+from pairsweep.orchestrator.notices import notice
+from pairsweep.orchestrator.plan.positions import spans_among, within
+from pairsweep.orchestrator.plan.seeds import is_holdout, spans_of, union
+from pairsweep.orchestrator.protocol.entries import run_name
+from pairsweep.orchestrator.report.standings import Standings, common_seeds, rank_versions
+from pairsweep.orchestrator.scores.features import Breakdown, Values, as_labels, from_first_lines, unknown_feature
+from pairsweep.orchestrator.scores.versions import Played, VersionScores, gather_versions, metrics_at
+from pairsweep.orchestrator.store.folder import RunFolder
+from pairsweep.orchestrator.store.history import History, Record
+from pairsweep.orchestrator.store.newest import run_places
+from pairsweep.orchestrator.store.run import Run
+from pairsweep.orchestrator.sweep.load import load_sweep
+from pairsweep.orchestrator.sweep.schema import Sweep
+from pairsweep.orchestrator.text import listing
+from pairsweep.stats.scores import Objective, Rules
+from pairsweep.workers.spec import words
+from pairsweep.workers.spec.layout import Integers
+from pairsweep.workers.spec.text import one_line, suggestion
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """What to rank, as the user asked."""
+
+    # A sweep file, its folder, or a run. None is the nearest sweep.
+    place: Path | None = None
+    problem: str | None = None
+    n: int | None = None
+    breakdown: Breakdown = Breakdown()  # noqa: RUF009 (frozen)
+    imports: Sequence[Path] = ()
+    objective: Objective | None = None
+    # Also rank the runs whose problem of that name had other code or settings.
+    every_form: bool = False
+
+
+def standings_of(asked: Ranking) -> Standings:
+    if asked.n is not None and asked.n < 1:
+        raise BadInput(f"-n must be at least 1, not {asked.n}.")
+    history = History(ledger_folder(asked.place))
+    records = [record for record in _records(history, asked.imports) if record.scored]
+    if not records:
+        raise BadInput(f"no run has finished on tuning seeds in {history.home}. Start one, or pass --import.")
+    newest = _deciding_record(records, asked.place)
+    sweep = _todays_sweep(history.home, newest)
+    problem = _problem_of(newest, asked.problem)
+    played = [one for record in records if (one := _played(record, problem, asked.every_form, newest))]
+    versions = gather_versions(history, played)
+    seeds = _tuning_only(np.unique(np.concatenate([version.seeds for version in versions])), sweep)
+    features = _features(history, played, seeds, asked.breakdown.names, sweep)
+    allowed = seeds[asked.breakdown.kept(features, len(seeds))]
+    ranked = _ranked_seeds(versions, allowed, asked)
+    places = seeds.searchsorted(ranked)
+    groups = (
+        asked.breakdown.groups({k: values[places] for k, values in features.items()}) if asked.breakdown.by else None
+    )
+    rules = Rules(
+        _objective(asked, newest, sweep, history.home), failure_score=newest.failure_score if newest else None
+    )
+    included = {one.record.id for one in played}
+    return Standings(
+        problem=problem[0] if problem else None,
+        objective=rules.objective,
+        n=len(ranked),
+        seeds=spans_among(ranked),
+        by=asked.breakdown.title,
+        where=asked.breakdown.filter,
+        versions=rank_versions(versions, ranked, rules, groups),
+        other_runs=[record.name for record in records if record.id not in included],
+    )
+
+
+def _records(history: History, imports: Sequence[Path]) -> list[Record]:
+    """The history, with what it lacked: other tools' results, and runs that were fetched or are older than it."""
+    records = history.records()
+    added = import_results(history, records, imports)
+    known = {record.name for record in records if record.finished}
+    for folder in {folder for place in run_places(history.home) for folder in RunFolder.find(place)}:
+        if run_name(folder.path, history.home) not in known and not folder.has_driver():
+            added |= _catch_up(folder, history)
+    return history.records() if added else records
+
+
+def _catch_up(folder: RunFolder, history: History) -> bool:
+    from pairsweep.orchestrator.actions.history.recording import remember
+
+    try:
+        run = Run.open(folder.path)
+        record = history.record(run.plan.id)
+        return run.home.resolve() == history.home and not (record and record.finished) and remember(run).scored
+    except (PairsweepError, OSError) as error:
+        notice(one_line(f"Leaving out {folder.path}: {error}"))
+        return False
+
+
+def _deciding_record(records: list[Record], place: Path | None) -> Record | None:
+    """The run whose problem is ranked: the one that was named, or else the newest of the sweep."""
+    runs = [record for record in records if not record.stamp]
+    if place and RunFolder(place).holds_run():
+        plan_id = Run.open(place).plan.id
+        runs = [record for record in runs if record.id == plan_id]
+        if not runs:
+            raise BadInput(f"{place} is not a finished run on tuning seeds, so it has no standings.")
+    elif place and place.is_file():
+        runs = [record for record in runs if record.sweep_file == place.name]
+        if not runs and not any(record.stamp for record in records):
+            raise BadInput(f"no run of {place} has finished on tuning seeds.")
+    return runs[-1] if runs else None
+
+
+def _todays_sweep(home: Path, newest: Record | None) -> Sweep | None:
+    name = newest.sweep_file if newest else "sweep.toml"
+    return load_sweep(home / name) if name and (home / name).exists() else None
+
+
+def _problem_of(record: Record | None, name: str | None) -> tuple[str | None, str] | None:
+    problems = record.problems if record else []
+    names = [own for own, _ in problems if own]
+    if name is not None and name not in names:
+        raise BadInput(f'--problem: there is no problem "{name}". {suggestion(name, names)}')
+    if name is None and len(problems) > 1:
+        notice(one_line(f"Ranking on {names[0]}. --problem takes {listing(names[1:])}."))
+    return next((problem for problem in problems if name in (None, problem[0])), None)
+
+
+def _played(
+    record: Record, problem: tuple[str | None, str] | None, every_form: bool, newest: Record | None
+) -> Played | None:
+    if record.stamp:
+        # Another tool's result does not say what its problem was, and only commands can have played it.
+        is_contest = not newest or any("command" in snapshot.table for snapshot in newest.snapshots.values())
+        return Played(record, 0) if is_contest else None
+    if not (problem and newest):
+        return None
+    for index, (name, key) in enumerate(record.problems):
+        if key == problem[1] or (every_form and name == problem[0] and record.objective == newest.objective):
+            return Played(record, index)
+    return None
+
+
+def _tuning_only(seeds: Integers, sweep: Sweep | None) -> Integers:
+    """Another tool may have played what is now a holdout, and choosing by those seeds would spend it."""
+    holdouts = [own for name, own in sweep.seeds.items() if is_holdout(name)] if sweep else []
+    return seeds[~within(seeds, union(span for own in holdouts for span in spans_of(own)))]
+
+
+def _ranked_seeds(versions: list[VersionScores], allowed: Integers, asked: Ranking) -> Integers:
+    if not len(allowed):
+        raise BadInput(f"no tuning seed has {asked.breakdown.filter or 'a score'}.")
+    if asked.n is None:
+        return common_seeds([replace(one, seeds=one.seeds[np.isin(one.seeds, allowed)]) for one in versions])
+    if asked.n > len(allowed):
+        raise BadInput(f"-n {asked.n}: only {len(allowed):,} seeds have been played.")
+    return allowed[: asked.n]
+
+
+def _objective(asked: Ranking, newest: Record | None, sweep: Sweep | None, home: Path) -> Objective:
+    recorded = newest.objective if newest else None
+    if recorded and asked.objective not in (None, recorded):
+        raise BadInput(f'--objective is for imported results. These runs have objective = "{recorded}".')
+    pahcers = (pahcer_setting(home, "problem", "objective") or "").lower()
+    match recorded or asked.objective or (sweep.objective if sweep else pahcers):
+        case "max":
+            return "max"
+        case "min":
+            return "min"
+    raise BadInput("imported results do not say which way is better. Pass --objective max or --objective min.")
+
+
+def _features(
+    history: History, played: list[Played], seeds: Integers, names: list[str], sweep: Sweep | None
+) -> dict[str, Values]:
+    first_line = sweep.features if sweep else []
+    recorded = metrics_at(history, played, seeds) if set(names) - {"seed"} else {}
+    features: dict[str, Values] = {}
+    for name in names:
+        if sweep and name in first_line:
+            lines = recorded.get(words.FIRST_LINE, [""] * len(seeds))
+            lines = [
+                line or _line_in_file(sweep, history.home, int(seed)) for line, seed in zip(lines, seeds, strict=True)
+            ]
+            features[name] = from_first_lines(as_labels(lines), first_line.index(name))
+        elif name == "seed":
+            features[name] = seeds.astype(float)
+        elif name in recorded:
+            values = recorded[name]
+            features[name] = as_labels(values.astype(str)) if values.dtype == object else values
+        else:
+            raise unknown_feature(name, "run", [*first_line, *recorded, "seed"])
+    return features
+
+
+def _line_in_file(sweep: Sweep, home: Path, seed: int) -> str:
+    """For a seed that only another tool has played."""
+    if sweep.problem and sweep.problem.input:
+        with suppress(OSError, LookupError), open(words.input_path(sweep.problem, home, seed), "rb") as file:
+            return words.first_line(file.read(words.FIRST_LINE_BYTES))
+    return ""

@@ -1,0 +1,115 @@
+"""The history's scores on one problem, gathered by version."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pairsweep.orchestrator.store.history import History, Play, Record, Snapshot
+from pairsweep.stats.scores import Floats
+from pairsweep.workers.spec.layout import Integers
+
+
+class Played(NamedTuple):
+    """A record, and which of its problems is meant."""
+
+    record: Record
+    problem: int
+
+
+@dataclass(frozen=True, eq=False)
+class VersionScores:
+    """Seeds are sorted. A failure's score is NaN."""
+
+    name: str
+    note: str | None
+    commit: str | None
+    edited: bool
+    created: float
+    seeds: Integers
+    scores: Floats
+    ms: Floats
+
+
+@dataclass
+class _Plays:
+    """Every play of one version, from the earliest on."""
+
+    reads: dict[str, str] = field(default_factory=dict)
+    plays: list[tuple[Record, Play]] = field(default_factory=list)
+    # For each play, its seeds, scores and times.
+    columns: list[tuple[NDArray[Any], ...]] = field(default_factory=list)
+
+    def agrees(self, play: Play) -> bool:
+        return all(self.reads.get(name, found) == found for name, found in play.reads.items())
+
+
+def gather_versions(history: History, results: Sequence[Played]) -> list[VersionScores]:
+    """The versions in these results, which run from the earliest on. A seed's first score stands."""
+    tables = [history.scores(record) for record, _ in results]
+    versions: dict[str, list[_Plays]] = {}
+    for (record, problem), table, current in zip(results, tables, _current_inputs(results, tables), strict=True):
+        for index, play in enumerate(record.plays):
+            if play.problem != problem:
+                continue
+            alike = versions.setdefault(play.key, [])
+            if not (version := next((one for one in alike if one.agrees(play)), None)):
+                alike.append(version := _Plays())
+            version.reads |= play.reads
+            version.plays.append((record, play))
+            version.columns.append(
+                (table["seed"][current], table["score"][current, index], table["ms"][current, index])
+            )
+    return sorted((_merged(one) for alike in versions.values() for one in alike), key=lambda one: one.created)
+
+
+def _current_inputs(results: Sequence[Played], tables: list[NDArray[np.void]]) -> list[NDArray[np.bool_]]:
+    """For each table, the seeds whose input file was the one that the newest run had. Another is another case."""
+    seeds = np.concatenate([table["seed"] for table in tables])
+    inputs = np.concatenate([table["input"][:, one.problem] for one, table in zip(results, tables, strict=True)])
+    known = np.flatnonzero(inputs)[::-1]
+    current = np.ones(len(seeds), bool)
+    _, newest, places = np.unique(seeds[known], return_index=True, return_inverse=True)
+    current[known] = inputs[known] == inputs[known][newest][places]
+    return np.split(current, np.cumsum([len(table) for table in tables])[:-1])
+
+
+def _merged(version: _Plays) -> VersionScores:
+    seeds, scores, ms = map(np.concatenate, zip(*version.columns, strict=True))
+    seeds, first = np.unique(seeds, return_index=True)
+    as_candidate = [(record, play) for record, play in version.plays if play.candidate]
+    record, play = (as_candidate or version.plays)[0]
+    notes = [record.note for record, _ in as_candidate if record.note]
+    snapshots = [own.snapshots[one.table] for own, one in version.plays if one.table in own.snapshots]
+    # What was first played uncommitted may have been committed since.
+    snapshot: Snapshot | None = min(snapshots, key=lambda one: (not one.commit, one.edited), default=None)
+    return VersionScores(
+        name=record.name_of(play.policy) + (f" ({play.setting})" if play.setting else ""),
+        note=notes[-1] if notes else None,
+        commit=snapshot.commit if snapshot else None,
+        edited=bool(snapshot and snapshot.edited),
+        created=version.plays[0][0].created,
+        seeds=seeds,
+        scores=scores[first],
+        ms=ms[first].astype(float),
+    )
+
+
+def metrics_at(history: History, results: Sequence[Played], seeds: Integers) -> dict[str, NDArray[Any]]:
+    """Each metric's value on these sorted seeds, from the newest run that recorded one."""
+    found: dict[str, NDArray[Any]] = {}
+    for record, problem in results:
+        metrics = history.metrics(record)
+        if not metrics:
+            continue
+        _, ours, theirs = np.intersect1d(seeds, history.scores(record)["seed"], return_indices=True)
+        for name, rows in metrics.items():
+            values = rows[problem, theirs]
+            is_text = values.dtype.kind == "U"
+            if name not in found or is_text != (found[name].dtype == object):
+                found[name] = np.full(len(seeds), "", object) if is_text else np.full(len(seeds), np.nan)
+            known = values != "" if is_text else ~np.isnan(values)
+            found[name][ours[known]] = values[known]
+    return found
