@@ -27,8 +27,8 @@ def pairsweep_jobs(old, new):
     from pairsweep.stats.profiles import probability_of_improvement
 
     return (
-        lambda resamples: aggregate(new.T, bootstrap=Bootstrap(resamples, False))["iqm"].interval,
-        lambda resamples: probability_of_improvement(old.T, new.T, bootstrap=Bootstrap(resamples, False)).interval,
+        lambda resamples: aggregate(new.T, bootstrap=Bootstrap(resamples))["iqm"].interval,
+        lambda resamples: probability_of_improvement(old.T, new.T, bootstrap=Bootstrap(resamples)).interval,
     )
 
 

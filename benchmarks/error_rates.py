@@ -6,14 +6,17 @@ python benchmarks/error_rates.py [--scale 0.1] [TABLE ...]
 import argparse
 
 import numpy as np
+from scipy.stats import norm
 
-from pairsweep.stats.aggregates import AGGREGATES, aggregate
-from pairsweep.stats.bootstrap import Bootstrap
+from pairsweep.orchestrator.report.build import build_report
+from pairsweep.orchestrator.report.model import ReportOptions
+from pairsweep.orchestrator.scores.model import Scores, Series
+from pairsweep.stats.aggregates import AGGREGATES
 from pairsweep.stats.compare import compare, compare_scores
-from pairsweep.stats.designs import Design, TaskScores
-from pairsweep.stats.grid import find_leaders
+from pairsweep.stats.designs import RunScores, TaskScores
 from pairsweep.stats.scores import Rules
 from pairsweep.stats.size import detectable_difference, sample_size
+from pairsweep.stats.sizing import find_needs
 
 # Differences with a true mean of 0. A long left tail is the hard case for a false "better".
 NOISE = {
@@ -55,7 +58,7 @@ def false_better_binary(rate, n, trials):
         scores = rng.random((2, n)) < rate
         results = (
             compare_scores(*scores),
-            compare([TaskScores(scores[:1] * 1.0, scores[1:] * 1.0)], Design.GROUPS, Rules()),
+            compare([TaskScores([RunScores(scores[0] * 1.0)], [RunScores(scores[1] * 1.0)])], Rules()),
         )
         return [result.verdict == "better" for result in results]
 
@@ -66,12 +69,18 @@ def false_in_grid(candidates, n, trials):
     """Among equal policies: any verdict against the baseline, and any candidate separated from the best."""
 
     def trial(rng):
-        baseline, *scores = rng.normal(size=(candidates + 1, n))
-        results = [compare_scores(baseline, candidate, family=candidates) for candidate in scores]
-        leaders = find_leaders(scores, results)
-        return any(result.verdict != "inconclusive" for result in results), len(leaders.tied) < candidates
+        series = [Series(str(k), scores, range(n)) for k, scores in enumerate(rng.normal(size=(candidates + 1, n)))]
+        report = build_report(Scores(series, "0"))
+        verdicts = {result.verdict for result in report.comparisons}
+        return verdicts != {"inconclusive"}, len(report.leaderboards[0].tied) < candidates
 
     return shares(trial, trials)
+
+
+def crossed(old, new):
+    """A task from two arrays of training runs by seeds."""
+    seeds = range(old.shape[1])
+    return TaskScores(*([RunScores(run, seeds, str(k)) for k, run in enumerate(side)] for side in (old, new)))
 
 
 def training_coverage(runs, run_sd, trained_baseline, trials, seeds=200):
@@ -83,7 +92,7 @@ def training_coverage(runs, run_sd, trained_baseline, trials, seeds=200):
 
         old, new = policy(runs, run_sd) if trained_baseline else policy(1, 0), policy(runs, run_sd)
         naive = compare_scores(old.mean(axis=0), new.mean(axis=0))
-        return covers(naive.interval, 0), covers(compare([TaskScores(old, new)], Design.CROSSED, Rules()).interval, 0)
+        return covers(naive.interval, 0), covers(compare([crossed(old, new)], Rules()).interval, 0)
 
     return shares(trial, trials)
 
@@ -115,39 +124,164 @@ def delivered_power_binary(pilot, pilots, trials, rates=(0.5, 0.65)):
     return shares(trial, pilots)
 
 
+def delivered_power_trained(tasks, run_sd, pilots, trials, gain=1.0):
+    """At the seeds and training runs asked for, from pilots of 5 runs by 30 seeds. A run is alike on every task."""
+
+    def draw(rng, runs, seeds):
+        old, new = rng.normal(0, run_sd, (2, 1, runs, 1)) + rng.normal(size=(2, 1, 1, seeds))
+        noise = rng.normal(size=(2, tasks, runs, seeds))
+        return list(map(crossed, old + noise[0], new + noise[1] + gain))
+
+    def trial(rng):
+        needs = find_needs(draw(rng, 5, 30), Rules(), gain, 0.8)
+        verdicts = [compare(draw(rng, needs.training_runs, needs.seeds), Rules()).verdict for _ in range(trials)]
+        return [verdicts.count("better") / trials]
+
+    return shares(trial, pilots)
+
+
 def task_scores(rng, sizes):
     """Skewed scores, on tasks that range from hard to easy."""
     levels = np.linspace(-1.5, 1, len(sizes))
     return [rng.lognormal(level, 0.5, size) for level, size in zip(levels, sizes, strict=True)]
 
 
-def aggregate_coverage(sizes, calibrated, trials):
-    """Of the four aggregates."""
-    population = task_scores(np.random.default_rng(1), np.multiply(sizes, 20_000))
-    means, pooled = [task.mean() for task in population], np.sort(np.concatenate(population))
+def aggregate_coverage(sizes, paper, trials):
+    """Of the four aggregates, from each training run's mean."""
+    population = np.array(task_scores(np.random.default_rng(1), [100_000] * len(sizes)))
+    means = population.mean(axis=1)
+    pooled = np.sort(population, axis=None)
     middle = pooled[len(pooled) // 4 : -len(pooled) // 4]
     truth = middle.mean(), np.mean(means), np.median(means), 1 - pooled.clip(max=1).mean()
 
     def trial(rng):
-        found = aggregate(task_scores(rng, sizes), bootstrap=Bootstrap(1000, calibrated))
+        series = [
+            Series("only", np.array([score]), problem=str(task), training_run=str(run))
+            for task, scores in enumerate(task_scores(rng, sizes))
+            for run, score in enumerate(scores)
+        ]
+        found = build_report(Scores(series, "only"), ReportOptions(1000, paper)).policies[0].aggregates
         return [covers(found[name].interval, true) for name, true in zip(AGGREGATES, truth, strict=True)]
 
     return shares(trial, trials)
 
 
-def false_on_tasks(tasks, units, shared_seeds, trials):
-    """Any verdict on the IQM of equal policies. A shared seed moves one policy alike on every task."""
-    bootstrap = Bootstrap(1000, shared_seeds=shared_seeds)
+# Each design's tasks, training runs a side (baseline, candidate), who shares evaluation seeds, and aggregate.
+DESIGNS = {
+    "pairs": (1, (1, 1), "both sides", "mean"),
+    "unpaired": (1, (1, 1), "nobody", "mean"),
+    "runs, shared seeds": (1, (3, 3), "both sides", "mean"),
+    "runs, each side's seeds": (1, (3, 3), "each side", "mean"),
+    "runs, no seeds": (1, (3, 3), "nobody", "mean"),
+    "runs against a plain policy": (1, (1, 3), "both sides", "mean"),
+    "tasks, pairs": (4, (1, 1), "both sides", "mean"),
+    "tasks, unpaired": (4, (1, 1), "nobody", "mean"),
+    "tasks, runs, shared seeds": (4, (3, 3), "both sides", "mean"),
+    "tasks, runs, each side's seeds": (4, (3, 3), "each side", "mean"),
+    "tasks, runs, no seeds": (4, (3, 3), "nobody", "mean"),
+    "tasks, runs against an unpaired plain policy": (4, (1, 3), "nobody", "mean"),
+    "tasks, runs, shared seeds, IQM": (4, (3, 3), "both sides", "iqm"),
+    "tasks, runs, no seeds, IQM": (4, (3, 3), "nobody", "iqm"),
+}
+HOLES = ("complete", "one row missing", "2% shared failures", "unequal runs")
+SEEDS = 25
+# The sd of a training run's luck, of the luck that a policy has on a seed, and of an episode's own.
+RUN_SD = 0.2
+SEED_SD = 1.0
+EPISODE_SD = 0.5
 
-    def trial(rng):
-        old, new = (
-            np.array(task_scores(rng, [units] * tasks)) * rng.lognormal(0, 0.5 * shared_seeds, units) for _ in range(2)
-        )
-        scores = [TaskScores([ours], [theirs]) for ours, theirs in zip(old, new, strict=True)]
-        design = Design.TASK_PAIRS if shared_seeds else Design.TASK_GROUPS
-        return [compare(scores, design, Rules(), statistic="iqm", bootstrap=bootstrap).verdict != "inconclusive"]
 
-    return shares(trial, trials)
+def correlated(rng, tasks, count, correlation):
+    """Tasks by units, with a variance of 1 and this correlation between tasks."""
+    return correlation**0.5 * rng.normal(size=count) + (1 - correlation) ** 0.5 * rng.normal(size=(tasks, count))
+
+
+def task_levels(tasks):
+    return np.linspace(0.7, 1.3, tasks) if tasks > 1 else np.ones(1)
+
+
+def equal_policies(rng, design, holes, correlation):
+    """The series of two equally good policies, with normal noise."""
+    tasks, runs, sharing, _ = DESIGNS[design]
+    failed = rng.random((tasks, SEEDS)) < 0.02 * (holes == "2% shared failures")
+    series = []
+    for side, name in enumerate(("old", "new")):
+        trained = runs[side] > 1
+        run_luck = RUN_SD * trained * correlated(rng, tasks, 8, correlation)
+        seed_luck = SEED_SD * correlated(rng, tasks, SEEDS, correlation)
+        seeds = None if sharing == "nobody" else np.arange(SEEDS) + side * SEEDS * (sharing == "each side")
+        for task, level in enumerate(task_levels(tasks)):
+            # The candidate has more training runs on the easy tasks.
+            more = holes == "unequal runs" and name == "new" and level >= 1
+            for run in range(8 if more else runs[side]):
+                luck = SEED_SD * rng.normal(size=SEEDS) if seeds is None else seed_luck[task]
+                scores = level + run_luck[task, run] + luck + EPISODE_SD * rng.normal(size=SEEDS)
+                scores[failed[task]] = np.nan
+                labels = {"problem": str(task), "training_run": str(run) if trained else None}
+                series.append(Series(name, scores, seeds, **labels))
+    if holes == "one row missing":
+        which = rng.integers(len(series))
+        series[which] = series[which].take(np.delete(np.arange(SEEDS), rng.integers(SEEDS)))
+    return series
+
+
+def true_figures(design):
+    """What each policy's aggregates estimate, and its profile as a function. Both are of a unit, with its noise."""
+    tasks, runs, *_ = DESIGNS[design]
+    levels = task_levels(tasks)
+    episode = SEED_SD**2 + EPISODE_SD**2
+    sd = (RUN_SD**2 + episode / SEEDS if runs[1] > 1 else episode) ** 0.5
+    z = (1 - levels) / sd
+    gap = float(np.mean(sd * (z * norm.cdf(z) + norm.pdf(z))))
+    aggregates = {"iqm": 1.0, "mean": 1.0, "median": 1.0, "optimality_gap": gap}
+    return aggregates, lambda threshold: float(norm.sf(threshold, levels, sd).mean())
+
+
+def design_rates(design, holes, correlation, trials):
+    """False verdicts, power, and the coverage of each printed interval, in the report that the command line builds.
+
+    Power is for a true gain of three standard errors of the estimate. A test that knew that error would have 85%.
+    """
+    aggregates, profile = true_figures(design)
+    rules = Rules(aggregate=DESIGNS[design][3])
+    rng = np.random.default_rng([list(DESIGNS).index(design), HOLES.index(holes), int(10 * correlation)])
+    outcomes = []
+    for _ in range(trials):
+        report = build_report(Scores(equal_policies(rng, design, holes, correlation), "old", rules))
+        (result,) = report.comparisons
+        policy = report.policies[1]
+        covered = {"difference": covers(result.interval, 0), "mean": covers(policy.interval, 1)}
+        if policy.aggregates:
+            covered |= {name: covers(policy.aggregates[name].interval, true) for name, true in aggregates.items()}
+            covered["improvement"] = covers(result.probability_of_improvement.interval, 0.5)
+            middle = len(policy.profile.shares) // 2
+            covered["profile"] = covers(
+                policy.profile.shares[middle].interval, profile(policy.profile.thresholds[middle])
+            )
+        outcomes.append((result, covered))
+    # An interval moves with the candidate's scores, so the same trials give the power.
+    gain = 3 * np.std([result.mean_diff for result, _ in outcomes])
+    false = np.mean([result.verdict in ("better", "worse") for result, _ in outcomes])
+    power = np.mean([result.verdict != "withheld" and result.interval[0] + gain > 0 for result, _ in outcomes])
+    return false, power, {name: np.mean([covered[name] for _, covered in outcomes]) for name in outcomes[0][1]}
+
+
+def design_row(design, holes, correlation, trials):
+    false, power, coverage = design_rates(design, holes, correlation, trials)
+    worst = min(coverage, key=coverage.get)
+    return false, power, coverage["difference"], coverage[worst], worst
+
+
+def design_cells():
+    """Every combination that can differ: correlation needs tasks that share luck, and unequal runs need runs."""
+    return [
+        (design, holes, correlation)
+        for design, (tasks, runs, sharing, _) in DESIGNS.items()
+        for holes in HOLES
+        for correlation in (0, 0.5)
+        if (holes != "unequal runs" or runs[1] > 1)
+        and (not correlation or (tasks > 1 and (runs[1] > 1 or sharing != "nobody")))
+    ]
 
 
 # Name: simulation, trials, columns, and the arguments of each row.
@@ -164,7 +298,7 @@ TABLES = {
         "success rate | n | paired | unpaired",
         [(0.5, 20), (0.5, 100), (0.95, 100)],
     ),
-    "grid": (false_in_grid, 4000, "candidates | n | any verdict | any separated", [(20, 30), (20, 200)]),
+    "grid": (false_in_grid, 1000, "candidates | n | any verdict | any separated", [(20, 30), (20, 200)]),
     "training": (
         training_coverage,
         5000,
@@ -183,17 +317,23 @@ TABLES = {
         "pilot | size",
         [(50,), (400,)],
     ),
-    "aggregates": (
-        lambda runs, calibrated, trials: aggregate_coverage(runs * (26 // len(runs)), calibrated, trials),
-        2000,
-        "training runs | calibrated | IQM | mean | median | optimality gap",
-        [(runs, calibrated) for runs in ([3], [5], [10], [3, 10]) for calibrated in (False, True)],
+    "size-trained": (
+        lambda tasks, run_sd, pilots: delivered_power_trained(tasks, run_sd, pilots, 20),
+        60,
+        "tasks | sd of training runs | size",
+        [(tasks, run_sd) for tasks in (1, 4) for run_sd in (0.3, 1)],
     ),
-    "tasks": (
-        false_on_tasks,
-        2000,
-        "tasks | units | shared seeds | any verdict",
-        [(2, 3, False), (3, 5, False), (26, 3, False), (26, 5, False), (5, 10, True), (5, 100, True)],
+    "aggregates": (
+        lambda runs, paper, trials: aggregate_coverage(runs * (26 // len(runs)), paper, trials),
+        500,
+        "training runs | paper's form | IQM | mean | median | optimality gap",
+        [(runs, paper) for runs in ([3], [5], [10], [3, 10]) for paper in (True, False)],
+    ),
+    "designs": (
+        design_row,
+        1000,
+        "design | holes | correlation | false verdicts | power | difference covered | worst coverage | of",
+        design_cells(),
     ),
 }
 
@@ -210,7 +350,10 @@ def main():
         trials = max(1, round(trials * options.scale))
         print(f"\n{name} ({trials:,} trials a row)\n| {columns} |")
         for row in rows:
-            cells = [*map(str, row), *(f"{share:.1%}" for share in simulate(*row, trials))]
+            cells = [
+                *map(str, row),
+                *(cell if isinstance(cell, str) else f"{cell:.1%}" for cell in simulate(*row, trials)),
+            ]
             print(f"| {' | '.join(cells)} |", flush=True)
 
 

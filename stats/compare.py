@@ -6,49 +6,41 @@ from numbers import Integral
 
 import numpy as np
 
-from pairsweep.stats.aggregates import DEFAULT, Aggregate
-from pairsweep.stats.bootstrap import Bootstrap
 from pairsweep.stats.conclude import conclude
-from pairsweep.stats.designs import Design, TaskScores, stacked
+from pairsweep.stats.designs import Design, TaskScores, design_of, is_trained
+from pairsweep.stats.estimate import estimate, plain_pairs
 from pairsweep.stats.failures import Failures, find_failures
-from pairsweep.stats.paired import estimate_pairs
 from pairsweep.stats.scores import Floats, Objective, Rules, Scale, ScoresLike, as_pairs
-from pairsweep.stats.tasks import estimate_crossed_tasks, estimate_task_groups, estimate_task_pairs
-from pairsweep.stats.training import estimate_crossed
-from pairsweep.stats.unpaired import estimate_groups
 from pairsweep.stats.verdict import Comparison
 
 EXACT_INTEGERS = 2.0**53
+IQM_NEEDS = (
+    "The IQM is taken over training runs, on the absolute or the log scale: over single rollouts it would hide "
+    "the worst quarter. Use the mean."
+)
 
 
-def compare(
-    tasks: Sequence[TaskScores],
-    design: Design,
-    rules: Rules,
-    *,
-    statistic: Aggregate | None = None,
-    bootstrap: Bootstrap = DEFAULT,
-) -> Comparison:
+def compare(tasks: Sequence[TaskScores], rules: Rules) -> Comparison:
     """Judge a candidate against its baseline. The design chooses the estimator, and one rule treats failures.
 
-    `statistic` and `bootstrap` are for the designs that resample several tasks. By default the verdict is
-    on the mean where seeds are shared, and otherwise on the IQM. Raises ValueError if the scores do not fit.
+    Raises ValueError if the scores do not fit the rules.
     """
-    _check_fit(tasks, design)
-    if rules.scale == "relative" and len(tasks) > 1 and design is not Design.TASK_PAIRS:
-        reason = "Over several problems the relative scale needs paired seeds and no training runs. "
-        return Comparison(0, reason=reason + "Use the absolute scale, with reference scores.", rules=rules)
-    estimate = replace(_estimate(tasks, design, rules, statistic, bootstrap), rules=rules)
+    _check_fit(tasks)
+    design = design_of(tasks)
+    trained = is_trained([side for task in tasks for side in (task.baseline, task.candidate)])
+    if rules.aggregate == "iqm" and (not trained or rules.scale == "relative"):
+        return Comparison(0, reason=IQM_NEEDS, rules=rules)
+    found = estimate(tasks, design, rules)
     failures = find_failures(tasks, design, rules)
     objection = _objection(tasks, rules, failures)
-    if not objection and design is Design.PAIRS and estimate.n < _usable_pairs(tasks[0], failures):
+    if not objection and design is Design.PAIRS and found.n < _usable_pairs(tasks[0], failures):
         objection = "Some differences are too large for floating point. Use the relative scale."
-    return conclude(estimate, failures, objection)
+    return conclude(replace(found, rules=rules), failures, objection)
 
 
 def compare_pairs(baseline: Floats, candidate: Floats, rules: Rules) -> Comparison:
     """`compare` for one score a side on each seed."""
-    return compare([TaskScores([baseline], [candidate])], Design.PAIRS, rules)
+    return compare([TaskScores.of_pairs(baseline, candidate)], rules)
 
 
 def compare_scores(
@@ -86,32 +78,12 @@ def compare_scores(
     return compare_pairs(old, new, rules)
 
 
-def _check_fit(tasks: Sequence[TaskScores], design: Design) -> None:
+def _check_fit(tasks: Sequence[TaskScores]) -> None:
     for task in tasks:
-        lengths = {len(run) for run in (*task.baseline, *task.candidate)}
-        if 0 in lengths:
+        if not task.baseline or not task.candidate or not all(len(run.scores) for run in task.runs):
             raise ValueError("a side, or one of its training runs, has no scores")
-        if design.shares_seeds and len(lengths) > 1:
-            raise ValueError(f"shared seeds need one score a seed in every training run, not {sorted(lengths)}")
-
-
-def _estimate(
-    tasks: Sequence[TaskScores], design: Design, rules: Rules, statistic: Aggregate | None, bootstrap: Bootstrap
-) -> Comparison:
-    first = tasks[0]
-    match design:
-        case Design.PAIRS:
-            return estimate_pairs(first.baseline[0], first.candidate[0], rules)
-        case Design.GROUPS:
-            return estimate_groups(first.baseline, first.candidate, rules)
-        case Design.CROSSED if len(tasks) == 1:
-            return estimate_crossed(stacked(first.baseline), stacked(first.candidate), rules)
-        case Design.CROSSED:
-            return estimate_crossed_tasks(tasks, rules)
-        case Design.TASK_PAIRS:
-            return estimate_task_pairs(tasks, rules, statistic or "mean", bootstrap)
-        case Design.TASK_GROUPS:
-            return estimate_task_groups(tasks, rules, statistic or "iqm", bootstrap)
+        if any(run.seeds is not None and len(run.seeds) != len(run.scores) for run in task.runs):
+            raise ValueError("a training run with seeds needs one score a seed")
 
 
 def _objection(tasks: Sequence[TaskScores], rules: Rules, failures: Failures) -> str:
@@ -121,17 +93,17 @@ def _objection(tasks: Sequence[TaskScores], rules: Rules, failures: Failures) ->
             f"failure_score = {rules.failure_score:g} beats a score that the other side really got, so it "
             f"rewards failing. Set it {'below' if rules.sign > 0 else 'above'} every real score."
         )
-    runs = (run for task in tasks for run in (*task.baseline, *task.candidate))
+    runs = (run.scores for task in tasks for run in task.runs)
     if rules.scale == "log" and any((rules.fill(run) <= 0).any() for run in runs):
         return "The log scale needs positive scores, and some are zero or negative. Use the relative scale."
     return ""
 
 
 def _usable_pairs(task: TaskScores, failures: Failures) -> int:
-    old = task.baseline[0]
+    old, new = plain_pairs(task)
     if not failures.left_out:
         return len(old)
-    return len(old) - int(np.count_nonzero(np.isnan(old) | np.isnan(task.candidate[0])))
+    return len(old) - int(np.count_nonzero(np.isnan(old) | np.isnan(new)))
 
 
 def _refuse_false_ties(baseline: ScoresLike, candidate: ScoresLike, old: Floats, new: Floats) -> None:

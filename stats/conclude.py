@@ -8,6 +8,8 @@ from pairsweep.stats.intervals import Interval
 from pairsweep.stats.scores import Rules
 from pairsweep.stats.verdict import Comparison, Verdict
 
+_SET_SCORE = "Set failure_score to what a failure is worth."
+
 
 def conclude(estimate: Comparison, failures: Failures, objection: str) -> Comparison:
     """Add the verdict to an estimate, whose own `reason` is kept as a note. An `objection` withholds it."""
@@ -19,35 +21,70 @@ def conclude(estimate: Comparison, failures: Failures, objection: str) -> Compar
         overturn=_overturn(estimate, failures),
     )
     verdict, reason = _verdict(estimate, failures, objection)
-    hides_failures = failures.left_out and failures.candidate_only > 0
+    by_failures = _fails_more(failures) or (verdict == "better" and _fails_less(failures) and not _leads(estimate))
+    hides_failures = failures.left_out and failures.candidate_only > 0 and verdict != "better"
+    sound = estimate.mean_diff is not None and failures.candidate_finished and not objection
     return replace(
         estimate,
         verdict=verdict,
         reason=f"{reason} {estimate.reason}".strip(),
-        can_win=estimate.mean_diff is not None and not objection and not hides_failures,
+        identical=estimate.identical and failures.candidate_finished,
+        by_failures=by_failures,
+        can_win=sound and not hides_failures,
     )
 
 
+def _fails_more(failures: Failures) -> bool:
+    return failures.rate_interval is not None and failures.rate_interval[0] > 0
+
+
+def _fails_less(failures: Failures) -> bool:
+    return failures.rate_interval is not None and failures.rate_interval[1] < 0
+
+
+def _leads(estimate: Comparison) -> bool:
+    return _read_interval(estimate.interval, estimate.rules)[0] == "better"
+
+
+def _scores_no_worse(estimate: Comparison) -> bool:
+    """With a margin, a larger loss must be excluded. Without one, no loss must be shown."""
+    if estimate.identical:
+        return True
+    if estimate.interval is None:
+        return False
+    low, high = estimate.interval
+    return high >= 0 if estimate.rules.margin is None else low > -estimate.rules.margin
+
+
 def _verdict(estimate: Comparison, failures: Failures, objection: str) -> tuple[Verdict, str]:
-    if failures.rate_interval and failures.rate_interval[0] > 0:
+    if _fails_more(failures):
         return "worse", f"The candidate fails significantly more often. {_failed(estimate)}"
     if objection:
         return "withheld", objection
+    if _fails_less(failures):
+        return _failing_less(estimate)
     verdict, reason = _read_interval(estimate.interval, estimate.rules)
-    if estimate.identical:
-        reason = "The scores are identical on every seed; is it the same code?"
+    if not failures.candidate_finished and verdict != "worse":
+        return "withheld", "Every rollout of the candidate failed, so there are no finished rollouts to compare."
     # The failures that, being left out, may have helped the side that this verdict favours.
     helping = failures.baseline_only if verdict == "worse" else failures.candidate_only
     if failures.left_out and helping:
         reason = f"{_failed(estimate)} The estimate leaves those out."
         if estimate.overturn is not None:
             reason += f" A mean difference of {estimate.overturn:+.4g} there would cancel it."
-        return "withheld", f"{reason} Set failure_score to what a failure is worth."
+        return "withheld", f"{reason} {_SET_SCORE}"
     if estimate.mean_diff is None:
         return "withheld", "There are no finished rollouts to compare."
-    if failures.left_out and failures.candidate_only + failures.baseline_only:
-        reason += f" {_failed(estimate)} The estimate leaves those out."
-    return verdict, reason
+    if failures.left_out and failures.baseline_only + failures.candidate_only:
+        return verdict, f"{reason} {_failed(estimate)} The estimate leaves those out."
+    return verdict, "The scores are identical on every seed; is it the same code?" if estimate.identical else reason
+
+
+def _failing_less(estimate: Comparison) -> tuple[Verdict, str]:
+    fewer = "The candidate fails significantly less often"
+    if _scores_no_worse(estimate):
+        return "better", f"{fewer}, and its scores are not shown to be worse. {_failed(estimate)}"
+    return "withheld", f"{fewer}, but its scores may be worse. {_failed(estimate)} {_SET_SCORE}"
 
 
 def _read_interval(interval: Interval | None, rules: Rules) -> tuple[Verdict, str]:

@@ -1,6 +1,7 @@
 """Descriptions of scores and differences. None of them gives a verdict."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,7 @@ from pairsweep.stats.scores import (
     as_pairs,
     as_scores,
     finished,
-    is_binary,
+    two_values,
 )
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -78,15 +79,26 @@ def summarize(
     )
 
 
+def evened(tasks: Sequence[Floats]) -> list[Floats]:
+    """The tasks' finished values, stretched by repeats to one length, so that pooling them weighs tasks equally."""
+    kept = [values for values in map(finished, tasks) if len(values)]
+    n = max(map(len, kept), default=0)
+    return [own if len(own) == n else np.sort(own)[(2 * np.arange(n) + 1) * len(own) // (2 * n)] for own in kept]
+
+
 def mean_interval(scores: ScoresLike, *, alpha: float = 0.05, family: int = 1) -> Estimate | None:
-    """The mean of the finished scores, with the hull interval, or Wilson's for 0/1. None if all failed."""
+    """The mean of the finished scores, with the hull interval, or Wilson's for two values. None if all failed."""
     level = Rules(alpha=alpha, family=family).level
     values = finished(as_scores(scores))
     if not len(values):
         return None
     sample = moments(values)
-    if is_binary(values):
-        return Estimate(sample.mean, wilson(int(values.sum()), sample.n, level))
+    if sample.n > 1 and (levels := two_values(values)):
+        low, high = levels
+        ends = wilson(int(np.count_nonzero(values == high)), sample.n, level)
+        return Estimate(sample.mean, as_interval((low + ends[0] * (high - low), low + ends[1] * (high - low))))
+    if not sample.sd:
+        return Estimate(sample.mean, None)
     return Estimate(sample.mean, as_interval(hull(sample.n, sample.mean, sample.sd, sample.skew, level)))
 
 

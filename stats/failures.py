@@ -1,85 +1,91 @@
 """The one failure rule: what failed rollouts mean for a verdict, under any design."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pairsweep.stats.designs import Design, TaskScores, stacked
-from pairsweep.stats.intervals import Interval, as_interval
-from pairsweep.stats.rates import tango
-from pairsweep.stats.scores import Flags, Floats, Rules
-from pairsweep.stats.training import estimate_crossed
-from pairsweep.stats.unpaired import estimate_groups
+from pairsweep.stats.designs import Design, RunScores, TaskScores, seeds_of
+from pairsweep.stats.estimate import estimate
+from pairsweep.stats.intervals import Interval
+from pairsweep.stats.keys import Keys, Places, number
+from pairsweep.stats.scores import Floats, Rules
 
 
 @dataclass(frozen=True)
 class Failures:
-    # Seeds that only that side failed. Without shared seeds, all of its failures.
-    candidate_only: int
-    baseline_only: int
     # Failures have no score, and so are missing from the estimate.
     left_out: bool
+    # Seeds that only that side failed, or more of its training runs. Without shared seeds, all of its failures.
+    candidate_only: int = 0
+    baseline_only: int = 0
     # On the candidate's failure rate minus the baseline's, if they are left out.
-    rate_interval: Interval | None
+    rate_interval: Interval | None = None
     # `failure_score` beats a score that the other side really got.
-    rewarded: bool
+    rewarded: bool = False
+    candidate_finished: bool = True
+
+
+@dataclass(frozen=True)
+class _Outcomes:
+    """For each seed of a task, the share of a side's runs that failed, and its worst real score (higher is better)."""
+
+    failed: Floats
+    worst: Floats
 
 
 def find_failures(tasks: Sequence[TaskScores], design: Design, rules: Rules) -> Failures:
-    old = [task.baseline for task in tasks]
-    new = [task.candidate for task in tasks]
-    candidate_only = _count_alone(new, old, design)
-    baseline_only = _count_alone(old, new, design)
-    # On the relative scale a failure is the worst result, so it needs no score.
-    left_out = rules.failure_score is None and rules.scale != "relative"
+    left_out = rules.leaves_failures_out
+    if not any(np.isnan(run.scores).any() for task in tasks for run in task.runs):
+        return Failures(left_out)
+    candidate_only, candidate_rewarded = _alone(tasks, design, rules)
+    baseline_only, baseline_rewarded = _alone([_swapped(task) for task in tasks], design, rules)
     interval = None
     if left_out and (candidate_only or baseline_only):
-        interval = _rate_interval(tasks, design, rules, candidate_only, baseline_only)
-    rewarded = _is_rewarded(new, old, design, rules) or _is_rewarded(old, new, design, rules)
-    return Failures(candidate_only, baseline_only, left_out, interval, rewarded)
+        # By the design's own method, as scores of 0 or 1.
+        flags = [TaskScores(_flags(task.baseline), _flags(task.candidate)) for task in tasks]
+        interval = estimate(flags, design, Rules(alpha=rules.alpha, family=rules.family)).interval
+    finished = not all(np.isnan(run.scores).all() for task in tasks for run in task.candidate)
+    rewarded = candidate_rewarded or baseline_rewarded
+    return Failures(left_out, candidate_only, baseline_only, interval, rewarded, finished)
 
 
-# A side's training runs on each task.
-Side = Sequence[Sequence[Floats]]
+def _swapped(task: TaskScores) -> TaskScores:
+    return TaskScores(task.candidate, task.baseline)
 
 
-def _failed(runs: Sequence[Floats]) -> Flags:
-    return np.isnan(stacked(runs))
+def _flags(runs: Sequence[RunScores]) -> list[RunScores]:
+    return [replace(run, scores=np.isnan(run.scores).astype(float)) for run in runs]
 
 
-def _count_alone(side: Side, other: Side, design: Design) -> int:
-    if not design.shares_seeds:
-        return sum(int(np.isnan(run).sum()) for runs in side for run in runs)
-    alone = [_failed(ours).any(axis=0) & ~_failed(theirs).all(axis=0) for ours, theirs in zip(side, other, strict=True)]
-    if design is Design.CROSSED:
-        return int(np.any(alone, axis=0).sum())  # tasks are averaged, so the seed is the unit
-    return sum(int(np.count_nonzero(seeds)) for seeds in alone)
+def _alone(tasks: Sequence[TaskScores], design: Design, rules: Rules) -> tuple[int, bool]:
+    """How many of the candidate's failures the baseline does not share, and whether any failure is rewarded."""
+    unpaired = 0
+    seeds: list[Keys] = []
+    beaten = np.inf
+    for task in tasks:
+        if task.paired:
+            numbering = number(seeds_of(task.runs))
+            split = len(task.baseline)
+            old = _outcomes(task.baseline, numbering.places[:split], len(numbering.keys), rules)
+            new = _outcomes(task.candidate, numbering.places[split:], len(numbering.keys), rules)
+            seeds.append(np.array([numbering.keys[at] for at in np.flatnonzero(new.failed > old.failed)]))
+            beaten = old.worst[new.failed > 0].min(initial=beaten)
+        elif count := sum(int(np.isnan(run.scores).sum()) for run in task.candidate):
+            unpaired += count
+            beaten = np.fmin.reduce(rules.sign * np.concatenate([run.scores for run in task.baseline]), initial=beaten)
+    # With training runs the tasks are averaged, so there the seed is the unit.
+    paired = len(number(seeds).keys) if seeds and design is Design.CROSSED else sum(map(len, seeds))
+    return paired + unpaired, rules.failure_score is not None and bool(rules.sign * rules.failure_score > beaten)
 
 
-def _is_rewarded(side: Side, other: Side, design: Design, rules: Rules) -> bool:
-    if rules.failure_score is None:
-        return False
-    for ours, theirs in zip(side, other, strict=True):
-        failed = _failed(ours).any(axis=0) if design.shares_seeds else np.isnan(np.concatenate(ours)).any()
-        if any(rules.rewards_failing(failed, run) for run in theirs):
-            return True
-    return False
-
-
-def _rate_interval(
-    tasks: Sequence[TaskScores], design: Design, rules: Rules, candidate_only: int, baseline_only: int
-) -> Interval | None:
-    """Compare the failure rates by the design's own method, as scores of 0 or 1."""
-    if design in (Design.PAIRS, Design.TASK_PAIRS):
-        seeds = sum(len(task.baseline[0]) for task in tasks)
-        return as_interval(tango(candidate_only, baseline_only, seeds, rules.level))
-    plain = Rules(alpha=rules.alpha, family=rules.family)
-    sides = [task.baseline for task in tasks], [task.candidate for task in tasks]
-    if design is Design.CROSSED:
-        old_rates, new_rates = (np.mean([_failed(runs) for runs in side], axis=0) for side in sides)
-        return estimate_crossed(old_rates, new_rates, plain).interval
-    old, new = ([np.isnan(run).astype(float) for runs in side for run in runs] for side in sides)
-    if design is Design.TASK_GROUPS:
-        return estimate_groups([np.concatenate(old)], [np.concatenate(new)], plain).interval
-    return estimate_groups(old, new, plain).interval
+def _outcomes(runs: Sequence[RunScores], places: Sequence[Places], seeds: int, rules: Rules) -> _Outcomes:
+    failed = np.zeros(seeds)
+    met = np.zeros(seeds)
+    worst = np.full(seeds, np.inf)
+    for run, at in zip(runs, places, strict=True):
+        failed[at] += np.isnan(run.scores)
+        met[at] += 1
+        worst[at] = np.fmin(worst[at], rules.sign * run.scores)
+    # A seed that the side never met is NaN, which is neither more nor less than the other side's share.
+    return _Outcomes(failed / np.where(met > 0, met, np.nan), worst)

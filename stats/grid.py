@@ -1,43 +1,77 @@
 """The best candidate of a grid, and those that cannot be told from it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from pairsweep.stats.compare import compare_pairs
-from pairsweep.stats.scores import ScoresLike, as_pairs
+import numpy as np
+
+from pairsweep.stats.designs import RunScores, seeds_of
+from pairsweep.stats.keys import number
+from pairsweep.stats.scores import Rules, oriented
 from pairsweep.stats.verdict import Comparison
+
+# Compares the candidates at two positions, the first as the baseline.
+Duel = Callable[[int, int, Rules], Comparison]
 
 
 @dataclass(frozen=True)
 class Leaders:
-    """Positions among the candidates."""
+    """Positions among the candidates. Both are empty if none can win."""
 
-    best: int | None
-    """The highest mean difference among those that can win; None if none can."""
+    ranking: tuple[int, ...]
+    """Those that can win, the best first."""
     tied: tuple[int, ...]
-    """Those that can win and cannot be separated from the best: itself first, then by mean difference."""
+    """The best, and those of the ranking that cannot be separated from it."""
 
 
-def ranking(comparisons: Sequence[Comparison]) -> list[int]:
-    """The positions of the candidates that can win, the best first."""
-    eligible = [index for index, comparison in enumerate(comparisons) if comparison.can_win]
-    return sorted(eligible, key=lambda index: -(comparisons[index].mean_diff or 0))
-
-
-def find_leaders(scores: Sequence[ScoresLike], comparisons: Sequence[Comparison]) -> Leaders:
-    """Find the leaders from each candidate's scores, on the same seeds, and its comparison with the baseline.
+def find_leaders(comparisons: Sequence[Comparison], merits: Sequence[tuple[float, ...]], duel: Duel) -> Leaders:
+    """Rank the candidates that can win against the baseline by merit, and test the best against each of the others.
 
     The best is chosen after the fact, so the tests are simultaneous over every pair of candidates: equal
-    candidates are separated with a chance of at most alpha. `scores` may load each array on demand.
+    candidates are separated with a chance of at most alpha.
     """
-    if len(scores) != len(comparisons):
-        raise ValueError(f"there are scores for {len(scores)} candidates, but {len(comparisons)} comparisons")
-    eligible = ranking(comparisons)
-    if not eligible:
-        return Leaders(None, ())
-    best, *others = eligible
-    pairs = max(1, len(scores) * (len(scores) - 1) // 2)
-    rules = replace(comparisons[best].rules, margin=None, family=pairs)
-    lead = scores[best]
-    tied = [i for i in others if compare_pairs(*as_pairs(lead, scores[i]), rules).verdict != "worse"]
-    return Leaders(best, (best, *tied))
+    order = [index for index, comparison in enumerate(comparisons) if comparison.can_win]
+    order.sort(key=merits.__getitem__, reverse=True)
+    if not order:
+        return Leaders((), ())
+    pairs = max(1, len(comparisons) * (len(comparisons) - 1) // 2)
+    rules = replace(comparisons[order[0]].rules, margin=None, family=pairs)
+    best = order[0]
+    duels = {}
+    for rival in order[1:]:
+        result = duel(best, rival, rules)
+        # Leads over the baseline can be on different seeds where rows are missing, so the two's own pairs decide.
+        if rules.scale != "relative" and merits[rival][:-1] == merits[best][:-1] and _beats(result):
+            best = rival
+        else:
+            duels[best, rival] = result.verdict
+    others = [rival for rival in order if rival != best]
+    tied = [rival for rival in others if (duels.get((best, rival)) or duel(best, rival, rules).verdict) != "worse"]
+    return Leaders((best, *others), (best, *tied))
+
+
+def _beats(rival: Comparison) -> bool:
+    return rival.can_win and (rival.mean_diff or 0) > 0
+
+
+def shares_of_best(sides: Sequence[Sequence[RunScores]], rules: Rules) -> list[float]:
+    """Each side's mean of score / best (best / score for costs) on one task, where best is the seed's over all sides.
+
+    A failure counts as the worst result. Only the seeds that every side has are used. Without any, all get 0.
+    """
+    runs = [run for side in sides for run in side]
+    numbering = number(seeds_of(runs))
+    best = np.full(len(numbering.keys), np.nan)
+    met = np.zeros(len(best), int)
+    for run, at in zip(runs, numbering.places, strict=True):
+        best[at] = np.fmax(best[at], rules.sign * rules.fill(run.scores))
+        met[at] += 1
+    best *= rules.sign
+    whole = (met == len(runs)) & ~np.isnan(best)
+    if not whole.any():
+        return [0.0] * len(sides)
+    shares = (
+        1 + float(oriented(best[at], run.scores, rules)[whole[at]].mean())
+        for run, at in zip(runs, numbering.places, strict=True)
+    )
+    return [sum(next(shares) for _ in side) / len(side) for side in sides]

@@ -1,7 +1,6 @@
 """Intervals on a mean. `level` is the two-sided chance of a miss; NaN ends mean that there is no interval."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,31 +81,16 @@ def hull(n: int, mean: Numbers, sd: Numbers, skew: Numbers, level: float) -> tup
     return student(n, mean, sd * stretch(q), level)[0], student(n, mean, sd * stretch(-q), level)[1]
 
 
-def satterthwaite(parts: Sequence[Moments]) -> tuple[float, float]:
-    """Standard error and degrees of freedom of a sum of independent means."""
-    stderr = math.hypot(*(part.stderr for part in parts))
-    if stderr == 0:
-        return 0.0, math.inf
-    return stderr, 1 / sum((part.stderr / stderr) ** 4 / (part.n - 1) for part in parts if part.n > 1)
-
-
-def welch(mean: float, parts: Sequence[Moments], level: float) -> tuple[float | None, Interval | None]:
-    """Standard error and interval of an estimate whose variance is the sum of the parts' variances."""
-    fewest = min(part.n for part in parts)
-    if fewest < 2:
-        return None, None
-    stderr, df = satterthwaite(parts)
-    if stderr == 0:
-        return 0.0, as_interval(student(fewest, mean, 0.0, level))
-    half = t_quantile(df, level) * stderr
-    return stderr, as_interval((mean - half, mean + half))
-
-
 def as_interval(ends: tuple[Numbers, Numbers]) -> Interval | None:
-    """Plain floats, or None where there is no interval."""
+    """Plain floats, or None where there is no interval or it would have no width."""
     low = float(ends[0])
     high = float(ends[1])
-    return (low, high) if math.isfinite(low) and math.isfinite(high) else None
+    return (low, high) if -math.inf < low < high < math.inf else None
+
+
+def around(value: float, half_width: float) -> Interval | None:
+    """The symmetric interval, or None if it would have no width."""
+    return as_interval((value - half_width, value + half_width))
 
 
 def widest(*intervals: Interval | None) -> Interval | None:

@@ -1,4 +1,4 @@
-"""Probability of improvement and performance profiles. Policies are given as in `aggregates`."""
+"""The paper's probability of improvement and performance profiles. Policies are given as in `aggregates`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,14 +28,13 @@ def probability_of_improvement(
     candidate: Sequence[ScoresLike],
     objective: Objective = "max",
     *,
-    alpha: float = 0.05,
     bootstrap: Bootstrap = DEFAULT,
 ) -> Estimate:
     """The chance that a random candidate score beats a random baseline score on a random task.
 
     It is the mean Mann-Whitney statistic. A tie counts half, and a failure loses to every score.
     """
-    rules = Rules(objective, alpha=alpha)
+    rules = Rules(objective)
     check_same_tasks(baseline, candidate)
     old, new = (
         [np.nan_to_num(rules.sign * as_scores(task, "each task"), nan=-np.inf) for task in side]
@@ -58,12 +57,12 @@ def probability_of_improvement(
     value = float(chance(everything(old), everything(new))[0, 0])
     if not can_resample(old, new):
         return Estimate(value, None)
-    low, high = bootstrap.ends(chance, [old, new], rules)[:, 0]
+    low, high = bootstrap.ends(chance, [old, new])[:, 0]
     return Estimate(value, as_interval((low, high)))
 
 
 def performance_profile(
-    tasks: Sequence[ScoresLike], thresholds: ScoresLike, *, alpha: float = 0.05, bootstrap: Bootstrap = DEFAULT
+    tasks: Sequence[ScoresLike], thresholds: ScoresLike, *, bootstrap: Bootstrap = DEFAULT
 ) -> Profile:
     """The profile at the thresholds. Failures are left out, so give them their score first."""
     scores = scored_tasks(tasks)
@@ -84,7 +83,7 @@ def performance_profile(
 
     ends = np.full((2, len(levels)), np.nan)
     if can_resample(scores):
-        ends = bootstrap.ends(above, [scores], Rules(alpha=alpha))
+        ends = bootstrap.ends(above, [scores])
     shares = zip(above(everything(scores))[:, 0].tolist(), *ends, strict=True)
     return Profile(
         tuple(levels.tolist()),

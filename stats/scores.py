@@ -15,6 +15,8 @@ Objective = Literal["max", "min"]
 Scale = Literal["absolute", "relative", "log"]
 Statistic = Literal["mean", "iqm"]
 
+ROUNDING = 4 * float(np.finfo(np.float64).eps)
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -61,12 +63,10 @@ class Rules:
             return scores
         return np.where(failed, self.failure_score, scores)
 
-    def rewards_failing(self, failed: Flags | np.bool_, other: Floats) -> bool:
-        """Whether `failure_score` beats a score that the other side really got where this side failed."""
-        if self.failure_score is None:
-            return False
-        beaten = other < self.failure_score if self.sign > 0 else other > self.failure_score
-        return bool((failed & beaten).any())
+    @property
+    def leaves_failures_out(self) -> bool:
+        """Whether a failure has no score. On the relative scale it is the worst result, and needs none."""
+        return self.failure_score is None and self.scale != "relative"
 
 
 def _finite(value: object) -> bool:
@@ -103,10 +103,19 @@ def finished(values: Floats) -> Floats:
     return values[~missing] if missing.any() else values
 
 
-def is_binary(*sides: Floats) -> bool:
-    """Whether every score that is not a failure is 0 or 1."""
-    parts = [side[:16] for side in sides] + list(sides)  # the first few usually settle it
-    return all(((part == 0) | (part == 1) | np.isnan(part)).all() for part in parts)
+def two_values(*sides: Floats) -> tuple[float, float] | None:
+    """The lower and the higher score, if all but the failures are one of two, as for a loss and a win.
+
+    Scores that are all the same have 0 as their other value. If they are all 0 there is none.
+    """
+    for parts in ([side[:16] for side in sides], sides):  # the first few usually settle it
+        low = min(float(np.fmin.reduce(part, initial=np.inf)) for part in parts)
+        high = max(float(np.fmax.reduce(part, initial=-np.inf)) for part in parts)
+        if any(((part > low) & (part < high)).any() for part in parts):
+            return None
+    if low == high:
+        low, high = sorted((0.0, low))
+    return (low, high) if low < high else None
 
 
 def oriented(baseline: Floats, candidate: Floats, rules: Rules) -> Floats:

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from pairsweep.stats.designs import TaskScores, stacked
-from pairsweep.stats.intervals import Numbers, hull, moments, t_quantile
+from pairsweep.stats.intervals import Numbers, hull, moments
 from pairsweep.stats.rates import tango
-from pairsweep.stats.scores import Floats, Rules, ScoresLike, as_scores, finished, oriented
-from pairsweep.stats.training import run_means
+from pairsweep.stats.scores import Floats, Rules, ScoresLike, as_scores, finished
 from pairsweep.stats.verdict import Comparison
 
 MAX_SEEDS = 10**9
+TOO_MANY = f"that difference needs more than {MAX_SEEDS:,} seeds: choose a larger one"
 TRIALS = 4000
 SUPPORT = 128  # values that stand for a larger pilot
 SMALL = 400  # up to this many seeds, drawing each one is cheap
@@ -42,7 +41,7 @@ def sample_size(
     """The seeds that a fresh run needs to detect a true mean `difference` (negative for a loss).
 
     The pilot's `differences` are moved to that mean and resampled through the verdict's own interval. With
-    `binary` (see `Comparison.binary`) its share of seeds with different outcomes is kept instead.
+    `binary` (differences of -1, 0 or 1) its share of seeds with different outcomes is kept instead.
     Takes a few tenths of a second. Raises ValueError for a pilot without spread, or past MAX_SEEDS.
     """
     level = Rules(alpha=alpha, family=family).level
@@ -103,7 +102,7 @@ def detectable_difference(
             changed = max(seen, gain)
             gain = z * math.sqrt(max(changed - gain**2, 0)) - float(ndtri(level / 2)) * math.sqrt(changed)
             gain /= math.sqrt(n)
-        return gain if gain <= 1 else None
+        return gain * (comparison.step or 1) if gain <= 1 else None
     if not comparison.stderr:
         return None
     if comparison.method == "hull" and differences is not None and n <= SMALL:
@@ -163,7 +162,7 @@ def _search(power_at: Callable[[int], float], start: int, goal: float) -> tuple[
     high = start
     while high > MAX_SEEDS or (reached := power_at(high)) < goal:
         if high > MAX_SEEDS:
-            raise ValueError(f"that difference needs more than {MAX_SEEDS:,} seeds: choose a larger one")
+            raise ValueError(TOO_MANY)
         low = high
         high = math.ceil(high * 1.2)
     while high - low > max(1, high // 50):
@@ -174,25 +173,3 @@ def _search(power_at: Callable[[int], float], start: int, goal: float) -> tuple[
         else:
             low = middle
     return high, reached
-
-
-def training_variance(task: TaskScores, rules: Rules) -> float:
-    """The variance of a task's mean difference that one training run a side would bring."""
-    old = stacked(task.baseline)
-    new = stacked(task.candidate)
-    by_old_run = [oriented(run, new, rules).mean(axis=0) for run in old]
-    by_new_run = [oriented(old, run, rules).mean(axis=0) for run in new]
-    means = (finished(run_means(side)) for side in (by_old_run, by_new_run))
-    return sum(float(np.var(side, ddof=1)) for side in means if len(side) > 1)
-
-
-def training_runs_needed(variance: float, difference: float, power: float, level: float) -> int:
-    """The training runs a side with which a t test finds `difference`, if one a side brings `variance`."""
-
-    def needed(runs: int) -> float:
-        return variance * ((t_quantile(runs - 1, level) + t_quantile(runs - 1, 2 * (1 - power))) / difference) ** 2
-
-    runs = max(2, int(needed(10**9)))
-    while runs < needed(runs) and runs < 10**6:
-        runs += 1
-    return runs

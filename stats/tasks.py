@@ -1,84 +1,139 @@
-"""Estimates over several tasks, whose scores are first put on one scale."""
+"""Putting several tasks' scores on one scale, on which higher is better."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
-from pairsweep.stats.aggregates import Aggregate, estimate_aggregate
-from pairsweep.stats.bootstrap import Bootstrap, thinning
-from pairsweep.stats.designs import TaskScores
-from pairsweep.stats.paired import estimate_pairs
-from pairsweep.stats.scores import Floats, Objective, Rules, oriented
-from pairsweep.stats.training import estimate_crossed, run_means
-from pairsweep.stats.verdict import Comparison
+from pairsweep.stats.designs import RunScores, TaskScores, is_trained, seeds_of
+from pairsweep.stats.effects import Effects, effects_of, scored
+from pairsweep.stats.keys import number
+from pairsweep.stats.luck import Units
+from pairsweep.stats.scores import Floats, Rules, oriented
+
+Name = TypeVar("Name")
+Reference = tuple[float, float]
 
 
-def normalised(scores: Floats, reference: tuple[float, float] | None) -> Floats:
+def usable_references(given: Mapping[Name, Reference], tasks: Sequence[Name], rules: Rules) -> dict[Name, Reference]:
+    """Turned so that higher is better. One task needs none, and costs need all or none, as they cannot be mixed."""
+    if len(tasks) < 2 or (rules.sign < 0 and not all(name in given for name in tasks)):
+        return {}
+    ordered = {name: sorted(given[name])[:: rules.sign] for name in tasks if name in given}
+    return {name: (worse, better) for name, (worse, better) in ordered.items()}
+
+
+def span(reference: Reference | None, rules: Rules) -> float:
+    """What a difference on a task is divided by."""
+    return abs(reference[1] - reference[0]) if reference and rules.scale == "absolute" else 1
+
+
+def normalised(scores: Floats, reference: Reference | None) -> Floats:
     if reference is None:
         return scores
     zero, one = reference
     return (scores - zero) / (one - zero)
 
 
-def task_units(tasks: Sequence[TaskScores], rules: Rules) -> tuple[list[Floats], list[Floats]]:
-    """Each side's scaled values on each task: its training runs' means if any side has several, or its scores."""
-    if rules.scale == "relative":
-        differences = [oriented(task.baseline[0], task.candidate[0], rules) for task in tasks]
-        return [np.zeros_like(values) for values in differences], differences
-    by_run = any(len(task.baseline) + len(task.candidate) > 2 for task in tasks)
+@dataclass(frozen=True)
+class Contrast:
+    """Both sides of one task. If `paired`, their seeds are the same, in the same order."""
 
-    def units(runs: Sequence[Floats], task: TaskScores) -> Floats:
-        scaled = [_scaled(run, task, rules) for run in runs]
-        return run_means(scaled) if by_run else scaled[0]
-
-    return [units(task.baseline, task) for task in tasks], [units(task.candidate, task) for task in tasks]
+    old: Effects
+    new: Effects
+    paired: bool
 
 
-def estimate_crossed_tasks(tasks: Sequence[TaskScores], rules: Rules) -> Comparison:
-    """Average the tasks first, since one checkpoint or one seed can be lucky on all of them together."""
-    old = np.mean([[_scaled(run, task, rules) for run in task.baseline] for task in tasks], axis=0)
-    new = np.mean([[_scaled(run, task, rules) for run in task.candidate] for task in tasks], axis=0)
-    return estimate_crossed(old, new, _scaled_rules(tasks, rules))
+@dataclass(frozen=True)
+class Contrasts:
+    """The tasks on which both sides have a score."""
+
+    tasks: list[Contrast]
+    old_trained: bool
+    new_trained: bool
+
+    @property
+    def old(self) -> list[Effects]:
+        return [task.old for task in self.tasks]
+
+    @property
+    def new(self) -> list[Effects]:
+        return [task.new for task in self.tasks]
 
 
-def estimate_task_pairs(
-    tasks: Sequence[TaskScores], rules: Rules, statistic: Aggregate, bootstrap: Bootstrap
-) -> Comparison:
-    old, new = task_units(tasks, rules)
-    scaled = _scaled_rules(tasks, rules)
-    bootstrap = replace(bootstrap, shared_seeds=True)
-    if statistic != "mean" or thinning(new) == 1 or len(set(map(len, new))) > 1:
-        return estimate_aggregate(old, new, scaled, statistic, bootstrap)
-    # With this many seeds, their means over the tasks give the interval without resampling.
-    means = estimate_pairs(np.mean(old, axis=0), np.mean(new, axis=0), scaled)
-    return replace(
-        estimate_aggregate(old, new, scaled, statistic, replace(bootstrap, resamples=0)),
-        mean_diff=means.mean_diff,
-        stderr=means.stderr,
-        t_interval=means.t_interval,
-        interval=means.interval,
-        method=means.method,
-    )
+def contrasts_of(tasks: Sequence[TaskScores], rules: Rules) -> Contrasts:
+    old_trained = is_trained([task.baseline for task in tasks])
+    new_trained = is_trained([task.candidate for task in tasks])
+    found = []
+    for task in tasks:
+        if rules.scale == "relative":
+            contrast = _relative(task, rules)
+        else:
+            contrast = _contrast(task, rules, old_trained, new_trained)
+        if contrast:
+            found.append(contrast)
+    return Contrasts(found, old_trained, new_trained)
 
 
-def estimate_task_groups(
-    tasks: Sequence[TaskScores], rules: Rules, statistic: Aggregate, bootstrap: Bootstrap
-) -> Comparison:
-    old, new = task_units(tasks, rules)
-    return estimate_aggregate(old, new, _scaled_rules(tasks, rules), statistic, replace(bootstrap, shared_seeds=False))
+def _contrast(task: TaskScores, rules: Rules, old_trained: bool, new_trained: bool) -> Contrast | None:
+    old, new = (scored([_scaled(run, task, rules) for run in side]) for side in (task.baseline, task.candidate))
+    if task.paired and old and new:
+        shared = TaskScores(old, new).on_shared_seeds()
+        old = list(shared.baseline)
+        new = list(shared.candidate)
+    if not old or not new:
+        return None
+    before = effects_of(old, trained=old_trained)
+    after = effects_of(new, trained=new_trained)
+    if not task.paired or not before.seeds or not after.seeds:
+        return Contrast(before, after, paired=False)
+    return Contrast(*_in_one_order(before, after), paired=True)
 
 
-def _scaled(scores: Floats, task: TaskScores, rules: Rules) -> Floats:
-    filled = rules.fill(scores)
-    if rules.scale == "absolute":
-        return normalised(filled, task.reference)
-    return np.log(np.where(filled > 0, filled, np.nan))
+def _in_one_order(old: Effects, new: Effects) -> tuple[Effects, Effects]:
+    assert old.seeds and new.seeds and old.seeds.keys is not None and new.seeds.keys is not None
+    numbering = number([old.seeds.keys, new.seeds.keys])
+    if numbering.alike:
+        return old, new
+    values = np.empty((2, len(numbering.keys)))
+    values[0, numbering.places[0]] = old.seeds.values
+    values[1, numbering.places[1]] = new.seeds.values
+    return replace(old, seeds=Units(values[0], numbering.keys)), replace(new, seeds=Units(values[1], numbering.keys))
 
 
-def _scaled_rules(tasks: Sequence[TaskScores], rules: Rules) -> Rules:
-    """The rules for scaled values, in which failures are filled in and differences are absolute."""
-    objective: Objective = rules.objective
-    if rules.scale == "relative" or (rules.scale == "absolute" and any(task.reference for task in tasks)):
-        objective = "max"
-    return Rules(objective, rules.margin, alpha=rules.alpha, family=rules.family)
+def _scaled(run: RunScores, task: TaskScores, rules: Rules) -> RunScores:
+    scores = rules.fill(run.scores)
+    if rules.scale == "log":
+        scores = rules.sign * np.log(np.where(scores > 0, scores, np.nan))
+    elif task.reference:
+        scores = normalised(scores, task.reference)
+    elif rules.sign < 0:
+        scores = -scores
+    return replace(run, scores=scores)
+
+
+def _relative(task: TaskScores, rules: Rules) -> Contrast | None:
+    """Relative differences do not split by side, so every two runs meet, on the seeds that all of them have."""
+    if not task.paired:
+        raise ValueError('the relative scale needs scores paired by seed: use "log" or "absolute"')
+    numbering = number(seeds_of(task.runs))
+    scores = np.zeros((len(task.runs), len(numbering.keys)))
+    met = np.zeros(len(numbering.keys), int)
+    for row, run, places in zip(scores, task.runs, numbering.places, strict=True):
+        row[places] = run.scores
+        met[places] += 1
+    whole = met == len(scores)
+    if not whole.any():
+        return None
+    seeds = numbering.keys if whole.all() else np.asarray(numbering.keys)[whole]
+    old, new = np.split(scores[:, whole], [len(task.baseline)])
+    by_seed = np.zeros(len(seeds))
+    by_runs = np.empty((len(old), len(new)))
+    for index, baseline in enumerate(old):
+        differences = oriented(baseline, new, rules)
+        by_seed += differences.mean(axis=0) / len(old)
+        by_runs[index] = differences.mean(axis=1)
+    old_names, new_names = (np.array([run.name for run in side]) for side in (task.baseline, task.candidate))
+    before = Effects(Units(by_runs.mean() - by_runs.mean(axis=1), old_names), Units(np.zeros(len(seeds)), seeds))
+    return Contrast(before, Effects(Units(by_runs.mean(axis=0), new_names), Units(by_seed, seeds)), paired=True)

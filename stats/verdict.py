@@ -8,7 +8,7 @@ from pairsweep.stats.scores import Rules
 
 Verdict = Literal["better", "worse", "inconclusive", "equivalent", "withheld"]
 Gate = Literal["better", "no-worse"]
-Method = Literal["hull", "tango", "sign", "welch", "newcombe", "crossed", "bootstrap", "none"]
+Method = Literal["hull", "tango", "sign", "welch", "newcombe", "crossed", "none"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,6 +36,9 @@ class Comparison:
     paired: bool = True
     """False when the sides share no seeds; wins, ties and losses are then 0."""
     binary: bool = False
+    """Every score is 0 or 1."""
+    step: float | None = None
+    """For paired scores with two values, the size of every win and loss."""
     identical: bool = False
     """Every difference is zero, up to rounding."""
     candidate_only_failed: int = 0
@@ -45,6 +48,10 @@ class Comparison:
     """On the candidate's failure rate minus the baseline's, when failures were left out of the estimate."""
     overturn: float | None = None
     """The mean difference on the seeds that one side failed which would bring the estimate to zero."""
+    limited_by: Literal["seeds", "scores", "training runs"] = "seeds"
+    """The source of luck that does most to widen the interval."""
+    by_failures: bool = False
+    """The verdict is `better` or `worse` because of the failure rates, and not of `interval`."""
     can_win: bool = False
     """Whether the estimate is sound enough for the candidate to win a grid."""
     rules: Rules = Rules()  # noqa: RUF009 (frozen)
@@ -52,7 +59,7 @@ class Comparison:
     @property
     def rule_of_thumb(self) -> Interval | None:
         """Mean ± 2 standard errors. No verdict is read from it."""
-        if self.mean_diff is None or self.stderr is None:
+        if self.mean_diff is None or not self.stderr:
             return None
         return self.mean_diff - 2 * self.stderr, self.mean_diff + 2 * self.stderr
 
@@ -66,7 +73,7 @@ class Comparison:
             raise ValueError('the gate "no-worse" needs a margin: the largest loss that does not matter')
         if self.verdict in ("withheld", "worse") or self.interval is None:
             return False
-        return self.interval[0] > -self.rules.margin
+        return self.verdict == "better" or self.interval[0] > -self.rules.margin
 
     def __str__(self) -> str:
         figure = "no estimate" if self.mean_diff is None else f"{self.mean_diff:+.4g}"

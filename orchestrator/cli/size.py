@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pairsweep.orchestrator.actions.size import Sizing
 
 _SMALL_PILOT = 30
+_WORTH_SAYING = 0.01
 
 
 def size(
@@ -76,13 +77,18 @@ def _in_words(sizing: "Sizing") -> str:
         if sizing.scale == "relative"
         else f"{sizing.difference:g}"
     )
-    runs = f" and roughly {sizing.training_runs:,} training runs a side" if sizing.training_runs else ""
+    runs = f" and {sizing.training_runs:,} training runs a side" if sizing.training_runs else ""
     answer = (
         f"To detect a difference of {amount} with {sizing.power:.0%} power, a fresh run needs "
         f"{counted(sizing.n, 'seed')}{runs}. {'With the present training runs that' if runs else 'That'} is "
         f"{counted(sizing.rollouts, 'rollout')}, or about {duration(sizing.seconds)} on "
         f"{counted(sizing.workers, 'worker')}, start-up aside."
     )
-    return "\n\n".join(
-        fill(one_line(text), 80, break_long_words=False, break_on_hyphens=False) for text in (basis, answer)
-    )
+    paragraphs = [basis, answer]
+    if sizing.withheld >= _WORTH_SAYING:
+        paragraphs.append(
+            f"But with failures as frequent as here, its verdict would be withheld about {sizing.withheld:.0%} of the "
+            "time. Mend them, or set failure_score to what a failure is worth, which must be no better than any real "
+            "score, and size again."
+        )
+    return "\n\n".join(fill(one_line(text), 80, break_long_words=False, break_on_hyphens=False) for text in paragraphs)

@@ -9,7 +9,6 @@ from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.report.model import Report, ReportOptions
 from pairsweep.orchestrator.report.normaliser import Normaliser
 from pairsweep.orchestrator.scores.model import Scores, Series
-from pairsweep.stats.grid import ranking
 from pairsweep.stats.scores import Rules, finished
 from pairsweep.workers.spec.job import Policy
 from pairsweep.workers.spec.text import suggestion
@@ -66,13 +65,11 @@ def pick_checkpoints(source: Scores) -> Scores:
 
 
 def find_winner(report: Report, names: list[str]) -> str:
-    """The best estimate at the last budget, as in the report's conclusion."""
+    """The first of these in the ranking at the last budget, as in the report's conclusion."""
     if len(names) == 1:
         return names[0]
-    last = report.comparisons[-1].budget
-    results = [own for own in report.comparisons if own.candidate in names and own.budget == last]
-    order = ranking(results)
+    order = [name for board in report.leaderboards[-1:] for name in board.ranking if name in names]
     if not order:
         why = report.withheld or "Every candidate failed on some seed, or has no estimate."
         raise BadInput(f"{report.run} has no winner: name one with --policy. {why}")
-    return results[order[0]].candidate
+    return order[0]

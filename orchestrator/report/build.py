@@ -6,6 +6,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
+from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.report.comparisons import all_cases, compare_sides, judge
 from pairsweep.orchestrator.report.conclusion import conclusion
 from pairsweep.orchestrator.report.leaders import find_leaderboards
@@ -21,6 +22,7 @@ from pairsweep.orchestrator.report.notes import find_notes
 from pairsweep.orchestrator.report.policies import describe_policy
 from pairsweep.orchestrator.scores.model import Scores
 from pairsweep.orchestrator.scores.sides import Side, baselines_among, gather, pair_up
+from pairsweep.stats.compare import IQM_NEEDS
 from pairsweep.stats.scores import Rules
 from pairsweep.workers.spec.job import Budget
 
@@ -35,12 +37,15 @@ def build_report(source: Scores, options: ReportOptions | None = None) -> Report
     sides = gather(source.series, source.baseline)
     baselines = baselines_among(sides, source.baseline)
     candidates = [side for side in sides if side.policy != source.baseline and side.budget in baselines]
-    rules = replace(source.rules, family=max(1, len(candidates)))
+    yardsticks = _yardsticks(source, candidates)
+    rules = replace(source.rules, family=max(1, sum(side.policy not in yardsticks for side in candidates)))
+    if rules.aggregate == "iqm" and not source.run and (not problems.by_run or rules.scale == "relative"):
+        raise BadInput(f"--aggregate iqm: {IQM_NEEDS}")
     finished = sum(sum(series.status_counts().values()) for series in source.series)
     no_sample = _why_no_sample(source, finished)
     results = [compare_sides(baselines[side.budget], side, problems, rules, no_sample) for side in candidates]
     withheld = no_sample or source.withheld
-    yardsticks = _yardsticks(source, candidates)
+    entrants = {side: result for side, result in zip(candidates, results, strict=True) if side.policy not in yardsticks}
     report = Report(
         title=source.title,
         run=source.run,
@@ -64,7 +69,7 @@ def build_report(source: Scores, options: ReportOptions | None = None) -> Report
         policies=_with_ladder([describe_policy(side, problems, intervals=not no_sample) for side in sides], source),
         comparisons=results,
         yardsticks=yardsticks,
-        leaderboards=[] if withheld else find_leaderboards(candidates, yardsticks, results, problems),
+        leaderboards=[] if withheld else find_leaderboards(baselines, entrants, problems),
         budget_steps=[] if withheld else _budget_steps(sides, problems, rules),
         by=source.by,
         cases=_chosen_cases(baselines, candidates or sides, problems),
@@ -124,7 +129,7 @@ def _budget_steps(sides: Sequence[Side], problems: Normaliser, rules: Rules) -> 
         old = by_name[name, smaller]
         new = by_name[name, larger]
         gain = judge(old, new, pair_up(old, new), problems, replace(rules, family=len(listed)))
-        verdict = "identical" if gain.identical and gain.verdict != "withheld" else gain.verdict
+        verdict = "identical" if gain.identical and gain.verdict in ("inconclusive", "equivalent") else gain.verdict
         results.append(BudgetStep(name, smaller, larger, gain.mean_diff, gain.interval, verdict))
     return results
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
@@ -11,10 +10,11 @@ from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.report.groups import group_differences
 from pairsweep.orchestrator.report.model import CandidateResult, Case, Sample, Trace
 from pairsweep.orchestrator.report.normaliser import Normaliser
+from pairsweep.orchestrator.report.problems import improvement_of
 from pairsweep.orchestrator.scores.model import Series
-from pairsweep.orchestrator.scores.sides import Pairs, Side, design_of, joined, pair_up
+from pairsweep.orchestrator.scores.sides import Pairs, Side, joined, pair_up
 from pairsweep.stats.compare import compare
-from pairsweep.stats.describe import running_mean, summarize, variance_removed, worst_pairs
+from pairsweep.stats.describe import evened, running_mean, summarize, variance_removed, worst_pairs
 from pairsweep.stats.intervals import moments
 from pairsweep.stats.scores import Floats, Rules, finished
 from pairsweep.stats.size import detectable_difference
@@ -29,13 +29,10 @@ def judge(baseline: Side, candidate: Side, paired: Sequence[Pairs], problems: No
     """Get the verdict on two sides that have been lined up."""
     if not paired or not all(len(series.scores) for pairs in paired for series in pairs.baseline + pairs.candidate):
         return Comparison(0, reason="The two sides have no scores to compare.", rules=rules)
-    design = design_of(paired, several_problems=problems.several)
     try:
-        verdict = compare(problems.tasks(paired), design, rules, bootstrap=problems.bootstrap())
+        verdict = compare(problems.tasks(paired), rules)
     except ValueError as error:
         raise BadInput(f"{candidate.policy} against {baseline.policy}: {error}.") from None
-    if problems.several:
-        return verdict
     return replace(verdict, reason=verdict.reason + _lone_checkpoints(baseline, candidate))
 
 
@@ -55,7 +52,7 @@ def compare_sides(
     each = [problems.differences(pairs) for pairs in paired] if all(pairs.paired for pairs in paired) else []
     every = joined(each) if each else np.empty(0)
     if no_sample:
-        verdict = _mean_only(every, no_sample, rules)
+        verdict = _mean_only(each, no_sample, rules)
     else:
         verdict = judge(baseline, candidate, paired, problems, rules)
         if why := problems.source.withheld or problems.source.unjudged.get(candidate.policy):
@@ -65,6 +62,7 @@ def compare_sides(
         baseline=baseline.policy,
         candidate=candidate.policy,
         budget=candidate.budget,
+        statistic=rules.aggregate,
         two_stderr=verdict.rule_of_thumb,
         missing_pairs=0 if problems.source.planned else sum(pairs.missing for pairs in paired),
     )
@@ -76,11 +74,13 @@ def compare_sides(
     return result if no_sample else _with_improvement(result, paired, problems)
 
 
-def _mean_only(differences: Floats, reason: str, rules: Rules) -> Comparison:
-    used = finished(differences)
+def _mean_only(each: list[Floats], reason: str, rules: Rules) -> Comparison:
+    """The mean of the problems' mean differences."""
+    scored = [own for own in map(finished, each) if len(own)]
+    used = joined(scored) if scored else np.empty(0)
     return Comparison(
         n=len(used),
-        mean_diff=moments(used).mean if len(used) else None,
+        mean_diff=moments(np.array([moments(own).mean for own in scored])).mean if scored else None,
         reason=reason,
         wins=int(np.count_nonzero(used > 0)),
         ties=int(np.count_nonzero(used == 0)),
@@ -92,8 +92,7 @@ def _mean_only(differences: Floats, reason: str, rules: Rules) -> Comparison:
 def _with_improvement(result: CandidateResult, paired: list[Pairs], problems: Normaliser) -> CandidateResult:
     if not problems.several or result.mean_diff is None:
         return result
-    statistic: Literal["mean", "iqm"] = "mean" if result.paired else "iqm"
-    return replace(result, statistic=statistic, probability_of_improvement=problems.improvement(paired))
+    return replace(result, probability_of_improvement=improvement_of(paired, problems))
 
 
 def _with_differences(
@@ -112,16 +111,18 @@ def _with_differences(
     if plain:
         old = rules.fill(paired[0].baseline[0].scores)
         new = rules.fill(paired[0].candidate[0].scores)
-    if summary := summarize(every):
+    if summary := summarize(joined(evened(each) or [every]) if len(each) > 1 else every):
         sample = _sample(every, old, new, plain) if problems.options.plots else None
         result = replace(result, quantiles=summary.quantiles, sample=sample)
     if problems.source.by:
         result = replace(result, groups=group_differences(paired, every, rules, intervals=plain and sampled))
+    # The figure is about scores, so it says nothing of an interval that failures have widened.
+    counts_failures = rules.scale == "relative" and result.candidate_only_failed + result.baseline_only_failed > 0
     if result.paired:
         result = replace(result, trace=_trace(each, 200 if rules.family <= 20 else 25))
     return replace(
         result,
-        variance_removed=variance_removed(old, new) if plain and sampled else None,
+        variance_removed=variance_removed(old, new) if plain and sampled and not counts_failures else None,
         false_ties=0 if plain and rules.scale == "absolute" else sum(map(_false_ties, paired)),
         worst_seeds=_worst_cases(paired, each, problems),
     )

@@ -1,12 +1,15 @@
 """The sentence that a report ends with."""
 
 import math
+from collections import Counter
 
 from pairsweep.orchestrator.report.digits import at, difference_digits, score_digits, share
 from pairsweep.orchestrator.report.model import CandidateResult, PolicyResult, Report
 from pairsweep.orchestrator.text import listing
+from pairsweep.stats.rates import failure_rate_bound
 from pairsweep.workers.spec.text import counted
 
+_FEW_RUNS = 30
 _VERDICTS = {"withheld": "without a verdict"}
 
 
@@ -24,7 +27,7 @@ def conclusion(report: Report) -> str:
             budgets.setdefault(result.verdict, []).append(str(result.budget))
         parts = [f"{_VERDICTS.get(verdict, verdict)} at {listing(own, 6)}" for verdict, own in budgets.items()]
         against = f"Against {report.baseline} in {_metric(report, results[0])} {_over(report, results[-1])}"
-        return f"{against}, {results[0].candidate} is {', and '.join(parts)}."
+        return f"{against}, {results[0].candidate} is {', and '.join(parts)}.{_limits(report, results[-1])}"
     return _several(report, results)
 
 
@@ -36,17 +39,53 @@ def sentence(report: Report, result: CandidateResult) -> str:
     over = _over(report, result)
     if result.verdict == "withheld":
         return f"There is no verdict on {name} against {other} in {metric}. {result.reason}"
-    if result.failure_interval and result.failure_interval[0] > 0:
-        return f"{name} is worse than {other}, whatever its {metric}. {result.reason}"
-    if result.identical:
-        return f"{name} and {other} are identical in {metric} on every seed, {over}; is it the same code?"
+    if result.by_failures and result.verdict == "worse":
+        return f"{name} is worse than {other}, whatever its {report.metric}. {result.reason}"
+    if result.by_failures:
+        return f"{name} is better than {other}, since it fails less. {result.reason}"
+    return _measured(report, result, name, metric, over) + _limits(report, result)
+
+
+def _measured(report: Report, result: CandidateResult, name: str, metric: str, over: str) -> str:
+    other = result.baseline
+    if result.identical and not result.baseline_only_failed:
+        return f"{name} and {other} are identical in {report.metric} on every seed, {over}; is it the same code?"
     if result.verdict == "equivalent":
         margin = share(report.margin) if report.scale == "relative" else f"{report.margin:g}"
+        if report.scale == "log":
+            margin += " in its logarithm"
         return f"{name} is equivalent to {other} in {metric}, within ±{margin}, {over}."
     if result.verdict == "inconclusive":
         why = "which does not show that they are equal" if result.interval else "which is too few for an interval"
         return f"Inconclusive: {name} cannot be told from {other} in {metric} {over}, {why}."
+    if report.scale == "relative":
+        metric = f"{report.metric}, as a mean relative difference"
     return f"{name} is {result.verdict} than {other} by {_size(report, result)} in {metric} {over}."
+
+
+def _limits(report: Report, result: CandidateResult) -> str:
+    """What the training runs that were compared cannot show."""
+    sides = [_policy(report, name, result.budget) for name in (result.baseline, result.candidate)]
+    counts = {policy.policy: _training_runs(policy) for policy in sides if policy.training}
+    lone = [name for name, count in counts.items() if count == 1]
+    text = ""
+    if len(lone) == 2:
+        text = " With one training run a side, this is about these two checkpoints only, not the methods."
+    elif lone:
+        text = f" With one training run of {lone[0]}, this is about that checkpoint only, not its method."
+    # A collapse that was never seen would count against the side that the verdict favours.
+    favoured = result.baseline if result.verdict == "worse" else result.candidate
+    runs = counts.get(favoured, 0)
+    if result.verdict != "inconclusive" and 1 < runs < _FEW_RUNS:
+        rate = share(failure_rate_bound(0, runs, report.alpha))
+        text += f" These {runs} training runs of {favoured} cannot exclude a collapse in up to {rate} of others."
+    return text
+
+
+def _training_runs(policy: PolicyResult) -> int:
+    """The most that it has on one problem."""
+    runs = Counter(run.problem for run in policy.training.runs) if policy.training else None
+    return max(runs.values()) if runs else 0
 
 
 def _size(report: Report, result: CandidateResult) -> str:
@@ -67,8 +106,12 @@ def _policy(report: Report, name: str, budget: str | None) -> PolicyResult:
 
 
 def _metric(report: Report, result: CandidateResult) -> str:
+    if report.scale == "relative":
+        return f"mean relative difference of {report.metric}"
     statistic = "IQM" if result.statistic == "iqm" else "mean"
-    return f"{statistic} {report.score_name if report.scale == 'absolute' else report.metric}"
+    if report.scale == "log":
+        return f"geometric {statistic} {report.metric}"
+    return f"{statistic} {report.score_name}"
 
 
 def _over(report: Report, result: CandidateResult | None, policy: PolicyResult | None = None) -> str:
@@ -79,7 +122,7 @@ def _over(report: Report, result: CandidateResult | None, policy: PolicyResult |
     problems = max(1, len(policy.problems))
     parts = [counted(problems, "problem")] if problems > 1 else []
     if policy.training:
-        parts.append(counted(len({run.training_run for run in policy.training.runs}), "training run"))
+        parts.append(counted(_training_runs(policy), "training run"))
     if seeds := _seeds(report, result, problems):
         parts.append(seeds)
     elif not policy.training:
@@ -127,7 +170,7 @@ def _several(report: Report, results: list[CandidateResult]) -> str:
         return f"{text} None can win{where}, since their estimates in {_metric(report, results[0])} are not sound."
     if others := board.tied[1:]:
         names = listing(others) if len(others) <= 2 else counted(len(others), "other")
-        text += f" {best.candidate} has the best estimate{where}, but cannot be separated from {names}."
+        text += f" {best.candidate} ranks first{where}, but cannot be separated from {names}."
     else:
         text += f" {best.candidate} leads the others{where}."
     return f"{text} {sentence(report, best)}"

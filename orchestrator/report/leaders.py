@@ -1,34 +1,62 @@
 """Which candidate leads under each budget, and which cannot be separated from it."""
 
-from collections.abc import Sequence
-from math import inf
+from collections.abc import Mapping, Sequence
 
+import numpy as np
+
+from pairsweep.orchestrator.report.comparisons import judge
 from pairsweep.orchestrator.report.model import CandidateResult, Leaderboard
 from pairsweep.orchestrator.report.normaliser import Normaliser
-from pairsweep.orchestrator.scores.sides import Side, same_seeds
-from pairsweep.stats.grid import find_leaders, ranking
+from pairsweep.orchestrator.scores.sides import Side, pair_up, run_scores
+from pairsweep.stats.grid import find_leaders, shares_of_best
+from pairsweep.stats.scores import Rules
+from pairsweep.stats.verdict import Comparison
 
 
 def find_leaderboards(
-    candidates: Sequence[Side], yardsticks: Sequence[str], results: Sequence[CandidateResult], problems: Normaliser
+    baselines: Mapping[str | None, Side], results: Mapping[Side, CandidateResult], problems: Normaliser
 ) -> list[Leaderboard]:
-    """`results` has one for each candidate."""
-    by_budget: dict[str | None, dict[Side, CandidateResult]] = {}
-    for side, result in zip(candidates, results, strict=True):
-        if side.policy not in yardsticks:
-            by_budget.setdefault(side.budget, {})[side] = result
-    boards = []
-    for budget, entrants in by_budget.items():
-        names = [result.candidate for result in _tied(list(entrants), list(entrants.values()), problems)]
-        boards.append(Leaderboard(budget, names[0] if names else None, names))
-    return boards
+    """One for each budget. `results` has the candidates that compete."""
+    by_budget: dict[str | None, list[Side]] = {}
+    for side in results:
+        by_budget.setdefault(side.budget, []).append(side)
+    return [
+        _leaderboard(baselines[budget], sides, [results[side] for side in sides], problems)
+        for budget, sides in by_budget.items()
+    ]
 
 
-def _tied(sides: list[Side], results: list[CandidateResult], problems: Normaliser) -> list[CandidateResult]:
-    series = [one for side in sides for one in side.headline]
-    if len(series) == len(sides) and not problems.several and same_seeds(series):
-        return [results[index] for index in find_leaders([one.scores for one in series], results).tied]
-    # The intervals hold together, so two that do not overlap separate their candidates.
-    able = [results[index] for index in ranking(results)]
-    floor = able[0].interval[0] if able and able[0].interval else -inf
-    return [result for result in able if not result.interval or result.interval[1] >= floor]
+def _leaderboard(
+    baseline: Side, sides: list[Side], results: Sequence[CandidateResult], problems: Normaliser
+) -> Leaderboard:
+    def duel(first: int, second: int, rules: Rules) -> Comparison:
+        old = sides[first]
+        new = sides[second]
+        return judge(old, new, pair_up(old, new, as_planned=False), problems, rules)
+
+    merits = _merits(baseline, sides, results, problems) if len(sides) > 1 else [(0.0,)]
+    leaders = find_leaders(results, merits, duel)
+    ranking = [sides[index].policy for index in leaders.ranking]
+    tied = [sides[index].policy for index in leaders.tied]
+    return Leaderboard(baseline.budget, ranking[0] if ranking else None, tied, ranking)
+
+
+def _merits(
+    baseline: Side, sides: list[Side], results: Sequence[CandidateResult], problems: Normaliser
+) -> list[tuple[float, ...]]:
+    """What to rank by: the share of each seed's best, or the fewest failures without a score and then the lead."""
+    rules = problems.source.rules
+    if rules.scale == "relative":
+        everyone = [*sides, baseline]
+        totals = np.zeros(len(everyone))
+        for name in problems.names:
+            if all(name in side.problems for side in everyone):
+                totals += shares_of_best([run_scores(side.problems[name]) for side in everyone], rules)
+        return [(total, result.mean_diff or 0) for total, result in zip(totals.tolist(), results, strict=False)]
+    failing = [_failure_rate(side) if rules.leaves_failures_out else 0 for side in sides]
+    return [(-rate, result.mean_diff or 0) for rate, result in zip(failing, results, strict=True)]
+
+
+def _failure_rate(side: Side) -> float:
+    runs = [series.scores for runs in side.problems.values() for series in runs]
+    return sum(int(np.isnan(scores).sum()) for scores in runs) / max(1, sum(map(len, runs)))

@@ -14,7 +14,7 @@ from pairsweep.orchestrator.scores.facts import Cause, NodeSpeed, Note
 from pairsweep.stats.describe import Estimate
 from pairsweep.stats.intervals import Interval
 from pairsweep.stats.profiles import Profile
-from pairsweep.stats.scores import Objective, Scale
+from pairsweep.stats.scores import Objective, Scale, Statistic
 from pairsweep.stats.verdict import Comparison, Gate
 
 
@@ -170,7 +170,7 @@ class CandidateResult(Comparison):
     baseline: str
     candidate: str
     budget: str | None
-    statistic: Literal["mean", "iqm"] = "mean"
+    statistic: Statistic = "mean"
     two_stderr: Interval | None = None
     quantiles: dict[float, float] = field(default_factory=dict)
     variance_removed: float | None = None
@@ -188,11 +188,12 @@ class CandidateResult(Comparison):
 
 @dataclass(frozen=True)
 class Leaderboard:
-    """`tied` cannot be separated from `winner`, which has the highest mean and comes first among them."""
+    """`tied` cannot be separated from `winner`, which comes first among them. `ranking` has all that can win."""
 
     budget: str | None
     winner: str | None
     tied: list[str]
+    ranking: list[str]
 
 
 @dataclass(frozen=True)
@@ -245,7 +246,8 @@ class Report:
     normalised: bool
     policies: list[PolicyResult]
     comparisons: list[CandidateResult]
-    # The random policy and the oracle, if other candidates stand beside them. They are on no leaderboard.
+    # The random policy and the oracle, if other candidates stand beside them. They are in no
+    # leaderboard, gate or family.
     yardsticks: list[str]
     leaderboards: list[Leaderboard]
     budget_steps: list[BudgetStep]
@@ -269,8 +271,8 @@ class Report:
         return [result for result in self.comparisons if result.candidate not in self.yardsticks]
 
     def passes(self, gate: Gate) -> bool:
-        """Whether every comparison passes. A report without one passes nothing."""
-        return bool(self.comparisons) and all(result.passes(gate) for result in self.comparisons)
+        """Whether every contender passes. A report without one passes nothing."""
+        return bool(self.contenders) and all(result.passes(gate) for result in self.contenders)
 
     def to_json(self) -> str:
         """Strict JSON in ASCII. A figure that is not finite is null."""
@@ -279,7 +281,7 @@ class Report:
 
 @dataclass(frozen=True)
 class ReportOptions:
-    # For the bootstrap over several problems. `paper_bootstrap` draws as Agarwal et al. (2021) do.
+    # For the figures over several problems. `paper_bootstrap` gives them the intervals of Agarwal et al. (2021).
     resamples: int | None = None
     paper_bootstrap: bool = False
     # Also keep the histograms and samples that only plots need.

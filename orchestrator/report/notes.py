@@ -92,11 +92,10 @@ def _unequal_steps(report: Report) -> Iterator[Note]:
 
 def _lone_training_runs(report: Report) -> Iterator[Note]:
     trained = {policy.policy: policy.training for policy in report.policies if policy.training}
-    lone = [name for name, own in trained.items() if len({run.training_run for run in own.runs}) == 1]
+    lone = [name for name, own in trained.items() if len({run.problem for run in own.runs}) == len(own.runs)]
     if lone and report.comparisons:
-        which = "that checkpoint" if len(lone) == 1 else "those checkpoints"
-        text = f"With one training run of {listing(lone)}, this is about {which} only, and not the method."
-        yield Note("one_training_run", text)
+        text = f"There is one training run of {listing(lone)}. To judge a method, and not a checkpoint, train it "
+        yield Note("one_training_run", text + "several times.")
 
 
 def _machines(report: Report) -> Iterator[Note]:
@@ -222,9 +221,18 @@ def _pairing(report: Report, source: Scores) -> Iterator[Note]:
 
 def _inconclusive(report: Report) -> Iterator[Note]:
     open_ = [result for result in report.contenders if result.detectable]
+    if failing := [result for result in open_ if _failures_decide(result)]:
+        seeds = counted(max(result.candidate_only_failed for result in failing), "seed")
+        text = f"{_names(report, failing)} alone failed on {'up to ' if len(failing) > 1 else ''}{seeds}. Those "
+        yield Note("mend_failures", text + "failures count against it and widen the interval, so mend them first.")
+    open_ = [result for result in open_ if not _failures_decide(result)]
     if not open_ or (report.family > 3 and any(result.verdict == "better" for result in report.contenders)):
         return
     yield _detectable(report, max(open_, key=lambda result: result.mean_diff or 0))
+
+
+def _failures_decide(result: CandidateResult) -> bool:
+    return result.candidate_only_failed > result.baseline_only_failed
 
 
 def _detectable(report: Report, result: CandidateResult) -> Note:
@@ -233,11 +241,11 @@ def _detectable(report: Report, result: CandidateResult) -> Note:
     about = f"For {at(result.candidate, result.budget, report)}, this" if len(report.comparisons) > 1 else "This"
     text = f"{about} n could have detected a difference of {digits.size(found)} (with 80% power)."
     if result.method not in ("hull", "tango"):
-        more = "seeds" if result.paired and result.method != "crossed" else "training runs"
-        return Note("detectable", f"{text} A smaller one needs more {more if result.method != 'welch' else 'scores'}.")
+        return Note("detectable", f"{text} A smaller one needs more {result.limited_by}.")
     wanted = report.margin or abs(result.mean_diff or 0)
     wanted = float(f"{wanted if found / 10 <= wanted < found else found / 2:.2g}")
-    seeds = float(f"{result.n * (found / wanted) ** 2:.2g}")
+    problems = max(1, *(len(policy.problems) for policy in report.policies))
+    seeds = float(f"{result.n / problems * (found / wanted) ** 2:.2g}")
     text += f" To detect {digits.size(wanted)}, a fresh run needs roughly {seeds:,.0f} seeds"
     size = command("size", report.run, "--difference", f"{wanted:g}") if report.run else None
     return Note("detectable", text + (":" if size else "."), size)

@@ -9,9 +9,11 @@ import numpy as np
 
 from pairsweep.orchestrator.report.model import Checkpoint, PolicyResult, ProblemScore, Timing, Training, TrainingRun
 from pairsweep.orchestrator.report.normaliser import Normaliser
+from pairsweep.orchestrator.report.problems import aggregates_of, profile_of
 from pairsweep.orchestrator.scores.model import Counter, Series
 from pairsweep.orchestrator.scores.sides import Side, joined, same_seeds
-from pairsweep.stats.describe import mean_interval, summarize
+from pairsweep.stats.describe import evened, mean_interval, summarize
+from pairsweep.stats.figures import policy_mean
 from pairsweep.stats.intervals import moments
 from pairsweep.stats.rates import failure_rate_bound
 from pairsweep.stats.scores import Floats, Rules, finished
@@ -61,26 +63,41 @@ def _counted(side: Side, rules: Rules, intervals: bool) -> PolicyResult:
 def _with_scores(result: PolicyResult, side: Side, problems: Normaliser, intervals: bool) -> PolicyResult:
     rules = problems.source.rules
     series = side.headline
-    scores = joined([problems.normalised(one) for one in series])
-    if summary := summarize(scores, problems.objective):
-        spread = summary.minimum, summary.maximum
-        result = replace(
-            result, mean=summary.mean, median=summary.median, sd=summary.sd, range=spread, worst_mean=summary.worst_mean
-        )
+    each: dict[str | None, list[Floats]] = {}
+    for one in series:
+        each.setdefault(one.problem, []).append(problems.normalised(one))
+    pooled = evened([joined(own) for own in each.values()]) if problems.several else [joined(*each.values())]
     if problems.several:
-        aggregates, profile = problems.describe(side, intervals)
-        return replace(result, problems=_by_problem(side, problems), aggregates=aggregates, profile=profile)
-    if side.several_runs and result.training:
-        # The training run is the unit, however many episodes each has.
-        scores = np.array([run.mean for run in result.training.runs], dtype=float)
-        result = replace(result, mean=_mean(scores), median=result.training.median)
-    elif len(series) > 1:
-        scores = rules.fill(series[0].scores)  # repeats share their seeds, so they are not more evidence
-    estimate = mean_interval(scores, alpha=rules.alpha) if intervals else None
-    if estimate and estimate.interval and result.mean is not None:
-        low, high = (end - estimate.value + result.mean for end in estimate.interval)
+        result = replace(result, problems=_by_problem(side, problems))
+    summary = summarize(joined(pooled), problems.objective) if pooled else None
+    if not summary:
+        return result
+    spread = summary.minimum, summary.maximum
+    result = replace(
+        result, mean=summary.mean, median=summary.median, sd=summary.sd, range=spread, worst_mean=summary.worst_mean
+    )
+    if problems.several or side.several_runs:
+        return _over_units(result, side, problems, intervals)
+    # Repeats share their seeds, so they are not more evidence.
+    estimate = mean_interval(rules.fill(series[0].scores), alpha=rules.alpha) if intervals else None
+    if estimate and estimate.interval:
+        low, high = (end - estimate.value + summary.mean for end in estimate.interval)
         result = replace(result, interval=(low, high))
     return result
+
+
+def _over_units(result: PolicyResult, side: Side, problems: Normaliser, intervals: bool) -> PolicyResult:
+    """Weigh each problem equally, and within it each training run, however many episodes they have."""
+    policy = problems.policy_scores(side)
+    if not policy.tasks:
+        return result
+    mean = policy_mean(policy, problems.source.rules.alpha)
+    result = replace(result, mean=mean.value, interval=mean.interval if intervals else None)
+    if not problems.several:
+        return replace(result, median=result.training.median) if result.training else result
+    if not intervals or len(policy.tasks) < len(side.problems):
+        return result
+    return replace(result, aggregates=aggregates_of(policy, problems), profile=profile_of(policy, problems))
 
 
 def _failure_bound(series: Sequence[Series], failed: int, n: int, rules: Rules) -> float:

@@ -1,15 +1,15 @@
 """Series gathered into the sides of a comparison, and lined up by seed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.scores.model import Series
-from pairsweep.stats.designs import Design
-from pairsweep.stats.scores import Floats, Rules, oriented
+from pairsweep.stats.designs import RunScores
+from pairsweep.stats.scores import ROUNDING, Floats, Rules, oriented
 from pairsweep.workers.spec.text import suggestion
 
 
@@ -71,6 +71,8 @@ class Pairs:
     candidate: list[Series]
     paired: bool
     missing: int = 0
+    # Both sides before the seeds that some series lacks were cut. Estimates use these.
+    uncut: tuple[list[Series], list[Series]] | None = None
 
     @property
     def problem(self) -> str | None:
@@ -89,7 +91,7 @@ class Pairs:
             return old.scores, new.scores
         exact = (new.scores - old.scores) + (new.remainders - old.remainders)
         moved = ((old.remainders != 0) | (new.remainders != 0)) & np.isfinite(exact)
-        # Not to 0 itself, where a difference of 1 would pass for a binary score.
+        # Not to 0 itself, where a difference of 1 would pass for a success rate's.
         return np.where(moved, 2, old.scores), np.where(moved, 2 + exact, new.scores)
 
     def differences(self, rules: Rules) -> Floats:
@@ -97,43 +99,33 @@ class Pairs:
         if self.plain:
             return oriented(*self.scores(rules), rules)
         runs = np.array([series.scores for series in self.candidate])
-        return np.mean([oriented(old.scores, runs, rules).mean(axis=0) for old in self.baseline], axis=0)
+        mean, size = np.zeros((2, runs.shape[1]))
+        for old in self.baseline:
+            differences = oriented(old.scores, runs, rules)
+            mean += differences.mean(axis=0) / len(self.baseline)
+            size = np.maximum(size, np.abs(differences).max(axis=0))
+        # Wins and losses that cancel leave a rounding error, which is no loss.
+        return np.where(np.abs(mean) <= ROUNDING * size, 0, mean)
 
 
-def pair_up(baseline: Side, candidate: Side) -> list[Pairs]:
-    """Line two sides up on each problem that both have. Where a plan paired their lanes, that decides."""
+def pair_up(baseline: Side, candidate: Side, *, as_planned: bool = True) -> list[Pairs]:
+    """Line two sides up on each problem that both have. `as_planned`, a plan's pairing of their lanes decides."""
     paired = []
     for problem, new in candidate.problems.items():
         old = baseline.problems.get(problem)
         if not old:
             continue
         beside = dict.fromkeys(series.against for series in new)
-        if baseline.budget == candidate.budget and None not in beside:
+        if as_planned and baseline.budget == candidate.budget and None not in beside:
             old = list(filter(None, beside))
-        paired.append(_line_up(old, new))
+        paired.append(replace(_line_up(old, new), uncut=(old, new)))
     return paired
 
 
-def design_of(paired: Sequence[Pairs], *, several_problems: bool) -> Design:
-    """Name the design of a comparison from what its sides share."""
-    plain = all(pairs.plain for pairs in paired)
-    shared_seeds = all(pairs.paired for pairs in paired)
-    if plain:
-        return Design.TASK_PAIRS if several_problems else Design.PAIRS
-    if not several_problems:
-        return Design.CROSSED if shared_seeds else Design.GROUPS
-    sides = [pairs.baseline for pairs in paired], [pairs.candidate for pairs in paired]
-    return Design.CROSSED if shared_seeds and all(map(is_crossed, sides)) else Design.TASK_GROUPS
-
-
-def is_crossed(problems: Sequence[list[Series]]) -> bool:
-    """Whether the same training runs met the same seeds on every problem, as in a sweep."""
-    names = {frozenset(series.training_run for series in runs) for runs in problems}
-    return len(names) == 1 and same_seeds([series for runs in problems for series in runs])
-
-
-def by_training_run(runs: list[Series]) -> list[Series]:
-    return sorted(runs, key=lambda series: series.training_run or "")
+def run_scores(runs: Sequence[Series]) -> list[RunScores]:
+    """One problem's training runs as `stats` takes them, in order of their names."""
+    ordered = sorted(runs, key=lambda series: series.training_run or "")
+    return [RunScores(series.scores, series.seeds, series.training_run or "") for series in ordered]
 
 
 def same_seeds(series: Sequence[Series]) -> bool:

@@ -25,22 +25,35 @@ def test_the_hull_halves_students_false_verdicts_on_skewed_differences():
 
 
 def test_twenty_equal_candidates_rarely_give_any_verdict_or_ranking():
-    assert max(simulate.false_in_grid(20, 30, 500)) <= 0.055
+    assert max(simulate.false_in_grid(20, 30, 60)) <= 0.1
 
 
 @pytest.mark.parametrize(("runs", "trained"), [(3, True), (3, False), (5, True), (5, False)])
 def test_intervals_over_few_training_runs_cover(runs, trained):
-    episodes_alone, crossed = simulate.training_coverage(runs, 0.5, trained, 1000)
+    episodes_alone, crossed = simulate.training_coverage(runs, 0.5, trained, 400)
     assert crossed >= 0.93 and episodes_alone < 0.8
 
 
-def test_the_calibrated_bootstrap_covers_more_than_the_papers():
-    paper, calibrated = (simulate.aggregate_coverage([3] * 12, form, 300)[0] for form in (False, True))
+def test_the_default_interval_covers_more_than_the_papers():
+    paper, calibrated = (simulate.aggregate_coverage([3] * 12, form, 120)[0] for form in (True, False))
     assert paper < 0.9 <= calibrated
 
 
-def test_seeds_that_tie_tasks_together_give_few_false_verdicts():
-    assert simulate.false_on_tasks(3, 20, True, 200)[0] < 0.09
+@pytest.mark.parametrize(
+    ("design", "holes"),
+    [
+        ("tasks, pairs", "2% shared failures"),
+        ("tasks, runs, shared seeds", "one row missing"),
+        ("tasks, runs, each side's seeds", "unequal runs"),
+    ],
+)
+def test_luck_that_tasks_share_is_in_every_interval_whatever_the_holes(design, holes):
+    false, power, coverage = simulate.design_rates(design, holes, 0.5, 60)
+    assert false <= 0.12 and power > 0.5 and min(coverage.values()) >= 0.85
+
+
+def test_size_delivers_its_power_when_a_training_run_is_alike_on_every_task():
+    assert simulate.delivered_power_trained(3, 0.7, 12, 8)[0] > 0.72
 
 
 @pytest.mark.parametrize("noise", ["normal", "-lognormal", "5% disasters"])

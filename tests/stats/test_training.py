@@ -6,14 +6,16 @@ from pytest import approx
 
 from pairsweep.stats.compare import compare, compare_scores
 from pairsweep.stats.describe import summarize
-from pairsweep.stats.designs import Design, TaskScores
+from pairsweep.stats.designs import RunScores, TaskScores
 from pairsweep.stats.scores import Rules
-from pairsweep.stats.training import run_means
 
 
 def compare_training_runs(old, new, objective="max", shared_seeds=True, **rules):
-    task = TaskScores(*(np.atleast_2d(np.array(side, dtype=float)) for side in (old, new)))
-    return compare([task], Design.CROSSED if shared_seeds else Design.GROUPS, Rules(objective, **rules))
+    def runs(side):
+        rows = np.atleast_2d(np.array(side, dtype=float))
+        return [RunScores(row, range(len(row)) if shared_seeds else None, str(k)) for k, row in enumerate(rows)]
+
+    return compare([TaskScores(runs(old), runs(new))], Rules(objective, **rules))
 
 
 compare_unpaired = partial(compare_training_runs, shared_seeds=False)
@@ -28,7 +30,7 @@ def test_three_training_runs_do_not_settle_a_large_gap():
     ):
         assert (result.verdict, result.n) == ("inconclusive", 3)
         assert result.interval == approx((-82.0, 27.4), abs=0.05)
-    spreads = [(runs.median, runs.minimum, runs.maximum) for runs in map(summarize, map(run_means, (ppo, gae)))]
+    spreads = [(runs.median, runs.minimum, runs.maximum) for runs in map(summarize, (ppo[:, 0], gae[:, 0]))]
     assert spreads == [(82.9, 76.8, 90.9), (42.6, 41.9, 84.2)]
 
 
@@ -63,9 +65,13 @@ def test_failures_never_help_a_training_run(shared_seeds):
     assert verdict() == "worse"
 
 
-def test_training_runs_must_share_their_seeds_or_say_so():
-    with pytest.raises(ValueError, match="one score a seed"):
-        compare_training_runs(OLD, NEW[:, 1:])
+def test_a_run_gains_nothing_by_lacking_a_hard_seed():
+    hard = np.append(-1000, np.zeros(59))
+    old = [RunScores(run + hard, range(60), str(k)) for k, run in enumerate(OLD)]
+    new = [RunScores(run + hard, range(60), str(k)) for k, run in enumerate(NEW)]
+    whole = compare([TaskScores(old, new)], Rules())
+    new[0] = RunScores(NEW[0, 1:], range(1, 60), "0")
+    assert compare([TaskScores(old, new)], Rules()).interval == approx(whole.interval, abs=0.02)
 
 
 def test_unpaired_rates_get_newcombes_published_interval():

@@ -127,12 +127,11 @@ def _cause(cause: Cause, *, detail: bool, with_traceback: bool) -> Iterator[Bloc
 
 
 def _notes(report: Report) -> Iterator[Block]:
-    if report.family > 1 and not report.withheld:
+    if len(report.comparisons) > 1 and not report.withheld:
         # The verdicts that the interval alone does not explain.
         reasons: dict[str, list[str]] = {}
         for result in report.comparisons:
-            failing = result.failure_interval and result.failure_interval[0] > 0
-            if result.verdict == "withheld" or failing or result.identical:
+            if result.verdict == "withheld" or result.by_failures or result.identical:
                 reasons.setdefault(result.reason, []).append(at(result.candidate, result.budget, report))
         for reason, names in list(reasons.items())[:_CAUSES]:
             yield Paragraph(f"{listing(names)}: {reason}", "note")

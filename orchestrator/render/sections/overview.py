@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pairsweep.orchestrator.render.document import Block, Column, Paragraph, Section, Table, left_out
 from pairsweep.orchestrator.report.digits import amount, difference_digits, milliseconds, score_digits, share
 from pairsweep.orchestrator.report.model import CandidateResult, PolicyResult, Report
+from pairsweep.orchestrator.text import listing
 from pairsweep.workers.spec.text import counted
 
 _BAR = 7
@@ -31,15 +32,16 @@ def confidence(report: Report) -> str:
 
 
 def ranked(report: Report, budget: str | None) -> list[CandidateResult]:
-    """The comparisons under a budget. Of more than a few, those tied for the lead come first, then by mean.
+    """The comparisons under a budget. Of more than a few, those tied for the lead come first, then by rank.
 
     Yardsticks come last.
     """
     results = [result for result in report.comparisons if result.budget == budget]
     if len(results) <= 3:
         return results
-    tied = {name for board in report.leaderboards if board.budget == budget for name in board.tied}
-    results.sort(key=lambda r: (r.candidate not in tied, r.mean_diff is None, -(r.mean_diff or 0)))
+    leaders = [name for board in report.leaderboards if board.budget == budget for name in board.tied + board.ranking]
+    place = {name: index for index, name in enumerate(dict.fromkeys(leaders))}
+    results.sort(key=lambda r: (place.get(r.candidate, len(place)), r.mean_diff is None, -(r.mean_diff or 0)))
     return sorted(results, key=lambda result: result.candidate in report.yardsticks)
 
 
@@ -88,7 +90,18 @@ def _remarks(report: Report) -> Iterator[str]:
     if any(len(board.tied) > 1 for board in report.leaderboards):
         yield "The candidates marked ≈ cannot be separated from the best: their order means nothing."
     if any(result.statistic == "iqm" for result in report.comparisons):
-        yield "Differences are in the IQM over training runs and problems."
+        yield "Differences are in the IQM over training runs."
+    yield from _other_seeds(report)
+
+
+def _other_seeds(report: Report) -> Iterator[str]:
+    """Say so if the means are not all over the same seeds."""
+    one_sided = any(result.candidate_only_failed + result.baseline_only_failed for result in report.comparisons)
+    failing = list({policy.policy: None for policy in report.policies if policy.failed})
+    if report.failure_score is None and failing and (one_sided or len(failing) < len(report.policies)):
+        yield f"The means are not over the same seeds: they leave out the failures of {listing(failing)}."
+    elif any(result.missing_pairs for result in report.comparisons):
+        yield "The means are not over the same seeds: each is over the policy's own."
 
 
 def _pairing(report: Report) -> Iterator[str]:
@@ -138,7 +151,7 @@ def _lead_column(report: Report, results: list[CandidateResult | None]) -> Colum
 
 
 def _verdict_columns(report: Report, results: list[CandidateResult | None]) -> Iterator[Column]:
-    if report.family > 1 and not report.withheld:
+    if len(report.comparisons) > 1 and not report.withheld:
         yield Column("verdict", [result.verdict if result else "" for result in results], "verdict")
     if report.complete:
         counts = [f"{r.wins}/{r.ties}/{r.losses}" if r and r.paired and r.n else "" for r in results]

@@ -1,0 +1,32 @@
+"""The estimator of each design."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pairsweep.stats.clustered import estimate_clustered
+from pairsweep.stats.designs import Design, TaskScores, seeds_of
+from pairsweep.stats.keys import number
+from pairsweep.stats.paired import estimate_pairs
+from pairsweep.stats.scores import Floats, Rules
+from pairsweep.stats.tasks import contrasts_of
+from pairsweep.stats.verdict import Comparison
+
+
+# Scores near the limits of floating point give figures that are not finite, and so no interval.
+@np.errstate(all="ignore")
+def estimate(tasks: Sequence[TaskScores], design: Design, rules: Rules) -> Comparison:
+    """The difference and its interval, without a verdict."""
+    if design is Design.PAIRS:
+        return estimate_pairs(*plain_pairs(tasks[0]), rules)
+    return estimate_clustered(contrasts_of(tasks, rules), design, rules)
+
+
+def plain_pairs(task: TaskScores) -> tuple[Floats, Floats]:
+    """The baseline's and the candidate's score on each seed that both have."""
+    old, new = task.on_shared_seeds().runs
+    numbering = number(seeds_of([old, new]))
+    if numbering.alike:
+        return old.scores, new.scores
+    old_order, new_order = (np.argsort(np.asarray(places)) for places in numbering.places)
+    return old.scores[old_order], new.scores[new_order]

@@ -1,0 +1,128 @@
+"""What a fresh run needs to detect a difference, by the method that will give its verdict."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from pairsweep.stats.clustered import Lead, by_seed, lead_of, paired_differences
+from pairsweep.stats.designs import Design, TaskScores, design_of
+from pairsweep.stats.estimate import estimate, plain_pairs
+from pairsweep.stats.failures import find_failures
+from pairsweep.stats.flat import tie_allowance, unseen_share
+from pairsweep.stats.intervals import t_quantile
+from pairsweep.stats.luck import Luck, half_width, satterthwaite, total_stderr
+from pairsweep.stats.scores import Floats, Rules, finished, oriented
+from pairsweep.stats.size import MAX_SEEDS, TOO_MANY, sample_size
+from pairsweep.stats.tasks import contrasts_of
+from pairsweep.stats.verdict import Comparison
+
+MAX_TRAINING_RUNS = 10**6
+# Seeds are cheap beside training runs, so they get little of the variance that the difference can bear.
+_SEEDS_SHARE = 0.15
+# A fresh run's scores can spread more than the pilot's.
+_GAP_CAUTION = 1.5
+
+
+@dataclass(frozen=True)
+class Needs:
+    seeds: int
+    # For each side that has several. None without them.
+    training_runs: int | None
+    # The pilot's seeds that gave a difference, and those that failures left without one.
+    pilot: int
+    pilot_failed: int
+    # The chance that one side's failures, as frequent as in the pilot, withhold the verdict.
+    withheld: float
+
+
+def find_needs(tasks: Sequence[TaskScores], rules: Rules, difference: float, power: float) -> Needs:
+    """Size a run from a pilot with shared seeds. Raises ValueError if the pilot cannot say."""
+    design = design_of(tasks)
+    found = estimate(tasks, design, rules)
+    differences = _differences(tasks, design, rules)
+    if len(differences) < 2:
+        raise ValueError(f"the pilot needs at least 2 usable pairs, and has {len(differences)}")
+    runs = None
+    if found.identical and found.interval and not found.step:
+        gap = found.interval[1] / unseen_share(len(differences), rules.level)
+        seeds = _seeds_for_allowance(_GAP_CAUTION * gap, difference, rules)
+    elif design is Design.CROSSED:
+        lead = lead_of(contrasts_of(tasks, rules), rules)
+        seeds, runs = _with_training_runs(lead, abs(difference), power, rules.level)
+    else:
+        seeds = _plain(found, differences, difference, power)
+    tried = max(len(differences), *(len(run.scores) for task in tasks for run in task.runs))
+    seeds = math.ceil(seeds * tried / len(differences))
+    if seeds > MAX_SEEDS:
+        raise ValueError(TOO_MANY)
+    withheld = _withheld(tasks, design, rules, difference, seeds / tried)
+    return Needs(seeds, runs, len(differences), tried - len(differences), withheld)
+
+
+def noise_of(tasks: Sequence[TaskScores], rules: Rules) -> float:
+    """How wide the pilot's interval is, to find the comparison that needs the most. -1 without one."""
+    interval = estimate(tasks, design_of(tasks), rules).interval
+    return interval[1] - interval[0] if interval else -1
+
+
+def _differences(tasks: Sequence[TaskScores], design: Design, rules: Rules) -> Floats:
+    if design is Design.PAIRS:
+        return finished(oriented(*plain_pairs(tasks[0]), rules))
+    each = paired_differences(contrasts_of(tasks, rules))
+    return by_seed(each) if each else np.empty(0)
+
+
+def _seeds_for_allowance(gap: float, difference: float, rules: Rules) -> int:
+    """The seeds after which unseen ones that differ by `gap` could not add up to `difference`."""
+    return max(2, math.ceil(min(float(ndtri(rules.level / 2)) ** 2 * gap / abs(difference), MAX_SEEDS + 1)))
+
+
+def _plain(found: Comparison, differences: Floats, difference: float, power: float) -> int:
+    rules = found.rules
+    two_valued = found.step is not None and abs(difference) <= found.step
+    step = found.step if found.step and two_valued else 1
+    size = sample_size(
+        differences / step, difference / step, binary=two_valued, power=power, alpha=rules.alpha, family=rules.family
+    )
+    if two_valued:
+        return size.n
+    gap = tie_allowance(differences, rules.level) / unseen_share(len(differences), rules.level)
+    return max(size.n, _seeds_for_allowance(_GAP_CAUTION * gap, difference, rules))
+
+
+def _with_training_runs(lead: Lead, difference: float, power: float, level: float) -> tuple[int, int]:
+    """The seeds and the training runs a side. The seeds are at least the pilot's, whose noise is in its runs' means."""
+    if not total_stderr(lead.sources) or not lead.seeds or not lead.runs:
+        raise ValueError("the pilot's differences are all equal, so it shows no noise: use more seeds")
+    # Guessing low loses more power than guessing high gains, so add half a standard error to the runs' spread.
+    caution = 1 + 1 / math.sqrt(8 * satterthwaite(lead.runs))
+    pilot = lead.seeds[0]
+    bearable = difference / float(ndtri(power) - ndtri(level / 2))
+    growth = max(1, min(pilot.stderr / bearable, MAX_SEEDS) ** 2 / _SEEDS_SHARE)
+    seeds = math.ceil(pilot.n * growth)
+    had = min(source.n for source in lead.runs)
+
+    def detectable(runs: int) -> float:
+        sources = [Luck(own.stderr * caution * math.sqrt(own.n / runs), runs - 1, runs) for own in lead.runs]
+        # Fewer training runs average less noise out of each seed.
+        sources.append(replace(pilot.times(math.sqrt(max(1, had / runs) / growth)), df=seeds - 1))
+        return half_width(sources, level) + t_quantile(satterthwaite(sources), 2 * (1 - power)) * total_stderr(sources)
+
+    runs = 2
+    while detectable(runs) > difference:
+        runs += 1 + runs // 100
+        if runs > MAX_TRAINING_RUNS:
+            raise ValueError(f"that difference needs over {MAX_TRAINING_RUNS:,} training runs: choose a larger one")
+    return seeds, runs
+
+
+def _withheld(tasks: Sequence[TaskScores], design: Design, rules: Rules, difference: float, growth: float) -> float:
+    """The chance that a run `growth` times as long as the pilot has a failure that helps the side that leads."""
+    failures = find_failures(tasks, design, rules)
+    if failures.rewarded:
+        return 1.0
+    helping = failures.candidate_only if difference > 0 else failures.baseline_only
+    return -math.expm1(-helping * growth) if failures.left_out else 0.0
