@@ -126,7 +126,8 @@ def _over(report: Report, result: CandidateResult | None, policy: PolicyResult |
     if seeds := _seeds(report, result, problems):
         parts.append(seeds)
     elif not policy.training:
-        parts.append(counted(policy.n, "unpaired score" if result else "score"))
+        scored = policy.n - policy.failed if report.failure_score is None else policy.n
+        parts.append(counted(scored, "unpaired score" if result else "score"))
     return f"over {listing(parts)}"
 
 

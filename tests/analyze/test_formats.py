@@ -96,6 +96,8 @@ def test_a_pahcer_zero_is_a_failure_and_not_the_lowest_cost(folder):
     assert report["by_name"]["new"]["statuses"] == {"ok": 2, "failed": 2}
     assert (report["comparisons"][0]["mean_diff"], report["by_name"]["new"]["time"]["max_ms"]) == (-1, 1500)
     assert "objective" not in report["noted"]
+    assert "over 2 scores" in folder.run("new.json").stdout
+    assert "over 4 scores" in folder.run("new.json", "--failure-score", 0).stdout
     assert "--objective min" in folder.report("old.json")["noted"]["objective"]
 
 
