@@ -3,11 +3,14 @@
 import os
 import platform
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import psutil
+
+from pairsweep.workers.system.cgroups import group_folders
 
 
 @cache
@@ -21,17 +24,12 @@ def cpu_model() -> str:
 def _quota(root: Path) -> float:
     """The CPUs that a container may use: the tightest limit of this process's control groups."""
     quotas = [float("inf")]
-    own = Path()
-    with suppress(OSError):
-        if found := re.search(r"^0::/(.*)", (root / "proc/self/cgroup").read_text(), re.MULTILINE):
-            own = Path(found[1])
-    groups = root / "sys/fs/cgroup"
-    files = [[groups / group / "cpu.max"] for group in (own, *own.parents)]
-    for names in [*files, [groups / "cpu/cpu.cfs_quota_us", groups / "cpu/cpu.cfs_period_us"]]:
-        with suppress(OSError, ValueError):  # "max" is no limit
-            quota, period = map(int, " ".join(name.read_text() for name in names).split())
-            if quota > 0:
-                quotas.append(quota / period)
+    for folder in group_folders("cpu", root):
+        for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+            with suppress(OSError, ValueError):  # "max" is no limit
+                quota, period = map(int, " ".join((folder / name).read_text() for name in names).split())
+                if quota > 0:
+                    quotas.append(quota / period)
     return min(quotas)
 
 
@@ -47,12 +45,24 @@ def usable_cores(root: Path = Path("/")) -> int:
     return max(1, int(min(cores, _quota(root))))
 
 
+def usable_memory(root: Path = Path("/"), environment: Mapping[str, str] = os.environ) -> int:
+    """The bytes that this process and its like may hold: the machine's, within its control groups and Slurm job."""
+    limits = [psutil.virtual_memory().total]
+    for folder in group_folders("memory", root):
+        for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
+            with suppress(OSError, ValueError):  # "max" is no limit
+                limits.append(int((folder / name).read_text()))
+    # Slurm may enforce its limit without a control group. It counts in MiB, and 0 asks for the whole node.
+    with suppress(KeyError, ValueError):
+        limits.append(int(environment["SLURM_MEM_PER_NODE"]) * 2**20)
+    with suppress(KeyError, ValueError):
+        limits.append(int(environment["SLURM_MEM_PER_CPU"]) * int(environment["SLURM_CPUS_ON_NODE"]) * 2**20)
+    return int(min(limit for limit in limits if limit > 0))
+
+
 def default_memory_limit() -> int:
     """Without a limit of the user's, a leak must still end before the machine or its container does."""
-    total = psutil.virtual_memory().total
-    with suppress(OSError, ValueError):  # "max" is no limit
-        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return int(total * 0.8)
+    return int(usable_memory() * 0.8)
 
 
 def tree_memory(pid: int, *, from_generation: int, descendants: bool, limit: int) -> int:
@@ -68,10 +78,13 @@ def tree_memory(pid: int, *, from_generation: int, descendants: bool, limit: int
     if len(sizes) > 1 and sum(sizes.values()) > limit:
         # Forks share pages. Counting each once is slow, so it waits until it matters.
         for member in sizes:
-            sizes[member] = 0
-            with suppress(psutil.Error):
+            try:
                 full = member.memory_full_info()
                 sizes[member] = getattr(full, "pss", full.uss)
+            except psutil.AccessDenied:  # macOS tells only root, so the resident size stands
+                continue
+            except psutil.Error:
+                sizes[member] = 0
     return sum(sizes.values())
 
 
