@@ -1,5 +1,7 @@
 """What `submit` and `fetch` run on the head."""
 
+import json
+import os
 import shutil
 import subprocess
 import sys
@@ -12,10 +14,16 @@ from pairsweep.orchestrator.store.ledger import LEDGER
 from pairsweep.workers.system.processes import python_module
 
 _LOG = Path("driver.log")
+# What `submit` says of the laptop's environment, from the sweep's folder.
+VARIABLES = ".pairsweep/variables.json"
 
 
 def detach(home: Path, run: Path, verb: str, *options: str) -> int:
     """Start a driver that outlives this connection, and stay until it is under way or has refused."""
+    variables = json.loads((home / VARIABLES).read_bytes())
+    if missing := [f"${name}" for name in variables["secrets"] if name not in os.environ]:
+        print(f"The sweep reads {', '.join(missing)}. Secrets are not shipped, so set it on the cluster's machines.")
+        return 2
     status = RunFolder(run).status
     status.unlink(missing_ok=True)
     where = [f"--out={run.resolve()}"] if verb == "run" else [str(run.resolve()), f"--folder={home.resolve()}"]
@@ -23,6 +31,7 @@ def detach(home: Path, run: Path, verb: str, *options: str) -> int:
         driver = subprocess.Popen(
             [*python_module("pairsweep"), verb, *options, *where, "--ray=auto"],
             cwd=home,
+            env=os.environ | variables["values"],
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -12,16 +12,19 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from pairsweep.orchestrator.actions.head import VARIABLES
 from pairsweep.orchestrator.actions.run import refuse_other_code
 from pairsweep.orchestrator.errors import BadInput, PairsweepError
 from pairsweep.orchestrator.files import replace_file
 from pairsweep.orchestrator.freeze.freeze import Request, freeze
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.pools.cluster.archive import pack
-from pairsweep.orchestrator.pools.cluster.manifest import Manifest, list_files
+from pairsweep.orchestrator.pools.cluster.manifest import Manifest, list_files, refuse_needed_secrets
+from pairsweep.orchestrator.pools.cluster.travelling import travelling_variables
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.ledger import LEDGER, merge_ledger
 from pairsweep.orchestrator.store.run import Run
+from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.text import printable
 
 _PINNED = ".pairsweep/revisions/pinned.json"
@@ -57,8 +60,10 @@ class Submission:
 def submit_sweep(request: Request, cluster: Path, options: list[str]) -> tuple[Path, Submission]:
     """The head freezes its own plan, so that `build` commands compile for its nodes."""
     home = request.home
-    plan = freeze(request).plan
+    frozen = freeze(request)
+    plan = frozen.plan
     manifest = list_files(plan, Path(plan.code.project))
+    refuse_needed_secrets(plan, Path(plan.code.project), manifest)
     for built in plan.code.built:  # or `make` would keep this machine's executables
         manifest.sizes.pop(os.path.normpath(Path(plan.code.project, built)), None)
     for name in (plan.sweep_file, LEDGER, *plan.sweep.packages):
@@ -67,7 +72,8 @@ def submit_sweep(request: Request, cluster: Path, options: list[str]) -> tuple[P
     run = RunFolder.make_next(home, request.sweep_file).path
     try:
         words = ["run", f"./{request.sweep_file}", f"--seeds={request.seed_set}", *options]
-        return run, _send(manifest, _pinned_revisions(plan, home), home, run, cluster, words)
+        overlay = _pinned_revisions(plan, home) | _variables(plan, frozen.job)
+        return run, _send(manifest, overlay, home, run, cluster, words)
     except BaseException:
         shutil.rmtree(run)
         raise
@@ -85,7 +91,7 @@ def submit_run(run: Run, cluster: Path, options: list[str]) -> Submission:
         for file in (*extra, *Path(os.path.abspath(run.path)).rglob("*")):
             if file.is_file() and file.name != run.folder.submission.name:
                 manifest.sizes[os.path.normpath(file)] = file.stat().st_size
-        return _send(manifest, {}, run.home, run.path, cluster, ["resume", *options])
+        return _send(manifest, _variables(run.plan, run.job()), run.home, run.path, cluster, ["resume", *options])
 
 
 def fetch_run(run: Path) -> None:
@@ -99,6 +105,13 @@ def fetch_run(run: Path) -> None:
         if (run / LEDGER).exists():
             merge_ledger((run / LEDGER).read_bytes(), run.resolve() / submission.home)
             (run / LEDGER).unlink()
+
+
+def _variables(plan: Plan, job: Job) -> dict[str, bytes]:
+    """The head's driver is given the settings in this file, and must have the secrets by itself."""
+    variables = travelling_variables(plan, job.frozen, Path(job.project))
+    text = json.dumps(variables._asdict())
+    return {os.path.normpath(job.home / VARIABLES): text.encode()}
 
 
 def _pinned_revisions(plan: Plan, home: Path) -> dict[str, bytes]:

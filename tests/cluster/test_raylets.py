@@ -75,9 +75,6 @@ def test_nodes_get_all_that_the_sweep_needs_once_and_no_secret(two_nodes, user, 
         import os, subprocess, time, extra, shared
         from pathlib import Path
 
-        if os.path.exists(".env"):
-            open(".env").read()
-
         def run(seed):
             # Until both nodes have been here, so that both take part.
             Path({met!r}, os.environ["RAYLETS_NODE"]).touch()
@@ -88,7 +85,8 @@ def test_nodes_get_all_that_the_sweep_needs_once_and_no_secret(two_nodes, user, 
                 "extra": extra.VALUE + shared.VALUE,
                 "size": os.path.getsize("data/large.bin"),
                 "modified": os.path.getmtime("data/ignored.txt"),
-                "sees_user": os.path.exists({user!r}),
+                "sees_user": not os.system("test -e {user}"),
+                "gain": int(subprocess.check_output("echo $GAIN", shell=True)),
                 "files": " ".join(name for name in files if "pairsweep" not in name),
                 "depot": os.getcwd(),
             }}
@@ -117,7 +115,7 @@ def test_nodes_get_all_that_the_sweep_needs_once_and_no_secret(two_nodes, user, 
     with open(user.path / "data/large.bin", "wb") as large:
         large.truncate(100 * 10**6)  # more than an object store holds
     user.env |= {"RAY_ADDRESS": two_nodes.address, "PYTHONPATH": on_path(user.path.parent / "lib")}
-    user.env |= {"UV_OFFLINE": "1", "UV_NO_CACHE": "1", "PIP_NO_INDEX": "1"}
+    user.env |= {"UV_OFFLINE": "1", "UV_NO_CACHE": "1", "PIP_NO_INDEX": "1", "GAIN": "5", "UNRELATED": "1"}
 
     output = user.cli("run", "--out", "run").stderr
     assert f"on the Ray cluster at {two_nodes.address}" in output.splitlines()[0] and "secrets: .env" in output
@@ -126,7 +124,13 @@ def test_nodes_get_all_that_the_sweep_needs_once_and_no_secret(two_nodes, user, 
     expected = ".gitignore data/ignored.txt data/large.bin data/link.txt policy.py queue.py sweep.toml target/tool"
     for row in rows:
         assert row["score"] == 42 and dict(row["labels"])["files"] == expected
-        assert dict(row["metrics"]) == {"extra": 27, "size": 1e8, "modified": 1e9, "sees_user": not two_nodes.hides}
+        assert dict(row["metrics"]) == {
+            "extra": 27,
+            "size": 1e8,
+            "modified": 1e9,
+            "sees_user": not two_nodes.hides,
+            "gain": 5,
+        }
     depots = {dict(row["labels"])["depot"] for row in rows}
     assert len(depots) == 2 and all(depot.startswith(two_nodes.temporary) for depot in depots)
     wait_for(lambda: not any(map(os.path.exists, depots)))
@@ -136,13 +140,18 @@ def test_nodes_get_all_that_the_sweep_needs_once_and_no_secret(two_nodes, user, 
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("int(open('../outside.txt').read())", "needs ../outside.txt, which was not shipped"),
+        ("1 + os.path.exists('../out' + 'side.txt')", "needs ../outside.txt, which was not shipped"),
         ("__import__('late' + 'ly').VERSION", "cannot run this sweep: lately is missing there"),
+        ("int(os.getenv('gain'.upper(), 0))", "cannot run this sweep: a policy reads $GAIN, which is not set there"),
+        pytest.param("1 + len(glob.glob('../*.txt'))", "which was not shipped", marks=pytest.mark.slow),
+        pytest.param("len(os.getenv('MY_TOKEN', ''))", "$MY_TOKEN is not set there", marks=pytest.mark.slow),
     ],
-    ids=["file", "package"],
+    ids=["file", "package", "variable", "folder", "secret"],
 )
-def test_what_only_the_head_has_is_not_a_policys_failure(two_nodes, user, tmp_path, body, message):
-    user.write({"sweep.toml": sweep(), "policy.py": f"def run(seed): return {body}", "../outside.txt": "2"})
+def test_what_only_the_head_has_changes_no_score(two_nodes, user, tmp_path, body, message):
+    policy = f"import glob, os\ndef run(seed): return {body}"
+    user.write({"sweep.toml": sweep(), "policy.py": policy, "../outside.txt": "2"})
+    user.env |= {"GAIN": "2", "MY_TOKEN": "xy"}
     user.env["PYTHONPATH"] = install(tmp_path / "site-packages", "lately", 2)
     assert message in user.cli("run", "--out", "run", "--ray", "auto", status=1).stderr
     assert not user.rows()
@@ -157,6 +166,7 @@ def test_a_submitted_sweep_outlives_its_connection_and_comes_back(two_nodes, use
         #!/bin/sh
         test -f "$2" || exit 9
         export HOME={head}
+        unset BONUS
         case $1 in
             rsync-up) cp "$3" "$HOME/${{4#"~/"}}" ;;
             rsync-down) cp -R "$HOME/${{3#"~/"}}." "$4" ;;
@@ -168,11 +178,12 @@ def test_a_submitted_sweep_outlives_its_connection_and_comes_back(two_nodes, use
         def run(seed):
             while seed > 2 and not os.path.exists({str(tmp_path / "go")!r}):
                 time.sleep(0.02)
-            return seed + int(open("data.txt").read())
+            return seed + int(open("data.txt").read()) * int(os.getenv("BONUS", 0))
     """
     files = {"it's a sweep.toml": sweep(), "policy.py": policy, "data.txt": "1", ".env": "A=1", "cluster.yaml": ""}
     user.write(files | {"../bin/ray": ray, "../head/.keep": "", "pairsweep.ledger.jsonl": ""})
     (user.path.parent / "bin/ray").chmod(0o755)
+    user.env["BONUS"] = "1"
     user.env["PATH"] = f"{user.path.parent / 'bin'}:{Path(sys.executable).parent}:{user.env['PATH']}"
 
     said = user.cli("submit", "it's a sweep.toml", "--workers", 1, start_new_session=True).stdout

@@ -1,5 +1,6 @@
 """Which of the user's files a sweep takes to other machines."""
 
+import glob
 import os
 import stat
 from collections import Counter
@@ -11,12 +12,13 @@ from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.sweep.exclusions import Exclusions
+from pairsweep.workers.spec.reads import within
 from pairsweep.workers.spec.secrets import has_secret_name, holds_key
 from pairsweep.workers.spec.targets import revision_root, target_file
 
 MAX_BYTES = 20 * 10**9
 MAX_FILES = 1_000_000
-_UNUSED = {".git", ".hg", ".svn", "__pycache__", "node_modules", ".mypy_cache", ".ruff_cache", ".pytest_cache"}
+UNUSED = {".git", ".hg", ".svn", "__pycache__", "node_modules", ".mypy_cache", ".ruff_cache", ".pytest_cache"}
 # Folders that are only unused inside another: pairsweep's own stores, and Cargo's intermediate files.
 _UNUSED_IN_STORE = {"revisions", "site-packages", "history", "newest"}
 _UNUSED_IN_CARGO = {"deps", "incremental", "build", ".fingerprint"}
@@ -54,6 +56,22 @@ def list_files(plan: Plan, project: Path, site: str | None = None) -> Manifest:
     except OSError as error:
         raise BadInput(f"cannot ship {error.filename}: {error.strerror}. List it under `exclude`.") from None
     return lister.manifest
+
+
+def refuse_needed_secrets(plan: Plan, project: Path, manifest: Manifest) -> None:
+    """Raise `BadInput` if a policy depends on a secret. One that a pattern in `files` swept up just stays behind."""
+    home = os.path.normpath(project / plan.code.folder)
+    swept = {
+        os.path.normpath(os.path.join(home, match))
+        for pattern in plan.sweep.files
+        for match in glob.glob(pattern, root_dir=home, recursive=True)
+    }
+    for path in (os.path.normpath(project / name) for name in plan.code.watched):
+        if path in manifest.secrets and not within(path, swept):
+            raise BadInput(
+                f"the sweep depends on {os.path.relpath(path, home)}, which looks like a secret and is not shipped. "
+                "If it may leave this machine, name it exactly under `files`."
+            )
 
 
 def _roots(plan: Plan, project: Path) -> set[str]:
@@ -123,7 +141,7 @@ class _Lister:
             )
 
     def _wanted(self, folder: str, real: str) -> Iterator[os.DirEntry[str]]:
-        unused = set(_UNUSED)
+        unused = set(UNUSED)
         place = Path(folder)
         if place.name == ".pairsweep":
             unused |= _UNUSED_IN_STORE

@@ -1,7 +1,7 @@
 """What a node must have to run a sweep as the head would."""
 
-import re
-import shutil
+from collections.abc import Sequence
+from importlib.machinery import PathFinder
 from importlib.metadata import packages_distributions
 from pathlib import PurePath
 
@@ -11,12 +11,11 @@ from pairsweep.workers.code.imports import imports_in
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.targets import target_file
 
-_MISSING_MODULE = re.compile(rb"No module named '(\w+)")
-_MISSING_PROGRAM = re.compile(rb"in _execute_child\n.*\nFileNotFoundError: .*'([\w.+-]+)'")
-
 
 class Needs:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, secrets: Sequence[str] = ()) -> None:
+        """`secrets` are the variables that a node must have by itself."""
+        self._secrets = secrets
         own = {_top_module(name, job) for name in job.frozen if name.endswith(".py")}
         shipped = {"pairsweep", *(versions_in(job.site) if job.site else ())}
         self._packages_of = {
@@ -27,23 +26,23 @@ class Needs:
         self.packages = sorted(set().union(*(self._packages_of.get(module, ()) for module in _modules(job))))
         self._facts = describe(self.packages)
 
-    def unmet(self, facts: dict[str, str | None]) -> str | None:
+    def unmet(self, facts: dict[str, str | None], variables: set[str]) -> str | None:
         differences = [
             f"{name} is {facts[name] or 'missing'} there and {ours} on the head"
             for name, ours in self._facts.items()
             if facts[name] != ours
         ]
+        differences += [
+            f"${name} is not set there, and secrets are not shipped" for name in self._secrets if name not in variables
+        ]
         return "; ".join(differences) or None
 
-    def missed(self, partition: bytes, installed: set[str]) -> str | None:
-        """A program, or a package that no import statement names, which a rollout failed to find on a node."""
-        for module in set(_MISSING_MODULE.findall(partition)):
-            if lacking := self._packages_of.get(module.decode(), set()) - installed:
-                return f"{min(lacking)} is missing there and installed on the head"
-        for program in map(bytes.decode, set(_MISSING_PROGRAM.findall(partition))):
-            if shutil.which(program):
-                return f"the program {program} is missing there and installed on the head"
-        return None
+    def missed(self, module: str, installed: set[str]) -> str | None:
+        """What the head has of a module that a node could not find: its package, or else its file."""
+        if module in self._packages_of:
+            return min(self._packages_of[module] - installed, default=None)
+        spec = PathFinder.find_spec(module)
+        return spec.origin if spec else None
 
 
 def _top_module(name: str, job: Job) -> str:

@@ -24,6 +24,7 @@ class Node:
         self.actor = actor_class.options(scheduling_strategy=pinned).remote(os.getcwd())
         self.name = identity[:6]
         self.installed: set[str] = set()
+        self.home = ""
         self.depot: str | None = None
         self.fault: str | None = None
         # The process of each slot that is here.
@@ -57,12 +58,12 @@ class Node:
         elif self._described:
             self.depot = step.result()
         else:
-            host, facts, self.installed = step.result()
+            host, facts, self.installed, variables, self.home = step.result()
             # A pre-empted node's successor may get its host name.
             self.name = f"{host}-{self._identity[:6]}"
             self._described = True
             self._silent_beats = 0
-            self.fault = self._needs.unmet(facts)
+            self.fault = self._needs.unmet(facts, variables)
             self._step = None if self.fault else self.actor.unpack.remote(self._chunks).future()
 
     def beat(self) -> list[int]:

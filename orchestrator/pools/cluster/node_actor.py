@@ -70,10 +70,10 @@ class NodeActor:
         with suppress(ValueError):
             sys.path.remove(drivers_folder)
 
-    def describe(self, packages: list[str]) -> tuple[str, dict[str, str | None], set[str]]:
-        """Its name, its facts, and every package that it has."""
+    def describe(self, packages: list[str]) -> tuple[str, dict[str, str | None], set[str], set[str], str]:
+        """Its name, its facts, every package that it has, its variables' names and its user's home folder."""
         installed = {package_name(found.name or "") for found in metadata.distributions()}
-        return platform.node(), describe(packages), installed
+        return platform.node(), describe(packages), installed, set(os.environ), os.path.expanduser("~")
 
     def unpack(self, chunks: list[Any]) -> str:
         """Returns the depot: a private folder that is removed when this actor and its slots have gone."""

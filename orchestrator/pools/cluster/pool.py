@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from queue import SimpleQueue
 from time import monotonic
@@ -17,6 +18,7 @@ from pairsweep.orchestrator.driver.pool import Event, Finished, Halted, Voided
 from pairsweep.orchestrator.errors import Stopped
 from pairsweep.orchestrator.pools.address import MAX_CLUSTER_WORKERS
 from pairsweep.orchestrator.pools.cluster.join import connected
+from pairsweep.orchestrator.pools.cluster.lacks import Lacks
 from pairsweep.orchestrator.pools.cluster.needs import Needs
 from pairsweep.orchestrator.pools.cluster.node import FROZEN_AFTER, Node
 from pairsweep.orchestrator.pools.cluster.node_actor import NodeActor
@@ -55,7 +57,8 @@ class ClusterPool(ActorPool):
 
     def prepare(self, plan: "Plan", job: Job) -> None:
         self._shipment = Shipment(plan, job)
-        self._needs = Needs(job)
+        self._needs = Needs(job, self._shipment.variables.secrets)
+        self._lacks = Lacks(job, self._shipment.manifest, self._needs)
 
     def start(self, job: Job) -> None:
         self.notices.append(self._shipment.manifest.describe(job.home))
@@ -146,7 +149,11 @@ class ClusterPool(ActorPool):
         assert node.depot
         self._unstarted.remove(slot)
         call = self._actors[slot].start.remote(
-            self._job, node.name, None, node.depot, **self._shipment.paths(node.depot)
+            self._job,
+            node.name,
+            self._shipment.variables.values,
+            node.depot,
+            **self._shipment.paths(node.depot),
         )
         self._await(slot, call, partial(self._hear_start, node))
 
@@ -167,15 +174,15 @@ class ClusterPool(ActorPool):
     def _hear(self, node: Node, event: Event) -> None:
         """Runs on Ray's thread. What a node lacked must not be booked as a policy's failure."""
         assert node.depot
-        if isinstance(event, Finished) and b"NotFoundError" in event.result.partition:
-            if lacking := self._needs.missed(event.result.partition, node.installed):
+        if isinstance(event, Finished):
+            if lacking := self._lacks.of_node(event.result.sightings, node):
                 self._chores.put(partial(self._condemn, node, lacking))
                 return
-            if file := self._shipment.left_behind(event.result.partition, node.depot):
-                mend = "Use a path relative to the sweep's folder" if os.path.isabs(file) else "Name it under `files`"
-                event = Halted(
-                    event.slot, f"a rollout needs {file}, which was not shipped. {mend}, and start a new run."
-                )
+            try:
+                sightings = self._lacks.as_on_driver(event.result.sightings, node)
+                event = replace(event, result=replace(event.result, sightings=sightings))
+            except (Stopped, OSError) as error:
+                event = Halted(event.slot, str(error))
         if isinstance(event, Halted):
             event = Halted(event.slot, f"on node {node.name}, {event.reason.replace(node.depot, '')}")
         self.events.put(event)

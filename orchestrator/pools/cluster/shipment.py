@@ -2,19 +2,18 @@
 
 import io
 import os
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.pools.cluster.archive import pack
-from pairsweep.orchestrator.pools.cluster.manifest import list_files
+from pairsweep.orchestrator.pools.cluster.manifest import list_files, refuse_needed_secrets
+from pairsweep.orchestrator.pools.cluster.travelling import travelling_variables
 from pairsweep.workers.spec.job import Job
 
 # Small enough for any object store, which spills the rest to disk.
 _CHUNK_BYTES = 16 * 2**20
-_MISSING_FILE = re.compile(rb"No such file or directory: '([^'\n\0]+)'|FileNotFoundError: ([^\n\0]+?) not found\.")
 
 
 class _Chunks(io.RawIOBase):
@@ -36,6 +35,8 @@ class Shipment:
 
     def __init__(self, plan: Plan, job: Job) -> None:
         self.manifest = list_files(plan, Path(job.project), job.site)
+        refuse_needed_secrets(plan, Path(job.project), self.manifest)
+        self.variables = travelling_variables(plan, job.frozen, Path(job.project))
 
         def shipped(name: str) -> bool:
             return _absolute(job.project, name) not in self.manifest.secrets
@@ -56,18 +57,11 @@ class Shipment:
 
     def paths(self, depot: str) -> dict[str, str | None]:
         """What a node changes in the job."""
-        return {"project": depot + self.job.project, "site": self.job.site and depot + self.job.site}
-
-    def left_behind(self, partition: bytes, depot: str) -> str | None:
-        """A file that a rollout failed to find on a node, and would have found here."""
-        for spelling in {os.fsdecode(found[1] or found[2]) for found in _MISSING_FILE.finditer(partition)}:
-            for folder in {".", *(lane.policy.folder for lane in self.job.lanes)}:
-                path = _absolute(self.job.home / folder, spelling.removeprefix(depot))
-                bypasses_depot = os.path.isabs(spelling) and not spelling.startswith(depot)
-                arrived = path in self.manifest.sizes or path in self.manifest.folders
-                if (bypasses_depot or not arrived) and os.path.exists(path):
-                    return spelling if bypasses_depot else os.path.relpath(path, self.job.home)
-        return None
+        return {
+            "project": depot + self.job.project,
+            "site": self.job.site and depot + self.job.site,
+            "journal": f"{depot}/.journals/slot",
+        }
 
 
 def _absolute(folder: str | Path, name: str) -> str:

@@ -34,16 +34,20 @@ class SlotActor:
         return ray.get_runtime_context().get_node_id(), os.getpid()
 
     def start(
-        self, job: "Job", node: str, environment: dict[str, str] | None, depot: str | None = None, **paths: Any
+        self, job: "Job", node: str, variables: dict[str, str], depot: str | None = None, **paths: Any
     ) -> "Event":
-        """`depot` is the folder that the sweep was shipped to, and `paths` are the job's on this node."""
+        """`depot` is the folder that the sweep was shipped to, and `paths` are the job's on this node.
+
+        `variables` are the policies' whole environment, or on a cluster what is added to the node's.
+        """
         from pairsweep.workers.slot.slot import Slot
 
         if depot:
             # The folder stays while anyone holds this lock.
             fcntl.flock(os.open(depot, os.O_RDONLY), fcntl.LOCK_SH)
             os.stat(depot)
-        self._slot = Slot(replace(job, **paths), node, environment or dict(os.environ))
+            variables = {**os.environ, **variables}
+        self._slot = Slot(replace(job, **paths), node, variables)
         return self.perform(None)
 
     def perform(self, batch: "Batch | None") -> "Event":
