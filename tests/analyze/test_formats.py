@@ -50,7 +50,7 @@ def test_policies_of_tasks_may_share_a_file(folder):
     both = folder.write("both.json", json.dumps({file.stem: json.loads(file.read_text()) for file in files}))
     flags = "--reference", EXAMPLES / "reference.csv"
     result = folder.comparison(*files, *flags)
-    assert (result["verdict"], result["statistic"]) == ("better", "iqm")
+    assert (result["verdict"], result["statistic"]) == ("better", "mean")
     assert folder.comparison(both, *flags) == result
 
 

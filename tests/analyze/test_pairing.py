@@ -94,7 +94,7 @@ def test_seed_beside_a_task_is_asked_about(folder):
     file = long(folder, rows, "task,policy,seed,score")
     assert "--seed-is" in folder.refusal(file)
     assert folder.comparison(file, "--seed-is", "evaluation")["statistic"] == "mean"
-    assert folder.comparison(file, "--seed-is", "run")["statistic"] == "iqm"
+    assert not folder.comparison(file, "--seed-is", "run")["paired"]
 
 
 def test_seeds_may_be_names_or_beyond_64_bits(folder):
