@@ -185,10 +185,9 @@ DESIGNS = {
 }
 HOLES = ("complete", "one row missing", "2% shared failures", "unequal runs")
 SEEDS = 25
-# The sd of a training run's luck, of the luck that a policy has on a seed, and of an episode's own.
-RUN_SD = 0.2
-SEED_SD = 1.0
-EPISODE_SD = 0.5
+# By which is the larger: the sd of a training run's luck, and of the luck that a policy has on a seed.
+LUCK = {"seeds": (0.05, 1.0), "runs": (0.5, 0.2)}
+EPISODE_SD = 0.3
 
 
 def correlated(rng, tasks, count, correlation):
@@ -200,21 +199,22 @@ def task_levels(tasks):
     return np.linspace(0.7, 1.3, tasks) if tasks > 1 else np.ones(1)
 
 
-def equal_policies(rng, design, holes, correlation):
+def equal_policies(rng, design, holes, correlation, larger):
     """The series of two equally good policies, with normal noise."""
     tasks, runs, sharing, _ = DESIGNS[design]
+    run_sd, seed_sd = LUCK[larger]
     failed = rng.random((tasks, SEEDS)) < 0.02 * (holes == "2% shared failures")
     series = []
     for side, name in enumerate(("old", "new")):
         trained = runs[side] > 1
-        run_luck = RUN_SD * trained * correlated(rng, tasks, 8, correlation)
-        seed_luck = SEED_SD * correlated(rng, tasks, SEEDS, correlation)
+        run_luck = run_sd * trained * correlated(rng, tasks, 8, correlation)
+        seed_luck = seed_sd * correlated(rng, tasks, SEEDS, correlation)
         seeds = None if sharing == "nobody" else np.arange(SEEDS) + side * SEEDS * (sharing == "each side")
         for task, level in enumerate(task_levels(tasks)):
             # The candidate has more training runs on the easy tasks.
             more = holes == "unequal runs" and name == "new" and level >= 1
             for run in range(8 if more else runs[side]):
-                luck = SEED_SD * rng.normal(size=SEEDS) if seeds is None else seed_luck[task]
+                luck = seed_sd * rng.normal(size=SEEDS) if seeds is None else seed_luck[task]
                 scores = level + run_luck[task, run] + luck + EPISODE_SD * rng.normal(size=SEEDS)
                 scores[failed[task]] = np.nan
                 labels = {"problem": str(task), "training_run": str(run) if trained else None}
@@ -225,29 +225,30 @@ def equal_policies(rng, design, holes, correlation):
     return series
 
 
-def true_figures(design):
+def true_figures(design, larger):
     """What each policy's aggregates estimate, and its profile as a function. Both are of a unit, with its noise."""
     tasks, runs, *_ = DESIGNS[design]
     levels = task_levels(tasks)
-    episode = SEED_SD**2 + EPISODE_SD**2
-    sd = (RUN_SD**2 + episode / SEEDS if runs[1] > 1 else episode) ** 0.5
+    run_sd, seed_sd = LUCK[larger]
+    episode = seed_sd**2 + EPISODE_SD**2
+    sd = (run_sd**2 + episode / SEEDS if runs[1] > 1 else episode) ** 0.5
     z = (1 - levels) / sd
     gap = float(np.mean(sd * (z * norm.cdf(z) + norm.pdf(z))))
     aggregates = {"iqm": 1.0, "mean": 1.0, "median": 1.0, "optimality_gap": gap}
     return aggregates, lambda threshold: float(norm.sf(threshold, levels, sd).mean())
 
 
-def design_rates(design, holes, correlation, trials):
+def design_rates(design, holes, correlation, larger, trials):
     """False verdicts, power, and the coverage of each printed interval, in the report that the command line builds.
 
     Power is for a true gain of three standard errors of the estimate. A test that knew that error would have 85%.
     """
-    aggregates, profile = true_figures(design)
+    aggregates, profile = true_figures(design, larger)
     rules = Rules(aggregate=DESIGNS[design][3])
-    rng = np.random.default_rng([list(DESIGNS).index(design), HOLES.index(holes), int(10 * correlation)])
+    rng = np.random.default_rng([list(DESIGNS).index(design), HOLES.index(holes), int(10 * correlation), len(larger)])
     outcomes = []
     for _ in range(trials):
-        report = build_report(Scores(equal_policies(rng, design, holes, correlation), "old", rules))
+        report = build_report(Scores(equal_policies(rng, design, holes, correlation, larger), "old", rules))
         (result,) = report.comparisons
         policy = report.policies[1]
         covered = {"difference": covers(result.interval, 0), "mean": covers(policy.interval, 1)}
@@ -266,8 +267,10 @@ def design_rates(design, holes, correlation, trials):
     return false, power, {name: np.mean([covered[name] for _, covered in outcomes]) for name in outcomes[0][1]}
 
 
-def design_row(design, holes, correlation, trials):
-    false, power, coverage = design_rates(design, holes, correlation, trials)
+def design_row(design, holes, correlation, larger, trials):
+    # Without training runs the rates are close to nominal, and it takes more trials to tell them from too high.
+    trials *= 3 if DESIGNS[design][1] == (1, 1) else 1
+    false, power, coverage = design_rates(design, holes, correlation, larger, trials)
     worst = min(coverage, key=coverage.get)
     return false, power, coverage["difference"], coverage[worst], worst
 
@@ -275,10 +278,11 @@ def design_row(design, holes, correlation, trials):
 def design_cells():
     """Every combination that can differ: correlation needs tasks that share luck, and unequal runs need runs."""
     return [
-        (design, holes, correlation)
+        (design, holes, correlation, larger)
         for design, (tasks, runs, sharing, _) in DESIGNS.items()
         for holes in HOLES
         for correlation in (0, 0.5)
+        for larger in (LUCK if runs[1] > 1 else ["seeds"])
         if (holes != "unequal runs" or runs[1] > 1)
         and (not correlation or (tasks > 1 and (runs[1] > 1 or sharing != "nobody")))
     ]
@@ -332,7 +336,7 @@ TABLES = {
     "designs": (
         design_row,
         1000,
-        "design | holes | correlation | false verdicts | power | difference covered | worst coverage | of",
+        "design | holes | correlation | larger luck | false verdicts | power | covered | least covered | which",
         design_cells(),
     ),
 }
@@ -342,6 +346,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"any of: {', '.join(TABLES)}")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of trials")
+    parser.add_argument("--only", default="", metavar="TEXT", help="only the rows that contain this")
     options = parser.parse_args()
     if unknown := set(options.tables) - set(TABLES):
         parser.error(f"unknown table: {', '.join(sorted(unknown))}")
@@ -349,7 +354,7 @@ def main():
         simulate, trials, columns, rows = TABLES[name]
         trials = max(1, round(trials * options.scale))
         print(f"\n{name} ({trials:,} trials a row)\n| {columns} |")
-        for row in rows:
+        for row in (row for row in rows if options.only in " | ".join(map(str, row))):
             cells = [
                 *map(str, row),
                 *(cell if isinstance(cell, str) else f"{cell:.1%}" for cell in simulate(*row, trials)),

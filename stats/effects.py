@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairsweep.stats.designs import RunScores, seeds_of, share_seeds
-from pairsweep.stats.intervals import moments
+from pairsweep.stats.intervals import mean_of
 from pairsweep.stats.keys import number
 from pairsweep.stats.luck import Units
 from pairsweep.stats.scores import Floats
@@ -24,7 +24,7 @@ class Effects:
 
     @property
     def mean(self) -> float:
-        return moments(self.runs.values).mean
+        return mean_of(self.runs.values)
 
 
 def scored(runs: Sequence[RunScores]) -> list[RunScores]:
@@ -36,7 +36,7 @@ def scored(runs: Sequence[RunScores]) -> list[RunScores]:
 def effects_of(runs: Sequence[RunScores], *, trained: bool) -> Effects:
     """Split one or more runs that have no failures. `trained` says that the side has several runs on some task."""
     names = np.array([run.name for run in runs])
-    means = np.array([moments(run.scores).mean for run in runs])
+    means = np.array([mean_of(run.scores) for run in runs])
     if len(runs) == 1 and (runs[0].seeds is not None or not trained):
         return Effects(Units(means, names), Units(runs[0].scores, runs[0].seeds))
     if not share_seeds(runs):

@@ -49,6 +49,12 @@ def moments(values: Floats) -> Moments:
     return Moments(n, mean * unit, math.sqrt(squares / (n - 1)) * unit, cubes / n / (squares / n) ** 1.5)
 
 
+def mean_of(values: Floats) -> float:
+    """The mean of one or more finite values, which is exact if they are all equal."""
+    mean = float(values[0] + (values - values[0]).sum() / len(values))
+    return mean if math.isfinite(mean) else moments(values).mean
+
+
 def t_quantile(df: float, level: float) -> float:
     return -float(stdtrit(df, level / 2))
 

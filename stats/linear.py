@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pairsweep.stats.intervals import moments
+from pairsweep.stats.intervals import mean_of
 from pairsweep.stats.luck import Luck, Units, luck_of
 from pairsweep.stats.scores import Floats
+
+_FEW = 100
 
 
 @dataclass(frozen=True)
@@ -24,13 +26,20 @@ class Linear:
 
     def luck(self) -> Luck | None:
         """The luck in which units were drawn."""
-        found = luck_of(self.influence, 1 / len(self.influence))
+        tasks = self.influence
+        found = self._luck(tasks)
+        if not found or len(tasks) == 1 or found.n > _FEW:
+            return found
+        return replace(found, apart=self._luck([Units(task.values, None) for task in tasks]))
+
+    def _luck(self, tasks: list[Units]) -> Luck | None:
+        found = luck_of(tasks, 1 / len(tasks))
         return found and replace(found, df=min(found.df, self.most_df))
 
 
 def linear_mean(tasks: Sequence[Units]) -> Linear:
-    means = np.array([moments(task.values).mean for task in tasks])
-    return Linear(moments(means).mean, list(tasks), np.ones(len(tasks)))
+    means = np.array([mean_of(task.values) for task in tasks])
+    return Linear(mean_of(means), list(tasks), np.ones(len(tasks)))
 
 
 def linear_iqm(tasks: Sequence[Units]) -> Linear:

@@ -5,13 +5,13 @@ so its deviations are added over the tasks before they are squared (a cluster-ro
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import chdtri
 
-from pairsweep.stats.intervals import moments, t_quantile
+from pairsweep.stats.intervals import mean_of, t_quantile
 from pairsweep.stats.keys import Keys, Places, number
 from pairsweep.stats.scores import Floats
 
@@ -26,7 +26,7 @@ class Units:
     def deviations(self) -> Floats:
         """Scaled so that their squares add up to the variance of the mean."""
         n = len(self.values)
-        return (self.values - moments(self.values).mean) / math.sqrt(max(1, n * (n - 1)))
+        return (self.values - mean_of(self.values)) / math.sqrt(max(1, n * (n - 1)))
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,12 @@ class Luck:
     # How many seeds or training runs it has.
     n: int
     skew: float = 0.0
+    # The same if the tasks were independent. A few training runs can cancel across tasks by chance, so no interval
+    # is narrower than that would make it.
+    apart: "Luck | None" = None
 
     def times(self, factor: float) -> "Luck":
-        return replace(self, stderr=self.stderr * factor)
+        return Luck(self.stderr * factor, self.df, self.n, self.skew, self.apart and self.apart.times(factor))
 
 
 def clusters(tasks: Sequence[Units]) -> tuple[int, list[Places]]:
@@ -62,29 +65,39 @@ def clusters(tasks: Sequence[Units]) -> tuple[int, list[Places]]:
 
 def luck_of(tasks: Sequence[Units], weight: float) -> Luck | None:
     """The luck in `weight` times the sum of the tasks' means. None if no task has two values to show it."""
+    found = lucks_of(tasks, weight, lambda task: task.deviations()[np.newaxis])
+    return found[0] if found else None
+
+
+def lucks_of(tasks: Sequence[Units], weight: float, deviations: Callable[[Units], Floats]) -> list[Luck]:
+    """`luck_of` for several figures of the same units. `deviations` gives a task's, with a row for each figure."""
     varied = [task for task in tasks if len(task.values) > 1]
     if not varied:
-        return None
+        return []
     count, places = clusters(varied)
-    deviations = [task.deviations() for task in varied]
-    unit = max(float(np.abs(own).max()) for own in deviations)
+    each = list(map(deviations, varied))
+    unit = max(float(np.abs(own).max()) for own in each)
     if not 0 < unit < math.inf:
-        return Luck(unit, count - 1, count)
-    totals = np.zeros(count)
-    leverage = np.zeros(count)
-    variances = np.zeros(len(varied))
-    sizes = np.array([len(own) for own in deviations], dtype=float)
-    for index, (own, at) in enumerate(zip(deviations, places, strict=True)):
-        scaled = own / unit
-        totals[at] += scaled
-        variances[index] = np.square(scaled).sum()
-        leverage[at] += variances[index] / math.sqrt(len(own) * (len(own) - 1))
+        return [Luck(unit, count - 1, count)] * len(each[0])
+    totals, leverage = np.zeros((2, len(each[0]), count))
+    apart, of_one_unit = np.zeros((2, len(each[0])))
+    for own, at in zip(each, places, strict=True):
+        n = own.shape[1]
+        variance = np.square(own / unit).sum(axis=1)
+        totals[:, at] += own / unit
+        leverage[:, at] += variance[:, np.newaxis] / math.sqrt(n * (n - 1))
+        apart += variance
+        of_one_unit += variance * n / len(varied)
+    squares = np.square(totals)
+    together = squares.sum(axis=1)
     # A task with one value is taken to be as noisy as the others, and lucky whenever they are.
-    unseen = (len(tasks) - len(varied)) * math.sqrt(float((variances * sizes).mean()))
-    stderr = (math.sqrt(np.square(totals).sum()) + unseen) * unit * weight
-    # This is n - 1 where all tasks share their keys, and Satterthwaite's where none do.
-    df = float(variances.sum() ** 2 / np.square(leverage).sum())
-    return Luck(stderr, df, count, moments(totals).skew)
+    stderrs = (np.sqrt(together) + (len(tasks) - len(varied)) * np.sqrt(of_one_unit)) * unit * weight
+    with np.errstate(invalid="ignore"):
+        # This is n - 1 where all tasks share their keys, and Satterthwaite's where none do.
+        dfs = np.where(apart > 0, apart**2 / np.square(leverage).sum(axis=1), count - 1)
+        skews = np.where(together > 0, (squares * totals).sum(axis=1) * math.sqrt(count) / together**1.5, 0)
+    rows = zip(stderrs.tolist(), dfs.tolist(), skews.tolist(), strict=True)
+    return [Luck(stderr, df, count, skew) for stderr, df, skew in rows]
 
 
 def total_stderr(sources: Sequence[Luck]) -> float:
@@ -104,9 +117,12 @@ def cautious_df(sources: Sequence[Luck]) -> float:
 
     A few training runs can agree by luck, which inflates the degrees of freedom just when the interval is too narrow.
     """
+    if len(sources) == 1:
+        return sources[0].df
     raised = [source.times(math.sqrt(source.df / chdtri(source.df, 0.75))) for source in sources]
     return min(satterthwaite(sources), satterthwaite(raised))
 
 
 def half_width(sources: Sequence[Luck], level: float) -> float:
-    return t_quantile(cautious_df(sources), level) * total_stderr(sources)
+    apart = [source.apart or source for source in sources]
+    return max(t_quantile(cautious_df(own), level) * total_stderr(own) for own in (sources, apart))

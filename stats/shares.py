@@ -12,15 +12,15 @@ import numpy as np
 from pairsweep.stats.describe import Estimate
 from pairsweep.stats.figures import PolicyScores
 from pairsweep.stats.intervals import Interval, as_interval, t_quantile
-from pairsweep.stats.luck import Luck, Units, cautious_df, clusters, luck_of, total_stderr
+from pairsweep.stats.luck import Luck, Units, cautious_df, clusters, luck_of, lucks_of, total_stderr
 from pairsweep.stats.profiles import Profile
 from pairsweep.stats.scores import Floats
 
 SHIFTS = 400
 MOST_SHIFTS = 10_000
-# More seeds than this are folded into this many groups, and more scores a task are thinned to about this many.
+# More seeds than this are folded into this many groups, and a profile's luck is of about this many scores.
 _GROUPS = 512
-_PROFILE_SCORES = 5_000
+_PROFILE_SCORES = 20_000
 
 
 def improvement(old: PolicyScores, new: PolicyScores, alpha: float, draws: int | None = None) -> Estimate:
@@ -39,11 +39,11 @@ def improvement(old: PolicyScores, new: PolicyScores, alpha: float, draws: int |
         side.one_unit_a_task and not shift.any() for side, shift in zip((old, new), shifts, strict=True)
     ):
         return Estimate(value, None)
-    moves = np.zeros(1)
+    moves = [0.0, 0.0]
     if shifts.any():
         each = zip(new.units, ordered, shifts[1] - shifts[0], strict=True)
         shifted = [_beats(ours.values[:, None] + shift, theirs).mean(axis=0) for ours, theirs, shift in each]
-        moves = np.mean(shifted, axis=0) - value
+        moves = np.quantile(np.mean(shifted, axis=0) - value, [alpha / 2, 1 - alpha / 2]).tolist()
     units = sum(min(len(theirs.values), len(ours.values)) for theirs, ours in pairs)
     return Estimate(value, _interval(value, sources, units, moves, alpha))
 
@@ -57,13 +57,20 @@ def profile(policy: PolicyScores, thresholds: Floats, alpha: float, draws: int |
     for values, shift in zip(ordered, shifts, strict=True):
         above += 1 - values.searchsorted(thresholds[:, None] - np.append(0, shift), "right") / len(values)
     above /= len(ordered)
-    step = max(1, min(map(len, ordered)) // _PROFILE_SCORES)
+    step = max(1, min(min(map(len, ordered)) // 200, sum(map(len, ordered)) // _PROFILE_SCORES))
     part = [Units(task.values[::step], None if task.keys is None else task.keys[::step]) for task in policy.units]
-    shares = []
-    for level, (value, *_), shifted in zip(thresholds, above[:, :1].tolist(), above[:, 1:], strict=True):
-        luck = luck_of([Units((task.values > level).astype(float), task.keys) for task in part], weight / step**0.5)
-        interval = _interval(value, [luck], sum(map(len, ordered)), shifted - value, alpha) if luck else None
-        shares.append(Estimate(value, interval))
+
+    def deviations(task: Units) -> Floats:
+        flags = task.values > thresholds[:, np.newaxis]
+        n = len(task.values)
+        return (flags - flags.mean(axis=1, keepdims=True)) / math.sqrt(n * (n - 1))
+
+    values = above[:, 0].tolist()
+    moves = np.quantile(above[:, 1:] - above[:, :1], [alpha / 2, 1 - alpha / 2], axis=1).T.tolist()
+    shares = [Estimate(value, None) for value in values]
+    for index, luck in enumerate(lucks_of(part, weight / math.sqrt(step), deviations)):
+        interval = _interval(values[index], [luck], sum(map(len, ordered)), moves[index], alpha)
+        shares[index] = Estimate(values[index], interval)
     return Profile(tuple(thresholds.tolist()), tuple(shares))
 
 
@@ -89,14 +96,17 @@ def _shifts(sides: Sequence[PolicyScores], alpha: float, draws: int | None) -> F
     return np.hstack([shifts, -shifts]).reshape(len(sides), len(sides[0].tasks), -1)
 
 
-def _interval(share: float, sources: Sequence[Luck], units: int, moves: Floats, alpha: float) -> Interval | None:
+def _interval(
+    share: float, sources: Sequence[Luck], units: int, moves: Sequence[float], alpha: float
+) -> Interval | None:
+    """Wilson's interval, with the furthest `moves` down and up that seeds bring added in squares."""
     variance = total_stderr(sources) ** 2
     spread = max(0, share * (1 - share))
     effective = min(units, spread / variance) if variance and spread else units
     k = t_quantile(cautious_df(sources), alpha) ** 2 / effective
     centre = (share + k / 2) / (1 + k)
     half = math.sqrt(k * spread + k * k / 4) / (1 + k)
-    down, up = np.quantile(moves, [alpha / 2, 1 - alpha / 2]) if moves.any() else (0, 0)
+    down, up = moves
     low = share - math.hypot(share - centre + half, min(down, 0))
     high = share + math.hypot(centre + half - share, max(up, 0))
     return as_interval((max(0, low), min(1, high)))

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from pairsweep.orchestrator.driver.ranges import Ranges
 from pairsweep.orchestrator.plan.model import Plan
+from pairsweep.stats.references import span, usable_references
 from pairsweep.stats.scores import Floats, Rules, oriented
 from pairsweep.workers.rows.columns import numbers, to_numpy
 from pairsweep.workers.spec.layout import Integers
@@ -39,9 +40,17 @@ class Aggregator:
             # A mean over a family's checkpoints would preview no verdict.
             if baseline is not None and not lane.policy.checkpoint:
                 self._baselines[index] = baseline
+        given = {problem.name: problem.reference for problem in plan.tasks.problems if problem.reference}
+        references = usable_references(given, [problem.name for problem in plan.tasks.problems], self._rules)
+        self._spans = np.array([span(references.get(lane.problem.name), self._rules) for lane in plan.tasks.lanes])
         # Completion order favours short rollouts, so scores wait here until all earlier seeds are in.
         self._held: list[tuple[Integers, Floats]] = []
         self._streamed = 0
+
+    def mean_differences(self) -> Floats:
+        """Each lane's mean difference so far, normalised as in the report. NaN without a pair."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.difference_sum / self.pairs / self._spans
 
     def add(self, rows: pa.RecordBatch) -> None:
         lane = to_numpy(rows["lane"])

@@ -34,7 +34,10 @@ class Tracker:
     def progress(self, slots_by_node: dict[str, int], retries: int) -> Progress:
         seen = self._aggregator
         counts = (seen.finished, seen.timeouts, seen.failures, seen.simulations, seen.simulating_ms)
-        totals = [self._total(by_lane).tolist() for by_lane in (*counts, seen.difference_sum, seen.pairs)]
+        # Problems weigh equally, however many of their pairs have failed.
+        paired = seen.pairs > 0
+        means = np.where(paired, seen.mean_differences(), 0)
+        totals = [self._total(by_lane).tolist() for by_lane in (*counts, means, paired)]
         policies = [
             PolicyProgress(
                 name,
@@ -43,9 +46,9 @@ class Tracker:
                 int(timeouts),
                 int(failures - timeouts),
                 simulations / ms * 1e3 if ms else None,
-                difference / pairs if pairs else None,
+                difference / lanes if lanes else None,
             )
-            for name, planned, finished, timeouts, failures, simulations, ms, difference, pairs in zip(
+            for name, planned, finished, timeouts, failures, simulations, ms, difference, lanes in zip(
                 self._names, self._planned.tolist(), *totals, strict=True
             )
         ]

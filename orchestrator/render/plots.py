@@ -226,7 +226,7 @@ def _problems(report: Report) -> Iterator[Plot]:
         f.forest(axes, names, [own[key] for own in found], [style["color"] for _, style in shown.values()])
         axes.set_title(AGGREGATES[key])
         axes.xaxis.set_major_locator(MaxNLocator(3))
-    yield f.finish(every[0], "problems", f"Aggregates, with {confidence(report)} stratified bootstrap intervals.")
+    yield f.finish(every[0], "problems", f"Aggregates, with {confidence(report)} intervals.")
     [axes] = f.panels(1, 3)
     lines = {}
     for name, (policy, style) in zip(names, shown.values(), strict=True):

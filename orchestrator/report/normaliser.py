@@ -12,8 +12,8 @@ from pairsweep.orchestrator.scores.sides import Pairs, Side, run_scores
 from pairsweep.stats.designs import TaskScores
 from pairsweep.stats.effects import effects_of, scored
 from pairsweep.stats.figures import PolicyScores
+from pairsweep.stats.references import normalised, span, usable_references
 from pairsweep.stats.scores import Floats, Objective, finished
-from pairsweep.stats.tasks import normalised, span, usable_references
 
 _THRESHOLDS = 41
 

@@ -1,7 +1,10 @@
 """The figures over several problems: aggregates, profiles and the probability of improvement."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from pairsweep.orchestrator.report.normaliser import Normaliser
 from pairsweep.orchestrator.scores.sides import Pairs
@@ -9,6 +12,7 @@ from pairsweep.stats import shares
 from pairsweep.stats.aggregates import aggregate
 from pairsweep.stats.bootstrap import Bootstrap
 from pairsweep.stats.describe import Estimate
+from pairsweep.stats.designs import TaskScores, is_trained
 from pairsweep.stats.figures import PolicyScores, policy_aggregates
 from pairsweep.stats.intervals import as_interval
 from pairsweep.stats.profiles import Profile, performance_profile, probability_of_improvement
@@ -37,9 +41,11 @@ def profile_of(policy: PolicyScores, problems: Normaliser) -> Profile:
 
 
 def improvement_of(paired: Sequence[Pairs], problems: Normaliser) -> Estimate | None:
-    """On the scores that the estimate uses, so without the failures that have no score."""
+    tasks = problems.tasks(paired)
     rules = replace(problems.source.rules, scale="absolute")
-    contrasts = contrasts_of(problems.tasks(paired), rules)
+    if rules.failure_score is None and not is_trained([side for t in tasks for side in (t.baseline, t.candidate)]):
+        rules = replace(rules, failure_score=_below_all(tasks, rules.sign))
+    contrasts = contrasts_of(tasks, rules)
     if not contrasts.tasks:
         return None
     by_run = contrasts.old_trained or contrasts.new_trained
@@ -48,6 +54,12 @@ def improvement_of(paired: Sequence[Pairs], problems: Normaliser) -> Estimate | 
     if problems.options.paper_bootstrap:
         return probability_of_improvement(_values(old), _values(new), bootstrap=_bootstrap(problems))
     return shares.improvement(old, new, rules.alpha, problems.options.resamples)
+
+
+def _below_all(tasks: Sequence[TaskScores], sign: int) -> float:
+    """A score for failures that loses to every real one."""
+    worst = min(float(np.fmin.reduce(sign * run.scores, initial=0)) for task in tasks for run in task.runs)
+    return sign * max(2 * worst - 1, -sys.float_info.max)
 
 
 def _values(policy: PolicyScores) -> list[Floats]:

@@ -253,6 +253,14 @@ class Sweep(Schema):
                 _check_fit(name, policy, problem)
         return self
 
+    @model_validator(mode="after")
+    def _check_aggregate(self) -> Self:
+        if self.aggregate == "iqm" and not any(policy.checkpoints for policy in self.policies.values()):
+            raise ValueError("aggregate: the IQM is taken over training runs, and no policy has checkpoints.")
+        if self.aggregate == "iqm" and self.scale == "relative":
+            raise ValueError('aggregate: the IQM needs the absolute or the log scale, not "relative".')
+        return self
+
 
 def _check_fit(name: str, policy: PolicyTable, problem: Problem) -> None:
     traits = POLICY_KINDS[policy.kind]

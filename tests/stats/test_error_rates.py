@@ -48,7 +48,7 @@ def test_the_default_interval_covers_more_than_the_papers():
     ],
 )
 def test_luck_that_tasks_share_is_in_every_interval_whatever_the_holes(design, holes):
-    false, power, coverage = simulate.design_rates(design, holes, 0.5, 60)
+    false, power, coverage = simulate.design_rates(design, holes, 0.5, "seeds", 60)
     assert false <= 0.12 and power > 0.5 and min(coverage.values()) >= 0.85
 
 
