@@ -18,6 +18,7 @@ SCRIPTS = [
     ["latency"],
     ["scheduling"],
     ["commands"],
+    ["history"],
     ["report"],
     ["analyze"],
     ["aggregates", *(["--rliable-python", RLIABLE] if RLIABLE else [])],

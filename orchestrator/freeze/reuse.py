@@ -47,7 +47,8 @@ def with_reuse(plan: Plan, places: Sequence[Path]) -> Plan:
     """Mark the rollouts that can be copied from `places`, which are runs or folders of runs."""
     offers = _chosen(plan, _runs(places, plan))
     if not offers:
-        notice("Nothing to reuse: no earlier run has these seeds with the same code, inputs, limits and machine.")
+        has = "kept its outputs on" if _keeps_outputs(plan) else "has"
+        notice(f"Nothing to reuse: no earlier run {has} these seeds with the same code, inputs, limits and machine.")
         return plan
     together = len(offers[0].lanes) == len(plan.tasks.lanes)
     reused = {name: _path(plan, offer.run) for offer in reversed(offers) for name in offer.policies}

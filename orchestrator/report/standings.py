@@ -64,13 +64,14 @@ class Standings:
 
 
 def common_seeds(versions: Sequence[VersionScores]) -> Integers:
-    """The seeds that most versions played, or else the newest version's if nobody played just all of those."""
+    """The seeds that most versions played. If most did not play all of those, the newest version's seeds."""
     played = [version.seeds for version in versions if len(version.seeds)]
     if not played:
         return np.empty(0, np.int64)
     seeds, counts = np.unique(np.concatenate(played), return_counts=True)
     common = seeds[2 * counts > len(played)]
-    return common if len(common) and any(np.isin(common, own).all() for own in played) else played[-1]
+    complete = sum(bool(np.isin(common, own).all()) for own in played)
+    return common if len(common) and 2 * complete > len(played) else played[-1]
 
 
 def rank_versions(

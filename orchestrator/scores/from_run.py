@@ -12,7 +12,7 @@ from pairsweep.orchestrator.scores.breakdown import feature_names
 from pairsweep.orchestrator.scores.facts import Cause, Note
 from pairsweep.orchestrator.scores.inert import inert_params
 from pairsweep.orchestrator.scores.model import Scores, Series, with_pairings
-from pairsweep.orchestrator.scores.reused import unjudged_by_reuse
+from pairsweep.orchestrator.scores.reused import reuse_notes, unjudged_by_reuse
 from pairsweep.orchestrator.scores.rows import Rows
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.text import command
@@ -135,7 +135,7 @@ def _notes(run: Run, complete: bool) -> list[Note]:
         ]
     if not complete:
         return [Note("resume", "To finish the run:", command("resume", run.path))]
-    notes = []
+    notes = reuse_notes(run)
     if look.holdout != "spent" and (look.reason or look.reproduces):
         notes.append(Note("reproduction", look.reason or f"This run reproduces {look.reproduces}."))
     if plan.tasks.seed_set in ("tuning", "validation") and len({policy.name for policy in plan.tasks.policies}) > 1:

@@ -3,8 +3,9 @@
 import os
 
 from pairsweep.orchestrator.freeze.rechecks import pending_rechecks, unrepeatable
+from pairsweep.orchestrator.scores.facts import Note
 from pairsweep.orchestrator.store.run import Run
-from pairsweep.orchestrator.text import command
+from pairsweep.orchestrator.text import command, listing
 
 
 def unjudged_by_reuse(run: Run) -> dict[str, str]:
@@ -24,6 +25,16 @@ def unjudged_by_reuse(run: Run) -> dict[str, str]:
             text = f"The reused rollouts of {side} are not checked yet. To check them:"
             reasons[name] = f"{text}\n  {command('resume', run.path)}"
     return reasons
+
+
+def reuse_notes(run: Run) -> list[Note]:
+    """Say so if pairs that were copied whole, and so are fair, would not come out the same today."""
+    plan = run.plan
+    names = sorted(unrepeatable(run) - set(plan.clocked)) if plan.copied_together else []
+    if not names:
+        return []
+    text = f"Reused rollouts of {listing(names)} gave other scores when played again. Each pair did run together, so "
+    return [Note("unrepeatable", text + "the verdict holds unless something that no fingerprint covers has changed.")]
 
 
 def why_apart_matters(policy: str, *, timed: bool) -> str:

@@ -46,23 +46,42 @@ class _Plays:
         return all(self.reads.get(name, found) == found for name, found in play.reads.items())
 
 
+class _Roll:
+    """Sorts plays into versions."""
+
+    def __init__(self) -> None:
+        self.versions: list[_Plays] = []
+        self._by_key: dict[str, list[_Plays]] = {}
+        self._by_recipe: dict[str | None, _Plays] = {}
+
+    def add(self, record: Record, play: Play, columns: tuple[NDArray[Any], ...]) -> None:
+        alike = self._by_key.setdefault(play.key, [])
+        version = next((one for one in alike if one.agrees(play)), None)
+        if not version and play.recipe in self._by_recipe and record.snapshots[play.table or ""].folder != ".":
+            # A commit or a version that was built anew gets no second row, and adds no scores to the first.
+            self._by_recipe[play.recipe].plays.append((record, play))
+            return
+        if not version:
+            version = _Plays()
+            alike.append(version)
+            self.versions.append(version)
+        if play.recipe:
+            self._by_recipe[play.recipe] = version
+        version.reads |= play.reads
+        version.plays.append((record, play))
+        version.columns.append(columns)
+
+
 def gather_versions(history: History, results: Sequence[Played]) -> list[VersionScores]:
     """The versions in these results, which run from the earliest on. A seed's first score stands."""
     tables = [history.scores(record) for record, _ in results]
-    versions: dict[str, list[_Plays]] = {}
+    roll = _Roll()
     for (record, problem), table, current in zip(results, tables, _current_inputs(results, tables), strict=True):
+        rows = table if current.all() else table[current]
         for index, play in enumerate(record.plays):
-            if play.problem != problem:
-                continue
-            alike = versions.setdefault(play.key, [])
-            if not (version := next((one for one in alike if one.agrees(play)), None)):
-                alike.append(version := _Plays())
-            version.reads |= play.reads
-            version.plays.append((record, play))
-            version.columns.append(
-                (table["seed"][current], table["score"][current, index], table["ms"][current, index])
-            )
-    return sorted((_merged(one) for alike in versions.values() for one in alike), key=lambda one: one.created)
+            if play.problem == problem:
+                roll.add(record, play, (rows["seed"], rows["score"][:, index], rows["ms"][:, index]))
+    return list(map(_merged, roll.versions))
 
 
 def _current_inputs(results: Sequence[Played], tables: list[NDArray[np.void]]) -> list[NDArray[np.bool_]]:

@@ -52,6 +52,8 @@ class Play(Kept):
     policy: str
     key: str
     reads: dict[str, str] = {}
+    # For a built policy, a digest like `key`, but of its sources. Two builds of them can differ, in a path or a date.
+    recipe: str | None = None
     table: str | None = None
     params: dict[str, Any] = {}
     # Its budget and checkpoint, where the policy has several.
@@ -71,6 +73,7 @@ class Record(Kept):
     sweep_file: str | None = None
     objective: Literal["max", "min"] | None = None
     failure_score: float | None = None
+    scale: Literal["absolute", "relative", "log"] = "absolute"
     # Each problem's name and digest. An imported result does not say what its problem was.
     problems: list[tuple[str | None, str]] = []
     plays: list[Play]

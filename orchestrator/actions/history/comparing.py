@@ -82,9 +82,9 @@ class VersionPair:
 
 def _table(side: Found) -> np.ndarray:
     record = side.version.record
-    if record.scored:
-        return side.history.scores(record)
     if not side.run:
+        if record.scored:
+            return side.history.scores(record)
         raise BadInput(f"{record.name} is gone, and the history keeps the scores of tuning seeds only.")
     if side.run.plan.tuning or (table := stored_scores(side.run)) is None:
         raise BadInput(f"{side.run.path} is unfinished or a search, so its rows are no sample to compare.")
@@ -154,7 +154,8 @@ def _read(side: Found, name: str, seeds: Integers, breakdown: Breakdown) -> Scor
             raise BadInput(f"only the scores of {name} are left, which are not enough for this. Try --together.")
         table = _table(side)
         series = [Series(name, table["score"][:, lanes[0]], table["seed"], elapsed_ms=table["ms"][:, lanes[0]])]
-        rules = Rules(version.record.objective or "max", failure_score=version.record.failure_score)
+        record = version.record
+        rules = Rules(record.objective or "max", failure_score=record.failure_score, scale=record.scale)
         source = Scores(series, name, rules, seed_set="tuning")
     return replace(source, series=[replace(_on(one, seeds), policy=name, against=None) for one in series])
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairsweep.orchestrator.freeze.reads import RunReads
-from pairsweep.orchestrator.plan.identity import digest, input_digests, lane_ids
+from pairsweep.orchestrator.plan.identity import LaneId, digest, input_digests, lane_ids
 from pairsweep.orchestrator.plan.model import Origin, Plan
 from pairsweep.orchestrator.plan.positions import seeds_at
 from pairsweep.orchestrator.protocol.entries import run_name
@@ -23,7 +23,8 @@ from pairsweep.workers.spec.reads import ABSENT, PRESENT
 from pairsweep.workers.spec.secrets import is_secret
 
 # A larger run leaves the scores of its first seeds only.
-MOST_SCORES = 1_000_000
+_MOST_SCORES = 1_000_000
+_MOST_SEEDS = 100_000
 # Of the data files that a policy reads, the largest and the most that are kept.
 _DATA_BYTES = 10 * 10**6
 _DATA_FILES = 200
@@ -38,7 +39,8 @@ def remember(run: Run) -> Record:
     for snapshot in record.snapshots.values():
         for name in snapshot.files:
             _keep(run, history, snapshot, name)
-    scores = stored_scores(run) if is_ranked(run.plan) else None
+    count = min(_MOST_SEEDS, max(1, _MOST_SCORES // len(run.plan.tasks.lanes)))
+    scores = stored_scores(run, count) if is_ranked(run.plan) else None
     if scores is None:
         record = record.model_copy(update={"finished": not is_ranked(run.plan)})
         history.add(record)
@@ -59,6 +61,7 @@ def describe(run: Run) -> Record:
     reads = RunReads(run)
     plays = list(_plays(plan, reads))
     tables = {policy.grid or policy.name: policy for policy in plan.tasks.policies}
+    snapshots = {name: _snapshot(run, policy, plays) for name, policy in tables.items()}
     return Record(
         id=plan.id,
         name=run_name(run.path, run.home),
@@ -67,10 +70,21 @@ def describe(run: Run) -> Record:
         sweep_file=plan.sweep_file,
         objective=plan.sweep.objective,
         failure_score=plan.sweep.failure_score,
+        scale=plan.sweep.scale,
         problems=problem_keys(plan),
-        plays=plays,
-        snapshots={name: _snapshot(run, policy, plays) for name, policy in tables.items()},
+        plays=[_with_recipe(play, lane, snapshots) for play, lane in zip(plays, lane_ids(plan), strict=True)],
+        snapshots=snapshots,
     )
+
+
+def _with_recipe(play: Play, lane: LaneId, snapshots: dict[str, Snapshot]) -> Play:
+    snapshot = snapshots[play.table or ""]
+    if not snapshot.built:
+        return play
+    sources = {name: content for name, content in snapshot.files.items() if name not in snapshot.built}
+    table = {key: value for key, value in snapshot.table.items() if key not in ("rev", "version", "grid", "params")}
+    recipe = digest(sources, table, play.params, lane._replace(policy="", problem=""))
+    return play.model_copy(update={"recipe": recipe if sources else None})
 
 
 def problem_keys(plan: Plan) -> list[tuple[str | None, str]]:
@@ -169,11 +183,11 @@ def _keep(run: Run, history: History, snapshot: Snapshot, name: str) -> None:
             link.replace(copy)
 
 
-def stored_scores(run: Run) -> NDArray[np.void] | None:
-    """The run's scores, if it is finished."""
+def stored_scores(run: Run, most: int | None = None) -> NDArray[np.void] | None:
+    """The run's scores, or those of its first `most` seeds, if it is finished."""
     plan = run.plan
     tasks = plan.tasks
-    count = min(len(tasks.seeds.values), max(1, MOST_SCORES // len(tasks.lanes)))
+    count = len(tasks.seeds.values[:most])
     table = score_table(count, len(tasks.lanes), len(tasks.problems))
     table["seed"] = seeds_at(plan, np.arange(count))
     finished = 0

@@ -25,7 +25,7 @@ def check_out_version(policy: Policy, name: str, home: Path) -> Policy:
         raise BadInput(f'{policy.place}: there is no version "{name}". `pairsweep standings` lists them.')
     snapshot = version.snapshot
     if note := version.record.note:
-        notice(one_line(f"{policy.name} is {version.name} ({note[:50]})"))
+        notice(one_line(f"{version.name} has the note: {note[:100]}"))
     key = f"version-{digest(snapshot.files, policy.build)}"
     root = cache_folder(home) / "revisions" / key
     folder = root.joinpath(*home.parts[len(home.parts) - snapshot.depth :])
