@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import posix
 import sys
 
 import psutil
@@ -38,7 +39,7 @@ class Presence:
     def left_running(self) -> tuple[list[int], bool]:
         """The processes to stop until the next turn, if any thread or child lives on, and whether they pile up."""
         members = family(self._pid) if has_children() else [self._pid]
-        threads = os.stat("/proc/self/task").st_nlink - 2 if _LINUX else psutil.Process().num_threads()
+        threads = posix.stat("/proc/self/task").st_nlink - 2 if _LINUX else psutil.Process().num_threads()
         others = len(members) + threads - 2
         if others <= 0:
             return [], False

@@ -29,12 +29,14 @@ from pairsweep.workers.rows.board import (
     SCORE,
     STARTED,
     STATUS,
+    WARM_UP_ROW,
     WIDTH,
     Board,
 )
 from pairsweep.workers.spec.faults import (
     LOAD_LIMIT,
     Failure,
+    ProblemFault,
     SetupFault,
     Status,
     headline,
@@ -46,6 +48,9 @@ from pairsweep.workers.system.processes import children_cpu_time, cpu_time, peak
 
 if TYPE_CHECKING:
     from pairsweep.workers.host.trace import Tracer
+
+# The seconds that a warm-up may take beyond the deadline.
+_WARM_UP_LEEWAY = 10.0
 
 
 def _peak() -> int:
@@ -114,6 +119,8 @@ class Runner:
         seed_numpy = np.random.seed
         seed_torch = _torch_seeder()
         memory_limit = self._memory_limit
+        warming = start == WARM_UP_ROW
+        leeway = _WARM_UP_LEEWAY if warming else 0.0
 
         for index, lane, seed, policy_seed in zip(rows.tolist(), *board.tasks[:, rows].tolist(), strict=True):
             player = ready.get(lane)
@@ -128,7 +135,7 @@ class Runner:
             if seed_torch:
                 seed_torch(policy_seed ^ 0x5BD1E995)
             bare = player.bare
-            deadline = player.deadline
+            deadline = player.deadline + leeway
             cpu_clock = process_time if bare else cpu_time
             try:
                 if not bare:
@@ -160,12 +167,17 @@ class Runner:
                 else:
                     record_answer(board, index, answer)
                 cells[at + STATUS] = 0.0
-            except SetupFault:
-                raise
+            except SetupFault as fault:
+                if not (warming and isinstance(fault, ProblemFault)):  # a world need not know that seed
+                    raise
+                now = monotonic()
+                self._fail(player, index, fault)
             except BaseException as error:
                 now = monotonic()
                 header[KILL_AT] = now + player.patience
                 self._fail(player, index, error)
+            if warming:
+                self._loaded_peak = _peak()
             # What one rollout leaks must not be charged to the next.
             if memory_limit and _peak() > min(self._loaded_peak + memory_limit // 10, memory_limit):
                 return index + 1, True

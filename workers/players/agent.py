@@ -1,10 +1,12 @@
 """Policies that are agents: they choose actions, and pairsweep plays the episode."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from copy import deepcopy
 from importlib import import_module
+from math import nan
 from pathlib import Path
+from time import monotonic
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,10 +16,11 @@ from pairsweep.workers.players.agents.forms import Agent
 from pairsweep.workers.players.agents.referee import Referee
 from pairsweep.workers.players.agents.values import isolated
 from pairsweep.workers.players.base import Player, Workplace
-from pairsweep.workers.players.meter import Meter
-from pairsweep.workers.rows.board import TRANSITIONS
+from pairsweep.workers.players.meter import meter_for
+from pairsweep.workers.rows.board import TRANSITIONS, WORLD_SINCE
 from pairsweep.workers.spec.job import Lane, Problem
 from pairsweep.workers.spec.targets import target_file
+from pairsweep.workers.system.stopwatch import uncharged
 
 # A process loads each problem once, however many lanes play in it.
 _REFEREES: WeakKeyDictionary[Sources, dict[str | None, Referee]] = WeakKeyDictionary()
@@ -41,8 +44,12 @@ class AgentPlayer(Player):
         self.referee.on_step = on_step
 
     def prepare(self, index: int, seed: int, policy_seed: int) -> None:
-        self.referee.begin(seed)
-        self._meter = Meter(self._lane, self._board.row(index))
+        row = self._board.row(index)
+        row[WORLD_SINCE] = monotonic()
+        with uncharged() if self._lane.timed else nullcontext():
+            self.referee.begin(seed)
+        row[WORLD_SINCE] = nan
+        self._meter = meter_for(self._lane, self._board, index)
         self._ctx = self._context(policy_seed)
         self._decide = self._agent.fresh(self._ctx, policy_seed)
         if self._agent.takes_context:
@@ -56,12 +63,16 @@ class AgentPlayer(Player):
             if meter.starved:
                 error.add_note(_STARVED.format(meter.budget.text))
             raise
+        finally:
+            meter.row[WORLD_SINCE] = nan
 
     def finish(self, answer: Any) -> Any:
         meter = self._meter
         del self._decide, self._ctx  # or every lane would keep its last search tree
         meter.judge_decisions()
+        meter.row[WORLD_SINCE] = monotonic()
         answer = self.referee.answer(answer)
+        meter.row[WORLD_SINCE] = nan
         unbudgeted = meter.row[TRANSITIONS] - meter.budgeted_transitions
         if meter.budget.simulations is not None and unbudgeted > 0:
             return (answer if isinstance(answer, dict) else {"score": answer}) | {"unbudgeted_transitions": unbudgeted}
@@ -86,7 +97,8 @@ class AgentPlayer(Player):
 def _referee(problem: Problem, sources: Sources) -> Referee:
     referees = _REFEREES.setdefault(sources, {})
     if problem.name not in referees:
-        referees[problem.name] = Referee(problem, sources)
+        with uncharged():
+            referees[problem.name] = Referee(problem, sources)
     return referees[problem.name]
 
 

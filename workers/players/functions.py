@@ -8,10 +8,11 @@ from typing import Any
 
 from pairsweep.workers.players.base import Player, Workplace
 from pairsweep.workers.players.context import Context
-from pairsweep.workers.players.meter import Meter
+from pairsweep.workers.players.meter import meter_for
 from pairsweep.workers.rows.board import CPU
 from pairsweep.workers.spec.faults import SetupFault
 from pairsweep.workers.spec.job import Lane
+from pairsweep.workers.system.stopwatch import Spent, Stopwatch
 
 _ONE_STEP = ', as one step. Mark its steps with ctx.decision(), or return "steps" beside "score"'
 _SECOND_NAMES = ("context", "_ctx", "_")
@@ -59,20 +60,23 @@ class RolloutPlayer(Player):
         self.bare = not (self._context_name or lane.timed or self._mutable)
 
     def prepare(self, index: int, seed: int, policy_seed: int) -> None:
-        self._meter = Meter(self._lane, self._board.row(index))
         params = deepcopy(self._params) if self._mutable else self._params
+        self._stopwatch = Stopwatch() if self._lane.timed else None
+        self._meter = meter_for(self._lane, self._board, index)
         if self._context_name:
             params = {**params, self._context_name: Context(self._lane, self._meter, policy_seed, self._objective)}
         self.play = partial(self._function, **params)
 
     def finish(self, answer: Any) -> Any:
         meter = self._meter
+        spent = self._stopwatch.read() if self._stopwatch else Spent(meter.row[CPU], 0.0)
+        meter.row[CPU] = spent.cpu
         if meter.decisions:
             meter.judge_decisions()
             return answer
         steps = (answer.get("steps") if isinstance(answer, Mapping) else None) or self._lane.problem.max_steps
         hint = _ONE_STEP if meter.budget.per_step and not steps else ""
-        meter.judge(meter.row[CPU] / meter.cpus, steps or 1, hint)
+        meter.judge(spent.charge(meter.cpus), steps or 1, hint)
         return answer
 
 

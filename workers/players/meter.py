@@ -1,4 +1,4 @@
-"""One rollout's account of its budget. Policies stop by the wall clock, but are judged on CPU time.
+"""One rollout's account of its budget. Policies stop by the wall clock, but are charged by a `Stopwatch`.
 
 Under a per-step budget, what a decision overspends is a debt that later decisions repay: after 13 ms on a
 budget of 10, the next one is told that it has 7. A rollout is convicted if the debt left at its end passes
@@ -20,12 +20,14 @@ from pairsweep.workers.rows.board import (
     SLOWEST_DECISION,
     STARTED,
     TRANSITIONS,
+    WARM_UP_ROW,
     WIDTH,
+    Board,
     Row,
 )
 from pairsweep.workers.spec.faults import Failure, Status
 from pairsweep.workers.spec.job import Budget, Lane
-from pairsweep.workers.system.processes import cpu_time
+from pairsweep.workers.system.stopwatch import Stopwatch
 
 _ROLLOUT_SLACK = 0.005
 _DECISION_SLACK = 0.020
@@ -33,6 +35,8 @@ _DECISION_SLACK = 0.020
 _ASKING = 25e-6
 # The most of a step's budget that goes to repay earlier steps.
 _REPAYMENT = 0.9
+_WARM_UP_SECONDS = 0.005
+_WARM_UP_STEPS = 20
 _NO_BUDGET = Budget("")
 _NAN = float("nan")
 
@@ -69,10 +73,11 @@ class Meter:
         self.ends_at = monotonic() + (lane.deadline if budget.seconds is None else budget.seconds)
         self._last_simulation = inf if budget.simulations is None else float(budget.simulations)
         self.cpus = lane.policy.cpus
-        self._wall = self._cpu = 0.0
+        self._always_one = budget.per_step
+        self._wall = self._charged = 0.0
         # How far simulations that were begun in time ran over: nobody can foresee a long one.
         self._overrun = 0.0
-        # Under a per-step budget: CPU time not yet repaid, and the same without the overruns.
+        # Under a per-step budget: time not yet repaid, and the same without the overruns.
         self._debt = self._own_debt = 0.0
 
     @property
@@ -87,8 +92,8 @@ class Meter:
         budget = self.budget
         self.deciding = True
         if (seconds := budget.seconds) is not None:
-            self._began_cpu = cpu_time()
-            used = min(self._debt, seconds * _REPAYMENT) if budget.per_step else max(self._wall, self._cpu)
+            self._stopwatch = Stopwatch()
+            used = min(self._debt, seconds * _REPAYMENT) if budget.per_step else max(self._wall, self._charged)
             self.ends_at = monotonic() + seconds - used
         elif budget.per_step and budget.simulations is not None:
             self._last_simulation = _count(self.row, SIMULATIONS) + budget.simulations
@@ -98,20 +103,21 @@ class Meter:
         budget = self.budget
         row = self.row
         elapsed = monotonic() - row[DECIDING_SINCE]
+        spent = None if budget.seconds is None else self._stopwatch.read()
         self.deciding = False
         self.decisions += 1
         _book(row, budget, elapsed)
-        if (seconds := budget.seconds) is None:
+        if spent is None or (seconds := budget.seconds) is None:
             return
-        cpu = max(0.0, (cpu_time() - self._began_cpu) / self.cpus - _ASKING)
+        charge = max(0.0, spent.charge(self.cpus) - _ASKING)
         self._wall += elapsed
-        self._cpu += cpu
+        self._charged += charge
         if budget.per_step:
-            self._debt = max(0.0, self._debt + cpu - seconds)
-            self._own_debt = max(0.0, self._own_debt + cpu - self._overrun - seconds)
+            self._debt = max(0.0, self._debt + charge - seconds)
+            self._own_debt = max(0.0, self._own_debt + charge - self._overrun - seconds)
             self._overrun = 0.0
-            if cpu > 2 * seconds + _DECISION_SLACK:
-                self._convict(f"one decision took {cpu * 1e3:.0f} ms of CPU on a budget of {budget.text}")
+            if charge > 2 * seconds + _DECISION_SLACK:
+                self._convict(f"one decision took {charge * 1e3:.0f} ms on a budget of {budget.text}")
 
     def simulations(self, limit: float, seconds: float) -> Iterator[int]:
         row = self.row
@@ -135,7 +141,7 @@ class Meter:
             ends_at = min(self.ends_at, began + seconds)
             done = 0.0
             # A step always gets one, so that a busy machine cannot leave a planner without an answer.
-            for number in numbers if self.budget.per_step or now < self.ends_at else ():
+            for number in numbers if self._always_one or now < self.ends_at else ():
                 if (count := row[SIMULATIONS]) >= last:
                     break
                 row[SIMULATIONS] = count + 1.0
@@ -163,37 +169,61 @@ class Meter:
     def judge_decisions(self) -> None:
         """Raise if the decisions clearly overspent the budget."""
         if (seconds := self.budget.seconds) is not None and self.budget.per_step:
-            debt = self._own_debt if self._simulations_fit(self._cpu) else self._debt
+            debt = self._own_debt if self._simulations_fit(self._charged) else self._debt
             self._judge(debt, seconds * self.decisions)
         elif seconds is not None:
-            self._judge(self._cpu - self._excused(self._cpu) - seconds, seconds)
+            self._judge(self._charged - self._excused(self._charged) - seconds, seconds)
         if self.conviction:
             raise self.conviction
 
-    def judge(self, cpu: float, steps: float, hint: str = "") -> None:
-        """Raise if `cpu` seconds for each CPU, over a whole rollout of `steps` steps, clearly overspent the budget."""
+    def judge(self, charge: float, steps: float, hint: str = "") -> None:
+        """Raise if `charge` seconds, over a whole rollout of `steps` steps, clearly overspent the budget."""
         if (seconds := self.budget.seconds) is not None:
             allowed = seconds * (steps if self.budget.per_step else 1)
-            self._judge(cpu - self._excused(cpu) - allowed, allowed, hint)
+            self._judge(charge - self._excused(charge) - allowed, allowed, hint)
         if self.conviction:
             raise self.conviction
 
-    def _simulations_fit(self, cpu: float) -> bool:
+    def _simulations_fit(self, charge: float) -> bool:
         """Whether the average simulation fitted the budget. If not, running over it was foreseeable."""
-        return cpu <= (self.budget.seconds or 0) * _count(self.row, SIMULATIONS)
+        return charge <= (self.budget.seconds or 0) * _count(self.row, SIMULATIONS)
 
-    def _excused(self, cpu: float) -> float:
-        if not self._simulations_fit(cpu):
+    def _excused(self, charge: float) -> float:
+        if not self._simulations_fit(charge):
             return 0.0
         return min(self._overrun, (self.budget.seconds or 0) + _DECISION_SLACK)
 
     def _judge(self, excess: float, allowed: float, hint: str = "") -> None:
         if excess > allowed * self.budget.grace + _ROLLOUT_SLACK:
-            over = f"{excess * 1e3:.0f} ms of CPU beyond the {allowed * 1e3:.0f} ms allowed"
+            over = f"{excess * 1e3:.0f} ms beyond the {allowed * 1e3:.0f} ms allowed"
             self._convict(f"overspent its budget of {self.budget.text}: {over}{hint}")
 
     def _convict(self, reason: str) -> None:
         self.conviction = self.conviction or Failure(Status.timeout, reason)
+
+
+class WarmUpMeter(Meter):
+    """The meter of a warm-up. It offers little time, lets every loop run once, and convicts nobody."""
+
+    def __init__(self, lane: Lane, row: Row) -> None:
+        budget = lane.budget
+        if budget and budget.seconds:
+            budget = replace(budget, seconds=min(budget.seconds, _WARM_UP_SECONDS))
+        super().__init__(replace(lane, budget=budget), row)
+        self._always_one = True
+        self._stops_early = lane.policy.traits.plays_in_world
+
+    def end_decision(self) -> None:
+        super().end_decision()
+        if self._stops_early and self.decisions >= _WARM_UP_STEPS:
+            self.conviction = Failure(Status.timeout, "the warm-up is over")
+
+    def _convict(self, reason: str) -> None:
+        pass
+
+
+def meter_for(lane: Lane, board: Board, index: int) -> Meter:
+    return (WarmUpMeter if index == WARM_UP_ROW else Meter)(lane, board.row(index))
 
 
 def unmetered(lane: Lane) -> Meter:

@@ -12,6 +12,8 @@ import numpy as np
 from pairsweep.workers.spec.layout import BatchTasks, mixed
 
 CAPACITY = 32768
+# No batch reaches this row, so what is played in it is never recorded.
+WARM_UP_ROW = CAPACITY - 1
 
 # The header: when the slot must kill the runner, the row that it is on (or LOADING, or IDLE), and when it
 # should begin no more rows.
@@ -37,8 +39,10 @@ LOADING = -2
     SUCCESS,
     REWARD,
     DECIDING_SINCE,
-) = range(16)
-WIDTH = 16
+    # When the world's code was entered, while it runs.
+    WORLD_SINCE,
+) = range(17)
+WIDTH = 17
 
 _HEADER_BYTES = 64
 _TASK_BYTES = CAPACITY * 3 * 8
@@ -78,6 +82,10 @@ class Board:
         self.header[_NOTED] = 0
         self.header[CURRENT] = IDLE
 
+    def post_warm_up(self, lane: int, seed: int) -> None:
+        self.tasks[:, WARM_UP_ROW] = lane, seed, mixed(np.array([seed]))[0]
+        self.rows[WARM_UP_ROW] = np.nan
+
     def row(self, index: int) -> Row:
         return self.cells[index * WIDTH : (index + 1) * WIDTH]
 
@@ -102,10 +110,16 @@ class Board:
             yield marshal.loads(written[start:at])
 
     def take_crash_log(self) -> str:
+        """Where the user's code was when its process crashed."""
         text = os.pread(self.crash_log, 8000, 0).decode(errors="replace")
         os.ftruncate(self.crash_log, 0)
         os.lseek(self.crash_log, 0, os.SEEK_SET)
-        return text.strip()
+        foreign = (
+            f'  File "{os.path.dirname(os.path.dirname(__file__))}',
+            '  File "<frozen runpy>',
+            "Extension modules:",
+        )
+        return "\n".join(line for line in text.splitlines() if not line.startswith(foreign)).strip()
 
     def close(self) -> None:
         for descriptor in self.descriptors:

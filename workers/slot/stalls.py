@@ -11,18 +11,19 @@ from pairsweep.workers.spec.faults import Lost, Status
 # A shorter stall cannot be told from a busy machine.
 _SHORTEST = 0.25
 _LONGEST = 30.0
-_ALWAYS_VOIDS = 5.0
+# Any policy may watch the clock, whatever its deadline.
+_ALWAYS_NOTICED = 5.0
 
 
 class Stalls:
     """The stalls of one batch. Both checks raise `Lost` when it must be run again."""
 
-    def __init__(self, deadline: float, clocked: bool, attempt: int) -> None:
-        """`clocked` is whether its scores depend on the clock."""
-        self._noticed = min(max(_SHORTEST, deadline / 20), _LONGEST)
+    def __init__(self, deadline: float, timed: bool, attempt: int) -> None:
+        """`timed` is whether any of its lanes has a time budget, which even a short stall could overspend."""
+        voiding = min(max(_SHORTEST, deadline / 20), _ALWAYS_NOTICED)
+        self._noticed = _SHORTEST if timed else voiding
         # Each attempt tolerates more, so that an overloaded machine still finishes.
-        tolerated = min(self._noticed * 2 ** (attempt - 1), _LONGEST)
-        self._tolerated = tolerated if clocked else max(tolerated, _ALWAYS_VOIDS)
+        self._tolerated = min(voiding * 2 ** (attempt - 1), _LONGEST)
         self._seen: list[tuple[float, float]] = []
         self.look_away()
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import posix  # the functions of `os` are tapped, to learn which files a policy reads
 import resource
 import signal
 import sys
@@ -74,7 +75,7 @@ def has_children() -> bool:
 def threads(pid: int) -> list[str]:
     """The folders in /proc of a process's threads. There are none if it has gone, or on macOS."""
     try:
-        return [f"/proc/{pid}/task/{thread}" for thread in os.listdir(f"/proc/{pid}/task")]
+        return [f"/proc/{pid}/task/{thread}" for thread in posix.listdir(f"/proc/{pid}/task")]
     except OSError:
         return []
 
@@ -82,7 +83,7 @@ def threads(pid: int) -> list[str]:
 def read_record(path: str) -> bytes:
     """A small file of /proc, or nothing if its process has gone."""
     try:
-        descriptor = os.open(path, os.O_RDONLY)
+        descriptor = posix.open(path, os.O_RDONLY)
         try:
             return os.read(descriptor, 2**16)
         finally:

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from math import nan
 from numbers import Real
+from time import monotonic
 from typing import Any, NamedTuple
 
 from pairsweep.workers.code.loader import Sources
@@ -10,7 +12,7 @@ from pairsweep.workers.players.agents.values import isolated, shown
 from pairsweep.workers.players.agents.world import ILLEGAL, Broken, world_fault
 from pairsweep.workers.players.agents.worlds import load_world
 from pairsweep.workers.players.meter import Meter
-from pairsweep.workers.rows.board import INVALID_ACTIONS, STEPS, Row
+from pairsweep.workers.rows.board import INVALID_ACTIONS, STEPS, WORLD_SINCE, Row
 from pairsweep.workers.spec.faults import Failure, ProblemFault, Status
 from pairsweep.workers.spec.job import Problem
 
@@ -60,7 +62,7 @@ class Referee:
         try:
             self._observation = self.world.reset(seed)
             self._record(self._observation)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise world_fault(self.problem, f"to start seed {seed}", error) from error
 
     def play(  # noqa: C901 (the loop of every step)
@@ -96,15 +98,17 @@ class Referee:
             action = admit(proposed)
             if not (legal := action is not ILLEGAL):
                 action = self._illegal(proposed, step, row)
+            row[WORLD_SINCE] = monotonic()
             try:
                 observation, reward, done = advance(action)
                 if type(reward) is not float or reward != reward:
                     reward = _reward(reward)
                 if episode or world.info:
                     self._record(observation)
+                row[WORLD_SINCE] = nan
             except MemoryError:
                 raise
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 when = f"on seed {self._seed} at step {step}, given the legal action {shown(action)}"
                 raise world_fault(self.problem, when, error) from error
             total += weight * reward
@@ -138,7 +142,7 @@ class Referee:
             columns |= {"reward": total, **(score if isinstance(score, Mapping) else {"score": score})}
             if not hasattr(columns.get("score"), "__float__"):
                 raise Broken(f'it gave {shown(score)}, not a number or a dict with "score".')
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise world_fault(self.problem, f"on seed {self._seed}", error, f'score = "{name}"') from error
         return columns
 

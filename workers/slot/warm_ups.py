@@ -1,0 +1,69 @@
+"""Keeping one-time costs, such as JIT compilation and lazy loading, off whichever seed comes first."""
+
+from itertools import count
+from math import inf
+
+import numpy as np
+
+from pairsweep.workers.rows.board import ELAPSED, STATUS, WARM_UP_ROW, Board
+from pairsweep.workers.slot.crew import Crew
+from pairsweep.workers.slot.supervisor import Supervisor
+from pairsweep.workers.spec.faults import Status
+from pairsweep.workers.spec.job import Job
+
+# The largest seed that every library accepts.
+_SEED = 2**31 - 1
+
+
+class WarmUps:
+    """A Python lane's runner first plays a seed outside the run, if it has a time budget or has shown the need."""
+
+    def __init__(self, job: Job, board: Board, crew: Crew, supervisor: Supervisor) -> None:
+        self._job = job
+        self._board = board
+        self._crew = crew
+        self._supervisor = supervisor
+        seeds = job.layout.seeds
+        first = max(_SEED, seeds[-1]) if isinstance(seeds, range) and _SEED in seeds else _SEED
+        self._seed = next(seed for seed in count(first) if seed not in seeds)
+        python = {index for index, lane in enumerate(job.lanes) if lane.policy.traits.imports_python}
+        self._wanted = {index for index in python if job.lanes[index].timed}
+        self._untried = python - self._wanted
+
+    def turn(self, runner: int, start: int, stop: int, pause_at: float) -> int:
+        """As `Supervisor.turn`, but a new runner may warm up first."""
+        if runner in self._wanted and not self._crew.living(runner):
+            self._warm_up(runner)
+        reached = self._supervisor.turn(runner, start, stop, pause_at)
+        if runner in self._untried:
+            played = np.flatnonzero(self._board.tasks[0, start:reached] == runner)
+            if len(played):
+                self._untried.remove(runner)
+                self._review(runner, start + int(played[0]))
+        return reached
+
+    def _warm_up(self, lane: int) -> None:
+        self._board.post_warm_up(lane, self._seed)
+        self._supervisor.turn(lane, WARM_UP_ROW, WARM_UP_ROW + 1, inf)
+        self._wanted.discard(lane)
+        # One that hangs or crashes would do so again.
+        if self._crew.living(lane):
+            self._wanted.add(lane)
+
+    def _review(self, lane: int, index: int) -> None:
+        """Play a lane's very first rollout again if it was late, and so is a new runner's first on another seed."""
+        if not self._is_late(lane, index):
+            return
+        self._supervisor.retire(lane)
+        self._warm_up(lane)
+        if lane in self._wanted and self._board.row(WARM_UP_ROW)[ELAPSED] > self._job.lanes[lane].deadline:
+            self._board.forget(index)
+            while self._supervisor.turn(lane, index, index + 1, inf) == index:
+                pass
+            if not self._is_late(lane, index):
+                return
+        self._wanted.discard(lane)
+
+    def _is_late(self, lane: int, index: int) -> bool:
+        row = self._board.row(index)
+        return row[STATUS] == Status.timeout and row[ELAPSED] >= self._job.lanes[lane].deadline
