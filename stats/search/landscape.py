@@ -1,0 +1,80 @@
+"""What the rounds so far say of the score, everywhere in the space."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pairsweep.stats.scores import Floats
+from pairsweep.stats.search.merits import Heard
+from pairsweep.stats.search.space import Space, distinct
+from pairsweep.stats.search.surrogate import Observations, Surrogate
+
+# Shortfalls beyond this many times the median one are compressed, so that disasters do not hide the summit.
+_KNEE = 5.0
+# A candidate's own few seeds say little of its noise, so the round's counts as this many more.
+_PRIOR_SEEDS = 4
+_SLICE_POINTS = 41
+
+
+@dataclass(frozen=True)
+class Slice:
+    """The expected merit along one axis through a point, less that of the point."""
+
+    values: Floats
+    changes: Floats
+
+
+class Landscape:
+    def __init__(self, space: Space, rounds: Sequence[Heard]) -> None:
+        self.space = space
+        self.points = np.vstack([one.points for one in rounds])
+        self._groups = np.concatenate([one.groups * len(rounds) + index for index, one in enumerate(rounds)])
+        shortfalls, variances = (np.concatenate(parts) for parts in zip(*map(_shortfalls, rounds), strict=True))
+        sizes = np.abs(shortfalls[shortfalls != 0])
+        self._knee = _KNEE * float(np.median(sizes)) if len(sizes) else 1.0
+        behind = np.maximum(shortfalls, 0) / self._knee
+        self._values = -np.minimum(shortfalls, 0) - self._knee * np.log1p(behind)
+        seen = Observations(space.shares(self.points), self._values, variances / (1 + behind) ** 2, self._groups)
+        self._surrogate = Surrogate(seen, space.ordered)
+
+    def heights(self, points: Floats) -> Floats:
+        """Numbers that rise with these points' expected merit."""
+        return self._surrogate.mean(self.space.shares(points))
+
+    def doubts(self, points: Floats, count: int, random: np.random.Generator) -> Floats:
+        """Plausible errors of `heights`, a row for each draw."""
+        return self._surrogate.draws(self.space.shares(points), count, random)
+
+    def slice(self, point: Floats, axis: int) -> Slice:
+        along = self.space.axes[axis]
+        if along.size <= _SLICE_POINTS or not along.ordered:
+            values = np.arange(along.low, along.high + 1.0)
+        else:
+            values = distinct(along.value(np.linspace(0, 1, _SLICE_POINTS)))
+        points = np.tile(point, (len(values), 1))
+        points[:, axis] = values
+        return Slice(values, self._as_merit(self.heights(points) - self.heights(point[None])))
+
+    def measured(self, point: Floats) -> Floats:
+        """Each candidate's mean merit with its group's luck taken out, less the expected merit of `point`."""
+        surprises = self._values - self.heights(self.points)
+        _, group = np.unique(self._groups, return_inverse=True)
+        luck = np.bincount(group, surprises) / np.bincount(group)
+        return self._as_merit(self._values - luck[group] - self.heights(point[None]))
+
+    def _as_merit(self, heights: Floats) -> Floats:
+        return np.maximum(heights, 0) - self._knee * np.expm1(np.maximum(-heights, 0) / self._knee)
+
+
+def _shortfalls(heard: Heard) -> tuple[Floats, Floats]:
+    """How far each candidate's mean is below the round's upper quartile, and the variance of that mean."""
+    means = heard.merits.mean(axis=1)
+    seeds = heard.merits.shape[1]
+    # The better half set each seed's luck, and the usual noise.
+    good = means >= np.median(means)
+    residuals = heard.merits - means[:, None]
+    squares = ((residuals - residuals[good].mean(axis=0)) ** 2).sum(axis=1)
+    usual = squares[good].sum() / max((good.sum() - 1) * (seeds - 1), 1)
+    variances = (squares + _PRIOR_SEEDS * usual) / (seeds - 1 + _PRIOR_SEEDS) / seeds
+    return np.quantile(means, 0.75) - means, variances
