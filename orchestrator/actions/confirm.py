@@ -3,6 +3,8 @@
 import os
 from dataclasses import dataclass, replace
 
+from pairsweep.orchestrator.actions.tune.request import tuning_request, with_winner
+from pairsweep.orchestrator.actions.tune.winner import chosen_point, sample_points
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.freeze.freeze import Request, freeze
 from pairsweep.orchestrator.freeze.programs.kept_builds import kept_builds
@@ -12,7 +14,9 @@ from pairsweep.orchestrator.plan import seeds
 from pairsweep.orchestrator.plan.arrangement import seed_set
 from pairsweep.orchestrator.plan.identity import changes, headline_digests
 from pairsweep.orchestrator.plan.model import Plan
-from pairsweep.orchestrator.protocol.entries import describe_look, same_problem
+from pairsweep.orchestrator.plan.points import Point
+from pairsweep.orchestrator.plan.rounds import candidate_name
+from pairsweep.orchestrator.protocol.entries import describe_look, run_name, same_problem
 from pairsweep.orchestrator.protocol.gaps import find_leads
 from pairsweep.orchestrator.protocol.review import Review, record_outcome, review
 from pairsweep.orchestrator.protocol.winner import find_winner, named_candidates, pick_checkpoints, trained_rivals
@@ -44,9 +48,16 @@ class _Choice:
     lines: list[str]
 
 
-def confirmation(run: Run, policy: str | None, set_name: str) -> Request:
-    """Make the request that confirms a run's winner. All but the winner's code is the sweep file's as it is now."""
+def confirmation(run: Run, policy: str | None, set_name: str, params: Point | None = None) -> Request:
+    """Make the request that confirms a run's winner. All but the winner's code is the sweep file's as it is now.
+
+    For a tuning run, `params` may stand for its winner.
+    """
     plan = run.plan
+    if plan.tuning:
+        return _tuned_confirmation(run, chosen_point(run, policy) if params is None else params, set_name)
+    if params is not None:
+        raise BadInput(f"{run.path} is not a tuning run, so its policies' params are fixed.")
     choice = _choose(run, policy)
     lines = list(choice.lines)
     sweep = _narrowed_sweep(run, choice.sides, set_name)
@@ -69,17 +80,34 @@ def confirmation(run: Run, policy: str | None, set_name: str) -> Request:
         against=plan.against,
         kept_builds=kept_builds(run, sweep),
     )
-    now = _unchanged_plan(run, request, choice)
+    now = _unchanged_plan(run, request, choice.kept)
     try:
         record_outcome(run, replace(choice.review, leads=find_leads(choice.review.report, headline_digests(now))))
     except OSError as error:
         raise BadInput(f"cannot write {run.home / LEDGER}: {error.strerror}.") from None
-    if set_name not in sweep.seeds:
-        holdout = _own_holdout(now, sweep)
-        request = replace(request, sweep=_with_set(sweep, {**sweep.seeds, set_name: holdout}))
-        lines.append(f"No holdout is set, so it takes seeds {seeds.spelled(seeds.spans_of(holdout))}.")
     notice("\n".join(lines))
-    return request
+    return request if set_name in sweep.seeds else _on_own_holdout(request, now)
+
+
+def _tuned_confirmation(run: Run, point: Point, set_name: str) -> Request:
+    plan = run.plan
+    assert plan.tuning
+    name = plan.tuning.policy
+    today = _narrowed_sweep(run, [policy.name for policy in plan.tasks.policies], set_name)
+    confirms = run_name(run.path, run.home)
+    request = Request(
+        today, run.home, plan.sweep_file, set_name, confirms=confirms, kept_builds=kept_builds(run, today)
+    )
+    _unchanged_plan(run, tuning_request(request, name, sample_points(run)), set(map(_key, plan.tasks.policies)))
+    request = replace(request, sweep=with_winner(request, name, plan.sweep.policies[name].params | point))
+    notice(f"Confirming {one_line(candidate_name(plan, point))} from {run.path}.")
+    return request if set_name in today.seeds else _on_own_holdout(request, _frozen_again(run, request))
+
+
+def _on_own_holdout(request: Request, plan: Plan) -> Request:
+    holdout = _own_holdout(plan, request.sweep)
+    notice(f"No holdout is set, so it takes seeds {seeds.spelled(seeds.spans_of(holdout))}.")
+    return replace(request, sweep=_with_set(request.sweep, {**request.sweep.seeds, request.seed_set: holdout}))
 
 
 def _choose(run: Run, policy: str | None) -> _Choice:
@@ -142,13 +170,18 @@ def _pinned(plan: Plan, name: str, table: PolicyTable) -> PolicyTable:
     return table
 
 
-def _unchanged_plan(run: Run, request: Request, choice: _Choice) -> Plan:
-    """Freeze the request on the run's own seeds, so that inputs are compared too, and refuse any change."""
+def _frozen_again(run: Run, request: Request) -> Plan:
+    """Freeze the request on the run's own seeds, so that inputs can be compared too."""
     sweep = _with_set(request.sweep, {"again": run.plan.tasks.seeds})
-    now = freeze(replace(request, sweep=sweep, seed_set="again")).plan
-    missing = choice.kept - set(map(_key, now.tasks.policies))
+    return freeze(replace(request, sweep=sweep, seed_set="again")).plan
+
+
+def _unchanged_plan(run: Run, request: Request, kept: set[tuple[str, str | None]]) -> Plan:
+    """The request's plan on the run's own seeds. Refuses any change to the `kept` policies and checkpoints."""
+    now = _frozen_again(run, request)
+    missing = kept - set(map(_key, now.tasks.policies))
     gone = sorted({f"{checkpoint or name} is gone" for name, checkpoint in missing})
-    lanes = [index for index, lane in enumerate(run.plan.tasks.lanes) if _key(lane.policy) in choice.kept]
+    lanes = [index for index, lane in enumerate(run.plan.tasks.lanes) if _key(lane.policy) in kept]
     if changed := gone or changes(run.plan, now) or RunReads(run).changes(lanes):
         raise _changed(run, request.seed_set, changed)
     return now

@@ -36,8 +36,10 @@ def exported_rows(run: Run) -> pa.RecordBatchReader:
 
 def _exported_terms(run: Run) -> str:
     found = terms(run.plan)
+    if run.plan.tuning:
+        found["withheld"] = "These are a search's rollouts, and their scores chose which were run."
     # Only the ledger can tell that a holdout which began fresh is spent after all.
-    if run.plan.look.holdout == "fresh" or run.plan.tasks.seed_set == "adversarial":
+    elif run.plan.look.holdout == "fresh" or run.plan.tasks.seed_set == "adversarial":
         report = report_run(run)
         found["withheld"] = report.withheld if report.complete else None
     return json.dumps(found, default=asdict)

@@ -15,11 +15,11 @@ from pairsweep.orchestrator.freeze.environment import installed_packages
 from pairsweep.orchestrator.freeze.freeze import Request, freeze, point_out_crowding
 from pairsweep.orchestrator.freeze.site import site_for
 from pairsweep.orchestrator.notices import holding_notices, notice, release_notices
+from pairsweep.orchestrator.plan.model import Tuning
 from pairsweep.orchestrator.pools.choose import Placement, place
 from pairsweep.orchestrator.protocol.looks import record_look
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.newest import mark_newest
-from pairsweep.orchestrator.store.rounds import begun_rounds
 from pairsweep.orchestrator.store.run import (
     Run,
     write_run,
@@ -78,7 +78,9 @@ def resume(
 
 
 @contextmanager
-def launch(request: Request, options: PoolChoice, out: Path | None = None) -> Iterator[Launched]:
+def launch(
+    request: Request, options: PoolChoice, out: Path | None = None, tuning: Tuning | None = None
+) -> Iterator[Launched]:
     """Freeze a request, record its look and write its folder. Notices are held back until `release_notices`."""
     if out:
         RunFolder(out).refuse_to_overwrite()
@@ -88,6 +90,7 @@ def launch(request: Request, options: PoolChoice, out: Path | None = None) -> It
         held.enter_context(holding_notices())
         pool = held.enter_context(closing(placement.open()))
         frozen = freeze(request, placement.workers, placement.pool)
+        frozen = replace(frozen, plan=frozen.plan.model_copy(update={"tuning": tuning}))
         job = frozen.job
         pool.prepare(frozen.plan, job)
         try:
@@ -136,8 +139,7 @@ def relaunch(
 def refuse_other_code(run: Run, project: Path) -> None:
     from pairsweep.orchestrator.freeze.reads import RunReads
 
-    parts = [run, *(begun.run for begun in begun_rounds(run))]
-    if changes := list(dict.fromkeys(line for part in parts for line in RunReads(part, project).hindrances())):
+    if changes := RunReads(run, project).hindrances():
         listed = ", ".join(changes[:10]) + (f", and {len(changes) - 10} more" if len(changes) > 10 else "")
         raise BadInput(
             f"{run.path} cannot be resumed with other code. In {project}: {listed}.\n"

@@ -8,6 +8,7 @@ from pairsweep.orchestrator.render.live import LiveView
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.store.status import read_status
 from pairsweep.orchestrator.text import command, duration
+from pairsweep.workers.spec.text import counted
 
 _SILENT_SECONDS = 5
 
@@ -19,6 +20,9 @@ def follow(run: Run) -> None:
             _show_while_driven(run, view)
     except KeyboardInterrupt:
         raise Interrupted("Stopped watching. The run goes on.") from None
+    if run.plan.tuning:
+        _end_of_tuning(run)
+        return
     finished = int(committed(run).finished.sum())
     planned = run.plan.planned
     if finished < planned:
@@ -29,6 +33,16 @@ def follow(run: Run) -> None:
             f"  {command('resume', run.path)}"
         )
     print(f"All {planned:,} rollouts are finished. To see the verdict:\n  {command('report', run.path)}")
+
+
+def _end_of_tuning(run: Run) -> None:
+    from pairsweep.orchestrator.report.tuning import report_tuning
+
+    report = report_tuning(run)
+    done = counted(report.rollouts, "rollout")
+    if not (report.complete or report.by_user):
+        raise Stopped(f"{run.path} has no driver: it stopped after {done}. To go on:\n  {command('resume', run.path)}")
+    print(f"The search has ended, after {done}. To see its report:\n  {command('report', run.path)}")
 
 
 def _ago(moment: float) -> str:

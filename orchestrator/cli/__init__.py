@@ -18,7 +18,7 @@ _COMMANDS = {
     "Run": ("run", "compare", "resume", "watch"),
     "Read": ("report", "seeds", "outputs", "export", "analyze"),
     "History": ("standings", "restore", "runs", "prune"),
-    "Develop": ("init", "check", "replay"),
+    "Develop": ("init", "check", "replay", "tune"),
     "Confirm": ("size", "confirm", "adversarial"),
     "Cluster": ("submit", "fetch"),
 }

@@ -22,7 +22,8 @@ def confirm(
 ) -> None:
     """Run a finished run's winner against the baseline on the holdout, and show how much of its lead survived.
 
-    From validation seeds it takes each training run's best checkpoint, and otherwise the last.
+    From validation seeds it takes each training run's best checkpoint, and otherwise the last. From a tuning run it
+    takes the winner's params.
     """
     from pairsweep.orchestrator.actions.confirm import confirmation
     from pairsweep.orchestrator.actions.run import PoolChoice, interrupt_on_signals

@@ -24,6 +24,6 @@ def export(
     opened = Run.open(runs[0] if runs else o.newest())
     count = export_run(opened, file)
     amount = counted(count, "rollout")
-    if count < opened.plan.planned:
+    if not opened.plan.tuning and count < opened.plan.planned:
         amount += f" of {opened.plan.planned:,} (the run is unfinished)"
     print(one_line(f"Wrote {amount} to {file}"))

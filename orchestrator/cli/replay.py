@@ -22,6 +22,10 @@ def replay(
     from pairsweep.orchestrator.store.run import Run
 
     opened = Run.open(run)
+    if opened.plan.tuning:
+        from pairsweep.orchestrator.actions.tune.replay import replayable
+
+        opened, policy, against = replayable(opened, policy, seed, against)
     choices = [Choice(policy, problem, budget, checkpoint)]
     if against:
         choices = choices[0].pair(against, opened.plan.tasks.lanes)

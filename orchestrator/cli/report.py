@@ -11,6 +11,7 @@ from pairsweep.orchestrator.errors import BadInput
 if TYPE_CHECKING:
     from pairsweep.orchestrator.render.document import Document
     from pairsweep.orchestrator.report.model import Report
+    from pairsweep.orchestrator.report.tuning import TuningReport
     from pairsweep.orchestrator.sweep.schema import Sweep
 
 GATE_FAILED = 3
@@ -43,6 +44,12 @@ def report(
 
     check_formats(json, markdown, html)
     opened = Run.open(run)
+    if opened.plan.tuning:
+        from pairsweep.orchestrator.report.tuning import report_tuning
+
+        refuse_for_tuning(require=require, by=by, where=where)
+        show_tuning(report_tuning(opened), json=json, markdown=markdown, html=html, detail=detail)
+        return
     check_gate(opened.plan.sweep, require)
     built = report_run(opened, ReportOptions(resamples, paper_bootstrap, plots=html is not None), by, where)
     show_report(built, json=json, markdown=markdown, html=html, detail=detail, require=require)
@@ -105,6 +112,31 @@ def show_report(
         names = listing([f"{at(result.candidate, result.budget, report)} ({result.verdict})" for result in failed])
         _say(f"--require {require.value} is not met{f' by {names}' if names else ''}.")
         raise Exit(GATE_FAILED)
+
+
+def refuse_for_tuning(**options: object) -> None:
+    """Refuse the first of these options that was given."""
+    for name, value in options.items():
+        if value:
+            raise BadInput(f"--{name} needs a comparison, and a tuning run has none. `pairsweep confirm` makes one.")
+
+
+def show_tuning(
+    report: "TuningReport", *, json: bool, markdown: bool = False, html: Path | None = None, detail: bool = False
+) -> None:
+    """Print a tuning run's report, and exit with 1 if it ended without a winner."""
+    from pairsweep.orchestrator.render.sections.tuning import tuning_document
+
+    if html:
+        from pairsweep.orchestrator.render.tuning_plots import tuning_html
+
+        write_page(html, tuning_html(report))
+    if json:
+        print(report.to_json(), flush=True)
+    else:
+        show_document(tuning_document(report, detail), markdown=markdown)
+    if report.complete and not report.best:
+        raise Exit(1)
 
 
 def show_document(document: "Document", *, markdown: bool) -> None:

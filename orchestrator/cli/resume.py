@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from pairsweep.orchestrator.cli import options as o
+from pairsweep.orchestrator.cli.report import refuse_for_tuning, show_tuning
 
 
 def resume(
@@ -23,7 +24,16 @@ def resume(
     from pairsweep.orchestrator.cli.report import check_gate, show_report
     from pairsweep.orchestrator.store.run import Run
 
-    check_gate(Run.open(run).plan.sweep, require)
+    plan = Run.open(run).plan
+    options = launch.PoolChoice(workers, ray, no_ray)
     launch.interrupt_on_signals()
-    with launch.resume(run, launch.PoolChoice(workers, ray, no_ray), folder, other_packages=other_packages) as finished:
+    if plan.tuning:
+        from pairsweep.orchestrator.actions.tune.search import resume_search
+
+        refuse_for_tuning(require=require)
+        with resume_search(run, options, folder, other_packages=other_packages) as report:
+            show_tuning(report, json=json)
+        return
+    check_gate(plan.sweep, require)
+    with launch.resume(run, options, folder, other_packages=other_packages) as finished:
         show_report(finished.report, json=json, require=require)

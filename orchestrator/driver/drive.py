@@ -1,7 +1,8 @@
 """Running what a run still lacks."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from time import monotonic
 from typing import Protocol
@@ -12,6 +13,7 @@ from pairsweep.orchestrator.driver.aggregator import COLUMNS, Aggregator, FirstF
 from pairsweep.orchestrator.driver.pool import Pool
 from pairsweep.orchestrator.driver.progress import Tracker
 from pairsweep.orchestrator.driver.recorder import Recorder, Sink
+from pairsweep.orchestrator.driver.rounds import Place, by_target
 from pairsweep.orchestrator.driver.scheduler import Scheduler
 from pairsweep.orchestrator.driver.versions import Versions
 from pairsweep.orchestrator.errors import PairsweepError
@@ -19,6 +21,7 @@ from pairsweep.orchestrator.preload import preload_report
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.store.status import Progress, write_status
 from pairsweep.workers.spec.job import Job
+from pairsweep.workers.spec.reads import Sighting
 
 _STATUS_SECONDS = 0.9
 
@@ -45,13 +48,53 @@ def committed(run: Run, batches: Iterable[pa.RecordBatch] | None = None) -> Aggr
 
 def drive(run: Run, job: Job, pool: Pool, observer: Observer, aggregator: Aggregator, sink: Sink | None = None) -> None:
     """The caller holds the run's lock, and closes the pool. Whatever has finished is committed on leaving."""
-    tracker = Tracker(run.plan, aggregator)
-    recorder = Recorder(sink or run.folder.committer(), aggregator)
+    with _journalled(run, job) as job:
+        _drive(run, job, pool, observer, aggregator, sink)
+
+
+@contextmanager
+def driving_rounds(run: Run, job: Job, pool: Pool, observer: Observer) -> Iterator[Callable[[Run, Place], None]]:
+    """As `drive`, but yields a function that drives one round of a tuning run. The rounds share the pool's slots."""
+    previous = None
+
+    def play(round: Run, place: Place) -> None:
+        nonlocal previous
+        own = replace(job, lanes=round.plan.tasks.lanes, layout=round.plan.tasks.layout)
+        previous = _drive(round, own, pool, observer, committed(round), place=replace(place, previous=previous))
+
+    with _journalled(run, job) as job:
+        yield play
+
+
+@contextmanager
+def _journalled(run: Run, job: Job) -> Iterator[Job]:
     # A killed driver leaves its journals behind.
     shutil.rmtree(run.folder.journals, ignore_errors=True)
-    job = replace(job, journal=str(run.folder.journals.resolve() / "slot"))
+    try:
+        yield replace(job, journal=str(run.folder.journals.resolve() / "slot"))
+    finally:
+        shutil.rmtree(run.folder.journals, ignore_errors=True)
+
+
+def _drive(
+    run: Run,
+    job: Job,
+    pool: Pool,
+    observer: Observer,
+    aggregator: Aggregator,
+    sink: Sink | None = None,
+    place: Place | None = None,
+) -> Scheduler:
+    tracker = Tracker(run.plan, aggregator)
+    recorder = Recorder(sink or run.folder.committer(), aggregator)
     versions = Versions(run, job)
-    scheduler = Scheduler(job, pool, aggregator.done.missing(run.plan.planned), recorder.record, versions.admit)
+
+    def admit(sightings: tuple[Sighting, ...]) -> None:
+        versions.admit(by_target(sightings, job) if place else sightings)
+
+    scheduler = Scheduler(job, pool, aggregator.done.missing(run.plan.planned), recorder.record, admit)
+    if place:
+        scheduler.hold_slots(place.previous)
     notices: list[str] = []
     status_due = 0.0
 
@@ -63,6 +106,8 @@ def drive(run: Run, job: Job, pool: Pool, observer: Observer, aggregator: Aggreg
         for policy, failure in tracker.newly_failing():
             observer.failing(policy, failure)
         progress = tracker.progress(scheduler.slots_by_node(), scheduler.retries)
+        if place:
+            progress = place.widen(progress)
         observer.show(progress)
         if monotonic() >= status_due:
             status_due = monotonic() + _STATUS_SECONDS
@@ -71,11 +116,14 @@ def drive(run: Run, job: Job, pool: Pool, observer: Observer, aggregator: Aggreg
     report_progress()
     recorder.start(report_progress)
     try:
-        pool.start(job)
+        if place and place.previous:
+            pool.switch(job)
+        else:
+            pool.start(job)
         scheduler.resize()
         preload_report()
         scheduler.run(recorder.check)
     finally:
-        shutil.rmtree(run.folder.journals, ignore_errors=True)
         recorder.close()
     run.folder.status.unlink(missing_ok=True)
+    return scheduler

@@ -89,6 +89,10 @@ class Pool(ABC):
     @abstractmethod
     def start(self, job: Job) -> None: ...
 
+    def switch(self, job: Job) -> None:
+        """From now on, batches are of this job, which differs from the first only in its lanes and layout."""
+        raise NotImplementedError
+
     @abstractmethod
     def capacity(self, useful: int) -> int:
         """How many slots to hold now, given that the remaining work can use `useful`. Called often."""

@@ -51,6 +51,18 @@ class Scheduler:
         # Each working slot's node.
         self.nodes: dict[int, str] = {}
         self.retries = 0
+        self._holds_slots = False
+
+    def hold_slots(self, previous: "Scheduler | None") -> None:
+        """Keep idle slots for the job that follows, and take over those that the job before has kept."""
+        self._holds_slots = True
+        if previous:
+            self._numbers = previous._numbers
+            self._starting = previous._starting
+            self._idle = previous._idle
+            self._most = previous._most
+            self.nodes = previous.nodes
+            self.retries = previous.retries
 
     def slots_by_node(self) -> dict[str, int]:
         return Counter(list(self.nodes.values()))
@@ -58,6 +70,7 @@ class Scheduler:
     def run(self, check: Callable[[], None] = lambda: None) -> None:
         """Return when all is finished. `check` is called often, and may raise to stop the run."""
         resize_at = 0.0
+        self._hand_out()
         while self._backlog.tasks or self._flying:
             if monotonic() >= resize_at:
                 check()
@@ -70,7 +83,8 @@ class Scheduler:
                 continue
 
     def resize(self) -> None:
-        self._wanted = self._pool.capacity(min(self._useful_slots(), self._most))
+        held = len(self.nodes) + len(self._starting) if self._holds_slots else 0
+        self._wanted = self._pool.capacity(min(max(self._useful_slots(), held), self._most))
         for _ in range(min(self._wanted - len(self.nodes) - len(self._starting), _ADDED_AT_ONCE)):
             slot = next(self._numbers)
             self._starting.add(slot)

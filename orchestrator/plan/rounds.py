@@ -26,7 +26,7 @@ class Round(Schema):
     def heats(self) -> Integers:
         """The number of each candidate's heat."""
         count = len(self.points)
-        return np.arange(count) * math.ceil(count / HEAT) // count
+        return np.arange(count) * math.ceil(count / HEAT) // max(count, 1)
 
 
 def sample_lanes(plan: Plan) -> list[LaneKey]:
@@ -43,29 +43,35 @@ def watches_clock(plan: Plan) -> bool:
     return bool(budget and budget.seconds) or plan.tasks.policies[key.policy].traits.runs_in_child
 
 
-def round_plan(plan: Plan, round: Round) -> Plan:
-    """Its policies are the baseline's, which has no lane, and then the candidates. Each heat is a stage."""
+def candidate_name(plan: Plan, point: Point) -> str:
+    return at_point(plan.tasks.policies[sample_lanes(plan)[0].policy], point).name
+
+
+def round_plan(plan: Plan, round: Round, bystanders: list[Point] | None = None) -> Plan:
+    """Its policies are the baseline's, which has no lane, and then the candidates. Each heat is a stage.
+
+    For a replay, `bystanders` are further candidates. They get lanes after the round's own, and so does the baseline.
+    """
     assert plan.tuning
     samples = sample_lanes(plan)
-    sample = plan.tasks.policies[samples[0].policy]
     # Without the sample's own values, which a round of the user's choosing may leave to their defaults.
-    table = replace(sample, params=plan.sweep.policies[plan.tuning.policy].params)
-    baselines = [policy for policy in plan.tasks.policies if policy.name == plan.sweep.baseline]
-    keys = []
-    stages = []
+    table = replace(plan.tasks.policies[samples[0].policy], params=plan.sweep.policies[plan.tuning.policy].params)
+    policies = [policy for policy in plan.tasks.policies if policy.name == plan.sweep.baseline]
+    baselines = len(policies)
+    policies += [at_point(table, point) for point in round.points + (bystanders or [])]
     heats = round.heats
-    for heat in range(heats[-1] + 1):
-        members = (np.flatnonzero(heats == heat) + len(baselines)).tolist()
-        keys += [key._replace(policy=member) for key, member in product(samples, members)]
-        stages.append([len(members)] * len(samples))
+    casts = [(np.flatnonzero(heats == heat) + baselines).tolist() for heat in np.unique(heats)]
+    if bystanders is not None:
+        casts.append([*range(baselines), *range(baselines + len(heats), len(policies))])
+    keys = [key._replace(policy=member) for cast in casts for key, member in product(samples, cast)]
     tasks = Tasks(
         seed_set=plan.tasks.seed_set,
         seeds=SeedSet(seeds=round.seeds, params=plan.tasks.seeds.params),
-        policies=baselines + [at_point(table, point) for point in round.points],
+        policies=policies,
         problems=plan.tasks.problems,
         budgets=plan.tasks.budgets,
         lane_keys=keys,
-        stages=stages,
+        stages=[[len(cast)] * len(samples) for cast in casts],
         pairings=[None] * len(keys),
     )
     return plan.model_copy(update={"tasks": tasks})

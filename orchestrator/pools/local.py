@@ -2,7 +2,6 @@
 
 import os
 import platform
-from contextlib import closing
 from queue import SimpleQueue
 from threading import Thread
 
@@ -11,35 +10,49 @@ from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.layout import Batch
 
+# A batch to run, a slot to go on with, or None to end.
+_Orders = SimpleQueue[Batch | Slot | None]
+
 
 class LocalPool(Pool):
     def __init__(self, workers: int) -> None:
         super().__init__()
         self._workers = workers
-        self._slots: dict[int, tuple[Slot, SimpleQueue[Batch | None]]] = {}
+        self._slots: dict[int, tuple[Slot, _Orders]] = {}
+        # The slots that were made for an earlier job.
+        self._outdated: set[int] = set()
         self._threads: list[Thread] = []
 
     def start(self, job: Job) -> None:
         self._job = job
 
+    def switch(self, job: Job) -> None:
+        self._job = job
+        self._outdated = set(self._slots)
+
     def capacity(self, useful: int) -> int:
         return min(useful, self._workers)
 
     def add(self, slot: int) -> None:
-        self._slots[slot] = Slot(self._job, platform.node(), dict(os.environ)), SimpleQueue()
+        self._slots[slot] = self._new_slot(), SimpleQueue()
         self._threads.append(Thread(target=self._serve, args=(slot, *self._slots[slot]), daemon=True))
         self._threads[-1].start()
 
     def submit(self, slot: int, batch: Batch) -> None:
-        self._slots[slot][1].put(batch)
+        orders = self._slots[slot][1]
+        if slot in self._outdated:
+            self._outdated.remove(slot)
+            self._slots[slot] = self._new_slot(), orders
+            orders.put(self._slots[slot][0])
+        orders.put(batch)
 
     def ask_back(self, slot: int, batch: Batch) -> None:
         self.events.put(Shortened(slot, batch, self._slots[slot][0].cut_short(batch)))
 
     def remove(self, slot: int) -> None:
-        held, batches = self._slots.pop(slot)
+        held, orders = self._slots.pop(slot)
         held.abort()
-        batches.put(None)
+        orders.put(None)
 
     def close(self) -> None:
         for slot in list(self._slots):
@@ -47,8 +60,17 @@ class LocalPool(Pool):
         for thread in self._threads:
             thread.join()
 
-    def _serve(self, number: int, slot: Slot, batches: "SimpleQueue[Batch | None]") -> None:
-        with closing(slot):
+    def _new_slot(self) -> Slot:
+        return Slot(self._job, platform.node(), dict(os.environ))
+
+    def _serve(self, number: int, slot: Slot, orders: _Orders) -> None:
+        try:
             self.events.put(perform(number, slot, None))
-            while batch := batches.get():
-                self.events.put(perform(number, slot, batch))
+            while order := orders.get():
+                if isinstance(order, Slot):
+                    slot.close()
+                    slot = order
+                else:
+                    self.events.put(perform(number, slot, order))
+        finally:
+            slot.close()

@@ -28,6 +28,8 @@ def describe_look(plan: Plan, run: str) -> Entry:
     sweep = plan.sweep
     tasks = plan.tasks
     candidates = list(dict.fromkeys(p.name for p in tasks.policies if p.name != sweep.baseline))
+    if plan.tuning:
+        candidates = [plan.tuning.policy]
     seeds = spans_of(tasks.seeds)
     code = sides_digest(plan)
     problems = sorted(plan.code.problems)

@@ -79,7 +79,9 @@ def draw(progress: Progress, height: int) -> Group:
 class LiveView:
     """Writes to stderr. A terminal that has gone away never stops a run."""
 
-    def __init__(self, run: Path, first_line_after: float = _FIRST_LINE_SECONDS) -> None:
+    def __init__(
+        self, run: Path, first_line_after: float = _FIRST_LINE_SECONDS, warnings: int = _MOST_WARNINGS
+    ) -> None:
         self._run = run
         # Notebooks and CI set FORCE_COLOR, which must not make a log a screen.
         terminal = None if sys.stderr.isatty() else False
@@ -93,7 +95,7 @@ class LiveView:
         )
         self._began = time.monotonic()
         self._next_line = first_line_after
-        self._warnings = 0
+        self._warnings_left = warnings
 
     def __enter__(self) -> Self:
         if self._console.is_interactive:
@@ -118,8 +120,8 @@ class LiveView:
             self.say(summary(progress))
 
     def failing(self, policy: str, failure: FirstFailure) -> None:
-        self._warnings += 1
-        if self._warnings <= _MOST_WARNINGS:
+        if self._warnings_left:
+            self._warnings_left -= 1
             replay = command("replay", self._run, "--policy", policy, "--seed", failure.seed)
             self.say(
                 f"Every rollout of {one_line(policy)} has failed so far. The sweep goes on; Ctrl-C stops it.\n"

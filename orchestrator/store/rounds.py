@@ -6,7 +6,8 @@ from pydantic import ValidationError
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.files import replace_file
-from pairsweep.orchestrator.plan.rounds import Round, round_plan
+from pairsweep.orchestrator.plan.points import Point
+from pairsweep.orchestrator.plan.rounds import Round, candidate_name, round_plan
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.run import Run
 
@@ -20,14 +21,13 @@ class Begun:
 
 def begun_rounds(run: Run) -> list[Begun]:
     """In their order. Any other kind of run has none."""
-    found = []
-    for folder in run.folder.rounds():
-        try:
-            round = Round.model_validate_json(folder.round_file.read_bytes())
-        except ValidationError as error:
-            raise BadInput(f"{folder.round_file} is damaged: {error.errors()[0]['msg']}") from None
-        found.append(Begun(round, Run(folder, round_plan(run.plan, round))))
-    return found
+    return [_begun(run, folder, _read(folder)) for folder in run.folder.rounds()]
+
+
+def tried_points(run: Run) -> dict[str, Point]:
+    """Every candidate of every round, by its name."""
+    points = [point for folder in run.folder.rounds() for point in _read(folder).points]
+    return {candidate_name(run.plan, point): point for point in points}
 
 
 def write_round(run: Run, number: int, round: Round) -> Begun:
@@ -36,4 +36,15 @@ def write_round(run: Run, number: int, round: Round) -> Begun:
     folder.rollouts.mkdir(parents=True, exist_ok=True)
     folder.round_file.parent.mkdir(exist_ok=True)
     replace_file(folder.round_file, round.model_dump_json().encode())
+    return _begun(run, folder, round)
+
+
+def _begun(run: Run, folder: RunFolder, round: Round) -> Begun:
     return Begun(round, Run(folder, round_plan(run.plan, round)))
+
+
+def _read(folder: RunFolder) -> Round:
+    try:
+        return Round.model_validate_json(folder.round_file.read_bytes())
+    except ValidationError as error:
+        raise BadInput(f"{folder.round_file} is damaged: {error.errors()[0]['msg']}") from None

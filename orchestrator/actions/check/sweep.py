@@ -8,6 +8,7 @@ from math import inf
 
 from pairsweep.orchestrator.actions.check.policies import Trials
 from pairsweep.orchestrator.freeze.freeze import Request, freeze
+from pairsweep.orchestrator.plan.space import ParamSpace
 from pairsweep.workers.host.messages import Finding
 from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.faults import Lost, SetupFault
@@ -17,11 +18,20 @@ _MORE_SEEDS = 51
 _PROBE_SECONDS = 60.0
 
 
+def _with_values(request: Request) -> Request:
+    """Give searched params that have no value the middle of their range, or their first choice."""
+    points = {}
+    for name, table in request.sweep.policies.items():
+        if unset := {key: values for key, values in table.search.items() if key not in table.params}:
+            points[name] = ParamSpace(unset).samples()[:1]
+    return replace(request, points=points)
+
+
 class Check:
     def __init__(self, request: Request) -> None:
         """Raises `BadInput` for whatever would keep a run from starting."""
         # No score counts, so a file may change meanwhile, as a policy's own log does.
-        self.job = replace(freeze(request).job, frozen_at=inf)
+        self.job = replace(freeze(_with_values(request)).job, frozen_at=inf)
         self._seeds = list(self.job.layout.seeds[:_SEEDS])
         self.trials = Trials(self.job, self._seeds)
 

@@ -16,6 +16,7 @@ from pairsweep.orchestrator.actions.replay.choice import Choice, coordinates, st
 from pairsweep.orchestrator.errors import BadInput, Interrupted, PairsweepError
 from pairsweep.orchestrator.freeze.freeze import Request, freeze
 from pairsweep.orchestrator.freeze.site import site_for
+from pairsweep.orchestrator.store.rounds import tried_points
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.text import duration
 from pairsweep.workers.host.messages import Trace
@@ -74,6 +75,9 @@ class Replay:
         if current:
             names = {plan.sweep.baseline, *(policy.name for policy in chosen)}
             request = Request(plan.sweep, run.home, plan.sweep_file, plan.tasks.seed_set, lambda p: p.name in names)
+            if plan.tuning:
+                points = [tried_points(run)[name] for name in names - {plan.sweep.baseline}]
+                request = replace(request, keep=None, points={plan.tuning.policy: points})
             self._job = freeze(replace(request, packages=plan.environment.packages)).job
         else:
             self._job = replace(run.job(), site=site_for(plan.sweep, run.home, plan.environment.packages))

@@ -86,7 +86,7 @@ class ClusterPool(ActorPool):
         located.add_done_callback(lambda done: self._chores.put(partial(self._landed, slot, actor, done)))
 
     def submit(self, slot: int, batch: Batch) -> None:
-        self._await(slot, self._actors[slot].perform.remote(batch), partial(self._hear, self._node_of[slot]))
+        self._await(slot, self._perform(slot, batch), partial(self._hear, self._node_of[slot]))
 
     def remove(self, slot: int) -> None:
         import ray

@@ -46,6 +46,9 @@ class ActorPool(Pool):
         super().__init__()
         self._actors: dict[int, Any] = {}
         self._closing: dict[Future[Any], tuple[Any, float]] = {}
+        # The lanes and layout that replaced the first job's, and the slots that have been given them.
+        self._lineup: Any = None
+        self._switched: set[int] = set()
 
     def start(self, job: Job) -> None:
         import ray
@@ -53,8 +56,14 @@ class ActorPool(Pool):
         self._job = ray.put(job)
         self._slot_class = actor_class(SlotActor, num_cpus=job.cpus, max_concurrency=2)
 
+    def switch(self, job: Job) -> None:
+        import ray
+
+        self._lineup = ray.put((job.lanes, job.layout))
+        self._switched = set()
+
     def submit(self, slot: int, batch: Batch) -> None:
-        self._await(slot, self._actors[slot].perform.remote(batch), self.events.put)
+        self._await(slot, self._perform(slot, batch), self.events.put)
 
     def ask_back(self, slot: int, batch: Batch) -> None:
         self._await(slot, self._actors[slot].cut_short.remote(batch), self.events.put)
@@ -68,6 +77,12 @@ class ActorPool(Pool):
         if self._closing:
             wait(self._closing, _CLOSE_SECONDS)
             self._reap()
+
+    def _perform(self, slot: int, batch: Batch) -> Any:
+        if self._lineup is None or slot in self._switched:
+            return self._actors[slot].perform.remote(batch)
+        self._switched.add(slot)
+        return self._actors[slot].perform.remote(batch, self._lineup)
 
     def _release(self, actor: Any) -> None:
         """Let an actor clear up, which `ray.kill` would not."""

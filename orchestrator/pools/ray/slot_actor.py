@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pairsweep.orchestrator.driver.pool import Event
     from pairsweep.workers.slot.slot import Slot
-    from pairsweep.workers.spec.job import Job
-    from pairsweep.workers.spec.layout import Batch
+    from pairsweep.workers.spec.job import Job, Lane
+    from pairsweep.workers.spec.layout import Batch, Layout
 
 
 class SlotActor:
@@ -47,14 +47,23 @@ class SlotActor:
             fcntl.flock(os.open(depot, os.O_RDONLY), fcntl.LOCK_SH)
             os.stat(depot)
             variables = {**os.environ, **variables}
-        self._slot = Slot(replace(job, **paths), node, variables)
+        self._job = replace(job, **paths)
+        self._variables = variables
+        self._slot = Slot(self._job, node, variables)
         return self.perform(None)
 
-    def perform(self, batch: "Batch | None") -> "Event":
+    def perform(self, batch: "Batch | None", lineup: "tuple[tuple[Lane, ...], Layout] | None" = None) -> "Event":
+        """With a `lineup`, this batch and the next are of the job with those lanes and that layout."""
         from pairsweep.orchestrator.driver.pool import perform
+        from pairsweep.workers.slot.slot import Slot
 
         assert self._slot
         with self._busy:
+            if lineup:
+                lanes, layout = lineup
+                earlier = self._slot
+                self._slot = Slot(replace(self._job, lanes=lanes, layout=layout), earlier.node, self._variables)
+                earlier.close()
             return perform(self._number, self._slot, batch)
 
     def cut_short(self, batch: "Batch") -> "Event":

@@ -1,0 +1,1 @@
+"""Searching a policy's params in rounds, on one build and one pool."""
