@@ -1,8 +1,10 @@
 """Keeping a run to one version of every file that its policies read."""
 
 import os
+from time import monotonic
 
 from pairsweep.orchestrator.errors import Stopped
+from pairsweep.orchestrator.freeze.programs.large_folders import folder_state
 from pairsweep.orchestrator.freeze.reads import path_digest
 from pairsweep.orchestrator.store.outputs import remember_outputs
 from pairsweep.orchestrator.store.reads import add_reads, stored_reads
@@ -20,6 +22,8 @@ class Versions:
         self._contents = dict(job.watched)
         self._outputs = {stored_name(os.path.normpath(job.home / name), job.project) for name in run.plan.sweep.exclude}
         self._recorded: set[tuple[int | str, Access, str]] = set()
+        self._large_folders: set[str] = set()
+        self._folders_due = 0.0
         for read in stored_reads(run.folder):
             self._learn(read)
 
@@ -29,17 +33,29 @@ class Versions:
         for sighting in sightings:
             read = self._judged(sighting)
             if read and (read.owner, read.access, read.name) not in self._recorded:
-                if read.access == Access.listing:
+                if read.access in (Access.listing, Access.tree):
                     read = read._replace(digest=path_digest(read.access, self._job.absolute(read.name)))
                 self._learn(read)
                 new.append(read)
+        if any(read.access == Access.tree for read in new) or monotonic() > self._folders_due:
+            self.verify_large_folders()
         add_reads(self._run.folder, new)
         remember_outputs(self._job.home, {self._job.absolute(read.name) for read in new if read.access == Access.write})
+
+    def verify_large_folders(self) -> None:
+        """Raise `Stopped` if a folder that programs read in place has changed. This takes a twentieth of the time."""
+        began = monotonic()
+        for name in self._large_folders:
+            if folder_state(self._job.absolute(name)).last_change > self._run.plan.created:
+                raise Stopped(changed_message(self._job.absolute(name)))
+        self._folders_due = began + 20 * (monotonic() - began)
 
     def _learn(self, read: Read) -> None:
         self._recorded.add((read.owner, read.access, read.name))
         if read.access == Access.write:
             self._outputs.add(read.name)
+        elif read.access == Access.tree and read.name not in self._outputs:
+            self._large_folders.add(read.name)
         elif read.access == Access.read or (read.access, read.digest) == (Access.probe, ABSENT):
             self._contents.setdefault(read.name, read.digest)
 

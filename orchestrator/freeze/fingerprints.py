@@ -40,6 +40,8 @@ class Dependencies:
     search_path: set[str] = field(default_factory=set)
     # The frozen files that a build step made.
     built: set[str] = field(default_factory=set)
+    # The files that the command lines of each table of the sweep lead to.
+    named: dict[str, set[str]] = field(default_factory=dict)
     # The variables that each policy is known to use, by its name.
     variables: dict[str, set[str]] = field(default_factory=dict)
     # What policies write, which is never an input.
@@ -77,6 +79,7 @@ def fingerprint(
         frozen={names[path]: contents[path] for path in sorted(copied)},
         watched={names[path]: contents[path] for path in sorted(contents.keys() - copied.keys())},
         built=sorted(map(names.__getitem__, found.built)),
+        named={place: sorted(names[path] for path in paths & copied.keys()) for place, paths in found.named.items()},
         search_path=sorted(os.path.relpath(folder, project) for folder in found.search_path),
         variables=variables,
         settings=sorted(set().union(*settings.values())),

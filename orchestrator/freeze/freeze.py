@@ -15,7 +15,6 @@ from pairsweep.orchestrator.freeze.policies import expand_policies
 from pairsweep.orchestrator.freeze.programs.versions import (
     add_revision_files,
     point_out_twins,
-    point_out_unseen_files,
     refuse_todays_code,
 )
 from pairsweep.orchestrator.freeze.site import site_for
@@ -113,7 +112,6 @@ def freeze(request: Request, workers: int | None = 1, pool: Literal["local", "cl
     plan = plan.model_copy(update={"origins": origins_of(plan, found, sources)})
     point_out_crowding(plan, workers, pool)
     point_out_twins(plan)
-    point_out_unseen_files(policies, home, found)
     if request.reuse:
         from pairsweep.orchestrator.freeze.reuse import with_reuse
 

@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from pairsweep.orchestrator.freeze.fingerprints import changed_files
+from pairsweep.orchestrator.freeze.programs.large_folders import folder_state
 from pairsweep.orchestrator.plan.identity import changed_variables, digest
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.store.folder import RunFolder
@@ -51,14 +52,27 @@ class RunReads:
             if read.access == Access.read and within(read.name, self._outputs):
                 return False  # it keeps state between rollouts
             if self._is_input(read):
-                places = self._places(read.name, self._policy(lane), plan, plan.tasks.lanes[as_lane].policy)
+                places = self._places(read, lane, plan, plan.tasks.lanes[as_lane].policy)
                 if any(self._now(read, path) != read.digest for path in places):
                     return False
-        return True
+        return not self._newly_named(lane, plan.code.home / plan.tasks.lanes[as_lane].policy.folder)
 
     def changes(self, lanes: Iterable[int]) -> list[str]:
         """Say in words which files and variables are no longer as these lanes read them."""
-        return self._changes({read._replace(owner=0) for lane in lanes for read in self._of_lane(lane)})
+        lanes = list(lanes)
+        home = self._project / self._run.plan.code.folder
+        new = {name for lane in lanes for name in self._newly_named(lane, home / self._policy(lane).folder)}
+        said = self._changes({read._replace(owner=0) for lane in lanes for read in self._of_lane(lane)})
+        return said + [f"{name} is new" for name in sorted(new)]
+
+    def _newly_named(self, lane: int, folder: Path) -> list[str]:
+        """The files that a program did not read, and may now."""
+        policy = self._policy(lane)
+        if not policy.traits.runs_in_child:
+            return []
+        from pairsweep.orchestrator.freeze.programs.new_files import newly_named
+
+        return newly_named(self._run, policy, folder, {name for _, name in self.found(lane)})
 
     def hindrances(self) -> list[str]:
         """Say in words what keeps the run from being resumed: any change to what it was planned with or has read."""
@@ -93,7 +107,7 @@ class RunReads:
             for read in self._of_lane(theirs):
                 names = [read.name]
                 if read.access.is_of_path:
-                    places = self._places(read.name, self._policy(theirs), run.plan, run.plan.tasks.lanes[ours].policy)
+                    places = self._places(read, theirs, run.plan, run.plan.tasks.lanes[ours].policy)
                     names = [stored_name(path, run.plan.code.project) for path in places]
                 carried += [read._replace(owner=ours, name=name) for name in names]
         known = set(stored_reads(run.folder))
@@ -140,12 +154,18 @@ class RunReads:
             return f"{read.name} is {'missing' if now == ABSENT else 'new'}"
         return f"{read.name}/ has other files" if read.access == Access.listing else f"{read.name} changed"
 
-    def _places(self, name: str, then: Policy, plan: Plan, now: Policy) -> set[str]:
-        """Where `now` would look for a file of `then`: in the same place, from its own folder, or from its source."""
-        path = Path(os.path.normpath(self._project / name))
+    def _places(self, read: Read, lane: int, plan: Plan, now: Policy) -> set[str]:
+        """Where `now` would look for a file of a lane: in the same place, from its own folder, or from its source."""
+        then = self._policy(lane)
+        path = Path(os.path.normpath(self._project / read.name))
         before = _anchors(self._project / self._run.plan.code.folder, then)
         moves = zip(before, _anchors(plan.code.home, now), strict=True)
-        return {str(path), *(os.path.normpath(new / os.path.relpath(path, old)) for old, new in moves)}
+        moved = {os.path.normpath(new / os.path.relpath(path, old)) for old, new in moves}
+        # A solver is only seen to read from its own folder. What a judge reads cannot be told from that.
+        is_solvers = (
+            then.traits.runs_in_child and read.owner == lane and not self._run.plan.tasks.lanes[lane].problem.judge
+        )
+        return moved if is_solvers else {str(path), *moved}
 
 
 def _anchors(home: Path, policy: Policy) -> tuple[Path, Path]:
@@ -160,6 +180,8 @@ def path_digest(access: Access, path: str, *, in_full: bool = False) -> str:
         status = os.stat(path)
         if access == Access.listing:
             return digest(sorted(name for name in os.listdir(path) if not _is_by_product(Path(path, name))))
+        if access == Access.tree:
+            return folder_state(path).digest
         if access == Access.read and os.path.isfile(path):
             return _content(path, in_full, status.st_ino, status.st_size, status.st_ctime_ns)
     except OSError:

@@ -60,6 +60,8 @@ class Code(Schema):
     watched: dict[str, str] = {}
     # The frozen files that a build step made. The run has its own copies, so a rebuild changes nothing.
     built: list[str] = []
+    # The frozen files that the command lines of each table of the sweep lead to.
+    named: dict[str, list[str]] = {}
     search_path: list[str] = []
     # A digest of each environment variable that the driver had, but for those of its session.
     variables: dict[str, str] = {}
@@ -179,6 +181,7 @@ class Plan(Schema):
             memory_limit=parse_bytes(limit) if limit else None,
             frozen=frozen,
             watched=self.code.watched,
+            named=self.code.named,
             frozen_at=self.created,
             search_path=tuple(self.code.search_path),
             objective=self.sweep.objective,

@@ -33,7 +33,7 @@ def test_a_scorer_decides_and_its_zero_is_invalid(project, run):
             "solver.sh": 'cat; echo "Score = 999" >&2',
             "vis.html": "the user's own",
             "vis.sh": """
-                [ -e vis.html ] && exit 9
+                [ "$(cat vis.html)" = "the user's own" ] || exit 9
                 echo page > vis.html
                 case $(cat "$2") in
                   valid) echo "Score = 42";;
@@ -84,8 +84,8 @@ def test_an_atcoder_tester_wraps_the_solver(project, run, judge):
         }
     )
     run()
-    assert outcomes(project) == [("ok", 7), ("invalid", None), *[("error", None)] * 3]
-    assert "Wrong move" in project.rows()[1]["fail_reason"]
+    assert outcomes(project) == [("ok", 7), ("invalid", None), ("error", None), *[("crash", None)] * 2]
+    assert "invalid_scores: Wrong move" in project.rows()[1]["fail_reason"]
     assert [row["metrics"] for row in project.rows()] == [[("N", seed)] for seed in range(5)]
 
 
@@ -120,6 +120,7 @@ def test_without_a_scorer_zero_and_negative_are_scores(project, run):
         ('judge = "echo Score = 0"', "without starting the solver"),
         ('judge = "echo Score = 7"', "without starting the solver"),
         ("""judge = "sh -c '$0; kill -SEGV $$'" """, "was killed by SIGSEGV"),
+        ("""judge = "sh -c '$0; exit 1'" """, "the judge `sh -c '$0; exit 1'` exited with status 1"),
         ('scorer = "false"', "invalid_exits = [1]"),
         ('generator = "true"', "made no input"),
     ],
@@ -139,7 +140,7 @@ def test_a_stopped_run_exits_with_1(project):
 def test_a_judge_that_becomes_the_solver_does_not_take_the_blame_for_its_crash(project, run):
     project.write({"sweep.toml": sweep('judge = "env"', 1), "solver.sh": "kill -SEGV $$"})
     run()
-    assert outcomes(project) == [("error", None)]
+    assert outcomes(project) == [("crash", None)]
 
 
 def test_invalid_exits_makes_a_checkers_status_a_rejection(project, run):

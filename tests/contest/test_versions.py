@@ -172,15 +172,6 @@ def test_a_build_that_differs_each_time_can_be_confirmed_until_a_source_changes(
         confirmation(first, "b", "holdout")
 
 
-def test_a_file_that_a_solver_mentions_but_cannot_see_is_pointed_out(project, capsys):
-    project.write({"main.py": 'open("params.txt")', "params.txt": "1", "notes.txt": ""})
-    for files, notes in (("[]", 1), ('["params.txt"]', 0)):
-        table = '[policies.a]\ncommand = "python3 main.py"'
-        project.write({"sweep.toml": f'baseline = "a"\nseeds = 2\nfiles = {files}\n{table}'})
-        freeze(Request.from_file(project.path))
-        assert capsys.readouterr().err.count("which it cannot see") == notes
-
-
 REUSED = """
     baseline = "{old}"
     seeds = {seeds}

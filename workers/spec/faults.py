@@ -34,6 +34,10 @@ class ProblemFault(SetupFault):
     """A `SetupFault` of the problem's own code. Its message begins with the problem's table."""
 
 
+class FalseStart(BaseException):
+    """The rollout asked for a file that was not in place yet. Nothing of it counts, and it begins again."""
+
+
 class Lost(Exception):
     """Nobody's fault: the slot died or was suspended. The batch is run again."""
 

@@ -151,6 +151,8 @@ class Job:
     frozen: dict[str, bytes] = field(default_factory=dict)
     # Files too large to carry, such as checkpoints, with the SHA-256 that they must still have.
     watched: dict[str, str] = field(default_factory=dict)
+    # The frozen files that the command lines of each table of the sweep lead to.
+    named: dict[str, list[str]] = field(default_factory=dict)
     frozen_at: float = float("inf")
     search_path: tuple[str, ...] = ()
     # A folder of extra packages on this node.

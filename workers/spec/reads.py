@@ -18,6 +18,8 @@ class Access(StrEnum):
     probe = "probe"
     # A folder was listed. The digest is of the names in it.
     listing = "listing"
+    # A folder too large to follow file by file was entered. The digest is of its files' names, sizes and times.
+    tree = "tree"
     # Written, renamed, made or removed, and so an output. So is everything in such a folder.
     write = "write"
     # A variable was asked for by name. The digest is its value's, or ABSENT.
@@ -30,7 +32,7 @@ class Access(StrEnum):
 
     @property
     def is_of_path(self) -> bool:
-        return self in (Access.read, Access.probe, Access.listing, Access.write)
+        return self in (Access.read, Access.probe, Access.listing, Access.tree, Access.write)
 
 
 class Read(NamedTuple):

@@ -95,6 +95,15 @@ def params(lane: Lane, role: str) -> dict[str, Any]:
     return lane.problem.params | lane.policy.params if role == "command" else lane.problem.params
 
 
+def invalid_scores(problem: Problem) -> tuple[float, ...]:
+    """The scores that mean "invalid answer". By default, those of Topcoder's testers or else of AtCoder's tools."""
+    if problem.invalid_scores is not None:
+        return problem.invalid_scores
+    if problem.judge and "-exec" in split(problem.judge):
+        return (-1,)
+    return (0, -1) if problem.scorer or problem.judge else ()
+
+
 def locate(name: str, folder: Path | str) -> str | None:
     """Find the program that a line's first word means: that file in `folder`, or else one on PATH."""
     local = os.path.join(folder, name)

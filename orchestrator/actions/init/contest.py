@@ -47,7 +47,7 @@ def cargo_binary(folder: Path) -> str | None:
 _COMMENTS = {
     "generator": "Makes the inputs that have no file",
     "scorer": "A score of 0 or -1 means an invalid answer",
-    "judge": "{command} is the solver. A score of 0 or -1 means an invalid answer",
+    "judge": "{command} is the solver. A score of -1 means an invalid answer, as does 0 except on Topcoder",
     "invalid_scores": "The solver prints its own score, and these count as failures",
     "build": "Runs before each sweep",
 }

@@ -8,14 +8,10 @@ from pathlib import Path
 from pairsweep.workers.code.imports import imported_files
 
 SCRIPT_SUFFIXES = (".py", ".sh", ".jar", ".js", ".mjs", ".ts", ".rb", ".jl", ".lua", ".pl")
-_SOURCES = ".c .cc .cpp .cxx .h .hh .hpp .hxx .inc .rs .go .java .kt .cs .nim .zig .hs"
-SOURCE_SUFFIXES = tuple(_SOURCES.split())
 _SHELLS = ("sh", "bash", "dash", "zsh")
 _SHELL_SCRIPT = re.compile(rb"#!.*\b(?:ba|da|z)?sh\b")
 # A path, and before it what would make it a file to be written.
 _MENTION = re.compile(r"(>\s*\"?|-o\s+|\btee\s+)?([\w./+@-]+)")
-# Where programs write rather than read.
-_WRITTEN = re.compile(r"(?:^|[/.])(?:out|outputs?|err|logs?|tmp|debug|results?|cache)(?:$|[/.])")
 
 
 def named_files(words: Sequence[str], folder: Path) -> set[str]:
@@ -39,26 +35,6 @@ def named_files(words: Sequence[str], folder: Path) -> set[str]:
 
 def is_compiled(text: bytes) -> bool:
     return b"\0" in text[:1000]
-
-
-def named_sources(steps: Sequence[str], folder: Path) -> set[str]:
-    """The sources that build steps name."""
-    return {os.path.normpath(path) for path in _mentioned("\n".join(steps), folder) if path.suffix in SOURCE_SUFFIXES}
-
-
-def spelled_files(text: bytes, folder: Path) -> set[str]:
-    """The files in `folder`'s subfolders whose paths stand in a program's text, as in `fopen("data/weights.bin")`."""
-    found = set()
-    for name in (entry.name for entry in os.scandir(folder) if entry.is_dir() and entry.name[0] != "."):
-        for spelled in set(re.findall(re.escape(os.fsencode(name)) + rb"/[\w./+\x80-\xff-]{1,200}", text)):
-            # Rust and Go put nothing between one string and the next.
-            starts = (os.path.join(folder, os.fsdecode(spelled[:end])) for end in range(len(spelled), len(name), -1))
-            path = next(filter(os.path.isfile, starts), None)
-            if not path or path.endswith(SOURCE_SUFFIXES) or _WRITTEN.search(os.path.relpath(path, folder)):
-                continue
-            if not _is_installed(Path(path), folder):
-                found.add(os.path.normpath(path))
-    return found
 
 
 def _mentioned(script: str, folder: Path) -> Iterator[Path]:

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Mapping
 from contextlib import nullcontext
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,8 @@ from pairsweep.orchestrator.freeze.programs.command_lines import (
     input_files,
     require_program,
 )
-from pairsweep.orchestrator.freeze.programs.named_files import is_compiled, named_files, named_sources, spelled_files
+from pairsweep.orchestrator.freeze.programs.named_files import is_compiled, named_files
+from pairsweep.orchestrator.freeze.programs.sources import build_sources
 from pairsweep.orchestrator.freeze.programs.versions import COPIED_BYTES
 from pairsweep.orchestrator.plan.model import Tasks
 from pairsweep.orchestrator.store.cache import cache_folder, exclusively
@@ -69,7 +71,7 @@ class _Collector:
         self._kept = kept
         self._began = time.time()
         self._named: dict[tuple[str, ...], set[str]] = {}
-        self._spelled: dict[tuple[str, Path], set[str]] = {}
+        self._sources = cache(build_sources)
         # For each frozen file, the build steps after which it was read.
         self._steps: dict[str, tuple[str, ...]] = {}
 
@@ -107,7 +109,7 @@ class _Collector:
     def _refuse_stale(self, name: str, steps: tuple[str, ...], folder: Path, place: str) -> None:
         """As when the build writes `solver`, and the command is last week's `a.out`."""
         program = folder / name
-        sources = named_sources(steps, folder)
+        sources = {path for path in self._sources(steps, folder) if os.path.basename(path) in " ".join(steps)}
         if not sources or not program.is_file() or not is_compiled(program.read_bytes()):
             return
         if program.stat().st_mtime < min(self._began - _CLOCK_SLACK, *map(os.path.getmtime, sources)):
@@ -117,7 +119,7 @@ class _Collector:
             )
 
     def _freeze(self, line: list[str], folder: Path, steps: tuple[str, ...], place: str) -> set[str]:
-        """Freeze the files that a line names. Returns those, and the others that they seem to read."""
+        """Freeze the files that a line names, and return them. What else a program reads shows when it runs."""
         frozen = self._found.frozen
         key = (str(folder), *line)
         try:
@@ -125,15 +127,11 @@ class _Collector:
             for path in files:
                 self._freeze_file(path, steps, place)
             # The run keeps what was compiled, and `resume` notices when it has been edited.
-            for source in named_sources(steps, folder) - frozen.keys():
+            for source in self._sources(steps, folder) - frozen.keys():
                 frozen[source] = Path(source).read_bytes()
-            # Programs reach the project's folders, so what they read there decides their results too.
-            for path in files & frozen.keys():
-                if (path, folder) not in self._spelled:
-                    self._spelled[path, folder] = spelled_files(frozen[path], folder)
-                files = files | self._spelled[path, folder]
         except OSError as error:
             raise BadInput(f"{place}: cannot read {error.filename}: {error.strerror}.") from None
+        self._found.named.setdefault(place, set()).update(files)
         return files
 
     def _freeze_file(self, path: str, steps: tuple[str, ...], place: str) -> None:

@@ -14,8 +14,9 @@ from pathlib import Path
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.freeze.git import GitRefusal, ask_git, commit_of, git, shallow_advice
 from pairsweep.orchestrator.freeze.programs.builds import build, is_made_folder
-from pairsweep.orchestrator.freeze.programs.named_files import SCRIPT_SUFFIXES, SOURCE_SUFFIXES
+from pairsweep.orchestrator.freeze.programs.named_files import SCRIPT_SUFFIXES
 from pairsweep.orchestrator.freeze.programs.previous import previous_version
+from pairsweep.orchestrator.freeze.programs.sources import UNITS
 from pairsweep.orchestrator.freeze.programs.toolchain import toolchain_digest
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.store.cache import cache_folder, exclusively
@@ -24,8 +25,8 @@ from pairsweep.workers.spec.text import one_line
 
 MAX_UNTRACKED = 50_000
 # Untracked files that are today's code, or were made from it, and so must not reach an old revision.
-_OTHER_CODE = ".pyc .pyx .pyd .so .dylib .dll .o .a .obj .rlib .out .exe .class .wasm"
-CODE_SUFFIXES = (*SOURCE_SUFFIXES, *SCRIPT_SUFFIXES, *_OTHER_CODE.split())
+_OTHER_CODE = ".pyc .pyd .so .dylib .dll .o .a .obj .rlib .out .exe .class .wasm"
+CODE_SUFFIXES = (*UNITS, *SCRIPT_SUFFIXES, *_OTHER_CODE.split())
 
 
 def check_out(policy: Policy, rev: str, home: Path, files: Sequence[str] = ()) -> Policy:

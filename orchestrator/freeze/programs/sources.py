@@ -29,11 +29,11 @@ _RECIPES = {
 }
 # Languages whose compilers find a file's modules among its neighbours. C and C++ name theirs, with #include.
 _MODULES = (".rs", ".go", ".java", ".kt", ".cs", ".nim", ".zig", ".hs", ".d", ".swift", ".ml", ".pyx", ".pxd")
-_UNITS = (".c", ".cc", ".cpp", ".cxx", ".cu", ".f90", ".s", ".S", *_MODULES)
+UNITS = (".c", ".cc", ".cpp", ".cxx", ".cu", ".f90", ".s", ".S", *_MODULES)
 _INCLUDE = re.compile(r'(?:#\s*(?:include|embed)\s*["<]|include(?:_str|_bytes)?!\s*\(\s*"|\bpath\s*=\s*")([^">\n]+)')
 _WORD = re.compile(r"[\w./+@*-]+")
 _QUOTED = re.compile(r"""["']([^"'\n\0]{1,200})["']""")
-_WRITTEN = re.compile(r"""(?:>|\s-o)\s*["']?[\w./+@-]+""")
+_WRITTEN = re.compile(r"""(?:>|\s-o)\s*["']?([\w./+@-]+)""")
 _TEXT_BYTES = 10 * 2**20
 
 
@@ -107,7 +107,9 @@ class _Search:
     def read_script(self, script: str, folder: Path) -> None:
         """Add what a shell script or a recipe names."""
         self.scripts.append(script)
-        names = set(_WORD.findall(_WRITTEN.sub(" ", re.sub(r"(?m)^\s*#.*|\$\w+", " ", script))))
+        script = re.sub(r"(?m)^\s*#.*|\$\w+", " ", script)
+        # What it writes is no source, unless it goes on to compile it.
+        names = set(_WORD.findall(script)) - {name for name in _WRITTEN.findall(script) if not name.endswith(UNITS)}
         names |= {name[2:] for name in names if name.startswith("-I")}
         names = {name.lstrip("/") for name in names if name.strip("*/")}
         folders = {folder} | {Path(os.path.normpath(folder / name)) for name in names if os.path.isdir(folder / name)}
@@ -140,7 +142,7 @@ class _Search:
         if file.suffix in _MODULES:
             self._add_units(file.parent, (file.suffix,))
         elif _is_recipe(file):
-            self._add_units(file.parent, _UNITS)
+            self._add_units(file.parent, UNITS)
             if file.name in (*_RECIPES["make"], *_RECIPES["cmake"]):
                 self.read_script(text, file.parent)
         elif not included and (file.suffix in (".sh", ".mk") or text.startswith("#!")):

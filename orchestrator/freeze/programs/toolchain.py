@@ -11,10 +11,10 @@ from pathlib import Path
 
 from pairsweep.orchestrator.freeze.programs.sources import build_scripts
 from pairsweep.orchestrator.plan.identity import digest
+from pairsweep.workers.spec.variables import variable_digests
 
 # The compilers that make, cmake and cargo call without being told to.
 _IMPLIED = ("cc", "c++", "gcc", "g++", "ld", "$CC", "$CXX")
-_SESSION = re.compile(r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES")
 
 
 def toolchain_digest(steps: Sequence[str], folder: Path) -> str:
@@ -27,8 +27,7 @@ def toolchain_digest(steps: Sequence[str], folder: Path) -> str:
     stamps = sorted(_stamp(path) for path in programs.values() if path)
     if programs.get("cargo") or programs.get("rustc"):
         stamps.append(_rust_version(folder))
-    variables = {name: value for name, value in os.environ.items() if not _SESSION.fullmatch(name)}
-    return digest(list(steps), platform.system(), platform.machine(), stamps, variables)
+    return digest(list(steps), platform.system(), platform.machine(), stamps, variable_digests(os.environ))
 
 
 def _stamp(program: str) -> str:

@@ -18,7 +18,6 @@ from pairsweep.workers.spec.text import one_line
 
 # A larger data file is fingerprinted, but not copied into the run.
 COPIED_BYTES = 50 * 10**6
-_DATA_SUFFIXES = (".txt", ".json", ".yaml", ".ini", ".cfg", ".csv", ".bin", ".dat", ".npy", ".npz", ".pkl")
 
 
 def add_revision_files(sweep: Sweep, policies: list[Policy], home: Path, found: Dependencies) -> None:
@@ -56,18 +55,6 @@ def refuse_todays_code(policies: list[Policy], home: Path, found: Dependencies) 
                 f"{policy.place}: its revision {verb} {path} from the working tree, "
                 f"which would mix two versions. {mend}"
             )
-
-
-def point_out_unseen_files(policies: list[Policy], home: Path, found: Dependencies) -> None:
-    """A solver that cannot open its settings often goes on with defaults, and so is not the one that was meant."""
-    seen = found.shared.union(found.frozen, *found.policies.values())
-    commands = (policy for policy in policies if policy.traits.runs_in_child and not policy.commit)
-    programs = {path for policy in commands for path in found.policies.get(policy.name, ()) if path in found.frozen}
-    data = [entry for entry in os.scandir(home) if entry.name.endswith(_DATA_SUFFIXES) and entry.path not in seen]
-    for entry in data[:1000]:
-        if reader := next((path for path in sorted(programs) if os.fsencode(entry.name) in found.frozen[path]), None):
-            note = f"Note: {os.path.relpath(reader, home)} mentions {entry.name}, which it cannot see."
-            notice(one_line(f'{note} If it reads it, add files = ["{entry.name}"].'))
 
 
 def point_out_twins(plan: Plan) -> None:

@@ -4,27 +4,27 @@ import os
 import re
 import resource
 import shutil
-import signal
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pairsweep.workers.players.base import Player, Workplace
+from pairsweep.workers.players.commands.disk import require_room, require_writable, scratch_fault
+from pairsweep.workers.players.commands.judging import Judging
 from pairsweep.workers.players.commands.program import Ending, Program
-from pairsweep.workers.players.commands.project_view import ProjectView
 from pairsweep.workers.players.commands.scores import Score, read_metrics
 from pairsweep.workers.players.commands.streams import SIZE_LIMIT, stream_at
 from pairsweep.workers.players.commands.tools import (
     Inputs,
-    Launcher,
     Scorekeeper,
-    broken,
-    failure_of,
+    check_exit,
     run_tool,
     tool_limit,
 )
+from pairsweep.workers.players.commands.uses import Uses
+from pairsweep.workers.players.commands.view.view import View
 from pairsweep.workers.players.meter import Meter
 from pairsweep.workers.rows.answer import record_answer
 from pairsweep.workers.rows.board import CPU, PEAK_MEMORY
@@ -34,10 +34,7 @@ from pairsweep.workers.spec.words import FIRST_LINE, FIRST_LINE_BYTES, first_lin
 from pairsweep.workers.system.processes import adopt_orphans, kill_descendants, peak_memory
 
 _KEPT_BYTES = {"failures": 32 * 2**10, "all": 2**20}
-_CANNOT_LOAD = re.compile(r"error while loading shared libraries|version `\w+_[\d.]+' not found")
-# The signals that a process brings on itself. SIGPIPE is not one: a judge gets it when its solver dies.
-_OWN_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
-_views: dict[Path, ProjectView] = {}
+_views: dict[Path, View] = {}
 
 
 @cache
@@ -53,6 +50,14 @@ def _high_water_mark(pid: int | None) -> int:
     return 0
 
 
+@contextmanager
+def _scratch_work(scratch: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise scratch_fault(scratch, f"cannot be made ready for a rollout ({error})") from None
+
+
 class CommandPlayer(Player):
     def __init__(self, lane: Lane, workplace: Workplace) -> None:
         super().__init__(lane)
@@ -63,7 +68,11 @@ class CommandPlayer(Player):
         problem = lane.problem
         scratch = workplace.scratch
         if scratch not in _views:
-            _views[scratch] = ProjectView(workplace.job, scratch)
+            with _scratch_work(scratch):
+                _views[scratch] = View(workplace.job, scratch)
+        self._view = _views[scratch]
+        self._uses = Uses(workplace.job, lane, self._view)
+        self._scratch = scratch
 
         def tool(role: str, line: str | None) -> Program | None:
             return Program(role, line, lane, _views[scratch], scratch) if line else None
@@ -73,8 +82,8 @@ class CommandPlayer(Player):
         self._scorer = tool("scorer", problem.scorer)
         self._programs = [program for program in (solver, self._judge, self._scorer) if program]
         self._inputs = Inputs(lane, workplace, tool("generator", problem.generator))
-        self._launcher = Launcher(solver, scratch)
         self._scorekeeper = Scorekeeper(lane)
+        self._judging = self._judge and Judging(self._judge, solver, lane, self._scorekeeper, scratch)
         # What the runner starts and times.
         self._front = self._judge or solver
         writes_file = "output" in solver.uses | self._front.uses
@@ -96,39 +105,60 @@ class CommandPlayer(Player):
     def prepare(self, index: int, seed: int, policy_seed: int) -> None:
         _adopt_orphans_once(os.getpid())
         self._index = index
+        self._number = int(self._board.tasks[0, index])
         self._row = self._board.row(index)
         try:
+            self._view.take_over()
+            self._view.put_back()
             for program in self._programs:
                 program.clear(self._opened_by_name)
             if self._output is not self._front.stdout:
                 self._output.remove()
             self._values: dict[str, Any] = {"seed": seed, "input": self._inputs.path(seed), "output": self._output.path}
-            if self._judge:
-                self._launcher.write(self._values)
-                self._values["command"] = str(self._launcher.path)
+            if self._lane.problem.generator:
+                self._uses.note(self._number, by_tool=True)
+                self._view.put_back()
+            if self._judging:
+                self._values["command"] = self._judging.prepare(self._values)
         except OSError as error:
-            raise SetupFault(f"cannot prepare a rollout: {error}") from None
+            raise scratch_fault(self._scratch, f"cannot be made ready for a rollout ({error})") from None
 
-    def _play(self, seed: int) -> Ending:
-        return self._front.run(self._values, self._values["input"], self._on_tick)
+    def _play(self, seed: int) -> Ending | None:
+        """Returns how the solver or its judge ended, or None if only the judge is still running."""
+        self._front.start(self._values, self._values["input"])
+        return self._judging.wait(self._on_tick) if self._judging else self._solver.wait(self._on_tick)
 
     def _on_tick(self) -> None:
         self._output.bound()
+        require_room(self._scratch)
         if self._judge:
             self._solver.stderr.bound()
-        self._note_peak(_high_water_mark(self._launcher.pid() if self._judge else self._solver.pid))
+        for pid in self._judging.running() if self._judging else (self._solver.pid,):
+            self._note_peak(_high_water_mark(pid))
 
     def _note_peak(self, peak: int) -> None:
         if peak and not self._row[PEAK_MEMORY] >= peak:
             self._row[PEAK_MEMORY] = peak
 
-    def finish(self, ending: Ending) -> Score | dict[str, Any]:
-        self._account(ending)
-        score = self._judged(self._judge, ending) if self._judge else self._check_exit(ending)
+    def finish(self, ending: Ending | None) -> Score | dict[str, Any]:
+        score = None
+        if self._judging:
+            ending = ending or self._judging.wait_for_judge(self._on_tick)
+            self._row[CPU] = self._judging.close(ending)
+            self._check_memory()
+            require_room(self._scratch)
+            score = self._judging.score(ending)
+        else:
+            assert ending
+            self._account(ending)
+            require_room(self._scratch)
+            check_exit(self._solver, ending.code)
         if self._lane.timed:
             self._check_budget()
+        self._uses.note(self._number)
         if self._scorer:
             score = self._scored(self._scorer)
+            self._uses.note(self._number, by_tool=True)
         elif score is None:
             score = self._own_score()
         if self._lane.problem.keep_output == "all":
@@ -150,13 +180,16 @@ class CommandPlayer(Player):
         """Put the solver's own CPU time and memory in its row."""
         usage = ending.usage
         row = self._row
-        row[CPU] = max(usage.ru_utime + usage.ru_stime - ending.own_cpu, 0) + kill_descendants()
+        row[CPU] = usage.ru_utime + usage.ru_stime + kill_descendants()
         # A child's high-water mark starts at its parent's, so only a higher one is its own.
-        if not self._judge and usage.ru_maxrss > self._inherited_peak:
+        if usage.ru_maxrss > self._inherited_peak:
             self._inherited_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1.05
             if usage.ru_maxrss > self._inherited_peak:
                 self._note_peak(peak_memory(usage))
-        if self._memory_limit and row[PEAK_MEMORY] > self._memory_limit:
+        self._check_memory()
+
+    def _check_memory(self) -> None:
+        if self._memory_limit and self._row[PEAK_MEMORY] > self._memory_limit:
             raise oversized(self._memory_limit)
 
     def _check_budget(self) -> None:
@@ -165,30 +198,12 @@ class CommandPlayer(Player):
         if isinstance(steps, int):
             meter.judge(self._row[CPU] / meter.cpus, steps)
 
-    def _check_exit(self, ending: Ending) -> Score | None:
-        if ending.code:
-            if _CANNOT_LOAD.search(said := " ".join(self._solver.stderr.last_lines(2))):
-                raise SetupFault(f"`{self._solver.line}` cannot run on {os.uname().nodename}: {said}")
-            raise failure_of(self._front, ending)
-        return None
-
-    def _judged(self, judge: Program, ending: Ending) -> Score | None:
-        seed = self._values["seed"]
-        # Whatever score it gave is then not this solver's.
-        if (solver := self._launcher.pid()) is None:
-            raise broken(judge, seed, f"{ending} without starting the solver", "It must run {command}.")
-        score = self._scorekeeper.hear(judge, ending)
-        # A wrapper may have become the solver, by exec.
-        if -ending.code in _OWN_SIGNALS and solver != judge.pid:
-            self._scorekeeper.require(score, judge, ending, seed)
-        self._check_exit(ending)
-        return None if self._scorer else self._scorekeeper.require(score, judge, ending, seed)
-
     def _scored(self, scorer: Program) -> Score:
         self._output.close()  # the solver may have replaced the file
         if self._output.size() > SIZE_LIMIT:
             raise Failure(Status.invalid, f"the output is over {SIZE_LIMIT >> 20} MiB")
         ending = run_tool(scorer, self._lane, self._values, self._output.path)
+        require_room(self._scratch)
         return self._scorekeeper.require(self._scorekeeper.hear(scorer, ending), scorer, ending, self._values["seed"])
 
     def _own_score(self) -> Score:
@@ -205,6 +220,10 @@ class CommandPlayer(Player):
 
     def salvage(self, index: int) -> None:
         kill_descendants()
+        self._view.take_over()
+        require_writable(self._scratch)
+        self._view.misses()
+        self._uses.note(int(self._board.tasks[0, index]))
         input_path = self._inputs.path(int(self._board.tasks[1, index]))
         with suppress(Failure):  # there is no score
             record_answer(self._board, index, self._metrics(input_path))
@@ -219,7 +238,9 @@ class CommandPlayer(Player):
         self._board.note(index, output=self._output.excerpt(limit), stderr=stderr)
 
     def _copy_files(self, folder: Path, input_path: str) -> None:
-        files = {os.path.basename(path): path for program in self._programs for path in program.workdir.written()}
+        files = {
+            os.path.basename(path): path for program in self._programs for path in self._view.written(program.folder)
+        }
         files |= {"input.txt": input_path, "output.txt": self._output.path, "stderr.txt": self._solver.stderr.path}
         try:
             folder.mkdir(parents=True, exist_ok=True)

@@ -11,12 +11,12 @@ from resource import struct_rusage
 from time import clock_gettime
 from typing import Any, NamedTuple
 
-from pairsweep.workers.players.commands.project_view import ProjectView
 from pairsweep.workers.players.commands.streams import Stream, stream_at
+from pairsweep.workers.players.commands.view.view import View
 from pairsweep.workers.spec import words
-from pairsweep.workers.spec.faults import SetupFault
+from pairsweep.workers.spec.faults import FalseStart, SetupFault
 from pairsweep.workers.spec.job import Lane
-from pairsweep.workers.system.processes import ending
+from pairsweep.workers.system.processes import ending, kill_descendants
 
 _FIRST_TICK = 0.005
 _TICK = 0.02
@@ -64,10 +64,13 @@ _ticker = cache(_Ticker)
 class Program:
     """A lane's command, generator, scorer or judge."""
 
-    def __init__(self, role: str, line: str, lane: Lane, view: ProjectView, scratch: Path) -> None:
+    def __init__(self, role: str, line: str, lane: Lane, view: View, scratch: Path) -> None:
         self.role = role
         self.line = line
-        self.workdir = view.workdir(role, lane.policy.folder if role == "command" else ".")
+        self.view = view
+        # Where it starts, as a folder of the project and in the view.
+        self.folder = os.path.normpath(view.home / (lane.policy.folder if role == "command" else "."))
+        self.workdir = view.path(self.folder)
         self.stdout = stream_at(f"{scratch}/{role}.out")
         self.stderr = stream_at(f"{scratch}/{role}.err")
         self.pid = 0
@@ -81,10 +84,15 @@ class Program:
         self.variables = {name: words.as_text(value) for name, value in params.items()}
         self.variables |= {f"PAIRSWEEP_{name.upper()}": words.as_text(value) for name, value in limits.items()}
         self._environment = {os.fsencode(k): os.fsencode(v) for k, v in {**os.environ, **self.variables}.items()}
+        named = (words.fill(word, self._values) for word in self._words if self._is_constant(word))
+        view.expect(os.path.join(self.folder, word) for word in named if not os.path.isabs(word))
         self._executable = self._locate(words.fill(self._words[0], self._values))
 
+    def _is_constant(self, word: str) -> bool:
+        return all(name in self._values for name in words.placeholders(word))
+
     def _locate(self, name: str) -> str:
-        found = words.locate(name, self.workdir.path)
+        found = words.locate(name, self.workdir)
         if not found:
             raise SetupFault(f"there is no program {name} on {os.uname().nodename}, for the {self.role}: {self.line}")
         return found
@@ -99,10 +107,12 @@ class Program:
                 stream.remove()
             else:
                 stream.clear()
-        self.workdir.reset()
 
     def run(self, values: Mapping[str, Any], stdin: str, on_tick: Callable[[], None]) -> Ending:
-        """`on_tick` is called every few milliseconds meanwhile, and may raise."""
+        self.start(values, stdin)
+        return self.wait(on_tick)
+
+    def start(self, values: Mapping[str, Any], stdin: str) -> None:
         self._environment[b"PAIRSWEEP_SEED"] = b"%d" % values["seed"]
         files = [
             (os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0),
@@ -110,8 +120,8 @@ class Program:
             (os.POSIX_SPAWN_DUP2, self.stderr.descriptor, 2),
         ]
         try:
-            os.chdir(self.workdir.path)
-            self.pid = pid = os.posix_spawn(
+            os.chdir(self.workdir)
+            self.pid = os.posix_spawn(
                 self._executable,
                 self.arguments(values),
                 self._environment,
@@ -122,14 +132,26 @@ class Program:
         except OSError as error:
             hint = "A script needs a #! line that names an installed interpreter, and a binary this architecture."
             raise SetupFault(f"cannot start the {self.role} `{self.line}`: {error.strerror}. {hint}") from None
+
+    def wait(self, on_tick: Callable[[], None]) -> Ending:
+        """`on_tick` is called every few milliseconds meanwhile. If it raises, a judge can be waited for again."""
         ticker = _ticker()
-        ticker.start(self.stdout.bound, self.stderr.bound, on_tick)
+        ticker.start(self.stdout.bound, self.stderr.bound, self._require_its_files, on_tick)
         try:
-            own_cpu = _own_cpu(pid) if self.role == "judge" else 0.0
-            _, status, usage = os.wait4(pid, 0)
+            own_cpu = 0.0
+            if self.role == "judge" and _LINUX:
+                own_cpu = _own_cpu(self.pid)
+                ticker.stop()
+            _, status, usage = os.wait4(self.pid, 0)
         finally:
             ticker.stop()
+        self._require_its_files()
         return Ending(os.waitstatus_to_exitcode(status), usage, own_cpu)
+
+    def _require_its_files(self) -> None:
+        if self.view.misses():
+            kill_descendants()
+            raise FalseStart
 
     def said(self, lines: int = 8) -> list[str]:
         return self.stdout.last_lines(lines) + self.stderr.last_lines(lines)
@@ -137,8 +159,7 @@ class Program:
 
 def _own_cpu(pid: int) -> float:
     """Wait for a process to end, and read its CPU clock while it is still a zombie."""
-    if _LINUX:
-        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
-        with suppress(OSError):
-            return clock_gettime(~pid << 3 | 2)  # as clock_getcpuclockid(3) makes it
+    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+    with suppress(OSError):
+        return clock_gettime(~pid << 3 | 2)  # as clock_getcpuclockid(3) makes it
     return 0.0

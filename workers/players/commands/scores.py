@@ -16,8 +16,8 @@ _SPELLINGS = [
     re.compile(rf"Score[ \t]*=[ \t]*({_NUMBER})", re.ASCII),
     re.compile(rf"(?i:score)[ \t]*[=:][ \t]*({_NUMBER})", re.ASCII),
 ]
-# What may stand before the word on its line: nothing, another field, a [tag] or a colour. Not "best_" or "Best ".
-_BEFORE = re.compile(r"(?:^|[,;|\]]|\x1b\[[\d;]*m)\s*(?:(?:final|total) )?\Z", re.IGNORECASE)
+# What may stand before the word on its line: nothing, a NUL, a field, a [tag] or a colour. Not "best_" or "Best ".
+_BEFORE = re.compile(r"(?:^|[\0,;|\]]|\x1b\[[\d;]*m)\s*(?:(?:final|total) )?\Z", re.IGNORECASE)
 _BARE = re.compile(_NUMBER, re.ASCII)
 _WHOLE = re.compile(r"([+-]?\d{1,300})(?:\.0*)?")
 _DATA = re.compile(r"\[DATA\][ \t]+([^\s=]+)[ \t]*=[ \t]*([^\r\n]*)")

@@ -1,25 +1,26 @@
 """A problem's inputs, scorer and judge. What goes wrong with them is the set-up's fault, never a policy's."""
 
 import os
-import shlex
+import re
+import shutil
 from collections.abc import Mapping
-from contextlib import suppress
 from math import isfinite
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
 from pairsweep.workers.players.base import Workplace
+from pairsweep.workers.players.commands.disk import require_writable
 from pairsweep.workers.players.commands.program import Ending, Program
 from pairsweep.workers.players.commands.scores import Score, ScoreReader, is_score_line
 from pairsweep.workers.players.commands.streams import SIZE_LIMIT
 from pairsweep.workers.spec import words
 from pairsweep.workers.spec.faults import Failure, SetupFault, Status
 from pairsweep.workers.spec.job import Lane
+from pairsweep.workers.system.processes import ending as how_it_ended
 from pairsweep.workers.system.processes import kill_descendants
 
-# What AtCoder's and Topcoder's tools print for an invalid answer.
-_INVALID_SCORES = (0, -1)
+_CANNOT_LOAD = re.compile(r"error while loading shared libraries|version `\w+_[\d.]+' not found")
 
 
 def tool_limit(lane: Lane) -> float:
@@ -85,48 +86,18 @@ class Inputs:
         if "seeds" in generator.uses:
             seeds.write_text(f"{seed}\n")
         ending = run_tool(generator, self._lane, {"seed": seed, "seeds": str(seeds), "input": str(named)})
+        require_writable(self._workplace.scratch)
         if ending.code:
             raise broken(generator, seed, str(ending))
         if generator.stdout.size() > SIZE_LIMIT:
             raise broken(generator, seed, f"printed over {SIZE_LIMIT >> 20} MiB", "Have it write to {input}.")
-        for made in (named, Path(generator.workdir.path, "in/0000.txt"), Path(generator.stdout.path)):
+        places = [named, Path(generator.stdout.path)]
+        if generator.view.is_written(first := os.path.join(generator.folder, "in/0000.txt")):
+            places.insert(1, Path(generator.view.path(first)))
+        for made in places:
             if made.is_file() and made.stat().st_size:
-                return str(made.rename(path))
+                return str(shutil.copyfile(made, path) if made.is_relative_to(generator.workdir) else made.rename(path))
         raise broken(generator, seed, "made no input", "It should print it, or write {input} or in/0000.txt.")
-
-
-class Launcher:
-    """A script that stands for the solver on a judge's command line.
-
-    It is one word, however the judge splits its arguments. It keeps the solver's stderr, where a debug line may
-    look like a score, apart from the judge's. It also shows whether the judge started the solver at all.
-    """
-
-    def __init__(self, solver: Program, scratch: Path) -> None:
-        self._solver = solver
-        self.path = scratch / "solver"
-        self._pid_file = scratch / "solver.pid"
-
-    def write(self, values: Mapping[str, Any]) -> None:
-        solver = self._solver
-        quote = shlex.quote
-        variables = [f"{name}={value}" for name, value in solver.variables.items() if not name.startswith("PAIRSWEEP_")]
-        line = shlex.join([*(["env", *variables] if variables else []), *solver.arguments(values)])
-        steps = [
-            "#!/bin/sh",
-            f"echo $$ >{quote(str(self._pid_file))}",
-            f"cd {quote(solver.workdir.path)}",
-            f'exec {line} "$@" 2>>{quote(solver.stderr.path)}\n',
-        ]
-        self._pid_file.unlink(missing_ok=True)
-        self.path.unlink(missing_ok=True)
-        self.path.write_bytes(os.fsencode("\n".join(steps)))
-        self.path.chmod(0o755)
-
-    def pid(self) -> int | None:
-        with suppress(FileNotFoundError):
-            return int(self._pid_file.read_bytes() or 0)
-        return None
 
 
 class Scorekeeper:
@@ -135,8 +106,7 @@ class Scorekeeper:
     def __init__(self, lane: Lane) -> None:
         self._problem = problem = lane.problem
         self.reader = ScoreReader(problem.score_pattern)
-        convention = _INVALID_SCORES if problem.scorer or problem.judge else ()
-        self.invalid_scores = convention if problem.invalid_scores is None else problem.invalid_scores
+        self.invalid_scores = words.invalid_scores(problem)
 
     def hear(self, tool: Program, ending: Ending) -> Score | None:
         """The tool's score, if it gave one. Raises `Failure` if it rejected the answer."""
@@ -146,6 +116,8 @@ class Scorekeeper:
         rejected = score is not None and (score in self.invalid_scores or not _finite(score))
         if rejected or ending.code in self._problem.invalid_exits:
             how = f"scored it {score}" if rejected else str(ending)
+            if score in self.invalid_scores:
+                how += ", which is in invalid_scores"
             reasons = (line for stream in streams for line in stream.last_lines(4)[::-1] if _is_reason(line))
             raise Failure(Status.invalid, _with(f"the {tool.role} {how}", next(reasons, None)))
         return score
@@ -172,8 +144,11 @@ def _with(text: str, detail: str | None) -> str:
     return f"{text}: {detail}" if detail else text
 
 
-def failure_of(program: Program, ending: Ending) -> Failure:
-    """The row of a solver, or of the judge around it, that did not exit with 0."""
-    last = next(filter(_is_reason, program.stderr.last_lines(4)[::-1]), None)
-    status = Status.crash if ending.code < 0 and program.role == "command" else Status.error
-    return Failure(status, _with(f"the {'solver' if program.role == 'command' else 'judge'} {ending}", last))
+def check_exit(solver: Program, code: int) -> None:
+    """Raise the failure of a solver that did not exit with 0. `code` is negative for a signal."""
+    if not code:
+        return
+    if _CANNOT_LOAD.search(said := " ".join(solver.stderr.last_lines(2))):
+        raise SetupFault(f"`{solver.line}` cannot run on {os.uname().nodename}: {said}")
+    last = next(filter(_is_reason, solver.stderr.last_lines(4)[::-1]), None)
+    raise Failure(Status.crash if code < 0 else Status.error, _with(f"the solver {how_it_ended(code)}", last))

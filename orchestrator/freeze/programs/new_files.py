@@ -1,0 +1,40 @@
+"""Files that a program may have looked for in vain. Only the opening of a file that exists leaves a trace."""
+
+import os
+from collections.abc import Container, Iterator
+from itertools import islice
+from pathlib import Path
+
+from pairsweep.orchestrator.freeze.programs.builds import is_made_folder
+from pairsweep.orchestrator.store.run import Run
+from pairsweep.workers.spec.job import Policy
+from pairsweep.workers.spec.variables import mentioned
+
+_MOST_FILES = 5000
+
+
+def newly_named(run: Run, then: Policy, folder: Path, known: Container[str]) -> list[str]:
+    """The files near `folder`, new or changed since a run, whose names stand in the programs of its policy.
+
+    `known` are paths from `folder` that the run has accounted for.
+    """
+    code = run.plan.code
+    before = code.home / then.folder
+    recent = {}
+    for path in islice(_nearest_first(folder), _MOST_FILES):
+        name = os.path.relpath(path, folder)
+        planned = os.path.relpath(before / name, code.project)
+        is_known = name in known or planned in code.frozen or planned in code.watched
+        if not is_known and path.stat().st_ctime > run.plan.created:
+            recent[path.name] = name
+    programs = ((run.folder.code / name).read_bytes() for name in code.named.get(then.place, ()))
+    return sorted(recent[name] for name in mentioned(recent, programs)) if recent else []
+
+
+def _nearest_first(top: Path) -> Iterator[Path]:
+    folders = [top]
+    for folder in folders:
+        entries = list(os.scandir(folder)) if os.access(folder, os.R_OK) else []
+        if folder == top or not is_made_folder(folder, [entry.name for entry in entries]):
+            yield from (Path(entry) for entry in entries if entry.is_file())
+            folders += [Path(e) for e in entries if e.is_dir(follow_symlinks=False) and not e.name.startswith(".")]

@@ -1,0 +1,90 @@
+"""Whose fault and whose cost it is, when a judge runs the solver."""
+
+import os
+import sys
+
+import pytest
+
+from pairsweep.orchestrator.errors import Stopped
+from pairsweep.workers.players.commands.disk import require_writable
+from pairsweep.workers.spec.faults import SetupFault
+
+PYTHON = f"{sys.executable} -S"
+SPIN = f"{PYTHON} -c 'import time\nwhile time.process_time() < 0.25: pass'"
+
+
+def write(project, judge, solver, seeds=1, top='deadline = "60s"', words="{seed} {command}"):
+    sweep = f"""
+baseline = "a"
+seeds = {seeds}
+{top}
+[problem]
+judge = "{PYTHON} judge.py {words}"
+[policies.a]
+command = "sh solver.sh {{seed}}"
+"""
+    project.write({"sweep.toml": sweep, "judge.py": f"from subprocess import *\nimport sys, time\n{judge}"})
+    project.write({"solver.sh": solver})
+
+
+def outcomes(project):
+    return [(row["status"], row["score"]) for row in project.rows()]
+
+
+def test_a_judge_that_throws_is_named_though_its_solver_then_fails_for_want_of_input(project, run):
+    judge = "solver = Popen(sys.argv[2], stdin=PIPE, stdout=PIPE)\nsolver.stdout.readline()\n1 / 0"
+    write(project, judge, "echo move; read reply || exit 1")
+    with pytest.raises(Stopped, match=r"(?s)the judge .* exited with status 1.*ZeroDivisionError"):
+        run()
+    assert project.rows() == []
+
+
+def test_the_solvers_own_end_is_recorded_whatever_score_the_judge_gives(project, run):
+    write(project, "run(sys.argv[2])\nprint('Score = 5')", "case $1 in 1) exit 3;; 2) kill -SEGV $$;; esac", 3)
+    run()
+    assert outcomes(project) == [("ok", 5), ("error", None), ("crash", None)]
+    assert "status 3" in project.rows()[1]["fail_reason"] and "SIGSEGV" in project.rows()[2]["fail_reason"]
+
+
+def test_a_solver_that_its_judge_kills_or_leaves_has_not_failed(project, run):
+    judge = """
+solver = Popen(sys.argv[2], stdin=PIPE, stdout=PIPE)
+solver.stdout.readline()
+if sys.argv[1] == "0":
+    solver.kill()
+    solver.stdout.read()
+print("Score = 5")
+"""
+    write(project, judge, "echo move; read reply; exit 1", 2)
+    run()
+    assert outcomes(project) == [("ok", 5)] * 2 and project.processes() == []
+
+
+def test_only_the_solvers_own_work_is_charged(project, run):
+    judge = "run(sys.argv[2])\nrun(['sh', 'solver.sh', '1'])\nprint('Score = 5')"
+    write(project, judge, f"[ $1 = 0 ] || {SPIN}", 2, 'deadline = "60s"\nbudgets = ["100ms"]')
+    run()
+    assert outcomes(project) == [("ok", 5), ("timeout", None)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a judge's time counts towards the deadline")
+def test_a_slow_judge_does_not_make_its_solver_late(project, run):
+    write(project, "run(sys.argv[2])\ntime.sleep(2.1)\nprint('Score = 5')", "true", top='deadline = "2s"')
+    run()
+    assert outcomes(project) == [("ok", 5)]
+
+
+def test_topcoders_zero_is_a_score(project, run):
+    judge = "run(sys.argv[2])\nprint('Score =', -float(sys.argv[4]) + 0)"
+    write(project, judge, "true", 2, words="-exec {command} -seed {seed}")
+    run()
+    assert outcomes(project) == [("ok", 0), ("invalid", None)]
+
+
+def test_a_full_scratch_disk_is_a_fault_of_the_set_up(tmp_path):
+    require_writable(tmp_path)
+    if not os.path.exists("/dev/full"):
+        pytest.skip("needs /dev/full")
+    (tmp_path / "room").symlink_to("/dev/full")
+    with pytest.raises(SetupFault, match=r"No space left.*not counted against a policy"):
+        require_writable(tmp_path)
