@@ -123,6 +123,7 @@ def _drive(
         scheduler.resize()
         preload_report()
         scheduler.run(recorder.check)
+        versions.verify_large_folders()
     finally:
         recorder.close()
     run.folder.status.unlink(missing_ok=True)

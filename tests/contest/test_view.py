@@ -30,7 +30,7 @@ def contents(folder):
 
 def test_every_rollout_finds_the_project_as_it_is_by_hand(project, run):
     cases = "".join(f"{seed}) {line};;\n" for seed, line in enumerate(VANDALISM))
-    solver = f'echo "Score = $({SEEN})"\ncase $(($1 % {len(VANDALISM)})) in\n{cases}esac >/dev/null'
+    solver = f'echo "Score = $( {SEEN})"\ncase $(($1 % {len(VANDALISM)})) in\n{cases}esac >/dev/null'
     files = FILES | {"sweep.toml": SWEEP.format(3 * len(VANDALISM))}
     project.write({f"home/{name}": text for name, text in files.items()} | {"beside.txt": "6"})
     project.write({"home/solver.sh": solver.replace("ls -A . ", "ls -A made moved link kept 2>/dev/null ")})
@@ -84,7 +84,6 @@ def test_a_view_is_put_back_on_any_system(project, tmp_path, monkeypatch, lackin
         assert play(SEEN)[0] == clean, line
 
 
-@pytest.mark.skip(reason="needs stubs")
 def test_large_folders_cost_nothing_until_they_are_used(project, tmp_path, monkeypatch):
     if not view.records_access(str(tmp_path))[1]:
         pytest.skip("this file system does not note that a link was followed")

@@ -36,6 +36,7 @@ from pairsweep.workers.rows.board import (
 from pairsweep.workers.spec.faults import (
     LOAD_LIMIT,
     Failure,
+    FalseStart,
     ProblemFault,
     SetupFault,
     Status,
@@ -172,6 +173,9 @@ class Runner:
                     raise
                 now = monotonic()
                 self._fail(player, index, fault)
+            except FalseStart:
+                board.forget(index)
+                return index, False
             except BaseException as error:
                 now = monotonic()
                 header[KILL_AT] = now + player.patience

@@ -57,7 +57,6 @@ class View:
         self.home = Path(os.path.normpath(job.home))
         place = tempfile.mkdtemp(dir=scratch)
         self._sees_reads, self._sees_links = records_access(place)
-        self._sees_links = False  # until the runner can begin a rollout again
         self._tree = Tree(job, place, has_stubs=self._sees_links)
         self._saved = Path(place, "entries")
         self._pid = os.getpid()
