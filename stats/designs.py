@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pairsweep.stats.keys import Keys, number, overlap
+from pairsweep.stats.keys import Keys, as_array, number, overlap
 from pairsweep.stats.scores import Flags, Floats
 
 
@@ -24,7 +24,7 @@ class RunScores:
     def where(self, kept: Flags) -> "RunScores":
         if kept.all():
             return self
-        seeds = None if self.seeds is None else np.asarray(self.seeds)[kept]
+        seeds = None if self.seeds is None else as_array(self.seeds)[kept]
         return replace(self, scores=self.scores[kept], seeds=seeds)
 
 

@@ -1,6 +1,7 @@
 """The estimator of each design."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,7 +20,9 @@ def estimate(tasks: Sequence[TaskScores], design: Design, rules: Rules) -> Compa
     """The difference and its interval, without a verdict."""
     if design is Design.PAIRS:
         return estimate_pairs(*plain_pairs(tasks[0]), rules)
-    return estimate_clustered(contrasts_of(tasks, rules), design, rules)
+    contrasts = contrasts_of(tasks, rules)
+    found = estimate_clustered(contrasts, design, rules)
+    return replace(found, tasks=len(contrasts.tasks))
 
 
 def plain_pairs(task: TaskScores) -> tuple[Floats, Floats]:

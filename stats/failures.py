@@ -8,7 +8,7 @@ import numpy as np
 from pairsweep.stats.designs import Design, RunScores, TaskScores, seeds_of
 from pairsweep.stats.estimate import estimate
 from pairsweep.stats.intervals import Interval
-from pairsweep.stats.keys import Keys, Places, number
+from pairsweep.stats.keys import Keys, Places, as_array, number
 from pairsweep.stats.scores import Floats, Rules
 
 
@@ -69,7 +69,7 @@ def _alone(tasks: Sequence[TaskScores], design: Design, rules: Rules) -> tuple[i
             split = len(task.baseline)
             old = _outcomes(task.baseline, numbering.places[:split], len(numbering.keys), rules)
             new = _outcomes(task.candidate, numbering.places[split:], len(numbering.keys), rules)
-            seeds.append(np.array([numbering.keys[at] for at in np.flatnonzero(new.failed > old.failed)]))
+            seeds.append(as_array(numbering.keys)[new.failed > old.failed])
             beaten = old.worst[new.failed > 0].min(initial=beaten)
         elif count := sum(int(np.isnan(run.scores).sum()) for run in task.candidate):
             unpaired += count

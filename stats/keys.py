@@ -29,9 +29,12 @@ def number(sequences: Sequence[Keys]) -> Numbering:
     first = sequences[0]
     if all(_same(first, other) for other in sequences[1:]):
         return Numbering(first, [slice(None)] * len(sequences))
-    arrays = [np.arange(keys.start, keys.stop, keys.step) if isinstance(keys, range) else keys for keys in sequences]
-    distinct, places = np.unique(np.concatenate(arrays), return_inverse=True)
-    return Numbering(distinct, np.split(places, np.cumsum([len(keys) for keys in arrays[:-1]])))
+    distinct, places = np.unique(np.concatenate(list(map(as_array, sequences))), return_inverse=True)
+    return Numbering(distinct, np.split(places, np.cumsum([len(keys) for keys in sequences[:-1]])))
+
+
+def as_array(keys: Keys) -> NDArray[Any]:
+    return np.arange(keys.start, keys.stop, keys.step) if isinstance(keys, range) else keys
 
 
 def overlap(sequences: Sequence[Keys]) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pairsweep.stats.intervals import mean_of
 from pairsweep.stats.luck import Luck, Units, luck_of
-from pairsweep.stats.scores import Floats
+from pairsweep.stats.scores import ROUNDING, Floats
 
 _FEW = 100
 
@@ -49,8 +49,13 @@ def linear_iqm(tasks: Sequence[Units]) -> Linear:
     n = len(pooled)
     cut = n // 4
     kept = n - 2 * cut
-    # Equal values share what is kept of them, so that no order of the tasks matters.
-    distinct, which = np.unique(pooled, return_inverse=True)
+    order = np.argsort(pooled)
+    ordered = pooled[order]
+    # Values that are equal but for rounding share what is kept of them, so that no order of the tasks matters.
+    starts = np.append(True, np.diff(ordered) > 16 * ROUNDING * np.abs(ordered[[cut, -1 - cut]]).max())
+    distinct = ordered[starts]
+    which = np.empty(n, np.intp)
+    which[order] = starts.cumsum() - 1
     weights = np.repeat(n / len(tasks) / sizes, sizes)
     mass = np.bincount(which, weights)
     shares = np.diff(mass.cumsum().clip(cut, n - cut), prepend=cut) / kept

@@ -7,7 +7,7 @@ import numpy as np
 
 from pairsweep.stats.designs import RunScores, TaskScores, is_trained, seeds_of
 from pairsweep.stats.effects import Effects, effects_of, scored
-from pairsweep.stats.keys import number
+from pairsweep.stats.keys import as_array, number
 from pairsweep.stats.luck import Units
 from pairsweep.stats.references import normalised
 from pairsweep.stats.scores import Rules, oriented
@@ -103,7 +103,7 @@ def _relative(task: TaskScores, rules: Rules) -> Contrast | None:
     whole = met == len(scores)
     if not whole.any():
         return None
-    seeds = numbering.keys if whole.all() else np.asarray(numbering.keys)[whole]
+    seeds = numbering.keys if whole.all() else as_array(numbering.keys)[whole]
     old, new = np.split(scores[:, whole], [len(task.baseline)])
     by_seed = np.zeros(len(seeds))
     by_runs = np.empty((len(old), len(new)))

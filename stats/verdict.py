@@ -30,6 +30,8 @@ class Comparison:
     verdict: Verdict = "withheld"
     reason: str = ""
     """Whole sentences, which call the two sides "the candidate" and "the baseline"."""
+    tasks: int = 1
+    """The tasks on which both sides have a score."""
     wins: int = 0
     ties: int = 0
     losses: int = 0

@@ -19,9 +19,11 @@ GATE_FAILED = 3
 Markdown = Annotated[bool, Option("--markdown", help="Print Markdown, for a pull request.")]
 Html = Annotated[Path | None, Option(metavar="FILE", help="Also write one self-contained page, with plots.")]
 Detail = Annotated[bool, Option("--detail", help="Show every table, and every row of it.")]
-Resamples = Annotated[int | None, Option(min=100, max=1_000_000, help="For the bootstrap over several problems.")]
+Resamples = Annotated[
+    int | None, Option(min=100, max=1_000_000, help="For the resampled figures over several problems.")
+]
 PaperBootstrap = Annotated[
-    bool, Option("--paper-bootstrap", help="Resample as Agarwal et al. (2021) do, which covers less.")
+    bool, Option("--paper-bootstrap", help="Give aggregates Agarwal et al.'s intervals, which cover less.")
 ]
 
 
@@ -108,7 +110,7 @@ def show_report(
         from pairsweep.orchestrator.report.digits import at
         from pairsweep.orchestrator.text import listing
 
-        failed = [result for result in report.comparisons if not result.passes(require.value)]
+        failed = [result for result in report.contenders if not result.passes(require.value)]
         names = listing([f"{at(result.candidate, result.budget, report)} ({result.verdict})" for result in failed])
         _say(f"--require {require.value} is not met{f' by {names}' if names else ''}.")
         raise Exit(GATE_FAILED)

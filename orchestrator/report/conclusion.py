@@ -121,6 +121,8 @@ def _over(report: Report, result: CandidateResult | None, policy: PolicyResult |
     assert policy
     problems = max(1, len(policy.problems))
     parts = [counted(problems, "problem")] if problems > 1 else []
+    if result and result.tasks < problems:
+        parts = [f"{result.tasks:,} of {counted(problems, 'problem')}"]
     if policy.training:
         parts.append(counted(_training_runs(policy), "training run"))
     if seeds := _seeds(report, result, problems):
@@ -135,7 +137,7 @@ def _seeds(report: Report, result: CandidateResult | None, problems: int) -> str
     seeds = report.planned_seeds
     used = None
     if result and result.paired:
-        seeds = seeds or result.n // (1 if result.method == "crossed" else problems)
+        seeds = seeds or result.n // (1 if result.method == "crossed" else max(1, result.tasks))
         used = result.n if problems == 1 else None
     if not seeds:
         return None
