@@ -14,6 +14,7 @@ from pairsweep.orchestrator.scores.inert import inert_params
 from pairsweep.orchestrator.scores.model import Scores, Series, with_pairings
 from pairsweep.orchestrator.scores.reused import reuse_notes, unjudged_by_reuse
 from pairsweep.orchestrator.scores.rows import Rows
+from pairsweep.orchestrator.store.rounds import refuse_tuning
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.text import command
 from pairsweep.stats.scores import Rules
@@ -22,6 +23,7 @@ from pairsweep.stats.scores import Rules
 def read_run(run: Run, features: Sequence[str] = ()) -> Scores:
     """Read a run. Each series gets the values of these `features`: metrics, or names from an input's first line."""
     plan = run.plan
+    refuse_tuning(run)
     rows = Rows(run, features, feature_names(run.home, plan.sweep_file, plan.sweep.features) if features else ())
     tasks = plan.tasks
     look = plan.look

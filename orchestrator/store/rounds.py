@@ -10,6 +10,7 @@ from pairsweep.orchestrator.plan.points import Point
 from pairsweep.orchestrator.plan.rounds import Round, candidate_name, round_plan
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.run import Run
+from pairsweep.orchestrator.text import command
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,15 @@ class Begun:
     round: Round
     # The round's own plan, with the folder of its rows.
     run: Run
+
+
+def refuse_tuning(run: Run) -> None:
+    """For whatever needs a run's policies to have met the same seeds."""
+    if run.plan.tuning:
+        raise BadInput(
+            f"{run.path} is a tuning run, whose candidates met different seeds. For a comparison of its winner:\n"
+            f"  {command('confirm', run.path)}"
+        )
 
 
 def begun_rounds(run: Run) -> list[Begun]:

@@ -12,6 +12,7 @@ from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.history import History, Version
 from pairsweep.orchestrator.store.ledger import read_ledger
 from pairsweep.orchestrator.store.newest import nearest_home, newest_run, shown_path
+from pairsweep.orchestrator.store.rounds import refuse_tuning
 from pairsweep.orchestrator.store.run import Run
 
 
@@ -62,6 +63,7 @@ def look_up_version(name: str, home: Path) -> Found | None:
         for path in (Path(folder), home / folder, home / "runs" / folder):
             if folder and os.path.exists(RunFolder(path).plan):
                 run = Run.open(shown_path(path))
+                refuse_tuning(run)
                 history = History(run.home)
                 return Found(Version.of(history.record(run.plan.id) or describe(run), policy), history, run)
     history = History(home)
