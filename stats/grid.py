@@ -7,7 +7,8 @@ import numpy as np
 
 from pairsweep.stats.designs import RunScores, seeds_of
 from pairsweep.stats.keys import number
-from pairsweep.stats.scores import Rules, oriented
+from pairsweep.stats.relative import relative_to_best
+from pairsweep.stats.scores import Rules
 from pairsweep.stats.verdict import Comparison
 
 # Compares the candidates at two positions, the first as the baseline.
@@ -71,7 +72,7 @@ def shares_of_best(sides: Sequence[Sequence[RunScores]], rules: Rules) -> list[f
     if not whole.any():
         return [0.0] * len(sides)
     shares = (
-        1 + float(oriented(best[at], run.scores, rules)[whole[at]].mean())
+        float(relative_to_best(run.scores, best[at], rules)[whole[at]].mean())
         for run, at in zip(runs, numbering.places, strict=True)
     )
     return [sum(next(shares) for _ in side) / len(side) for side in sides]

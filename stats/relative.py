@@ -1,8 +1,10 @@
 """Scores as shares of each seed's best, which is how contests rank."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from pairsweep.stats.scores import Floats, Objective
+from pairsweep.stats.scores import Floats, Objective, Rules, oriented
 
 
 def best_scores(scores: Floats, objective: Objective) -> Floats:
@@ -10,12 +12,10 @@ def best_scores(scores: Floats, objective: Objective) -> Floats:
     return (np.fmax if objective == "max" else np.fmin).reduce(scores, axis=0)
 
 
-def relative_to_best(scores: Floats, best: Floats) -> Floats:
-    """Score / best when maximising and best / score when minimising, from 0 to 1, with 0 for a failure.
+def relative_to_best(scores: Floats, best: Floats, rules: Rules) -> Floats:
+    """Score / best when maximising and best / score when minimising, with 0 for a failure.
 
-    Either way that is the smaller size over the larger, which serves for negative scores too. A score of another
-    sign than the best gets 0.
+    That is 1 plus the relative difference, which serves for negative scores too. With scores of both signs it
+    reaches down to -1, which is then a failure's.
     """
-    with np.errstate(all="ignore"):
-        share = np.minimum(np.abs(scores), np.abs(best)) / np.maximum(np.abs(scores), np.abs(best))
-    return np.where(scores == best, 1.0, np.where(np.sign(scores) == np.sign(best), share, 0.0))
+    return np.where(np.isnan(best), 0.0, 1 + oriented(best, scores, replace(rules, scale="relative")))

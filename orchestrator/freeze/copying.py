@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from pairsweep.orchestrator.errors import PairsweepError
 from pairsweep.orchestrator.freeze.reads import RunReads
+from pairsweep.orchestrator.freeze.reuse import lanes_and_seeds
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.plan.model import Copied, Plan
 from pairsweep.orchestrator.plan.positions import seed_positions, within
@@ -21,13 +22,7 @@ from pairsweep.workers.spec.layout import Integers
 def copy_reused(run: Run) -> None:
     """Copy what the plan reuses and the run lacks. The caller holds the run's lock."""
     plan = run.plan
-    seeds = [np.empty(0, np.int64)]
-    lanes = [np.empty(0, np.int64)]
-    for rows in run.folder.read_rows(("seed", "lane")):
-        seeds.append(to_numpy(rows["seed"]))
-        lanes.append(to_numpy(rows["lane"]))
-    seed = np.concatenate(seeds)
-    lane = np.concatenate(lanes)
+    lane, seed = lanes_and_seeds(run)
     by_run: dict[tuple[str, str], list[Copied]] = {}
     for copied in plan.copies:
         present = np.count_nonzero(within(seed[np.isin(lane, list(copied.lanes))], copied.seeds))

@@ -26,26 +26,28 @@ def freeze_sources(policies: list[Policy], home: Path, found: Dependencies) -> d
 
 
 def origins_of(plan: Plan, found: Dependencies, sources: dict[str, set[str]]) -> dict[str, Origin]:
-    code = plan.code
-    files: dict[str, set[str]] = {}
+    files = {name: set(paths) for name, paths in sources.items()}
     for policy in plan.tasks.policies:
         own = files.setdefault(policy.grid or policy.name, set())
-        own |= found.policies.get(policy.name, set()) | files_in_params(policy.params, code.home / policy.folder)
-    origins = {}
-    for name, policy in {policy.grid or policy.name: policy for policy in plan.tasks.policies}.items():
-        paths = files[name] | sources.get(name, set())
-        if policy.commit:
-            # Its own files only, since the problem's come from the working tree.
-            paths = {path for path in paths if Path(path).is_relative_to(code.home / ".pairsweep")}
-            commit = policy.commit if plan.sweep.policies[name].rev else None
-        else:
-            paths |= found.shared
-            commit = plan.environment.git_commit
-        names = sorted(os.path.relpath(path, code.project) for path in paths)
-        names = [name for name in names if name in code.frozen or name in code.watched]
-        edited = bool(commit and not policy.commit) and _is_edited(sorted(paths - found.built), code.home)
-        origins[name] = Origin(files=names, commit=commit, edited=edited)
-    return origins
+        own |= found.policies.get(policy.name, set()) | files_in_params(policy.params, plan.code.home / policy.folder)
+    tables = {policy.grid or policy.name: policy for policy in plan.tasks.policies}
+    return {name: _origin(plan, policy, files[name], found) for name, policy in tables.items()}
+
+
+def _origin(plan: Plan, policy: Policy, paths: set[str], found: Dependencies) -> Origin:
+    code = plan.code
+    if policy.commit:
+        # Its own files only, since the problem's come from the working tree.
+        paths = {path for path in paths if Path(path).is_relative_to(code.home / ".pairsweep")}
+        commit = policy.commit if plan.sweep.policies[policy.grid or policy.name].rev else None
+        edited = False
+    else:
+        paths = paths | found.shared
+        commit = plan.environment.git_commit
+        edited = bool(commit) and _is_edited(sorted(paths - found.built), code.home)
+    names = (os.path.relpath(path, code.project) for path in paths)
+    files = sorted(name for name in names if name in code.frozen or name in code.watched)
+    return Origin(files=files, commit=commit, edited=edited)
 
 
 def _is_edited(paths: list[str], home: Path) -> bool:

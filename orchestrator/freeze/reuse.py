@@ -156,18 +156,23 @@ def _offers(plan: Plan, run: Run, matches: dict[tuple[str, ...], dict[int, int]]
 
 def _finished(run: Run, plan: Plan) -> Callable[[int], Integers]:
     """A function from one of the run's lanes to the plan's positions for which it has a row, of the same input."""
-    lanes = [np.empty(0, np.int64)]
-    positions = [np.empty(0, np.int64)]
-    for rows in run.folder.read_rows(("seed", "lane")):
-        lanes.append(to_numpy(rows["lane"]))
-        positions.append(seed_positions(plan, to_numpy(rows["seed"])))
-    lane = np.concatenate(lanes)
-    position = np.concatenate(positions)
+    lane, seed = lanes_and_seeds(run)
+    position = seed_positions(plan, seed)
     usable = np.isin(position, _with_same_input(plan, run.plan, np.unique(position[position >= 0])))
     order = np.argsort(lane[usable], kind="stable")
     lane = lane[usable][order]
     position = position[usable][order]
     return lambda wanted: position[lane.searchsorted(wanted) : lane.searchsorted(wanted, "right")]
+
+
+def lanes_and_seeds(run: Run) -> tuple[Integers, Integers]:
+    """The lane and the seed of each of a run's rows."""
+    lanes = [np.empty(0, np.int64)]
+    seeds = [np.empty(0, np.int64)]
+    for rows in run.folder.read_rows(("seed", "lane")):
+        lanes.append(to_numpy(rows["lane"]))
+        seeds.append(to_numpy(rows["seed"]))
+    return np.concatenate(lanes), np.concatenate(seeds)
 
 
 def _with_same_input(plan: Plan, earlier: Plan, positions: Integers) -> Integers:

@@ -19,9 +19,8 @@ def seeds_document(table: SeedTable) -> Document:
 
 def _table(table: SeedTable) -> Table:
     rows = table.seeds
-    scores = [score for row in rows for score in (row.score, row.baseline_score) if score is not None]
     differences = [row.difference for row in rows]
-    score = Digits(0) if all(score % 1 == 0 for score in scores) else Digits.fit(scores, [1e-3 * max(map(abs, scores))])
+    score = _score_digits(rows)
     difference = Digits.fit(differences, signed=True, percent=table.scale == "relative")
     policy = _if_several("policy", rows)
 
@@ -38,6 +37,13 @@ def _table(table: SeedTable) -> Table:
         Column("difference", list(map(difference, differences))),
         Column("time", [milliseconds(row.elapsed_ms) for row in rows], spare=1),
     )
+
+
+def _score_digits(rows: list[SeedRow]) -> Digits:
+    scores = [score for row in rows for score in (row.score, row.baseline_score) if score is not None]
+    if all(score % 1 == 0 for score in scores):
+        return Digits(0)
+    return Digits.fit(scores, [1e-3 * max(map(abs, scores))])
 
 
 def _if_several(name: str, rows: list[SeedRow]) -> Column | None:

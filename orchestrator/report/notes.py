@@ -70,10 +70,7 @@ def _coverage(report: Report, problems: Normaliser) -> Iterator[Note]:
         yield Note("missing_problems", text)
     if report.reused:
         origins = listing([f"{policy} from {run}" for policy, run in report.reused.items()])
-        text = (
-            f"Rollouts were reused, not run again: {origins}. Timed policies are only fairly paired when run together."
-        )
-        yield Note("reused", text)
+        yield Note("reused", f"Rollouts were reused: {origins}.")
 
 
 def _unequal_steps(report: Report) -> Iterator[Note]:

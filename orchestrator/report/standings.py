@@ -113,7 +113,7 @@ def _counted(version: VersionScores, places: Integers) -> Standing:
 
 def _ranked(version: VersionScores, places: Integers, best: Floats, rules: Rules, groups: Labels | None) -> Standing:
     scores = version.scores[places]
-    relative = relative_to_best(scores, best)
+    relative = relative_to_best(scores, best, Rules(rules.objective)).clip(min=0)
     scored = finished(rules.fill(scores))
     return replace(
         _counted(version, places),

@@ -28,9 +28,7 @@ def prune_runs(home: Path, keep: int, *, dry_run: bool = False) -> Pruned:
         raise BadInput(f"--keep must be 0 or more, not {keep}.")
     history = History(home)
     runs = _runs_of(home)
-    outcomes = read_ledger(home).outcomes
-    own = [run for run in runs if run.path.parent == home / "runs" and not run.path.is_symlink()]
-    old = [run for run in own[keep:] if run.plan.id in outcomes and not run.folder.has_driver()]
+    old = _old_runs(runs, home, keep)
     others = [run for run in runs if run.path not in {one.path for one in old}]
     try:
         if not dry_run:
@@ -44,6 +42,12 @@ def prune_runs(home: Path, keep: int, *, dry_run: bool = False) -> Pruned:
     except OSError as error:
         raise BadInput(f"cannot prune {error.filename or home}: {error.strerror}.") from None
     return Pruned([shown_path(run.path) for run in old], freed)
+
+
+def _old_runs(runs: list[Run], home: Path, keep: int) -> list[Run]:
+    outcomes = read_ledger(home).outcomes
+    own = [run for run in runs if run.path.parent == home / "runs" and not run.path.is_symlink()]
+    return [run for run in own[keep:] if run.plan.id in outcomes and not run.folder.has_driver()]
 
 
 def _runs_of(home: Path) -> list[Run]:
@@ -61,7 +65,7 @@ def _revisions(runs: list[Run]) -> set[Path]:
 
 def _unused_executables(history: History, old: list[Run], others: list[Run]) -> list[Path]:
     """The history's copies of what only the old runs built. Their sources can make them again."""
-    built = {run.plan.code.frozen[name] for run in old for name in run.plan.code.built}
+    built = {content for run in old for content in run.plan.code.frozen.values()}
     built -= {content for run in others for content in run.plan.code.frozen.values()}
     for snapshot in (one for record in history.records() for one in record.snapshots.values()):
         sources = {content for name, content in snapshot.files.items() if name not in snapshot.built}

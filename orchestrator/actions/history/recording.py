@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pairsweep.orchestrator.freeze.programs.named_files import is_compiled
 from pairsweep.orchestrator.freeze.reads import RunReads
 from pairsweep.orchestrator.plan.identity import LaneId, digest, input_digests, lane_ids
 from pairsweep.orchestrator.plan.model import Origin, Plan
@@ -128,11 +129,18 @@ def _snapshot(run: Run, policy: Policy, plays: list[Play]) -> Snapshot:
         table=keys | {policy.kind: policy.target},
         folder=policy.folder,
         files=files,
-        built=[own for name, own in names.items() if name in code.built],
+        built=[own for name, own in names.items() if _is_built(run, policy, name)],
         executable=[own for own, copy in copies.items() if copy.exists() and copy.stat().st_mode & 0o100],
         commit=origin.commit,
         edited=origin.edited,
     )
+
+
+def _is_built(run: Run, policy: Policy, name: str) -> bool:
+    """A revision's executables are not among the plan's `built`, which are those that a rebuild may change."""
+    if policy.commit and policy.build and name in run.plan.code.frozen:
+        return is_compiled((run.folder.code / name).read_bytes())
+    return name in run.plan.code.built
 
 
 def _guessed_origin(plan: Plan, policy: Policy, folder: str) -> Origin:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 
+from pairsweep.workers.spec.text import LEFT_OUT
+
 SIZE_LIMIT = 64 * 2**20
 _BLOCK = 2**20
 _SMALL = 2**14
@@ -91,7 +93,7 @@ class Stream:
         tail = limit - limit // 4
         start = max(size - tail, SIZE_LIMIT + 1 if self._rescued else 0)
         end = (self._rescued + self._read(start, tail))[-tail:]
-        return self._read(0, head) + b"\n[... the middle is left out ...]\n" + end
+        return self._read(0, head) + LEFT_OUT + end
 
     def last_lines(self, count: int) -> list[str]:
         lines = next(iter(self.blocks()), "")[-8000:].splitlines()
