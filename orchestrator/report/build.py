@@ -38,9 +38,7 @@ def build_report(source: Scores, options: ReportOptions | None = None) -> Report
     baselines = baselines_among(sides, source.baseline)
     candidates = [side for side in sides if side.policy != source.baseline and side.budget in baselines]
     yardsticks = _yardsticks(source, candidates)
-    rules = replace(source.rules, family=max(1, sum(side.policy not in yardsticks for side in candidates)))
-    if rules.aggregate == "iqm" and not source.run and (not problems.by_run or rules.scale == "relative"):
-        raise BadInput(f"--aggregate iqm: {IQM_NEEDS}")
+    rules = _rules(problems, contenders=sum(side.policy not in yardsticks for side in candidates))
     finished = sum(sum(series.status_counts().values()) for series in source.series)
     no_sample = _why_no_sample(source, finished)
     results = [compare_sides(baselines[side.budget], side, problems, rules, no_sample) for side in candidates]
@@ -82,6 +80,14 @@ def build_report(source: Scores, options: ReportOptions | None = None) -> Report
         environment=dict(source.environment),
     )
     return replace(report, notes=[*find_notes(report, problems), *source.notes], conclusion=conclusion(report))
+
+
+def _rules(problems: Normaliser, contenders: int) -> Rules:
+    rules = problems.source.rules
+    # A run's rollouts are paid for, so it is reported, with its verdicts withheld.
+    if rules.aggregate == "iqm" and not problems.source.run and (not problems.by_run or rules.scale == "relative"):
+        raise BadInput(f"--aggregate iqm: {IQM_NEEDS}")
+    return replace(rules, family=max(1, contenders))
 
 
 def _why_no_sample(source: Scores, finished: int) -> str | None:

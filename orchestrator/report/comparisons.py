@@ -111,21 +111,28 @@ def _with_differences(
     if plain:
         old = rules.fill(paired[0].baseline[0].scores)
         new = rules.fill(paired[0].candidate[0].scores)
-    if summary := summarize(joined(evened(each) or [every]) if len(each) > 1 else every):
+    if summary := summarize(_pooled(each)):
         sample = _sample(every, old, new, plain) if problems.options.plots else None
         result = replace(result, quantiles=summary.quantiles, sample=sample)
     if problems.source.by:
         result = replace(result, groups=group_differences(paired, every, rules, intervals=plain and sampled))
-    # The figure is about scores, so it says nothing of an interval that failures have widened.
-    counts_failures = rules.scale == "relative" and result.candidate_only_failed + result.baseline_only_failed > 0
     if result.paired:
         result = replace(result, trace=_trace(each, 200 if rules.family <= 20 else 25))
     return replace(
         result,
-        variance_removed=variance_removed(old, new) if plain and sampled and not counts_failures else None,
+        variance_removed=variance_removed(old, new) if plain and sampled and not _counts_failures(result) else None,
         false_ties=0 if plain and rules.scale == "absolute" else sum(map(_false_ties, paired)),
         worst_seeds=_worst_cases(paired, each, problems),
     )
+
+
+def _pooled(each: list[Floats]) -> Floats:
+    return each[0] if len(each) == 1 else joined(evened(each) or each)
+
+
+def _counts_failures(result: CandidateResult) -> bool:
+    """Whether failures have widened the interval, which no figure about the scores alone describes."""
+    return result.rules.scale == "relative" and result.candidate_only_failed + result.baseline_only_failed > 0
 
 
 def _worst_cases(paired: list[Pairs], each: list[Floats], problems: Normaliser) -> list[Case]:

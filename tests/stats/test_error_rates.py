@@ -1,6 +1,7 @@
 """Seeded simulations: smaller runs of those in benchmarks/error_rates.py."""
 
 import runpy
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,7 +12,11 @@ from pytest import approx
 from pairsweep.stats.compare import compare_scores
 from pairsweep.stats.size import detectable_difference, sample_size
 
-simulate = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "error_rates.py"))
+BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
+with pytest.MonkeyPatch.context() as patch:
+    patch.syspath_prepend(BENCHMARKS)
+    simulate = SimpleNamespace(**runpy.run_path(BENCHMARKS / "error_rates.py"))
+    designs = import_module("designs")
 
 
 def test_equal_policies_are_rarely_called_better():
@@ -48,7 +53,7 @@ def test_the_default_interval_covers_more_than_the_papers():
     ],
 )
 def test_luck_that_tasks_share_is_in_every_interval_whatever_the_holes(design, holes):
-    false, power, coverage = simulate.design_rates(design, holes, 0.5, "seeds", 60)
+    false, power, coverage = designs.design_rates(design, holes, 0.5, "seeds", 60)
     assert false <= 0.12 and power > 0.5 and min(coverage.values()) >= 0.85
 
 
