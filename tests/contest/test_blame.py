@@ -88,3 +88,10 @@ def test_a_full_scratch_disk_is_a_fault_of_the_set_up(tmp_path):
     (tmp_path / "room").symlink_to("/dev/full")
     with pytest.raises(SetupFault, match=r"No space left.*not counted against a policy"):
         require_writable(tmp_path)
+
+
+def test_a_solvers_children_count_towards_its_memory_under_a_judge(project, run):
+    solver = f"""{PYTHON} -c 'import time; held = b"x" * 10**8; time.sleep(30)'; true"""
+    write(project, "run(sys.argv[2])\nprint('Score = 5')", solver, top='deadline = "60s"\nmemory_limit = "50MB"')
+    run()
+    assert outcomes(project) == [("memory", None)]

@@ -72,7 +72,7 @@ def test_memory_is_the_solvers_own_and_is_limited(project, run):
     assert (medium["status"], large["status"]) == ("ok", "memory")
 
 
-def test_a_judges_memory_is_not_the_solvers(project, run):
+def test_the_memory_of_a_judge_and_its_other_children_is_not_the_solvers(project, run):
     judge = f'[problem]\njudge = "{sys.executable} -S judge.py"'
     project.write(
         {
@@ -81,6 +81,7 @@ def test_a_judges_memory_is_not_the_solvers(project, run):
                 import subprocess, sys, time
                 held = b"x" * 10**8
                 subprocess.run(sys.argv[1:], preexec_fn=lambda: time.sleep(0.2))  # a fork shows the judge's memory
+                subprocess.run([sys.executable, "-c", "import time; held = b'x' * 10**8; time.sleep(0.2)"])
                 print("Score = 1")
             """,
         }

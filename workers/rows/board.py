@@ -16,8 +16,8 @@ CAPACITY = 32768
 WARM_UP_ROW = CAPACITY - 1
 
 # The header: when the slot must kill the runner, the row that it is on (or LOADING, or IDLE), and when it
-# should begin no more rows.
-KILL_AT, CURRENT, PAUSE_AT, _NOTED = range(4)
+# should begin no more rows. Under a judge, also the solver's pid, or 0.
+KILL_AT, CURRENT, PAUSE_AT, SOLVER, _NOTED = range(5)
 IDLE = -1
 LOADING = -2
 

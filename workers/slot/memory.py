@@ -6,7 +6,7 @@ from math import isnan
 
 import numpy as np
 
-from pairsweep.workers.rows.board import ELAPSED, PEAK_MEMORY, STARTED, STATUS, Board
+from pairsweep.workers.rows.board import ELAPSED, PEAK_MEMORY, SOLVER, STARTED, STATUS, Board
 from pairsweep.workers.spec.faults import OutOfMemory, Status, oversized
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.system.machine import default_memory_limit, tree_memory
@@ -38,12 +38,13 @@ class Memory:
         if isnan(row[STARTED]) or not isnan(row[ELAPSED]):
             return 0
         lane = self._job.lanes[self._board.tasks[0, index]]
-        above = 0
-        if lane.policy.traits.runs_in_child:
-            # A solver is not charged for the runner that started it, nor for a judge in between.
-            above = 2 if lane.problem.judge else 1
-            thorough = thorough or bool(self._job.memory_limit)
-        return tree_memory(runner, from_generation=above, descendants=thorough, limit=self.limit)
+        is_command = lane.policy.traits.runs_in_child
+        thorough = thorough or (is_command and bool(self._job.memory_limit))
+        # A solver is not charged for the runner that started it, nor for a judge and its other children.
+        if is_command and lane.problem.judge:
+            solver = int(self._board.header[SOLVER])
+            return solver and tree_memory(solver, itself=True, descendants=thorough, limit=self.limit)
+        return tree_memory(runner, itself=not is_command, descendants=thorough, limit=self.limit)
 
     def kernel_has_killed(self) -> bool:
         """Whether the kernel has killed any process for memory during this batch."""

@@ -65,15 +65,15 @@ def default_memory_limit() -> int:
     return int(usable_memory() * 0.8)
 
 
-def tree_memory(pid: int, *, from_generation: int, descendants: bool, limit: int) -> int:
-    """Resident bytes of a process (generation 0) and its descendants. Listing those is the slow part."""
+def tree_memory(pid: int, *, itself: bool, descendants: bool, limit: int) -> int:
+    """Resident bytes of a process `itself` and of its descendants. Listing those is the slow part."""
     sizes = {}
     with suppress(psutil.Error):
         process = psutil.Process(pid)
-        members = [] if from_generation else [process]
+        members = [process] if itself else []
         for member in members + (process.children(recursive=True) if descendants else []):
             with suppress(psutil.Error):
-                if not from_generation or not _is_above(member, pid, from_generation):
+                if itself or not _is_fresh_fork(member, process):
                     sizes[member] = member.memory_info().rss
     if len(sizes) > 1 and sum(sizes.values()) > limit:
         # Forks share pages. Counting each once is slow, so it waits until it matters.
@@ -88,9 +88,6 @@ def tree_memory(pid: int, *, from_generation: int, descendants: bool, limit: int
     return sum(sizes.values())
 
 
-def _is_above(member: psutil.Process, root: int, from_generation: int) -> bool:
-    """Whether a descendant is of an earlier generation, or a fork of one that still shows its parent's memory."""
-    parent = psutil.Process(member.ppid())
-    if parent.pid == root:
-        return from_generation > 1 or member.cmdline() == parent.cmdline()
-    return from_generation > 1 and parent.ppid() == root and member.cmdline() == parent.cmdline()
+def _is_fresh_fork(member: psutil.Process, parent: psutil.Process) -> bool:
+    """Whether a child has yet to become its program, and so still shows its parent's memory."""
+    return bool(member.ppid() == parent.pid and member.cmdline() == parent.cmdline())

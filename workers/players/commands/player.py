@@ -4,8 +4,8 @@ import os
 import re
 import resource
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,7 @@ from pairsweep.workers.players.commands.uses import Uses
 from pairsweep.workers.players.commands.view.view import View
 from pairsweep.workers.players.meter import Meter
 from pairsweep.workers.rows.answer import record_answer
-from pairsweep.workers.rows.board import CPU, PEAK_MEMORY
+from pairsweep.workers.rows.board import CPU, PEAK_MEMORY, SOLVER
 from pairsweep.workers.spec.faults import Failure, SetupFault, Status, oversized
 from pairsweep.workers.spec.job import Lane
 from pairsweep.workers.spec.words import FIRST_LINE, FIRST_LINE_BYTES, first_line
@@ -43,19 +43,11 @@ def _adopt_orphans_once(pid: int) -> None:
     adopt_orphans()
 
 
-def _high_water_mark(pid: int | None) -> int:
+def _high_water_mark(pid: int) -> int:
     with suppress(OSError), open(f"/proc/{pid}/status", "rb", buffering=0) as status:
         if found := re.search(rb"VmHWM:\s*(\d+)", status.read(4096)):
             return int(found[1]) * 1024
     return 0
-
-
-@contextmanager
-def _scratch_work(scratch: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise scratch_fault(scratch, f"cannot be made ready for a rollout ({error})") from None
 
 
 class CommandPlayer(Player):
@@ -68,8 +60,10 @@ class CommandPlayer(Player):
         problem = lane.problem
         scratch = workplace.scratch
         if scratch not in _views:
-            with _scratch_work(scratch):
+            try:
                 _views[scratch] = View(workplace.job, scratch)
+            except OSError as error:
+                raise scratch_fault(scratch, f"cannot hold a copy of the project ({error.strerror})") from None
         self._view = _views[scratch]
         self._uses = Uses(workplace.job, lane, self._view)
         self._scratch = scratch
@@ -119,6 +113,7 @@ class CommandPlayer(Player):
                 self._uses.note(self._number, by_tool=True)
                 self._view.put_back()
             if self._judging:
+                self._board.header[SOLVER] = 0
                 self._values["command"] = self._judging.prepare(self._values)
         except OSError as error:
             raise scratch_fault(self._scratch, f"cannot be made ready for a rollout ({error})") from None
@@ -131,9 +126,12 @@ class CommandPlayer(Player):
     def _on_tick(self) -> None:
         self._output.bound()
         require_room(self._scratch)
-        if self._judge:
+        pids = [self._solver.pid]
+        if self._judging:
             self._solver.stderr.bound()
-        for pid in self._judging.running() if self._judging else (self._solver.pid,):
+            pids = self._judging.running()
+            self._board.header[SOLVER] = pids[0] if pids else 0
+        for pid in pids:
             self._note_peak(_high_water_mark(pid))
 
     def _note_peak(self, peak: int) -> None:

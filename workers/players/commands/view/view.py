@@ -116,13 +116,13 @@ class View:
     def uses(self) -> set[Use]:
         """What of the project has been used since the last call. What was written stays until `put_back`."""
         record = self._inotify.drain() if self._inotify else None
-        if record in self._known and not self._followed and self._sees_links:
+        if record in self._known and not (self._followed or self._changed) and self._sees_links:
             return self._known[record]
         touched = self._scan() if record is None else self._read_events(record)
         self._changed |= touched.changed
         self._unsure |= touched.unsure
         uses = {use for name in touched.read if (use := self._use(name))}
-        if record is not None and not (touched.changed or touched.unsure) and len(self._known) < 1000:
+        if record is not None and not (self._changed or self._unsure) and len(self._known) < 1000:
             self._known[record] = uses
         return uses | {use for name in self._links_used() if (use := self._use(name))}
 
