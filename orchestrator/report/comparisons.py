@@ -11,7 +11,7 @@ from pairsweep.orchestrator.report.groups import group_differences
 from pairsweep.orchestrator.report.model import CandidateResult, Case, Sample, Trace
 from pairsweep.orchestrator.report.normaliser import Normaliser
 from pairsweep.orchestrator.report.problems import improvement_of
-from pairsweep.orchestrator.scores.model import Series
+from pairsweep.orchestrator.scores.model import Scores, Series
 from pairsweep.orchestrator.scores.sides import Pairs, Side, joined, pair_up
 from pairsweep.stats.compare import compare
 from pairsweep.stats.describe import evened, running_mean, summarize, variance_removed, worst_pairs
@@ -54,9 +54,7 @@ def compare_sides(
     if no_sample:
         verdict = _mean_only(each, no_sample, rules)
     else:
-        verdict = judge(baseline, candidate, paired, problems, rules)
-        if why := problems.source.withheld or problems.source.unjudged.get(candidate.policy):
-            verdict = replace(verdict, verdict="withheld", reason=why, can_win=False)
+        verdict = _unless_withheld(judge(baseline, candidate, paired, problems, rules), candidate, problems.source)
     result = CandidateResult(
         **vars(verdict),
         baseline=baseline.policy,
@@ -72,6 +70,11 @@ def compare_sides(
     if verdict.verdict == "inconclusive":
         result = replace(result, detectable=detectable_difference(verdict, every if plain else None))
     return result if no_sample else _with_improvement(result, paired, problems)
+
+
+def _unless_withheld(verdict: Comparison, candidate: Side, source: Scores) -> Comparison:
+    why = source.withheld or source.unjudged.get(candidate.policy)
+    return replace(verdict, verdict="withheld", reason=why, by_failures=False, can_win=False) if why else verdict
 
 
 def _mean_only(each: list[Floats], reason: str, rules: Rules) -> Comparison:
