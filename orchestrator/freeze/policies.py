@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.plan.arrangement import MAX_LANES
 from pairsweep.orchestrator.sweep.schema import PolicyTable, Sweep
 from pairsweep.workers.spec.job import Policy
 from pairsweep.workers.spec.targets import target_file
@@ -20,6 +21,10 @@ MAX_GRID = 10_000
 
 def expand_policies(sweep: Sweep, home: Path) -> list[Policy]:
     """The baseline first, and each family's checkpoints by training run and then by step."""
+    # Counted first, since expanding millions of points would take minutes.
+    points = sum(_grid_size(name, table) for name, table in sweep.policies.items())
+    if points > MAX_LANES:
+        raise BadInput(f"the policies and their grids come to {points:,}. The limit is {MAX_LANES:,}.")
     policies: list[Policy] = []
     for name in sorted(sweep.policies, key=lambda name: name != sweep.baseline):
         table = sweep.policies[name]
@@ -41,6 +46,8 @@ def expand_policies(sweep: Sweep, home: Path) -> list[Policy]:
 
             policy = check_out_version(policy, table.version, home)
         found = _checkpoints(name, table.checkpoints, home) if table.checkpoints else [{}]
+        if (total := len(policies) + _grid_size(name, table) * len(found)) > MAX_LANES:
+            raise BadInput(f"policies.{name}: with its checkpoints there are {total:,}. The limit is {MAX_LANES:,}.")
         for point in _grid_points(policy, table):
             if point.grid and point.name in sweep.policies:
                 raise BadInput(f'policies.{name}: its grid point "{point.name}" is also a policy\'s name.')
@@ -56,11 +63,15 @@ def _through_link(target: str, home: Path) -> str:
     return os.path.relpath(os.path.realpath(home / file), home) + target.removeprefix(file)
 
 
+def _grid_size(name: str, table: PolicyTable) -> int:
+    if (size := math.prod(map(len, table.grid.values()))) > MAX_GRID:
+        raise BadInput(f"policies.{name}: its grid has {size:,} points. The limit is {MAX_GRID:,}.")
+    return size
+
+
 def _grid_points(policy: Policy, table: PolicyTable) -> list[Policy]:
     if not table.grid:
         return [policy]
-    if (size := math.prod(map(len, table.grid.values()))) > MAX_GRID:
-        raise BadInput(f"policies.{policy.name}: its grid has {size:,} points. The limit is {MAX_GRID:,}.")
     points = {}
     for values in product(*table.grid.values()):
         chosen = dict(zip(table.grid, values, strict=True))

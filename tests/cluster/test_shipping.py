@@ -7,7 +7,8 @@ import pytest
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.freeze.freeze import Request, freeze
 from pairsweep.orchestrator.pools.cluster.archive import pack
-from pairsweep.orchestrator.pools.cluster.manifest import MAX_BYTES, list_files
+from pairsweep.orchestrator.pools.cluster.manifest import MAX_BYTES, list_files, refuse_needed_secrets
+from pairsweep.orchestrator.pools.cluster.travelling import travelling_variables
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -62,3 +63,34 @@ def test_frozen_sources_overlay_later_edits(project):
     pack(manifest, {str(project.path / "a.py"): b"frozen"}, sink := io.BytesIO(), str(project.path))
     with tarfile.open(fileobj=io.BytesIO(sink.getvalue())) as archive:
         assert archive.extractfile("a.py").read() == b"frozen"
+
+
+def test_credentials_are_known_by_name_or_form_and_a_games_data_is_not(project):
+    named = [
+        "client_secret_1-a.apps.json",
+        "token.txt",
+        "me_accessKeys.csv",
+        "terraform.tfvars",
+        "hf_token",
+        "api_keys.py",
+    ]
+    data = ["tokens.txt", "token_ids.json", "tokenizer.json", "secret_words.txt", "keys.json", "secret_solver"]
+    project.write(dict.fromkeys([*named, *data], "x") | {"settings.yaml": "id: AKIA" + "EXAMPLE234567890"})
+    assert shipped(project, plan_of(project)) == set(data)
+
+
+def test_a_sweep_that_needs_a_secret_is_refused_unless_it_names_it(project):
+    project.write({".env": "A=1"})
+    plan = plan_of(project, policy="open('.env').read()")
+    with pytest.raises(BadInput, match=r"depends on \.env.*under `files`"):
+        refuse_needed_secrets(plan, project.path, list_files(plan, project.path))
+    assert shipped(project, plan_of(project, 'files = [".env"]', "open('.env').read()")) == {".env"}
+
+
+def test_only_the_settings_that_the_code_names_travel(project, monkeypatch):
+    for name in ("GAIN", "UNRELATED", "MY_TOKEN"):
+        monkeypatch.setenv(name, "1")
+    monkeypatch.setenv("DATABASE", "postgres://me:word@localhost/games")
+    plan = plan_of(project, policy="COMMAND = 'play $GAIN $MY_TOKEN $DATABASE $HOME'")
+    found = travelling_variables(plan, {"a.py": (project.path / "a.py").read_bytes()}, project.path)
+    assert found == ({"GAIN": "1"}, ["DATABASE", "MY_TOKEN"])
