@@ -60,6 +60,10 @@ def _pairsweep(
 
 
 def main() -> None:
+    # A closed standard stream would lend its number to the next file opened, and children expect it to be theirs.
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
     # Most of a short command is imports. These spare it their garbage collections and idle BLAS threads.
     gc.set_threshold(200_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -1,6 +1,5 @@
 """Keeping a run to one version of every file that its policies read."""
 
-import os
 from time import monotonic
 
 from pairsweep.orchestrator.errors import Stopped
@@ -9,9 +8,10 @@ from pairsweep.orchestrator.freeze.reads import path_digest
 from pairsweep.orchestrator.store.outputs import remember_outputs
 from pairsweep.orchestrator.store.reads import add_reads, stored_reads
 from pairsweep.orchestrator.store.run import Run
+from pairsweep.orchestrator.sweep.exclusions import Exclusions
 from pairsweep.workers.code.unchanged import changed_message
 from pairsweep.workers.spec.job import Job
-from pairsweep.workers.spec.reads import A_PROCESS, ABSENT, Access, Read, Sighting, stored_name, within
+from pairsweep.workers.spec.reads import A_PROCESS, ABSENT, Access, Read, Sighting, within
 
 
 class Versions:
@@ -20,7 +20,8 @@ class Versions:
         self._job = job
         # The one content of each file.
         self._contents = dict(job.watched)
-        self._outputs = {stored_name(os.path.normpath(job.home / name), job.project) for name in run.plan.sweep.exclude}
+        self._outputs: set[str] = set()
+        self._excluded = Exclusions(run.plan.sweep.exclude, job.home)
         self._recorded: set[tuple[int | str, Access, str]] = set()
         self._large_folders: set[str] = set()
         self._folders_due = 0.0
@@ -54,7 +55,7 @@ class Versions:
         self._recorded.add((read.owner, read.access, read.name))
         if read.access == Access.write:
             self._outputs.add(read.name)
-        elif read.access == Access.tree and read.name not in self._outputs:
+        elif read.access == Access.tree and not self._is_excluded_folder(read.name):
             self._large_folders.add(read.name)
         elif read.access == Access.read or (read.access, read.digest) == (Access.probe, ABSENT):
             self._contents.setdefault(read.name, read.digest)
@@ -72,9 +73,13 @@ class Versions:
             return None
         if known == read.digest or (known is None and not sighting.recent):
             return read
-        if sighting.recent and known in (None, ABSENT) and self._starts_processes(read.owner):
+        made_by_child = sighting.recent and known in (None, ABSENT) and self._starts_processes(read.owner)
+        if made_by_child or self._job.absolute(read.name) in self._excluded:
             return Read(read.owner, Access.write, read.name)
         raise Stopped(changed_message(self._job.absolute(read.name)))
+
+    def _is_excluded_folder(self, name: str) -> bool:
+        return name in self._outputs or self._job.absolute(name) in self._excluded
 
     def _starts_processes(self, owner: int | str) -> bool:
         """Whether a new file that it reads can be its own child's output."""

@@ -3,7 +3,6 @@
 import glob
 import hashlib
 import os
-import re
 from collections.abc import Container, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.freeze.checkpoint_files import counterpart
 from pairsweep.orchestrator.plan import identity
 from pairsweep.orchestrator.plan.model import Code, Tasks
 from pairsweep.orchestrator.preload import preload_driver
@@ -44,6 +44,8 @@ class Dependencies:
     named: dict[str, set[str]] = field(default_factory=dict)
     # The variables that each policy is known to use, by its name.
     variables: dict[str, set[str]] = field(default_factory=dict)
+    # For each policy's name, the checkpoint that was loaded to stand for all.
+    surveyed: dict[str, Policy] = field(default_factory=dict)
     # What policies write, which is never an input.
     outputs: set[str] = field(default_factory=set)
 
@@ -58,18 +60,14 @@ def fingerprint(
     _add_shared(sweep.files, home, found)
     outputs = found.outputs | known_outputs(home) | {os.path.normpath(home / name) for name in sweep.exclude}
     outputs -= found.frozen.keys()
-    # The survey loaded the last checkpoint of each policy.
-    surveyed = {policy.name: policy for policy in tasks.policies}
-    by_policy = [_policy_files(policy, surveyed[policy.name], home, found, outputs) for policy in tasks.policies]
+    by_policy = [_policy_files(policy, home, found, outputs) for policy in tasks.policies]
     by_problem = [_problem_files(problem, home, found) - outputs for problem in tasks.problems]
     contents = _contents(found, found.shared.union(found.inputs - outputs, *by_policy, *by_problem))
-    # A secret is only checked, like a checkpoint.
-    copied = {path: text for path, text in found.frozen.items() if path in found.built or not is_secret(path, home)}
+    copied = _without_secrets(found, home)
+    settings = _settings(found)
     shared = identity.files_digest(_some(contents, found.shared), home)
 
-    variables = variable_digests(os.environ)
-    settings = {name: set(filter(is_setting, names & variables.keys())) for name, names in found.variables.items()}
-
+    refuse_undecodable(contents)
     project = os.path.commonpath([home, *set(map(os.path.dirname, contents))])
     prefix = os.path.join(project, "")
     names = {path: path.removeprefix(prefix) for path in sorted(contents)}
@@ -81,7 +79,7 @@ def fingerprint(
         built=sorted(map(names.__getitem__, found.built)),
         named={place: sorted(names[path] for path in paths & copied.keys()) for place, paths in found.named.items()},
         search_path=sorted(os.path.relpath(folder, project) for folder in found.search_path),
-        variables=variables,
+        variables=variable_digests(os.environ),
         settings=sorted(set().union(*settings.values())),
         policies=[
             identity.policy_digest(
@@ -90,7 +88,7 @@ def fingerprint(
                 home,
                 _some(contents, files),
                 shared,
-                _some(variables, settings.get(policy.name, set())),
+                settings.get(policy.name, {}),
             )
             for policy, files in zip(tasks.policies, by_policy, strict=True)
         ],
@@ -115,6 +113,22 @@ def changed_files(code: Code, project: Path, outputs: Container[str] = ()) -> It
             yield f"{name} changed"
 
 
+def refuse_undecodable(paths: Iterable[str]) -> None:
+    """A plan is JSON, which cannot hold a name in another encoding."""
+    for path in paths:
+        try:
+            path.encode()
+        except UnicodeEncodeError:
+            shown = os.fsencode(path).decode(errors="backslashreplace")
+            raise BadInput(f"the name {shown} is not UTF-8. Rename it.") from None
+
+
+def refuse_large(size: int) -> None:
+    if size > MAX_FROZEN_BYTES:
+        limit = MAX_FROZEN_BYTES // 10**6
+        raise BadInput(f"the sweep's sources and executables come to {size / 1e6:,.0f} MB. The limit is {limit}.")
+
+
 def _survey(sweep: Sweep, tasks: Tasks, home: Path, found: Dependencies, site: str | None) -> None:
     frozen = {os.path.relpath(path, home): text for path, text in found.frozen.items()}
     job = Job(
@@ -129,6 +143,7 @@ def _survey(sweep: Sweep, tasks: Tasks, home: Path, found: Dependencies, site: s
         found.frozen |= survey.sources
         found.search_path |= survey.search_path
         found.variables |= survey.variables
+        found.surveyed |= survey.loaded
         found.outputs |= survey.outputs
         for name, files in survey.policies.items():
             found.policies.setdefault(name, set()).update(files)
@@ -152,12 +167,20 @@ def _add_shared(patterns: list[str], home: Path, found: Dependencies) -> None:
 
 def _contents(found: Dependencies, paths: set[str]) -> dict[str, str]:
     """The SHA-256 of these files and of the frozen ones."""
-    size = sum(map(len, found.frozen.values()))
-    if size > MAX_FROZEN_BYTES:
-        limit = MAX_FROZEN_BYTES // 10**6
-        raise BadInput(f"the sweep's sources and executables come to {size / 1e6:,.0f} MB. The limit is {limit}.")
+    refuse_large(sum(map(len, found.frozen.values())))
     contents = {path: hashlib.sha256(text).hexdigest() for path, text in found.frozen.items()}
     return contents | {path: sha256(path) for path in paths - contents.keys()}
+
+
+def _without_secrets(found: Dependencies, home: Path) -> dict[str, bytes]:
+    """The frozen files that may be copied. A secret is only checked, like a checkpoint."""
+    return {path: text for path, text in found.frozen.items() if path in found.built or not is_secret(path, home)}
+
+
+def _settings(found: Dependencies) -> dict[str, dict[str, str]]:
+    """By policy, the digests of the variables that it uses and that are set."""
+    digests = {name: digest for name, digest in variable_digests(os.environ).items() if is_setting(name)}
+    return {policy: _some(digests, names & digests.keys()) for policy, names in found.variables.items()}
 
 
 def _some(contents: dict[str, str], paths: set[str]) -> dict[str, str]:
@@ -168,34 +191,12 @@ def _opaque(policies: list[Policy], found: Dependencies) -> list[str]:
     return [p.name for p in policies if not p.traits.imports_python and not found.policies.get(p.name)]
 
 
-def _policy_files(policy: Policy, surveyed: Policy, home: Path, found: Dependencies, outputs: set[str]) -> set[str]:
+def _policy_files(policy: Policy, home: Path, found: Dependencies, outputs: set[str]) -> set[str]:
     files = found.policies.get(policy.name, set())
-    if policy.checkpoint:
-        files = {path if path in found.frozen else _counterpart(path, surveyed, policy, home) for path in files}
+    if policy.checkpoint and (surveyed := found.surveyed.get(policy.name)):
+        files = {path if path in found.frozen else counterpart(path, surveyed, policy, home) for path in files}
     files = (files | files_in_params(policy.params, home / policy.folder)) - outputs
     return files | _files([home / policy.checkpoint]) if policy.checkpoint else files
-
-
-def _counterpart(path: str, surveyed: Policy, policy: Policy, home: Path) -> str:
-    """The file that is to one checkpoint what `path` is to the surveyed one, such as its normaliser's statistics."""
-    theirs = Path(os.path.normpath(home / str(surveyed.checkpoint)))
-    ours = Path(os.path.normpath(home / str(policy.checkpoint)))
-    folder, name = os.path.split(path)
-    for old, new in zip(theirs.parents, ours.parents, strict=False):
-        if Path(folder).is_relative_to(old):
-            folder = os.path.normpath(new / os.path.relpath(folder, old))
-            break
-    swaps = {
-        str(surveyed.training_run): str(policy.training_run),
-        str(surveyed.training_step): str(policy.training_step),
-    }
-    name = ours.stem + name.removeprefix(theirs.stem) if name.startswith(theirs.stem) else _swapped(name, swaps)
-    return os.path.join(folder, name) if os.path.isfile(os.path.join(folder, name)) else path
-
-
-def _swapped(name: str, swaps: dict[str, str]) -> str:
-    words = "|".join(map(re.escape, swaps))
-    return re.sub(rf"(?<![0-9])({words})(?![0-9])", lambda word: swaps[word[0]], name)
 
 
 def _problem_files(problem: Problem, home: Path, found: Dependencies) -> set[str]:

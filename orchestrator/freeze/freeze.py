@@ -9,7 +9,7 @@ from typing import Literal
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.freeze.environment import record_environment
-from pairsweep.orchestrator.freeze.fingerprints import Dependencies, fingerprint
+from pairsweep.orchestrator.freeze.fingerprints import Dependencies, fingerprint, refuse_undecodable
 from pairsweep.orchestrator.freeze.origins import freeze_sources, origins_of
 from pairsweep.orchestrator.freeze.policies import expand_policies
 from pairsweep.orchestrator.freeze.programs.versions import (
@@ -80,6 +80,7 @@ def freeze(request: Request, workers: int | None = 1, pool: Literal["local", "cl
     home = request.home
     # An overlapping holdout or a damaged ledger is refused before any work.
     refuse_overlap(sweep, request.sweep_file or "seeds")
+    refuse_undecodable([os.path.join(home, request.sweep_file or "")])
     read_ledger(home)
     site = site_for(sweep, home, request.packages, ships=pool == "cluster")
     found = Dependencies()

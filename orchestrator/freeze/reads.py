@@ -23,7 +23,7 @@ from pairsweep.workers.code.unchanged import content_digest
 from pairsweep.workers.spec.job import Policy
 from pairsweep.workers.spec.reads import ABSENT, PRESENT, Access, Read, stored_name, within
 from pairsweep.workers.spec.targets import target_file
-from pairsweep.workers.spec.variables import is_setting, mentioned, variable_digests
+from pairsweep.workers.spec.variables import is_of_session, is_setting, mentioned, variable_digests
 
 _LARGEST_SCRIPT = 20 * 10**6
 
@@ -47,7 +47,7 @@ class RunReads:
         for read in self._of_lane(lane):
             if read.access == Access.environment and self._other_variables:
                 return False
-            if read.access == Access.variable and self._variables.get(read.name, ABSENT) != read.digest:
+            if self._is_other_variable(read):
                 return False
             if read.access == Access.read and within(read.name, self._outputs):
                 return False  # it keeps state between rollouts
@@ -86,13 +86,11 @@ class RunReads:
 
     def _changes(self, reads: set[Read]) -> list[str]:
         said = {self._change(read) for read in reads if self._is_input(read)}
-        names = {
-            read.name
-            for read in reads
-            if read.access == Access.variable and self._variables.get(read.name, ABSENT) != read.digest
-        }
+        names = {read.name for read in reads if self._is_other_variable(read)}
         if any(read.access == Access.environment for read in reads):
-            names |= mentioned(self._other_variables, code_texts(self._run.plan, self._run.folder.code, self._project))
+            plan = self._run.plan
+            copies = ((self._run.folder.code / name).read_bytes() for name in plan.code.frozen)
+            names |= mentioned(self._other_variables, code_texts(plan, copies, self._project))
         return sorted(filter(None, said)) + [f"${name} changed" for name in sorted(names) if is_setting(name)]
 
     def agrees(self, lane: int, other: "RunReads", its_lane: int) -> bool:
@@ -119,7 +117,13 @@ class RunReads:
 
     @cached_property
     def _other_variables(self) -> set[str]:
-        return {name for name, _ in self._variables.items() ^ self._run.plan.code.variables.items()}
+        differing = self._variables.items() ^ self._run.plan.code.variables.items()
+        return {name for name, _ in differing if not is_of_session(name)}
+
+    def _is_other_variable(self, read: Read) -> bool:
+        if read.access != Access.variable or is_of_session(read.name):
+            return False
+        return self._variables.get(read.name, ABSENT) != read.digest
 
     def _policy(self, lane: int) -> Policy:
         return self._run.plan.tasks.lanes[lane].policy
@@ -201,12 +205,11 @@ def _is_by_product(path: Path) -> bool:
     return path.is_dir() and RunFolder(path).is_ours()
 
 
-def code_texts(plan: Plan, copies: Path, project: Path) -> Iterator[bytes]:
+def code_texts(plan: Plan, frozen: Iterable[bytes], project: Path) -> Iterator[bytes]:
     """Yield whatever could ask for a variable: command lines, sources, and fingerprinted scripts and programs."""
     yield from {os.fsencode(policy.target) for policy in plan.tasks.policies}
     yield from (os.fsencode(line) for problem in plan.tasks.problems for line in problem.declaration)
-    for name in plan.code.frozen:
-        yield (copies / name).read_bytes()
+    yield from frozen
     for path in (project / name for name in plan.code.watched):
         is_code = path.suffix in (".py", ".sh") or os.access(path, os.X_OK)
         if is_code and path.is_file() and path.stat().st_size < _LARGEST_SCRIPT:

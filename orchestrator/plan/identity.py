@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.workers.spec.job import Policy, Problem
 from pairsweep.workers.spec.targets import target_file
+from pairsweep.workers.spec.variables import is_setting
 from pairsweep.workers.spec.words import input_path
 
 # Raise this in a release whose digests cover anything else.
@@ -154,7 +155,7 @@ def changes(old: Plan, new: Plan) -> list[str]:
 
 def changed_variables(plan: Plan, now: Mapping[str, str], others: Iterable[str] = ()) -> list[str]:
     """Say which of a plan's settings, or of these `others`, have another digest `now`."""
-    names = sorted({*plan.code.settings, *others})
+    names = sorted(filter(is_setting, {*plan.code.settings, *others}))
     return [f"${name} changed" for name in names if plan.code.variables.get(name) != now.get(name)]
 
 

@@ -83,6 +83,8 @@ class SeedSet(Schema):
             raise ValueError("give { start = 0, count = 200 }, or a list of seeds.")
         if self.count is not None and self.count < 1:
             raise ValueError(f"there must be at least 1 seed, not {self.count}.")
+        if self.start + (self.count or 0) > 2**62:
+            raise ValueError("every seed must be less than 2^62.")
         if self.seeds and len(set(self.seeds)) < len(self.seeds):
             ordered = sorted(self.seeds)
             twice = next(seed for index, seed in enumerate(ordered[1:]) if seed == ordered[index])

@@ -1,5 +1,8 @@
 """Bad input gets one message and exit 2, before a run folder exists."""
 
+import os
+import sys
+
 import pytest
 
 from pairsweep.orchestrator.errors import BadInput
@@ -35,6 +38,7 @@ FILES = {
         ("seeds = 3", "seeds = [1, 2, 1]", "seed 1 is listed twice"),
         ("seeds = 3", "seeds = [-1]", "greater than or equal to 0"),
         ("seeds = 3", "seeds = 10_000_000_000", "less than or equal to 1000000000"),
+        ("seeds = 3", "seeds = { start = 4611686018427387902, count = 5 }", "less than 2^62"),
         ("seeds = 3", "seeds.holdout = 3", 'no seed set "tuning"'),
         ("seeds = 3", 'seeds = 3\nbudgets = ["50"]', '"50" has no unit'),
         ("seeds = 3", "seeds = 3\nbudgets = [50]", '"50" has no unit'),
@@ -97,3 +101,30 @@ def test_a_sweep_as_people_save_it_gives_the_same_plan(project):
     (project.path / "saved.toml").write_text(text, encoding="utf-16")
     with pytest.raises(BadInput, match="not UTF-8"):
         Request.from_file(project.path / "saved.toml")
+
+
+def test_what_is_too_large_is_refused_before_it_is_read_or_expanded(project):
+    values = list(range(100))
+    grid = f'rollout = "policy.py:run"\ngrid = {{ a = {values}, b = {values} }}\n'
+    project.write(FILES | {"sweep.toml": SWEEP + "".join(f"[policies.g{i}]\n{grid}" for i in range(100))})
+    with pytest.raises(BadInput, match="grids come to 1,000,002"):
+        freeze(Request.from_file(project.path))
+    project.write({"sweep.toml": SWEEP + '[policies.big]\ncommand = "./big"', "big": "#!/bin/sh\n"})
+    os.truncate(project.path / "big", 10**11)  # sparse
+    (project.path / "big").chmod(0o755)
+    with pytest.raises(BadInput, match="100,000 MB"):
+        freeze(Request.from_file(project.path))
+    (project.path / "big").unlink()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name themselves")
+def test_a_folder_named_in_another_encoding_is_refused(project):
+    folder = os.fsdecode(b"caf\xe9")
+    project.write({f"{folder}/sweep.toml": SWEEP, f"{folder}/policy.py": FILES["policy.py"]})
+    with pytest.raises(BadInput, match=r"caf\\xe9.* is not UTF-8"):
+        freeze(Request.from_file(project.path / folder))
+
+
+def test_a_closed_stdin_does_no_harm(project):
+    project.write(FILES | {"sweep.toml": SWEEP})
+    assert project.json("run", "--no-ray", preexec_fn=lambda: os.close(0))["complete"]

@@ -34,6 +34,8 @@ READERS = """
             case "writer":
                 os.makedirs("logs", exist_ok=True)
                 Path("logs", str(seed)).write_text("x")
+                tempfile.NamedTemporaryFile(dir=".").close()
+                Path("wri" + "ter.data").read_text()
                 with tempfile.TemporaryDirectory() as folder:
                     shutil.copy2(Path("logs", str(seed)), folder)
                     return len(Path(folder, str(seed)).read_text())
@@ -43,11 +45,12 @@ FILES = {
     "numpy": "numpy.data",
     "descriptor": "descriptor.data",
     "killed": "killed.data",
+    "writer": "writer.data",
     "optional": "optional.data",
     "listing": "listing/another",
     "module": "module_late.py",
 }
-HOWS = [*FILES, "variable", "child", "state", "writer"]
+HOWS = [*FILES, "variable", "child", "state"]
 PAIR = 'baseline = "old"\nseeds = {seeds}\n[policies]\nold.rollout = "old.py:run"\nnew.rollout = "new.py:run"\n'
 OLD = {"old.py": "run = lambda seed: seed"}
 
@@ -56,7 +59,7 @@ OLD = {"old.py": "run = lambda seed: seed"}
 def readers(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("readers"))
     tables = "".join(f'[policies.{how}]\nrollout = "p.py:run"\nparams.how = "{how}"\n' for how in HOWS)
-    project.write({f"{how}.data": "1" for how in ("open", "numpy", "descriptor", "killed", "state")})
+    project.write({f"{how}.data": "1" for how in ("open", "numpy", "descriptor", "killed", "state", "writer")})
     project.write({"listing/one": "", "module_late.py": "N = 1"})
     project.write({"p.py": READERS, "sweep.toml": f'baseline = "open"\nseeds = 2\n{tables}'})
     project.run("--workers", 1)
@@ -106,6 +109,8 @@ def test_a_child_process_may_read_any_variable(readers, monkeypatch, name, rerun
     monkeypatch.setenv(name, "7")
     assert stale(readers) == rerun
     assert refusals(readers) == ([f"${name} changed"] if refused else [])
+    monkeypatch.setenv("PAIRSWEEP_IGNORE_VARIABLES", f"OTHER,{name}")
+    assert not stale(readers) and not refusals(readers)
 
 
 def test_a_change_is_refused_by_confirm_even_after_the_rows_were_reused(project):

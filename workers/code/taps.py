@@ -75,11 +75,11 @@ def _make_folder(watch: "Watch", path: Any = None, *_: Any, **__: Any) -> None:
 
 
 def _remove(watch: "Watch", path: Any = None, **_: Any) -> None:
-    watch.write(path)
+    watch.remove(path)
 
 
 def _rename(watch: "Watch", src: Any = None, dst: Any = None, **_: Any) -> None:
-    watch.write(src)
+    watch.remove(src)
     watch.write(dst, afresh=True)
 
 
@@ -94,7 +94,7 @@ _TAPPED: list[tuple[Any, tuple[str, ...], Callable[..., None]]] = [
     (os, ("stat", "access", "chdir"), _probe),
     (os, ("listdir", "scandir"), _list),
     (os, ("mkdir",), _make_folder),
-    (os, ("remove", "unlink"), _remove),
+    (os, ("remove", "unlink", "rmdir"), _remove),
     (os, ("rename", "replace"), _rename),
     (os, ("system", "posix_spawn", "posix_spawnp"), _start),
     (_posixsubprocess, ("fork_exec",), _start),

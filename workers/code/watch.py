@@ -4,6 +4,7 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from posix import stat as _stat  # `os.stat` is tapped
 from types import FrameType
 from typing import Any
@@ -33,9 +34,9 @@ class Watch:
         # The dot folders of a user's home hold libraries' caches and settings.
         elsewhere = (*_SYSTEM, os.path.expanduser("~/."), *(os.path.join(p, "") for p in (sys.prefix, sys.base_prefix)))
         self._elsewhere = tuple(folder for folder in elsewhere if not self._home.startswith(folder))
-        self._noted: dict[Note, None] = {}
+        self._noted: set[Note] = set()
         # What this process made from nothing, and so cannot be an input.
-        self._made: dict[str, None] = {}
+        self._made: set[str] = set()
 
     def attribute_to(self, lane: int) -> None:
         self._owners = (lane,)
@@ -44,7 +45,9 @@ class Watch:
         note = Note(self._owners, access, name, version)
         if note not in self._noted:
             self._sink(note)
-            _remember(self._noted, note)
+            if len(self._noted) >= _REMEMBERED:
+                self._noted.clear()
+            self._noted.add(note)
 
     def read(self, file: Any) -> None:
         if path := self._path(file):
@@ -69,13 +72,20 @@ class Watch:
 
     def write(self, file: Any, *, afresh: bool = False) -> None:
         """Note an output. If it is written `afresh`, reading it back is not noted."""
-        if path := self._path(file):
+        path = self._path(file)
+        # `tempfile` opens a folder for writing, to make a file in it.
+        if path and not ((status := _status(path)) and stat.S_ISDIR(status.st_mode)):
             # No other process knows the name of a temporary file.
             if "tempfile" not in _call()[0]:
                 self.note(Access.write, path)
                 self.probe(os.path.dirname(path))
             if afresh:
-                _remember(self._made, path)
+                self._made.add(path)
+
+    def remove(self, file: Any) -> None:
+        self.write(file)
+        with suppress(TypeError, OSError):
+            self._made.discard(os.path.abspath(os.fsdecode(file)))
 
     def make_folder(self, folder: Any) -> None:
         if (path := self._path(folder)) and _status(path) is None:
@@ -161,9 +171,3 @@ def _status(path: str) -> os.stat_result | None:
         return _stat(path)
     except OSError:
         return None
-
-
-def _remember(memory: dict[Any, None], key: Any) -> None:
-    if len(memory) >= _REMEMBERED:
-        memory.clear()
-    memory[key] = None

@@ -31,7 +31,17 @@ def _texts(tree: ast.AST) -> Iterator[str]:
 
 def named_files(texts: Collection[str], folders: Iterable[str], home: str) -> set[str]:
     """The files, if not empty, that texts name from these folders or from a folder that another text names."""
-    names = [text for text in texts if text.strip("./") and (text.startswith(home) or not os.path.isabs(text))]
-    paths = {os.path.normpath(os.path.join(folder, name)) for folder in folders for name in names}
-    paths |= {os.path.normpath(os.path.join(folder, name)) for folder in filter(os.path.isdir, paths) for name in names}
+    names = {os.path.normpath(text) for text in texts if text.strip("./") and (text.startswith(home) or text[0] != "/")}
+    paths = _found(names, folders)
+    paths |= _found(names, filter(os.path.isdir, paths))
     return {path for path in paths if os.path.isfile(path) and os.path.getsize(path)}
+
+
+def _found(names: set[str], folders: Iterable[str]) -> set[str]:
+    paths = set()
+    for folder in folders:
+        with suppress(OSError):
+            # One listing rules out most texts, of which a large package has thousands.
+            starts = {"", "..", *os.listdir(folder)}
+            paths |= {os.path.normpath(os.path.join(folder, name)) for name in names if name.split("/")[0] in starts}
+    return paths

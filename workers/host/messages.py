@@ -7,7 +7,7 @@ from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
-    from pairsweep.workers.spec.job import Job
+    from pairsweep.workers.spec.job import Job, Policy
 
 # At a traced rollout's deadline the slot sends this first, so that the runner can show where it is.
 INTERRUPT = signal.SIGUSR2
@@ -79,6 +79,8 @@ class Survey(NamedTuple):
     variables: dict[str, set[str]]
     # The files that loading wrote.
     outputs: set[str]
+    # By name, the policy that was loaded. One checkpoint stands for its family.
+    loaded: dict[str, "Policy"]
 
 
 class Imported(NamedTuple):

@@ -24,7 +24,8 @@ def survey(roster: Roster) -> Survey:
     data = _load_everything(roster)
     asked = {note.name for note in roster.notes if note.access == Access.variable}
     outputs = {note.name for note in roster.notes if note.access == Access.write}
-    found = Survey(imported_files(sources.frozen.loaded, sources.frozen.is_own), {}, {}, set(), {}, outputs)
+    loaded = {job.lanes[index].policy.name: job.lanes[index].policy for index in roster.ready}
+    found = Survey(imported_files(sources.frozen.loaded, sources.frozen.is_own), {}, {}, set(), {}, outputs, loaded)
     _add_modules(sources, data, found)
 
     @cache

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.freeze.fingerprints import Dependencies, texts_in
+from pairsweep.orchestrator.freeze.fingerprints import Dependencies, refuse_large, texts_in
 from pairsweep.orchestrator.freeze.programs.builds import build
 from pairsweep.orchestrator.freeze.programs.command_lines import (
     command_lines,
@@ -140,6 +140,7 @@ class _Collector:
             return
         if os.path.getsize(path) > COPIED_BYTES and not os.access(path, os.X_OK):
             return
+        refuse_large(os.path.getsize(path))
         text = self._kept.get(path) or Path(path).read_bytes()
         self._steps[path] = steps
         if frozen.setdefault(path, text) != text:

@@ -18,8 +18,7 @@ class Travelling(NamedTuple):
 
 def travelling_variables(plan: Plan, frozen: Mapping[str, bytes], project: Path) -> Travelling:
     """The settings that a sweep's policies asked for as they loaded, or that its code names."""
-    uncopied = plan.model_copy(update={"code": plan.code.model_copy(update={"frozen": {}})})
-    texts = [*frozen.values(), *code_texts(uncopied, project, project)]
+    texts = code_texts(plan, frozen.values(), project)
     names = sorted(mentioned(filter(is_setting, os.environ), texts) | (os.environ.keys() & plan.code.settings))
     secrets = [name for name in names if is_secret_variable(name, os.environ[name])]
     return Travelling({name: os.environ[name] for name in names if name not in secrets}, secrets)
