@@ -49,9 +49,7 @@ def standings_of(asked: Ranking) -> Standings:
     if asked.n is not None and asked.n < 1:
         raise BadInput(f"-n must be at least 1, not {asked.n}.")
     history = History(ledger_folder(asked.place))
-    records = [record for record in _records(history, asked.imports) if record.scored]
-    if not records:
-        raise BadInput(f"no run has finished on tuning seeds in {history.home}. Start one, or pass --import.")
+    records = _scored_records(history, asked.imports)
     newest = _deciding_record(records, asked.place)
     sweep = _todays_sweep(history.home, newest)
     problem = _problem_of(newest, asked.problem)
@@ -61,10 +59,9 @@ def standings_of(asked: Ranking) -> Standings:
     features = _features(history, played, seeds, asked.breakdown.names, sweep)
     allowed = seeds[asked.breakdown.kept(features, len(seeds))]
     ranked = _ranked_seeds(versions, allowed, asked)
-    places = seeds.searchsorted(ranked)
-    groups = (
-        asked.breakdown.groups({k: values[places] for k, values in features.items()}) if asked.breakdown.by else None
-    )
+    groups = None
+    if asked.breakdown.by:
+        groups = asked.breakdown.groups(_at(features, seeds.searchsorted(ranked)))
     rules = Rules(
         _objective(asked, newest, sweep, history.home), failure_score=newest.failure_score if newest else None
     )
@@ -79,6 +76,17 @@ def standings_of(asked: Ranking) -> Standings:
         versions=rank_versions(versions, ranked, rules, groups),
         other_runs=[record.name for record in records if record.id not in included],
     )
+
+
+def _at(features: dict[str, Values], places: Integers) -> dict[str, Values]:
+    return {name: values[places] for name, values in features.items()}
+
+
+def _scored_records(history: History, imports: Sequence[Path]) -> list[Record]:
+    records = [record for record in _records(history, imports) if record.scored]
+    if not records:
+        raise BadInput(f"no run has finished on tuning seeds in {history.home}. Start one, or pass --import.")
+    return records
 
 
 def _records(history: History, imports: Sequence[Path]) -> list[Record]:
@@ -108,15 +116,19 @@ def _deciding_record(records: list[Record], place: Path | None) -> Record | None
     """The run whose problem is ranked: the one that was named, or else the newest of the sweep."""
     runs = [record for record in records if not record.stamp]
     if place and RunFolder(place).holds_run():
-        plan_id = Run.open(place).plan.id
-        runs = [record for record in runs if record.id == plan_id]
-        if not runs:
-            raise BadInput(f"{place} is not a finished run on tuning seeds, so it has no standings.")
-    elif place and place.is_file():
+        return _record_of(Run.open(place), runs)
+    if place and place.is_file():
         runs = [record for record in runs if record.sweep_file == place.name]
         if not runs and not any(record.stamp for record in records):
             raise BadInput(f"no run of {place} has finished on tuning seeds.")
     return runs[-1] if runs else None
+
+
+def _record_of(run: Run, records: list[Record]) -> Record:
+    for record in records:
+        if record.id == run.plan.id:
+            return record
+    raise BadInput(f"{run.path} is not a finished run on tuning seeds, so it has no standings.")
 
 
 def _todays_sweep(home: Path, newest: Record | None) -> Sweep | None:
