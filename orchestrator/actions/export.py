@@ -10,6 +10,7 @@ from pairsweep.orchestrator.actions.report import report_run
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.files import replacing
 from pairsweep.orchestrator.scores.from_run import terms
+from pairsweep.orchestrator.scores.reused import unjudged_by_reuse
 from pairsweep.orchestrator.store.export import wide_rows, with_terms, write_table
 from pairsweep.orchestrator.store.run import Run
 
@@ -38,6 +39,8 @@ def _exported_terms(run: Run) -> str:
     found = terms(run.plan)
     if run.plan.tuning:
         found["withheld"] = "These are a search's rollouts, and their scores chose which were run."
+    elif reasons := unjudged_by_reuse(run):
+        found["withheld"] = next(iter(reasons.values()))
     # Only the ledger can tell that a holdout which began fresh is spent after all.
     elif run.plan.look.holdout == "fresh" or run.plan.tasks.seed_set == "adversarial":
         report = report_run(run)

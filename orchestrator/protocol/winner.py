@@ -70,6 +70,6 @@ def find_winner(report: Report, names: list[str]) -> str:
         return names[0]
     order = [name for board in report.leaderboards[-1:] for name in board.ranking if name in names]
     if not order:
-        why = report.withheld or "Every candidate failed on some seed, or has no estimate."
+        why = report.withheld or "Every candidate failed on some seed, has no estimate, or ran apart from the baseline."
         raise BadInput(f"{report.run} has no winner: name one with --policy. {why}")
     return order[0]

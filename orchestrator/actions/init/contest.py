@@ -88,6 +88,7 @@ def sweep_text(contest: Contest, time_limit: str, has_commits: bool) -> str:
         'scale = "relative"': 'so that large cases do not decide everything; or "absolute"',
         f"deadline = {_toml(time_limit)}": "the contest's time limit",
         '# memory_limit = "1024MiB"': "",
+        "# reuse = true": "play only what no earlier run has played",
         "ray = false": "starts faster; --ray auto still uses a cluster",
     }
     start = contest.seeds.start
@@ -100,6 +101,8 @@ def sweep_text(contest: Contest, time_limit: str, has_commits: bool) -> str:
         f"# holdout = {{ start = {start + max(count, 1000)}, count = {count} }}",
         "\n[problem]",
         *problem,
+        "# Names for the values on an input's first line, for --by and --where.",
+        '# features = ["N", "M"]',
         "",
         *previous,
         "\n[policies.current]",

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from pairsweep.orchestrator.freeze.programs.builds import is_made_folder
-from pairsweep.orchestrator.freeze.programs.named_files import SOURCE_SUFFIXES
+from pairsweep.orchestrator.freeze.programs.sources import UNITS
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.spec.job import Policy
 from pairsweep.workers.spec.variables import mentioned
@@ -30,7 +30,7 @@ def newly_named(run: Run, then: Policy, folder: Path, known: Container[str]) -> 
             recent[path.name] = name
     # An executable's symbols name its sources, so a copy of one, as `restore` makes, is no file that it looks for.
     if then.build and (origin := run.plan.origins.get(then.grid or then.name)):
-        sources = {os.path.basename(name) for name in origin.files if name.endswith(SOURCE_SUFFIXES)}
+        sources = {os.path.basename(name) for name in origin.files if name.endswith((*UNITS, ".h", ".hpp"))}
         recent = {word: name for word, name in recent.items() if word not in sources}
     programs = ((run.folder.code / name).read_bytes() for name in code.named.get(then.place, ()))
     return sorted(recent[name] for name in mentioned(recent, programs)) if recent else []
