@@ -109,10 +109,10 @@ def test_what_is_too_large_is_refused_before_it_is_read_or_expanded(project):
     project.write(FILES | {"sweep.toml": SWEEP + "".join(f"[policies.g{i}]\n{grid}" for i in range(100))})
     with pytest.raises(BadInput, match="grids come to 1,000,002"):
         freeze(Request.from_file(project.path))
-    project.write({"sweep.toml": SWEEP + '[policies.big]\ncommand = "./big"', "big": "#!/bin/sh\n"})
-    os.truncate(project.path / "big", 10**11)  # sparse
+    project.write({"sweep.toml": SWEEP + '[policies.big]\ncommand = "./big"', "big": "\x7fELF"})
+    os.truncate(project.path / "big", 6 * 10**8)  # sparse
     (project.path / "big").chmod(0o755)
-    with pytest.raises(BadInput, match="100,000 MB"):
+    with pytest.raises(BadInput, match="600 MB"):
         freeze(Request.from_file(project.path))
     (project.path / "big").unlink()
 
