@@ -83,9 +83,9 @@ def _limits(report: Report, result: CandidateResult) -> str:
 
 
 def _training_runs(policy: PolicyResult) -> int:
-    """The most that it has on one problem."""
-    runs = Counter(run.problem for run in policy.training.runs) if policy.training else None
-    return max(runs.values()) if runs else 0
+    """The most that have a score on one problem."""
+    runs = policy.training.runs if policy.training else []
+    return max(Counter(run.problem for run in runs if run.mean is not None).values(), default=0)
 
 
 def _size(report: Report, result: CandidateResult) -> str:
@@ -119,7 +119,8 @@ def _over(report: Report, result: CandidateResult | None, policy: PolicyResult |
     if result:
         policy = _policy(report, result.candidate, result.budget)
     assert policy
-    problems = max(1, len(policy.problems))
+    sides = [policy, _policy(report, result.baseline, result.budget)] if result else [policy]
+    problems = max(1, len({own.problem for side in sides for own in side.problems}))
     parts = [counted(problems, "problem")] if problems > 1 else []
     if result and result.tasks < problems:
         parts = [f"{result.tasks:,} of {counted(problems, 'problem')}"]

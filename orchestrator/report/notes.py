@@ -10,6 +10,7 @@ from pairsweep.orchestrator.report.normaliser import Normaliser
 from pairsweep.orchestrator.scores.facts import Note
 from pairsweep.orchestrator.scores.model import Scores
 from pairsweep.orchestrator.text import command, listing
+from pairsweep.stats.flat import NO_UNIT
 from pairsweep.workers.spec.text import counted
 
 _LITTLE_PAIRING = 0.2
@@ -36,6 +37,7 @@ def find_notes(report: Report, problems: Normaliser) -> list[Note]:
             *_disagreements(report, pairs),
             *_pairing(report, problems.source),
             *_inconclusive(report),
+            *_too_few_ties(report),
         ]
     return notes
 
@@ -217,7 +219,7 @@ def _pairing(report: Report, source: Scores) -> Iterator[Note]:
 
 
 def _inconclusive(report: Report) -> Iterator[Note]:
-    open_ = [result for result in report.contenders if result.detectable]
+    open_ = [result for result in report.contenders if result.detectable and not result.identical]
     if failing := [result for result in open_ if _failures_decide(result)]:
         seeds = counted(max(result.candidate_only_failed for result in failing), "seed")
         text = f"{_names(report, failing)} alone failed on {'up to ' if len(failing) > 1 else ''}{seeds}. Those "
@@ -226,6 +228,19 @@ def _inconclusive(report: Report) -> Iterator[Note]:
     if not open_ or (report.family > 3 and any(result.verdict == "better" for result in report.contenders)):
         return
     yield _detectable(report, max(open_, key=lambda result: result.mean_diff or 0))
+
+
+def _too_few_ties(report: Report) -> Iterator[Note]:
+    tied = [result for result in report.contenders if result.identical and result.verdict == "inconclusive"]
+    if not tied or report.margin is None:
+        return
+    if not tied[0].interval:
+        yield Note("too_few_ties", f"{NO_UNIT} No number of such seeds shows that a loss is within the margin.")
+        return
+    text = f"No score of {_names(report, tied)} differed, but one could on a seed that was not run. To show that a "
+    text += "loss is within the margin takes more seeds"
+    size = command("size", report.run, "--difference", f"{report.margin:g}") if report.run else None
+    yield Note("too_few_ties", text + (":" if size else "."), size)
 
 
 def _failures_decide(result: CandidateResult) -> bool:

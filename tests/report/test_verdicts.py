@@ -101,6 +101,7 @@ def test_a_problem_that_nobody_finished_is_not_counted_in_the_sentence(rng):
         for problem in "abc"
     ]
     assert "over 2 of 3 problems and 100 seeds" in report_of(*every).conclusion
+    assert "over 1 of 3 problems" in report_of(*every[:4]).conclusion
 
 
 @pytest.mark.parametrize("values", [(0, 1), (0, 100), (-7, 3), (0, 50, 100)])
@@ -108,7 +109,8 @@ def test_a_problem_that_nobody_finished_is_not_counted_in_the_sentence(rng):
 def test_a_few_tied_seeds_exclude_no_loss_in_any_unit(values, problems):
     scores = np.append(values, [values[-1]] * 27)
     every = [series(name, scores, problem=problem) for name in ("old", "new") for problem in problems]
-    assert not report_of(*every, rules=Rules(margin=np.ptp(values) / 50)).passes("no-worse")
+    report = report_of(*every, rules=Rules(margin=np.ptp(values) / 50))
+    assert not report.passes("no-worse") and "takes more seeds" in text(report)
 
 
 def test_scores_that_are_all_zero_have_no_unit_to_judge_a_margin_by():
