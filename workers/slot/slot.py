@@ -19,6 +19,7 @@ from pairsweep.workers.host.messages import (
 )
 from pairsweep.workers.rows.board import (
     CURRENT,
+    ELAPSED,
     KILL_AT,
     PAUSE_AT,
     STARTED,
@@ -134,7 +135,8 @@ class Slot:
             self._enter(self._job.layout.stage_lanes(batch.start))
             self._post(tasks, batch.attempt)
             timed = bool(self._timed[tasks.lane].any())
-            turns = Turns(self._crew.runner_of[tasks.lane], tasks.block_end, timed, self._costs)
+            elapsed = self._board.rows[:, ELAPSED]
+            turns = Turns(self._crew.runner_of[tasks.lane], tasks.block_end, elapsed, timed, self._costs)
             self._running = batch, turns
             self._play(turns, began + batch.seconds)
             count = turns.count

@@ -6,6 +6,7 @@ from threading import Lock
 from time import monotonic
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pairsweep.workers.spec.layout import Integers
 
@@ -14,17 +15,23 @@ _TOO_SHORT = 0.002
 # No lane leads by more than this, so that little is ever begun on one side only.
 _STRETCH_SECONDS = 0.05
 _STRETCH_SEEDS = 4096
+_SAMPLE_ROWS = 128
 
 # Has a runner play its rows from `start` to `stop`, or until a time. Returns the row to go on from.
 Turn = Callable[[int, int, int, float], int]
 
 
 class Turns:
-    def __init__(self, runners: Integers, block_end: Integers, timed: bool, costs: dict[int, float]) -> None:
-        """Both arrays have an entry for each row. `costs` has the seconds of each runner's rollouts, and is updated."""
+    def __init__(
+        self, runners: Integers, block_end: Integers, elapsed: NDArray[np.float64], timed: bool, costs: dict[int, float]
+    ) -> None:
+        """The arrays have an entry for each row. `costs` has the seconds of each runner's rollouts, and is updated."""
         self._runners = runners
         self._block_end = block_end
-        self._timed = timed
+        self._elapsed = elapsed
+        self._everyone = np.unique(runners).tolist()
+        # Whether the rows are played in their order, whatever they cost.
+        self._strict = timed or len(self._everyone) == 1
         self._costs = costs
         self._lock = Lock()
         # The rows that count, which only ever shrinks, and the least that it may shrink to.
@@ -38,30 +45,30 @@ class Turns:
             return self.count
 
     def play(self, turn: Turn, pause_at: float) -> None:
-        everyone = np.unique(self._runners).tolist()
         changes = np.append(np.flatnonzero(np.diff(self._runners)) + 1, len(self._runners))
         start = 0
         while start < self.count:
-            seeds = self._seeds_in_a_row(everyone)
+            seeds = self._seeds_in_a_row()
             if seeds > 1:
-                start = self._stretch(turn, start, seeds, len(everyone), pause_at)
+                start = self._stretch(turn, start, seeds, pause_at)
             else:
                 stop = min(int(changes[changes.searchsorted(start, "right")]), self.count)
-                reached = self._measure(turn, int(self._runners[start]), start, stop, pause_at, 1)
+                reached = self._measure(turn, int(self._runners[start]), start, stop, pause_at)
                 self._begin(start, reached)
                 start = reached
             if monotonic() > pause_at:
                 self.cut_short()
 
-    def _seeds_in_a_row(self, everyone: list[int]) -> int:
+    def _seeds_in_a_row(self) -> int:
         """One, unless every lane is too short to watch a clock. The shorter they are, the more a change costs."""
-        if self._timed or len(everyone) == 1:
+        if self._strict:
             return 1
-        slowest = max([self._costs.get(runner, inf) for runner in everyone])
+        slowest = max([self._costs.get(runner, inf) for runner in self._everyone])
         return min(int((_TOO_SHORT / slowest) ** 2 * 2), _STRETCH_SEEDS) if slowest < _TOO_SHORT else 1
 
-    def _stretch(self, turn: Turn, start: int, seeds: int, width: int, pause_at: float) -> int:
-        """Have each of `width` runners play several seeds, in the order of the first. Returns the row after them."""
+    def _stretch(self, turn: Turn, start: int, seeds: int, pause_at: float) -> int:
+        """Have each runner play several seeds, in the order of the first. Returns the row after them."""
+        width = len(self._everyone)
         stop = int(self._block_end[min(start + seeds * width, self.count) - 1])
         order: dict[int, None] = {}
         for row in range(start, stop):
@@ -69,23 +76,27 @@ class Turns:
             if len(order) == width:
                 break
         leader, *others = order
-        reached = self._measure(turn, leader, start, stop, min(pause_at, monotonic() + _STRETCH_SECONDS), width)
+        reached = self._measure(turn, leader, start, stop, min(pause_at, monotonic() + _STRETCH_SECONDS))
         stop = self._begin(start, reached)
         # The leader may have rows left in its last block.
         behind = [leader] if leader in self._runners[reached:stop] else []
         for runner in behind + others:
             row = reached if runner == leader else start
             while row < stop:
-                row = self._measure(turn, runner, row, stop, inf, width)
+                row = self._measure(turn, runner, row, stop, inf)
         return stop
 
-    def _measure(self, turn: Turn, runner: int, start: int, stop: int, pause_at: float, width: int) -> int:
-        """Play a turn in which one row in `width` is the runner's, and note what each cost."""
-        began = monotonic()
+    def _measure(self, turn: Turn, runner: int, start: int, stop: int, pause_at: float) -> int:
+        """Play a turn, and note how long its last rollouts typically took."""
         reached = turn(runner, start, stop, pause_at)
-        cost = (monotonic() - began) / max((reached - start) // width, 1)
-        # One quick rollout does not show that the next are quick.
-        self._costs[runner] = (cost + self._costs.get(runner, cost)) / 2
+        if self._strict:
+            return reached
+        last = slice(max(start, reached - _SAMPLE_ROWS), reached)
+        rows = zip(self._runners[last].tolist(), self._elapsed[last].tolist(), strict=True)
+        if seconds := sorted(elapsed for player, elapsed in rows if player == runner and elapsed > 0):
+            # The median, since a busy machine delays some. It is smoothed, since a few may end early.
+            cost = seconds[len(seconds) // 2]
+            self._costs[runner] = (cost + self._costs.get(runner, cost)) / 2
         return reached
 
     def _begin(self, start: int, reached: int) -> int:
