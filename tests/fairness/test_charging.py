@@ -69,14 +69,24 @@ def test_every_way_of_spending_time_is_charged(play):
 
 
 def test_no_way_of_keeping_to_a_budget_is_convicted_under_load(project, play, crowded_core):
-    crowded_core(project.path)
+    crowded_core(project.path.parent)
     source = (
         WORKERS
-        + "    _burn = burn\n    def burn(seconds):\n        open('go', 'w').close()\n        return _burn(seconds)"
+        + "    _burn = burn\n    def burn(seconds):\n        open('../go', 'w').close()\n        return _burn(seconds)"
     )
     rows = play(source, spending(0.03), seeds=2, budgets=["40ms"], deadline="60s")
     assert statuses(rows) == {way: {"ok"} for way in WAYS}
     assert max(row["elapsed_ms"] for row in rows["processes"]) > 50  # the load was felt
+
+
+def test_a_command_is_charged_for_sleep_but_not_for_load(project, play, crowded_core):
+    burn = "import time\nopen('{0}/go', 'w')\nwhile time.process_time() < 0.06: pass\nprint('Score = 1')"
+    project.write({"burn.py": burn.format(project.path.parent), "sleep.py": "import time\ntime.sleep(0.5)\nprint(1)"})
+    crowded_core(project.path.parent)
+    policies = {name: {"command": f"{sys.executable} -S {name}.py"} for name in ("burn", "sleep")}
+    rows = play("", policies, seeds=1, budgets=["100ms"], deadline="60s")
+    assert statuses(rows) == {"burn": {"ok"}, "sleep": {"timeout"}}
+    assert rows["burn"][0]["elapsed_ms"] > 120  # the load was felt
 
 
 WORLD = """

@@ -103,7 +103,7 @@ def test_a_kill_does_not_repeat_the_import(project):
         with open("imports.log", "a") as log:
             log.write("x")
         def fine(seed): return 0
-        def run(seed): time.sleep(100)
+        def run(seed): time.sleep(100 if seed < 6 else 0)
     """
     project.write({"policy.py": policy, "sweep.toml": sweep('seeds = 6\ndeadline = "50ms"')})
     project.run("--workers", 1)
@@ -141,7 +141,7 @@ def test_a_killed_rollout_keeps_its_simulation_count(project):
         def fine(seed): return 0
         def run(seed, ctx):
             for index in ctx.simulations():
-                if index == 41:
+                if index == 41 and seed == 0:
                     time.sleep(100)
     """
     project.write({"policy.py": policy, "sweep.toml": sweep('seeds = 1\nbudgets = ["99sims"]\ndeadline = "1s"')})

@@ -10,7 +10,7 @@ import resource
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from time import clock_gettime, monotonic, process_time
+from time import clock_gettime, monotonic, process_time, thread_time
 from typing import NamedTuple
 
 import psutil
@@ -163,6 +163,7 @@ class Stopwatch:
         self._reaped = resource.getrusage(resource.RUSAGE_CHILDREN)
         self._usage = resource.getrusage(resource.RUSAGE_SELF)
         self._cpu = process_time()
+        self._running = thread_time()
         self._wall = monotonic()
 
     def note_end(self, pid: int) -> None:
@@ -171,6 +172,7 @@ class Stopwatch:
 
     def read(self) -> Spent:
         wall = monotonic() - self._wall
+        running = thread_time() - self._running
         own_cpu = process_time() - self._cpu
         usage = resource.getrusage(resource.RUSAGE_SELF)
         reaped = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -178,11 +180,11 @@ class Stopwatch:
         cpu = own_cpu + self._cpu_of_descendants(processes, reaped)
         # A process that never slept was only ever running or kept from it.
         if not _RECORDS_WAITS or usage.ru_nvcsw == self._usage.ru_nvcsw:
-            return Spent(cpu, 0.0)
+            return Spent(cpu, running)
         waited, slices = _growth(self._own_threads, _own_records() | self._ended)
         wall -= waited + _growth(self._their_threads, their_threads)[0]
-        if wall - own_cpu < _NEGLIGIBLE:
-            return Spent(cpu, 0.0)
+        if wall - running < _NEGLIGIBLE:
+            return Spent(cpu, running)
         # A thread that has ended takes its record with it, so it gets the benefit of the doubt.
         lost = _switches(usage) - _switches(self._usage) + _switches(reaped) - _switches(self._reaped) - slices
         lost_by_others = sum(
@@ -191,7 +193,7 @@ class Stopwatch:
         )
         if (unknown := max(0, lost) + lost_by_others) > 0:
             wall -= 2 * unknown * max(waited / max(slices, 1), _crowd() * _TIME_SLICE)
-        return Spent(cpu, max(0.0, wall - (_theft.total() - self._stolen)))
+        return Spent(cpu, max(running, wall - (_theft.total() - self._stolen)))
 
     def _cpu_of_descendants(self, processes: dict[int, _Process], reaped: resource.struct_rusage) -> float:
         ended = reaped.ru_utime + reaped.ru_stime - self._reaped.ru_utime - self._reaped.ru_stime

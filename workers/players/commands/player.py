@@ -32,6 +32,7 @@ from pairsweep.workers.spec.faults import Failure, SetupFault, Status, oversized
 from pairsweep.workers.spec.job import Lane
 from pairsweep.workers.spec.words import FIRST_LINE, FIRST_LINE_BYTES, first_line
 from pairsweep.workers.system.processes import adopt_orphans, kill_descendants, peak_memory
+from pairsweep.workers.system.stopwatch import Spent, Stopwatch
 
 _KEPT_BYTES = {"failures": 32 * 2**10, "all": 2**20}
 _views: dict[Path, View] = {}
@@ -89,7 +90,7 @@ class CommandPlayer(Player):
         if self._judge:
             self._opened_by_name.append(solver.stderr)
         self._replay: Path | None = None
-        self._inherited_peak = 0.0
+        self._inherited_peak = self._wall = 0.0
         self.play = self._play
 
     def trace(self, on_step: Callable[[Any], None], folder: Path) -> None:
@@ -120,8 +121,15 @@ class CommandPlayer(Player):
 
     def _play(self, seed: int) -> Ending | None:
         """Returns how the solver or its judge ended, or None if only the judge is still running."""
+        # Under a judge, a solver's sleep cannot be told from its waiting for the judge.
+        stopwatch = Stopwatch() if self._lane.timed and not self._judging else None
         self._front.start(self._values, self._values["input"])
-        return self._judging.wait(self._on_tick) if self._judging else self._solver.wait(self._on_tick)
+        if self._judging:
+            return self._judging.wait(self._on_tick)
+        ending = self._solver.wait(self._on_tick, stopwatch)
+        if stopwatch:
+            self._wall = stopwatch.read().wall
+        return ending
 
     def _on_tick(self) -> None:
         self._output.bound()
@@ -194,7 +202,7 @@ class CommandPlayer(Player):
         meter = Meter(self._lane, self._row)
         steps = read_metrics(self._logs[:2]).get("steps") if meter.budget.per_step else 1
         if isinstance(steps, int):
-            meter.judge(self._row[CPU] / meter.cpus, steps)
+            meter.judge(Spent(self._row[CPU], self._wall).charge(meter.cpus), steps)
 
     def _scored(self, scorer: Program) -> Score:
         self._output.close()  # the solver may have replaced the file

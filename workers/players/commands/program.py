@@ -17,6 +17,7 @@ from pairsweep.workers.spec import words
 from pairsweep.workers.spec.faults import FalseStart, SetupFault
 from pairsweep.workers.spec.job import Lane
 from pairsweep.workers.system.processes import ending, kill_descendants
+from pairsweep.workers.system.stopwatch import Stopwatch
 
 _FIRST_TICK = 0.005
 _TICK = 0.02
@@ -133,7 +134,7 @@ class Program:
             hint = "A script needs a #! line that names an installed interpreter, and a binary this architecture."
             raise SetupFault(f"cannot start the {self.role} `{self.line}`: {error.strerror}. {hint}") from None
 
-    def wait(self, on_tick: Callable[[], None]) -> Ending:
+    def wait(self, on_tick: Callable[[], None], stopwatch: Stopwatch | None = None) -> Ending:
         """`on_tick` is called every few milliseconds meanwhile. If it raises, a judge can be waited for again."""
         ticker = _ticker()
         ticker.start(self.stdout.bound, self.stderr.bound, self._require_its_files, on_tick)
@@ -142,6 +143,9 @@ class Program:
             if self.role == "judge" and _LINUX:
                 own_cpu = _own_cpu(self.pid)
                 ticker.stop()
+            elif stopwatch and _LINUX:
+                os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
+                stopwatch.note_end(self.pid)
             _, status, usage = os.wait4(self.pid, 0)
         finally:
             ticker.stop()
