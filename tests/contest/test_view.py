@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -94,3 +95,11 @@ def test_large_folders_cost_nothing_until_they_are_used(project, tmp_path, monke
     assert play("echo 22 > out/7; cat out/7 out/8") == ("22\n1", {(Access.read, "out/8")})
     assert (project.path / "out/7").read_text() == "1"
     assert play("cat huge/7") == ("1", {(Access.tree, "huge")})
+
+
+def test_a_module_counts_as_read_each_time_that_it_is_imported(project, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    project.write({"plugin.py": ""})
+    play = viewed(project, tmp_path)
+    for _ in range(2):
+        assert (Access.read, "plugin.py") in play(f"{sys.executable} -S -c 'import plugin'")[1]

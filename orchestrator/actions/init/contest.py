@@ -73,7 +73,7 @@ def sweep_text(contest: Contest, time_limit: str, has_commits: bool) -> str:
     solver = [*([f"build = {_toml(contest.build)}"] if contest.build else []), f"command = {_toml(contest.command)}"]
     previous = [
         "[policies.previous]",
-        '# "auto" is HEAD, or HEAD~1 while the working tree is the same as HEAD. A tag or a commit works too.',
+        '# "auto" is the last commit in which the solver differs from the working tree. A tag or a commit works too.',
         'rev = "auto"',
         *solver,
     ]

@@ -119,12 +119,18 @@ class View:
         if record in self._known and not (self._followed or self._changed) and self._sees_links:
             return self._known[record]
         touched = self._scan() if record is None else self._read_events(record)
-        self._changed |= touched.changed
+        self._changed |= touched.changed | self._bytecode(touched.read)
         self._unsure |= touched.unsure
         uses = {use for name in touched.read if (use := self._use(name))}
         if record is not None and not (self._changed or self._unsure) and len(self._known) < 1000:
             self._known[record] = uses
         return uses | {use for name in self._links_used() if (use := self._use(name))}
+
+    def _bytecode(self, read: set[str]) -> set[str]:
+        """The caches of modules that are not frozen. They must go, or the next import would not show as a read."""
+        modules = (Path(name) for name in read if name.endswith(".py") and name not in self._tree.frozen)
+        caches = (Path(self.path(module.parent), KEPT).glob(f"{module.stem}.*.pyc") for module in modules)
+        return {str(cache).removeprefix(self._tree.root) for found in caches for cache in found}
 
     def put_back(self) -> None:
         """Undo all that was written, and fill in the stubs that were followed."""
