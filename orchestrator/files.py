@@ -1,10 +1,16 @@
-"""Writing a file so that it is whole or absent, whatever happens."""
+"""Writing a file so that it is whole or absent, whatever happens, and reading one that another machine replaces."""
 
+import errno
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
+
+T = TypeVar("T")
+
+_STALE_PAUSES = (0, 0.05, 0.2, 0.5, 1, 2)
 
 
 @contextmanager
@@ -36,3 +42,15 @@ def replacing(path: Path, *, durable: bool = True, mode: int | None = None) -> I
 def replace_file(path: Path, data: bytes | memoryview, *, durable: bool = True, mode: int | None = None) -> None:
     with replacing(path, durable=durable, mode=mode) as file:
         file.write(data)
+
+
+def retrying_stale(read: Callable[[], T]) -> T:
+    """Call `read` again while a shared filesystem says that its file has been replaced. It must open the file anew."""
+    for pause in _STALE_PAUSES:
+        try:
+            return read()
+        except OSError as error:
+            if error.errno != errno.ESTALE:
+                raise
+        time.sleep(pause)
+    return read()

@@ -4,7 +4,7 @@ import platform
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,18 +12,16 @@ from typing import TYPE_CHECKING
 from pairsweep.orchestrator.driver.pool import Pool
 from pairsweep.orchestrator.errors import BadInput, Interrupted, Stopped
 from pairsweep.orchestrator.freeze.environment import installed_packages
-from pairsweep.orchestrator.freeze.freeze import Request, freeze, point_out_crowding
+from pairsweep.orchestrator.freeze.freeze import Frozen, Request, freeze, point_out_crowding
 from pairsweep.orchestrator.freeze.site import site_for
 from pairsweep.orchestrator.notices import holding_notices, notice, release_notices
 from pairsweep.orchestrator.plan.model import Tuning
 from pairsweep.orchestrator.pools.choose import Placement, place
 from pairsweep.orchestrator.protocol.looks import record_look
 from pairsweep.orchestrator.store.folder import RunFolder
+from pairsweep.orchestrator.store.mirror.url import mirror_of, note_mirror
 from pairsweep.orchestrator.store.newest import mark_newest
-from pairsweep.orchestrator.store.run import (
-    Run,
-    write_run,
-)
+from pairsweep.orchestrator.store.run import Run, project_around, write_run
 from pairsweep.orchestrator.text import command, duration
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.text import counted, one_line
@@ -35,11 +33,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class PoolChoice:
-    """Where to run, as the user asked."""
+    """Where to run and to keep a copy, as the user asked."""
 
     workers: int | None = None
     ray: str | None = None
     no_ray: bool = False
+    # The URL to which the run is copied as it goes.
+    mirror: str | None = None
 
     def place(self, prefers_ray: bool, cpus: int) -> Placement:
         return place(self.ray, self.no_ray, self.workers, prefers_ray=prefers_ray, cpus=cpus)
@@ -93,17 +93,52 @@ def launch(
         frozen = replace(frozen, plan=frozen.plan.model_copy(update={"tuning": tuning}))
         job = frozen.job
         pool.prepare(frozen.plan, job)
+        run = held.enter_context(new_run(request, frozen, out, options.mirror))
+        held.enter_context(_mirroring(run, job.home, pool))
+        yield Launched(run, job, placement, pool)
+
+
+@contextmanager
+def new_run(request: Request, frozen: Frozen, out: Path | None, mirror: str | None) -> Iterator[Run]:
+    """Record a plan's look and write its folder, which is locked while the block lasts."""
+    if mirror is not None:
+        from pairsweep.orchestrator.actions.mirror.keeping import claim_mirror
+
+        claim_mirror(mirror, frozen.plan, Path(frozen.plan.code.project))
+    with ExitStack() as held:
         try:
             folder = RunFolder(out) if out else RunFolder.make_next(request.home, request.sweep_file)
             folder.path.mkdir(parents=True, exist_ok=True)
             held.enter_context(folder.locked())
             folder.refuse_to_overwrite()
             with folder.removed_on_failure():
+                note_mirror(folder, mirror)
                 run = write_run(folder, record_look(frozen.plan, folder.path), frozen.files)
         except OSError as error:
             raise BadInput(f"cannot write to {error.filename or out}: {error.strerror}. Try --out.") from None
         mark_newest(folder, request.home)
-        yield Launched(run, job, placement, pool)
+        yield run
+
+
+def meet_mirror(run: Run, project: Path, given: str | None) -> None:
+    """Give a locked run the mirror that was asked for, if any, and take the rows of a mirror that has more."""
+    url = mirror_of(run.folder) if given is None else given
+    if url is None:
+        return
+    from pairsweep.orchestrator.actions.mirror.keeping import catch_up, claim_mirror
+
+    if given is not None:
+        claim_mirror(given, run.plan, project)
+        note_mirror(run.folder, given)
+    catch_up(run, project, url)
+
+
+def _mirroring(run: Run, home: Path, pool: Pool) -> AbstractContextManager[None]:
+    if not (url := mirror_of(run.folder)):
+        return nullcontext()
+    from pairsweep.orchestrator.actions.mirror.keeping import mirroring
+
+    return mirroring(run, home, url, pool.notices.append)
 
 
 @contextmanager
@@ -113,9 +148,10 @@ def relaunch(
     """As `launch`, for a run that exists. Refuses one whose code or packages have changed."""
     run = Run.open(path)
     code = run.plan.code
-    project = home.resolve().joinpath(*[".."] * len(Path(code.folder).parts)).resolve() if home else run.project
+    project = project_around(run.plan, home) if home else run.project
     with ExitStack() as held:
         held.enter_context(run.folder.locked())
+        meet_mirror(run, project, options.mirror)
         refuse_other_code(run, project)
         job = run.job(project)
         environment = run.plan.environment
@@ -133,6 +169,7 @@ def relaunch(
         if not other_packages:
             _refuse_other_packages(run, job)
         pool.prepare(run.plan, job)
+        held.enter_context(_mirroring(run, job.home, pool))
         yield Launched(run, job, placement, pool)
 
 

@@ -44,7 +44,11 @@ class Submission:
         # The file's own paths are relative to where it lies.
         file = Path(self.cluster)
         ray = shutil.which("ray") or os.path.join(os.path.dirname(sys.executable), "ray")
-        if subprocess.run([ray, verb, file.name, *words], cwd=file.parent, stdout=sys.stderr).returncode:
+        # ssh would read the caller's stdin, and so end a shell's `while read` loop.
+        done = subprocess.run(
+            [ray, verb, file.name, *words], cwd=file.parent, stdin=subprocess.DEVNULL, stdout=sys.stderr
+        )
+        if done.returncode:
             raise PairsweepError(f"`ray {verb} {self.cluster}` failed, as shown above.")
 
     def on_head(self, verb: str, *words: str) -> str:

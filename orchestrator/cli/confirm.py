@@ -17,6 +17,7 @@ def confirm(
     workers: o.Workers = None,
     ray: o.Ray = None,
     no_ray: o.NoRay = False,
+    mirror: o.Mirror = None,
     json: o.Json = False,
     require: o.Require = None,
 ) -> None:
@@ -32,4 +33,6 @@ def confirm(
     if out:
         RunFolder(out).refuse_to_overwrite()
     interrupt_on_signals()
-    run_and_report(confirmation(Run.open(run), policy, seeds), PoolChoice(workers, ray, no_ray), out, json, require)
+    run_and_report(
+        confirmation(Run.open(run), policy, seeds), PoolChoice(workers, ray, no_ray, mirror), out, json, require
+    )

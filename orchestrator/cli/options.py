@@ -22,6 +22,10 @@ RunPath = Annotated[
     Path,
     Argument(metavar="RUN", help="A run's folder. Default: the newest.", default_factory=newest, show_default=False),
 ]
+# Text, since a path would lose one of a URL's two slashes.
+RunOrUrl = Annotated[
+    str | None, Argument(metavar="RUN|URL", help="A run's folder, or its mirror. Default: the newest.")
+]
 VersionName = Annotated[
     str | None, Argument(metavar="RUN", help="RUN or RUN:POLICY, as in standings. Default: the newest.")
 ]
@@ -36,6 +40,10 @@ Ray = Annotated[
     Option(metavar="local|auto|HOST:PORT", help="A private Ray, the cluster this machine is in, or that one."),
 ]
 NoRay = Annotated[bool, Option("--no-ray", help="Run on this machine without Ray, which starts faster.")]
+Mirror = Annotated[
+    str | None, Option(metavar="URL", help="Copy the run there as it goes, such as to s3://bucket/planner-1.")
+]
+Folder = Annotated[Path | None, Option(help="Where the sweep's folder is now, if it has moved.")]
 SeedSetName = Annotated[str, Option("--seeds", metavar="SET", help="Which seed set to run.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document on stdout, and all else on stderr.")]
 Require = Annotated[Gate | None, Option(help="Exit with 3 unless every candidate passes this gate.")]

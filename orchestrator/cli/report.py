@@ -28,7 +28,7 @@ PaperBootstrap = Annotated[
 
 
 def report(
-    run: o.RunPath,
+    run: o.RunOrUrl = None,
     json: o.Json = False,
     markdown: Markdown = False,
     html: Html = None,
@@ -40,12 +40,13 @@ def report(
     paper_bootstrap: PaperBootstrap = False,
 ) -> None:
     """Report a run, finished or not."""
+    from pairsweep.orchestrator.actions.naming import local_run
     from pairsweep.orchestrator.actions.report import report_run
     from pairsweep.orchestrator.report.model import ReportOptions
     from pairsweep.orchestrator.store.run import Run
 
     check_formats(json, markdown, html)
-    opened = Run.open(run)
+    opened = Run.open(local_run(run))
     if opened.plan.tuning:
         from pairsweep.orchestrator.report.tuning import report_tuning
 

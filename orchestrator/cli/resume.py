@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -8,11 +7,12 @@ from pairsweep.orchestrator.cli.report import refuse_for_tuning, show_tuning
 
 
 def resume(
-    run: o.RunPath,
+    name: o.RunOrUrl = None,
     workers: o.Workers = None,
     ray: o.Ray = None,
     no_ray: o.NoRay = False,
-    folder: Annotated[Path | None, Option(help="Where the sweep's folder is now, if it has moved.")] = None,
+    mirror: o.Mirror = None,
+    folder: o.Folder = None,
     other_packages: Annotated[
         bool, Option("--other-packages", help="Go on although packages that the policies import have changed.")
     ] = False,
@@ -21,11 +21,13 @@ def resume(
 ) -> None:
     """Finish an interrupted run. What it committed is not run again."""
     from pairsweep.orchestrator.actions import run as launch
+    from pairsweep.orchestrator.actions.naming import local_run
     from pairsweep.orchestrator.cli.report import check_gate, show_report
     from pairsweep.orchestrator.store.run import Run
 
+    run = local_run(name, folder)
     plan = Run.open(run).plan
-    options = launch.PoolChoice(workers, ray, no_ray)
+    options = launch.PoolChoice(workers, ray, no_ray, mirror)
     launch.interrupt_on_signals()
     if plan.tuning:
         from pairsweep.orchestrator.actions.tune.search import resume_search

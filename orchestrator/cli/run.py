@@ -17,6 +17,7 @@ def run(
     workers: o.Workers = None,
     ray: o.Ray = None,
     no_ray: o.NoRay = False,
+    mirror: o.Mirror = None,
     seeds: o.SeedSetName = "tuning",
     json: o.Json = False,
     require: o.Require = None,
@@ -42,7 +43,7 @@ def run(
         raise BadInput("--reuse-from and --no-reuse contradict each other. Choose one.")
     overrides = Overrides(n, note, against, reuse_from or reuse, outputs)
     request = overrides.applied(Request.from_file(sweep, seeds), out)
-    run_and_report(request, PoolChoice(workers, ray, no_ray), out, json, require, outputs)
+    run_and_report(request, PoolChoice(workers, ray, no_ray, mirror), out, json, require, outputs)
 
 
 def run_and_report(

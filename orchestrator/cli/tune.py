@@ -17,6 +17,7 @@ def tune(
     workers: o.Workers = None,
     ray: o.Ray = None,
     no_ray: o.NoRay = False,
+    mirror: o.Mirror = None,
     json: o.Json = False,
 ) -> None:
     """Search a policy's `search` ranges or its `grid` for the best params. `confirm` then gives the verdict."""
@@ -28,5 +29,5 @@ def tune(
     request = Request.from_file(sweep, seeds)
     tuning = ask_search(request, policy, rollouts, time)
     interrupt_on_signals()
-    with start_search(request, tuning, PoolChoice(workers, ray, no_ray), out) as report:
+    with start_search(request, tuning, PoolChoice(workers, ray, no_ray, mirror), out) as report:
         show_tuning(report, json=json)

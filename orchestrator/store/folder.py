@@ -23,8 +23,10 @@ if TYPE_CHECKING:
 _PLAN = "plan.json"
 _LOCK = "driver.lock"
 _STATUS = "status.json"
+_MIRROR = "mirror.txt"
+_INCOMING = ".incoming.partial"
 # What a driver that was killed before it wrote its plan can leave behind.
-_UNFINISHED = {_LOCK, "code", "rollouts", ".gitignore", f".{_PLAN}.partial"}
+_UNFINISHED = {_LOCK, "code", "rollouts", ".gitignore", f".{_PLAN}.partial", _MIRROR, _INCOMING}
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,33 @@ class RunFolder:
     def driver_log(self) -> Path:
         """What a submitted run's driver printed."""
         return self.path / "driver.log"
+
+    @property
+    def slurm_job(self) -> Path:
+        """In a run that was submitted to Slurm, this file names the job."""
+        return self.path / "slurm.json"
+
+    @property
+    def mirror_url(self) -> Path:
+        """In a run that has a mirror, this file says where."""
+        return self.path / _MIRROR
+
+    @property
+    def incoming(self) -> Path:
+        """Where a mirror's files wait until all have arrived."""
+        return self.path / _INCOMING
+
+    def lasting_files(self) -> list[str]:
+        """The names, from this folder, of the files that make up the run, rather than tell how it is being driven."""
+        passing = (self.status, self.submission, self.driver_log, self.slurm_job, self.mirror_url, self.replays)
+        left_out = {_LOCK, *(path.name for path in passing)}
+        tops = [top for top in self.path.iterdir() if top.name not in left_out and not top.match(".*.partial")]
+        files = [file for top in tops for file in (top, *top.rglob("*")) if not file.match(".*.partial")]
+        return sorted(str(file.relative_to(self.path)) for file in files if file.is_file())
+
+    def holds_rows(self, name: str) -> bool:
+        """Whether one of the `lasting_files` is a file of committed rows."""
+        return any(map((self.path / name).is_relative_to, (self.rollouts, self.rechecks)))
 
     def hide_from_git(self) -> None:
         (self.path / ".gitignore").write_text("*\n")

@@ -100,6 +100,11 @@ def read_ledger(home: Path) -> Ledger:
     return _parse({path: _read(path) for path in (home / LEDGER, *_spare_copy(home))})
 
 
+def ledger_text(home: Path) -> bytes:
+    """The ledger's file, as `merge_ledger` takes it."""
+    return _read(home / LEDGER)
+
+
 def _read(path: Path) -> bytes:
     try:
         with open(path, "rb") as file:

@@ -1,12 +1,13 @@
 """Committing rows to a run's folder, and reading them back."""
 
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
 
 from pairsweep.orchestrator.errors import PairsweepError
-from pairsweep.orchestrator.files import replace_file
+from pairsweep.orchestrator.files import replace_file, retrying_stale
 from pairsweep.workers.rows.partition import SCHEMA
 
 # The newest file is replaced under its own name until it holds this much, to keep files few.
@@ -15,25 +16,42 @@ _OPTIONS = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 
 
 def partition_files(folder: Path) -> list[Path]:
-    return sorted(folder.glob("part-*.arrow"))
+    return retrying_stale(lambda: sorted(folder.glob("part-*.arrow")))
 
 
 def read_rows(folder: Path, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
     """Every committed row once, a file at a time, in no particular order. Safe during a run.
 
-    Only `columns` are decompressed. They come in the order of the schema.
+    Only `columns` are read. They come in the order of the schema.
     """
-    fields = [SCHEMA.get_field_index(name) for name in columns or ()]
-    options = pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
     for path in partition_files(folder):
-        try:
-            with pa.memory_map(str(path)) as file:
-                reader = pa.ipc.open_file(file, options=options)
-                batches = [reader.get_batch(index) for index in range(reader.num_record_batches)]
-        except (pa.ArrowInvalid, OSError) as error:
-            mend = "Delete it, and `pairsweep resume` runs its rollouts again."
-            raise PairsweepError(f"{path} is damaged ({error}). {mend}") from None
-        yield from batches
+        yield from _read_file(path, columns)
+
+
+def _read_file(path: Path, columns: Sequence[str] | None = None) -> list[pa.RecordBatch]:
+    def read() -> list[pa.RecordBatch]:
+        # Not mapped into memory, where a file that another machine replaces would be a bus error.
+        with pa.OSFile(str(path)) as file:
+            return _batches(file, columns)
+
+    try:
+        return retrying_stale(read)
+    except (pa.ArrowInvalid, OSError) as error:
+        if number := getattr(error, "errno", None):
+            raise PairsweepError(f"cannot read {path} just now: {os.strerror(number)}. Try again.") from None
+        mend = "Delete it, and `pairsweep resume` runs its rollouts again."
+        raise PairsweepError(f"{path} is damaged ({error}). {mend}") from None
+
+
+def count_rows(contents: bytes) -> int:
+    """The rows in the contents of one file."""
+    return sum(map(len, _batches(pa.BufferReader(contents), ["seed"])))
+
+
+def _batches(file: pa.NativeFile, columns: Sequence[str] | None) -> list[pa.RecordBatch]:
+    fields = [SCHEMA.get_field_index(name) for name in columns or ()]
+    reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False))
+    return [reader.get_batch(index) for index in range(reader.num_record_batches)]
 
 
 def combine_batches(batches: Sequence[pa.RecordBatch]) -> list[pa.RecordBatch]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.files import replace_file
+from pairsweep.orchestrator.files import replace_file, retrying_stale
 from pairsweep.orchestrator.plan.model import FORMAT, Plan
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.migrations import migrate
@@ -26,16 +26,10 @@ class Run:
     @staticmethod
     def open(path: Path) -> "Run":
         folder = RunFolder(path)
-        file = folder.plan
         try:
-            keys = json.loads(file.read_bytes())
-            if keys["format"] > FORMAT:
-                raise BadInput(f"{path} was written by a newer pairsweep (format {keys['format']}). Upgrade.")
-            return Run(folder, Plan.model_validate(migrate(keys)))
+            return Run(folder, parse_plan(retrying_stale(folder.plan.read_bytes), str(path)))
         except (FileNotFoundError, NotADirectoryError):
             raise BadInput(f"{path} is not a run: it has no plan.json.") from None
-        except (ValueError, ValidationError, KeyError, TypeError) as error:
-            raise BadInput(f"{file} is damaged: {str(error).splitlines()[0]}") from None
 
     @property
     def path(self) -> Path:
@@ -46,8 +40,7 @@ class Run:
         """Where the user's files are now: beside the run as they were, or else where they were."""
         code = self.plan.code
         moved = Path(os.path.normpath(self.path.resolve() / code.project_from_run))
-        witness = next(iter(code.frozen), None) or os.path.join(code.folder, self.plan.sweep_file or "")
-        return moved if (moved / witness).exists() else Path(code.project)
+        return moved if is_project_of(self.plan, moved) else Path(code.project)
 
     @property
     def home(self) -> Path:
@@ -66,6 +59,36 @@ class Run:
         return replace(job, watched={name: digest for name, digest in job.watched.items() if name not in outputs})
 
 
+def parse_plan(text: bytes, run: str) -> Plan:
+    """Read a plan of any format so far. `run` is what messages call its run."""
+    try:
+        keys = json.loads(text)
+        if keys["format"] > FORMAT:
+            raise BadInput(f"{run} was written by a newer pairsweep (format {keys['format']}). Upgrade.")
+        return Plan.model_validate(migrate(keys))
+    except (ValueError, ValidationError, KeyError, TypeError) as error:
+        raise BadInput(f"{os.path.join(run, 'plan.json')} is damaged: {str(error).splitlines()[0]}") from None
+
+
+def is_project_of(plan: Plan, folder: Path) -> bool:
+    """Whether a folder looks like the one that a plan was made from."""
+    witness = next(iter(plan.code.frozen), None) or os.path.join(plan.code.folder, plan.sweep_file or "")
+    return os.path.exists(folder / witness)
+
+
+def project_around(plan: Plan, home: Path) -> Path:
+    """Where a plan's project is, if its sweep's folder is `home`."""
+    return home.resolve().joinpath(*[".."] * len(Path(plan.code.folder).parts)).resolve()
+
+
+def write_plan(folder: RunFolder, plan: Plan, project: Path) -> Run:
+    """Write the plan of a locked folder, with the way from there to the user's files."""
+    code = plan.code.model_copy(update={"project_from_run": os.path.relpath(project, folder.path.resolve())})
+    plan = plan.model_copy(update={"code": code})
+    replace_file(folder.plan, plan.model_dump_json(indent=1).encode())
+    return Run(folder, plan)
+
+
 def write_run(folder: RunFolder, plan: Plan, files: dict[str, bytes]) -> Run:
     """Fill a locked folder. The plan comes last, and makes it a run."""
     folder.hide_from_git()
@@ -75,7 +98,4 @@ def write_run(folder: RunFolder, plan: Plan, files: dict[str, bytes]) -> Run:
         original = Path(plan.code.project, name)
         replace_file(copy, text, mode=original.stat().st_mode & 0o777 if original.exists() else None)
     folder.rollouts.mkdir(exist_ok=True)
-    code = plan.code.model_copy(update={"project_from_run": os.path.relpath(plan.code.project, folder.path.resolve())})
-    plan = plan.model_copy(update={"code": code})
-    replace_file(folder.plan, plan.model_dump_json(indent=1).encode())
-    return Run(folder, plan)
+    return write_plan(folder, plan, Path(plan.code.project))

@@ -1,0 +1,80 @@
+"""Bringing a mirror up to date with a run's folder, which its driver goes on writing to."""
+
+import os
+import stat
+from pathlib import Path
+
+from pairsweep.orchestrator.store.folder import RunFolder
+from pairsweep.orchestrator.store.ledger import ledger_text
+from pairsweep.orchestrator.store.mirror.remote import Holdings, Index, Remote, StoredFile, digest_of
+from pairsweep.orchestrator.store.partitions import count_rows
+from pairsweep.orchestrator.store.run import Run
+
+
+class Uploader:
+    def __init__(self, run: Run, home: Path, url: str) -> None:
+        self._folder = run.folder
+        self._plan_id = run.plan.id
+        self._home = home
+        self._url = url
+        self._remote: Remote | None = None
+        # What each file was found to hold, by its name and by what changes when the file does.
+        self._seen: dict[tuple[str, int, int, int], StoredFile] = {}
+        # The objects that may be deleted once no index needs them. Others could be another driver's, on their way.
+        self._ours: set[str] = set()
+
+    def update(self) -> None:
+        """Send what the mirror lacks, unless it has more rows than the folder. Raises OSError if the store fails."""
+        remote = self._remote = self._remote or Remote(self._url)
+        held = remote.holdings()
+        if held.index and held.index.plan_id != self._plan_id:
+            raise OSError("it holds another run now")
+        index = self._send_files(remote, held)
+        if held.index and (held.index == index or held.index.rows > index.rows):
+            return
+        remote.publish(index)
+        if held.index:
+            self._ours |= held.index.digests
+        for name in (*held.indexes, *(self._ours - index.digests)):
+            remote.delete(name)
+        self._ours.clear()
+
+    def _send_files(self, remote: Remote, held: Holdings) -> Index:
+        folder = self._folder
+        # A listing that was overtaken could have a round's rows without the round.
+        names = folder.lasting_files()
+        while names != (again := folder.lasting_files()):
+            names = again
+        reads = folder.reads.name
+        files = {name: self._send_file(remote, held, name) for name in names if name != reads}
+        # Read last, so that it covers every row that was read.
+        if folder.reads.exists():
+            files[reads] = self._send_file(remote, held, reads)
+        ledger = self._send(remote, held, ledger_text(self._home))
+        return Index(plan_id=self._plan_id, name=folder.path.resolve().name, files=files, ledger=ledger)
+
+    def _send_file(self, remote: Remote, held: Holdings, name: str) -> StoredFile:
+        with open(self._folder.path / name, "rb") as file:
+            status = os.fstat(file.fileno())
+            key = name, status.st_ino, status.st_size, status.st_mtime_ns
+            if key in self._seen and held.has(self._seen[key]):
+                return self._seen[key]
+            contents = file.read()
+        rows = count_rows(contents) if self._folder.holds_rows(name) else 0
+        stored = self._send(remote, held, contents)
+        self._seen[key] = stored.model_copy(update={"mode": stat.S_IMODE(status.st_mode), "rows": rows})
+        return self._seen[key]
+
+    def _send(self, remote: Remote, held: Holdings, contents: bytes) -> StoredFile:
+        stored = StoredFile(digest=digest_of(contents), size=len(contents))
+        if not held.has(stored):
+            self._ours.add(stored.digest)
+            remote.put(contents)
+        return stored
+
+
+def rows_in(folder: RunFolder) -> int:
+    """The rows of a folder, as an index counts them."""
+    return sum(
+        count_rows((folder.path / name).read_bytes()) for name in filter(folder.holds_rows, folder.lasting_files())
+    )
