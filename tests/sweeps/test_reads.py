@@ -11,7 +11,7 @@ from pairsweep.orchestrator.store.run import Run
 
 # The names are put together at run time, so that only a rollout can show them.
 READERS = """
-    import glob, importlib, os, shutil, signal, subprocess, tempfile
+    import importlib, os, shutil, signal, subprocess, tempfile
     from pathlib import Path
     import numpy as np
 
@@ -23,7 +23,7 @@ READERS = """
             case "descriptor": return int(os.read(os.open(name, os.O_RDONLY), 9))
             case "killed": return Path(name).read_text() and os.kill(os.getpid(), signal.SIGSEGV)
             case "optional": return int(Path(name).read_text()) if Path(name).exists() else 0
-            case "listing": return len(glob.glob(how + "/*"))
+            case "listing": return len(list(Path(how).glob("*")))
             case "module": return importlib.import_module(how + "_late").N
             case "variable": return int(os.getenv(how.upper(), 0))
             case "child": return int(subprocess.check_output("echo 0$CHILD", shell=True))

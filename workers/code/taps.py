@@ -5,6 +5,7 @@ An audit hook would hear more, but also every call of `id`, which makes `copy.de
 
 import _posixsubprocess
 import builtins
+import glob
 import io
 import os
 import subprocess
@@ -140,11 +141,19 @@ def install() -> None:
             for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
                 if function in able:
                     able.add(tap)
-    for module, name in (("bz2", "_builtin_open"), ("tarfile", "bltn_open")):
-        if module in sys.modules:
-            patch(sys.modules[module], name, builtins.open)
+    _tap_early_references(taps)
     os.environ.__class__ = _Environment
     _tap_popen()
+
+
+def _tap_early_references(taps: dict[Any, _Tap]) -> None:
+    """Reach the references that the standard library took before the taps existed."""
+    if "bz2" in sys.modules:
+        patch(sys.modules["bz2"], "_builtin_open", builtins.open)
+    # From Python 3.13, `Path.glob` lists folders through a class of this module.
+    for value in vars(glob).values():
+        if isinstance(value, type) and getattr(value, "scandir", None) in taps:
+            patch(value, "scandir", os.scandir)
 
 
 def _tap_popen() -> None:
