@@ -104,7 +104,7 @@ def new_run(request: Request, frozen: Frozen, out: Path | None, mirror: str | No
     if mirror is not None:
         from pairsweep.orchestrator.actions.mirror.keeping import claim_mirror
 
-        claim_mirror(mirror, frozen.plan, Path(frozen.plan.code.project))
+        claim_mirror(mirror, frozen.plan)
     with ExitStack() as held:
         try:
             folder = RunFolder(out) if out else RunFolder.make_next(request.home, request.sweep_file)
@@ -128,7 +128,7 @@ def meet_mirror(run: Run, project: Path, given: str | None) -> None:
     from pairsweep.orchestrator.actions.mirror.keeping import catch_up, claim_mirror
 
     if given is not None:
-        claim_mirror(given, run.plan, project)
+        claim_mirror(given, run.plan)
         note_mirror(run.folder, given)
     catch_up(run, project, url)
 

@@ -106,8 +106,9 @@ def test_a_secret_source_is_not_mirrored(project, tmp_path):
     policy = "import sys\nsys.path.append('.aws')\nimport keys\ndef run(seed): return keys.BONUS"
     sweep = 'baseline = "a"\nseeds = 2\n[policies.a]\nrollout = "p.py:run"'
     project.write({"sweep.toml": sweep, "p.py": policy, ".aws/keys.py": "BONUS = 1"})
-    error = project.cli("run", "--no-ray", "--mirror", (tmp_path / "store").as_uri(), status=2).stderr
-    assert ".aws/keys.py looks like a secret" in error and not (tmp_path / "store").exists()
+    project.cli("run", "--no-ray", "--mirror", (tmp_path / "store").as_uri())
+    stored = b"".join(file.read_bytes() for file in (tmp_path / "store").iterdir())
+    assert b"return keys.BONUS" in stored and b"BONUS = 1" not in stored
 
 
 @pytest.mark.parametrize("url", ["", "bucket/run", "/mnt/run", "s3://id:hunter/2@bucket/run", "abfs://c/r?sig=hunter"])

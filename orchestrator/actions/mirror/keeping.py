@@ -10,7 +10,6 @@ from threading import Thread
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.plan.model import Plan
-from pairsweep.orchestrator.pools.cluster.manifest import secret_sources
 from pairsweep.orchestrator.store.mirror.download import download, with_index
 from pairsweep.orchestrator.store.mirror.remote import Remote
 from pairsweep.orchestrator.store.mirror.url import checked_url
@@ -24,9 +23,8 @@ _PATIENCE_SECONDS = 60
 _INTERRUPTED_PATIENCE_SECONDS = 10
 
 
-def claim_mirror(url: str, plan: Plan, project: Path) -> None:
+def claim_mirror(url: str, plan: Plan) -> None:
     """Raise `BadInput` unless this plan's run can be mirrored there."""
-    _refuse_secrets(plan, project)
     try:
         remote = Remote(checked_url(url))
         there = with_index(remote, lambda index: index.plan_id if index else None)
@@ -37,15 +35,6 @@ def claim_mirror(url: str, plan: Plan, project: Path) -> None:
         remote.create()
     except OSError as error:
         raise BadInput(one_line(f"cannot write to the mirror {url}: {error}")) from None
-
-
-def _refuse_secrets(plan: Plan, project: Path) -> None:
-    if secrets := secret_sources(plan, project):
-        name = os.path.relpath(secrets[0], project / plan.code.folder)
-        raise BadInput(
-            f"a mirror holds the run's sources, and {name} looks like a secret. "
-            "If it may leave this machine, name it exactly under `files`."
-        )
 
 
 def catch_up(run: Run, project: Path, url: str) -> None:

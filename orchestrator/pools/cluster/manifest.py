@@ -58,15 +58,6 @@ def list_files(plan: Plan, project: Path, site: str | None = None) -> Manifest:
     return lister.manifest
 
 
-def secret_sources(plan: Plan, project: Path) -> list[str]:
-    """The secrets among the files of which a run keeps a copy, by their absolute paths."""
-    lister = _Lister(plan, project)
-    for name in plan.code.frozen:
-        if (project / name).exists():
-            lister.add_file(os.path.normpath(project / name))
-    return sorted(lister.manifest.secrets)
-
-
 def refuse_needed_secrets(plan: Plan, project: Path, manifest: Manifest) -> None:
     """Raise `BadInput` if a policy depends on a secret. One that a pattern in `files` swept up just stays behind."""
     home = os.path.normpath(project / plan.code.folder)
