@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.store.ledger import read_ledger
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -40,6 +39,9 @@ class RunFolder:
     @staticmethod
     def make_next(home: Path, sweep_file: str | None) -> "RunFolder":
         """Make runs/NAME-N in the sweep's folder. N is higher than any before, even of runs that were deleted."""
+        # Imported here, since it loads pydantic and numpy, and `--help` imports this module.
+        from pairsweep.orchestrator.store.ledger import read_ledger
+
         name = Path(sweep_file).stem if sweep_file else "compare"
         if name == "sweep" and home.name:
             name = home.name
