@@ -62,7 +62,7 @@ def with_tune(problem, seeds, rollouts):
         table = np.array([[scores(problem, params.params(row), seed) for seed in met] for row in points])
         rounds.append(hear(points, table, Rules()))
     assert sum(one.merits.size for one in rounds) <= rollouts
-    return params.params(rounds[-1].points[method.ranking(space, rounds)[0]])
+    return params.params(method.ranking(space, rounds)[0])
 
 
 def with_optuna(problem, seeds, rollouts, *, width):

@@ -21,26 +21,32 @@ def anneal(seed, temperature):
     return sum(abs(tour[i] - tour[i - 1]) for i in range(15))
 
 
-def sweep(temperature):
-    return {
-        "objective": "min",
-        "baseline": "greedy",
-        "seeds": {"tuning": {"count": 60}, "holdout": {"start": 1000, "count": 300}},
-        "ray": False,
-        "policies": {
-            "greedy": {"rollout": anneal, "params": {"temperature": 0}},
-            "annealing": {"rollout": anneal, "params": {"temperature": temperature}},
-        },
-    }
+SWEEP = {
+    "objective": "min",
+    "baseline": "greedy",
+    "seeds": {"tuning": {"count": 60}, "holdout": {"start": 1000, "count": 300}},
+    "ray": False,
+    "policies": {"greedy": {"rollout": anneal, "params": {"temperature": 0}}, "annealing": {"rollout": anneal}},
+}
 
 
-def lead(trial):
-    results = pairsweep.run(sweep(trial.suggest_float("temperature", 0.001, 10, log=True)), quiet=True)
-    trial.set_user_attr("run", str(results.path))
-    return results.comparison.mean_diff
+def length(trial):
+    """The mean length, from 20 seeds at a time, so that the pruner can stop a poor trial early."""
+    params = {"temperature": trial.suggest_float("temperature", 0.001, 10, log=True)}
+    lengths = []
+    for first in range(0, len(evaluator.seeds), 20):
+        seeds = evaluator.seeds[first : first + 20]
+        for seed, score in zip(seeds, evaluator.scores(params, seeds), strict=True):
+            trial.report(score, seed)
+            lengths.append(score)
+        if trial.should_prune():
+            break
+    return sum(lengths) / len(lengths)
 
 
-study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0, n_startup_trials=4))
-study.optimize(lead, n_trials=8)
+sampler = optuna.samplers.TPESampler(seed=0, n_startup_trials=4)
+study = optuna.create_study(direction="minimize", sampler=sampler, pruner=optuna.pruners.WilcoxonPruner())
+with pairsweep.Evaluator(SWEEP) as evaluator:
+    study.optimize(length, n_trials=8)
 # The best of many trials is flattered by its luck on the tuning seeds. Only the holdout's figure is fair.
-print(pairsweep.confirm(study.best_trial.user_attrs["run"]))
+print(pairsweep.confirm(evaluator, params=study.best_params))

@@ -10,10 +10,12 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.files import replace_file
 from pairsweep.orchestrator.store.cache import cache_folder
+from pairsweep.orchestrator.sweep.schema import Params
 from pairsweep.workers.spec.kinds import POLICY_KINDS, PROBLEM_TARGETS
 
 _TARGETS = {*PROBLEM_TARGETS, *(name for name, kind in POLICY_KINDS.items() if kind.imports_python)}
@@ -31,6 +33,14 @@ def with_targets(keys: Mapping[str, Any], home: Path) -> dict[str, Any]:
     named = {group: keys[group] for group in ("policies", "problems") if isinstance(keys.get(group), Mapping)}
     stored = {group: {name: table(value) for name, value in tables.items()} for group, tables in named.items()}
     return {**keys, **stored, "problem": table(keys.get("problem"))}
+
+
+def plain_params(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Params as a sweep file would hold them."""
+    try:
+        return TypeAdapter(Params).validate_python(_plain(params))
+    except ValidationError as invalid:
+        raise BadInput(f"params: {invalid.errors()[0]['msg'].removeprefix('Value error, ')}") from None
 
 
 def _plain(value: Any) -> Any:

@@ -5,6 +5,7 @@ import os
 from abc import ABC, abstractmethod
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -14,6 +15,18 @@ from pairsweep.orchestrator.scores.features import Texts
 from pairsweep.orchestrator.store.export import wide_rows
 from pairsweep.orchestrator.store.newest import named_or_newest
 from pairsweep.orchestrator.store.run import Run
+
+if TYPE_CHECKING:
+    from pairsweep.orchestrator.report.tuning import TuningReport
+
+
+def _can_draw() -> bool:
+    return bool(find_spec("jinja2") and find_spec("matplotlib"))
+
+
+def _framed(page: str) -> str:
+    """A frame keeps the page's styles out of the notebook."""
+    return f'<iframe sandbox srcdoc="{html.escape(page)}" style="width:100%;height:40em;border:0"></iframe>'
 
 
 class Findings(ABC):
@@ -41,13 +54,11 @@ class Findings(ABC):
         return "\n".join(line.plain for line in render_lines(self.report))
 
     def _repr_html_(self) -> str | None:
-        if not (find_spec("jinja2") and find_spec("matplotlib")):
+        if not _can_draw():
             return None
         from pairsweep.orchestrator.render.html import render_html
 
-        page = render_html(self._with_plots())
-        # A frame keeps the page's styles out of the notebook.
-        return f'<iframe sandbox srcdoc="{html.escape(page)}" style="width:100%;height:40em;border:0"></iframe>'
+        return _framed(render_html(self._with_plots()))
 
 
 class Results(Findings):
@@ -76,9 +87,44 @@ class StoredComparison(Findings):
         return self.report
 
 
-def report(run: str | os.PathLike[str] | None = None, *, by: Texts = None, where: Texts = None) -> Results:
+class Tuned:
+    """A tuning run and its report, which has the fields of `pairsweep tune --json`. It has no verdict."""
+
+    def __init__(self, report: "TuningReport") -> None:
+        self.path = Path(report.run).absolute()
+        self.report = report
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The winner's params, the fixed ones too."""
+        if not self.report.best:
+            raise ValueError(f"{self.report.run} has no winner. Printing it says why.")
+        return self.report.best.params
+
+    def __fspath__(self) -> str:
+        return self.report.run if Path(self.report.run).absolute() == self.path else str(self.path)
+
+    def __repr__(self) -> str:
+        from pairsweep.orchestrator.render.sections.tuning import tuning_document
+        from pairsweep.orchestrator.render.terminal import document_lines
+
+        return "\n".join(line.plain for line in document_lines(tuning_document(self.report)))
+
+    def _repr_html_(self) -> str | None:
+        if not _can_draw():
+            return None
+        from pairsweep.orchestrator.render.tuning_plots import tuning_html
+
+        return _framed(tuning_html(self.report))
+
+
+def report(run: str | os.PathLike[str] | None = None, *, by: Texts = None, where: Texts = None) -> Results | Tuned:
     """The results of a run, finished or not: by default the newest. `by` and `where` are as in the command."""
     opened = Run.open(named_or_newest(run))
+    if opened.plan.tuning and not (by or where):
+        from pairsweep.orchestrator.report.tuning import report_tuning
+
+        return Tuned(report_tuning(opened))
     return Results(opened, report_run(opened, None, by, where), by, where)
 
 

@@ -1,36 +1,24 @@
 """Running sweeps from a script or a notebook."""
 
-import io
 import os
-import sys
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, redirect_stderr
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from pairsweep.orchestrator.actions import run as launch
 from pairsweep.orchestrator.actions.history.naming import versions_named
 from pairsweep.orchestrator.actions.history.requests import Overrides
 from pairsweep.orchestrator.actions.run import Completed
-from pairsweep.orchestrator.errors import BadInput, Interrupted
+from pairsweep.orchestrator.api.placing import PathLike, Where, driven, pool_choice, progress, request_for
+from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.freeze.freeze import Request
 from pairsweep.orchestrator.store.newest import named_or_newest
 from pairsweep.orchestrator.store.run import Run
-from pairsweep.orchestrator.sweep.load import parse_sweep, two_policies
+from pairsweep.orchestrator.sweep.load import two_policies
 
 if TYPE_CHECKING:
-    from pairsweep.orchestrator.api.results import Results, StoredComparison
-
-PathLike = str | os.PathLike[str]
-
-
-class Where(TypedDict, total=False):
-    workers: int | None
-    # As --ray: "local", "auto" or "HOST:PORT". False is --no-ray.
-    ray: str | bool | None
-    # Show no progress.
-    quiet: bool
+    from pairsweep.orchestrator.api.results import Results, StoredComparison, Tuned
 
 
 def run(
@@ -50,13 +38,7 @@ def run(
     In a dict, paths are relative to the working directory, and a function or class may stand wherever
     "file.py:name" can. Raises `BadInput` before any work, and `Stopped` when the run can be resumed.
     """
-    if isinstance(sweep, Mapping):
-        from pairsweep.orchestrator.api.functions import with_targets
-
-        home = Path.cwd()
-        request = Request(parse_sweep(with_targets(sweep, home), "sweep"), home, seed_set=seeds)
-    else:
-        request = Request.from_file(Path(sweep), seeds)
+    request = request_for(sweep, seeds)
     overrides = Overrides(
         n,
         note,
@@ -68,7 +50,7 @@ def run(
     if overrides.outputs:
         from pairsweep.orchestrator.actions.history.outputs import write_candidates_outputs
 
-        with _progress(where):
+        with progress(where):
             write_candidates_outputs(Run.open(results.path), overrides.outputs)
     return results
 
@@ -91,7 +73,7 @@ def compare(
     rows, or played anew if `together`. Their `keys` are `margin` and `failure_score`, and `by` and `where`.
     """
     place = Where(workers=workers, ray=ray, quiet=quiet)
-    with _progress(place):
+    with progress(place):
         pair = versions_named(baseline, candidate)
     if not pair:
         return run(two_policies(baseline, candidate, {"seeds": 200 if n is None else n, **keys}), out=out, **place)
@@ -107,7 +89,7 @@ def compare(
     if n is not None or out is not None:
         raise BadInput("n and out do not apply here: nothing is run without together=True.")
     breakdown = Breakdown.parse(keys.pop("by", None), keys.pop("where", None))
-    with _progress(place):
+    with progress(place):
         return StoredComparison(compare_stored(pair, breakdown, keys, ReportOptions(plots=True)))
 
 
@@ -115,55 +97,43 @@ def confirm(
     run: PathLike | None = None,
     *,
     policy: str | None = None,
+    params: Mapping[str, Any] | None = None,
     seeds: str = "holdout",
     out: PathLike | None = None,
     **where: Unpack[Where],
 ) -> "Results":
-    """Run a finished run's winner against the baseline on the holdout."""
+    """Run a finished run's winner against the baseline on the holdout. For a tuning run, `params` may name it."""
     from pairsweep.orchestrator.actions.confirm import confirmation
+    from pairsweep.orchestrator.api.functions import plain_params
 
-    with _progress(where):
-        request = confirmation(Run.open(named_or_newest(run)), policy, seeds)
+    with progress(where):
+        request = confirmation(
+            Run.open(named_or_newest(run)), policy, seeds, None if params is None else plain_params(params)
+        )
     return _start(request, out, where)
 
 
-def resume(run: PathLike | None = None, *, other_packages: bool = False, **where: Unpack[Where]) -> "Results":
+def resume(run: PathLike | None = None, *, other_packages: bool = False, **where: Unpack[Where]) -> "Results | Tuned":
     """Finish an interrupted run."""
     path = named_or_newest(run)
-    options = _options(where)
-    begin = partial(launch.resume, path, options, other_packages=other_packages)
-    return _drive(begin, where, Run.open(path).plan.environment.pool != "none")
+    plan = Run.open(path).plan
+    prefers_ray = plan.environment.pool != "none"
+    if plan.tuning:
+        from pairsweep.orchestrator.actions.tune.search import resume_search
+        from pairsweep.orchestrator.api.results import Tuned
 
-
-def _options(where: Where) -> launch.PoolChoice:
-    if unknown := where.keys() - Where.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
-    ray = where.get("ray")
-    return launch.PoolChoice(where.get("workers"), "local" if ray is True else ray or None, ray is False)
-
-
-def _progress(where: Where) -> AbstractContextManager[object]:
-    return redirect_stderr(io.StringIO() if where.get("quiet") else sys.stderr)
+        search = partial(resume_search, path, pool_choice(where), other_packages=other_packages)
+        return Tuned(driven(search, where, prefers_ray))
+    begin = partial(launch.resume, path, pool_choice(where), other_packages=other_packages)
+    return _results(driven(begin, where, prefers_ray))
 
 
 def _start(request: Request, out: PathLike | None, where: Where) -> "Results":
-    path = None if out is None else Path(out)
-    options = _options(where)
-    return _drive(lambda: launch.start(request, options, path), where, request.sweep.ray)
+    begin = partial(launch.start, request, pool_choice(where), None if out is None else Path(out))
+    return _results(driven(begin, where, request.sweep.ray))
 
 
-def _drive(begin: Callable[[], AbstractContextManager[Completed]], where: Where, prefers_ray: bool) -> "Results":
-    try:
-        with _progress(where):
-            if _options(where).place(prefers_ray, 1).pool == "none":
-                with begin() as completed:
-                    pass
-            else:
-                from pairsweep.orchestrator.api.separate import drive_separately
-
-                completed = drive_separately(begin)
-    except Interrupted as interrupted:
-        raise KeyboardInterrupt(str(interrupted)) from None
+def _results(completed: Completed) -> "Results":
     # Imported last, so that it loads while the run starts and not before.
     from pairsweep.orchestrator.api.results import Results
 

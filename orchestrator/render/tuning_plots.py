@@ -5,7 +5,7 @@ import json
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import NullFormatter, PercentFormatter
 
 from pairsweep.orchestrator.render import plot_style as f
 from pairsweep.orchestrator.render.html import document_html
@@ -55,6 +55,9 @@ def _draw(axes: Axes, report: TuningReport, influence: Influence) -> None:
         best = places[json.dumps(best)]
     elif searched["log"]:
         axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")
+        # Under a factor of ten, the major ticks may all lie outside.
+        axes.xaxis.set_minor_formatter("{x:g}" if searched["high"] < 10 * searched["low"] else NullFormatter())
     differences = np.array([tried.difference for tried in report.tried])
     # A few disasters must not flatten the rest.
     floor = max(differences.min(), -3 * np.quantile(np.abs(differences), 0.75))

@@ -154,6 +154,7 @@ def _with_winner(report: TuningReport, played: list[RoundScores], params: ParamS
     rows = {tuple(point): row for row, point in enumerate(rounds[-1].points)}
     finalists = [_finalist(played[max(heard) - 1], rows[tuple(point)]) for point in ranked]
     landscape = Landscape(params.space, rounds)
+    landscape.align()
     return replace(
         report,
         best=finalists[0],

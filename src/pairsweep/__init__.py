@@ -16,12 +16,15 @@ if TYPE_CHECKING:
     from pairsweep.orchestrator.api.history import seeds as seeds
     from pairsweep.orchestrator.api.history import standings as standings
     from pairsweep.orchestrator.api.results import Results as Results
+    from pairsweep.orchestrator.api.results import Tuned as Tuned
     from pairsweep.orchestrator.api.results import load as load
     from pairsweep.orchestrator.api.results import report as report
     from pairsweep.orchestrator.api.running import compare as compare
     from pairsweep.orchestrator.api.running import confirm as confirm
     from pairsweep.orchestrator.api.running import resume as resume
     from pairsweep.orchestrator.api.running import run as run
+    from pairsweep.orchestrator.api.tuning import Evaluator as Evaluator
+    from pairsweep.orchestrator.api.tuning import tune as tune
     from pairsweep.orchestrator.errors import BadInput as BadInput
     from pairsweep.orchestrator.errors import Stopped as Stopped
     from pairsweep.stats.compare import compare_scores as compare_scores
@@ -44,6 +47,9 @@ _HOMES = {
     "seeds": "orchestrator.api.history",
     "standings": "orchestrator.api.history",
     "Results": "orchestrator.api.results",
+    "tune": "orchestrator.api.tuning",
+    "Evaluator": "orchestrator.api.tuning",
+    "Tuned": "orchestrator.api.results",
     "BadInput": "orchestrator.errors",
     "Stopped": "orchestrator.errors",
     "compare_scores": "stats.compare",

@@ -12,6 +12,8 @@ from pairsweep.stats.search.surrogate import Observations, Surrogate
 
 # Shortfalls beyond this many times the median one are compressed, so that disasters do not hide the summit.
 _KNEE = 5.0
+# And from this many knees on, all are alike.
+_FURTHEST = 20.0
 # A candidate's own few seeds say little of its noise, so the round's counts as this many more.
 _PRIOR_SEEDS = 4
 _SLICE_POINTS = 41
@@ -29,14 +31,21 @@ class Landscape:
     def __init__(self, space: Space, rounds: Sequence[Heard]) -> None:
         self.space = space
         self.points = np.vstack([one.points for one in rounds])
-        self._groups = np.concatenate([one.groups * len(rounds) + index for index, one in enumerate(rounds)])
-        shortfalls, variances = (np.concatenate(parts) for parts in zip(*map(_shortfalls, rounds), strict=True))
-        sizes = np.abs(shortfalls[shortfalls != 0])
-        self._knee = _KNEE * float(np.median(sizes)) if len(sizes) else 1.0
-        behind = np.maximum(shortfalls, 0) / self._knee
-        self._values = -np.minimum(shortfalls, 0) - self._knee * np.log1p(behind)
-        seen = Observations(space.shares(self.points), self._values, variances / (1 + behind) ** 2, self._groups)
-        self._surrogate = Surrogate(seen, space.ordered)
+        self._rounds = np.repeat(np.arange(len(rounds)), [len(one.points) for one in rounds])
+        self._groups = np.concatenate([one.groups for one in rounds]) * len(rounds) + self._rounds
+        self._shortfalls, self._variances = map(np.concatenate, zip(*map(_shortfalls, rounds), strict=True))
+        self._fit(self._shortfalls)
+
+    def align(self) -> None:
+        """Fit again, with every round's shortfalls counted from the summit, so that sizes can be read off.
+
+        Early rounds lie far below it, and so were compressed less than later ones. Choosing does not need this.
+        """
+        heights = self.heights(self.points)
+        below = -self._as_merit(heights - heights.max()) - self._shortfalls
+        leading = self._shortfalls <= 0
+        offsets = [np.median(below[leading & (self._rounds == index)]) for index in np.unique(self._rounds)]
+        self._fit(self._shortfalls + np.array(offsets)[self._rounds])
 
     def heights(self, points: Floats) -> Floats:
         """Numbers that rise with these points' expected merit."""
@@ -62,6 +71,15 @@ class Landscape:
         _, group = np.unique(self._groups, return_inverse=True)
         luck = np.bincount(group, surprises) / np.bincount(group)
         return self._as_merit(self._values - luck[group] - self.heights(point[None]))
+
+    def _fit(self, shortfalls: Floats) -> None:
+        sizes = np.abs(shortfalls[shortfalls != 0])
+        self._knee = _KNEE * float(np.median(sizes)) if len(sizes) else 1.0
+        behind = np.clip(shortfalls / self._knee, 0, _FURTHEST)
+        self._values = -np.minimum(shortfalls, 0) - self._knee * np.log1p(behind)
+        variances = self._variances / (1 + behind) ** 2
+        seen = Observations(self.space.shares(self.points), self._values, variances, self._groups)
+        self._surrogate = Surrogate(seen, self.space.ordered)
 
     def _as_merit(self, heights: Floats) -> Floats:
         return np.maximum(heights, 0) - self._knee * np.expm1(np.maximum(-heights, 0) / self._knee)

@@ -53,6 +53,6 @@ def _shape(space: Space, rollouts: int, seeds: int, progress: float) -> Shape:
     most = min(space.size, MOST_CANDIDATES)
     wide = max(min(rollouts / 2, 2 * (rollouts * len(space.axes)) ** _GROWTH, most), 1)
     wanted = wide * min(_FINALISTS / wide, 1) ** progress
-    used = min(max(round(rollouts / wanted), 2), seeds)
+    used = min(max(round(rollouts / wanted), 2), seeds, rollouts // 2)
     # Where seeds run short, more candidates use up the rest.
     return Shape(int(min(max(rollouts // used, 2), most)), used)

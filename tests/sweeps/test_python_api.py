@@ -112,6 +112,6 @@ def test_the_optuna_example_ends_on_a_fresh_holdout(project):
     process = script(project, (project.path / "tune.py").read_text(), "tune.py")
     stdout, stderr = process.communicate()
     assert process.returncode == 0, stderr
-    report = project.json("report", "runs/compare-9")
+    report = project.json("report", "runs/compare-2")
     assert (report["holdout"], report["comparisons"][0]["verdict"]) == ("fresh", "better")
     assert "annealing is better than greedy" in stdout

@@ -38,6 +38,12 @@ class Found:
             return content_in_run(self.run, snapshot, name)
         return text
 
+    def comparable(self) -> "Found":
+        """Itself, unless it is a tuning run, which has sources but is no one version."""
+        if self.run:
+            refuse_tuning(self.run)
+        return self
+
     def recorded(self) -> Version:
         """The version, once the history is sure to hold it."""
         if self.run and not self.history.record(self.version.record.id):
@@ -63,7 +69,6 @@ def look_up_version(name: str, home: Path) -> Found | None:
         for path in (Path(folder), home / folder, home / "runs" / folder):
             if folder and os.path.exists(RunFolder(path).plan):
                 run = Run.open(shown_path(path))
-                refuse_tuning(run)
                 history = History(run.home)
                 return Found(Version.of(history.record(run.plan.id) or describe(run), policy), history, run)
     history = History(home)

@@ -24,4 +24,4 @@ def versions_named(baseline: object, candidate: object) -> "VersionPair | None":
         raise BadInput("compare needs two functions, such as old.py:run new.py:run, or one or two runs.")
     if not any(look_up_version(name, nearest_home()) for name in names):
         return None
-    return VersionPair(find_version(names[0]), find_version(names[1] if names[1:] else None))
+    return VersionPair(find_version(names[0]).comparable(), find_version(names[1] if names[1:] else None).comparable())

@@ -84,7 +84,7 @@ def _against(sweep: Sweep, name: str, home: Path) -> Sweep:
     if found and found.history.home != home:
         raise BadInput(f"--against {name}: that run belongs to {found.history.home}, and this sweep to {home}.")
     if found:
-        table = version_table(found.recorded())
+        table = version_table(found.comparable().recorded())
     elif name == "auto" or commit_of(name, home):
         table = _revision_table(sweep, candidates, name)
     else:
