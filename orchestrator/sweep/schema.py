@@ -26,6 +26,7 @@ from pairsweep.workers.spec.text import suggestion
 from pairsweep.workers.spec.words import split
 
 MAX_SEEDS = 10**9
+MAX_REDRAWS = 1000
 Seed = Annotated[StrictInt, Field(ge=0, lt=2**62)]
 
 
@@ -154,6 +155,8 @@ class PolicyTable(Schema):
 def _problem_keys(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
+    if isinstance(value.get("luck"), bool):
+        raise ValueError("luck is the number of redraws of each step. Write luck = 16, or leave it out.")
     lists = [key for key in ("build", "invalid_scores", "invalid_exits") if value.get(key) is not None]
     return value | {key: _as_list(value[key]) for key in lists}
 
@@ -171,6 +174,15 @@ def _check_programs(problem: Problem) -> None:
         raise ValueError(f"score_pattern is not a regular expression: {error}.") from None
 
 
+def _check_luck(problem: Problem) -> None:
+    if not 0 <= problem.luck <= MAX_REDRAWS:
+        raise ValueError(f"luck is the number of redraws of each step, from 0 to {MAX_REDRAWS:,}, not {problem.luck}.")
+    if problem.luck and not problem.traits.named_chance:
+        raise ValueError("luck needs a simulator, whose steps can be redrawn.")
+    if problem.luck and problem.score:
+        raise ValueError("luck is taken out of the return, and `score` replaces the return. Remove one of them.")
+
+
 def _check_problem(problem: Problem) -> Problem:
     if len(problem.declared_kinds) > 1:
         raise ValueError("give only one of: simulator; gymnasium; input, generator, scorer or judge.")
@@ -181,6 +193,7 @@ def _check_problem(problem: Problem) -> Problem:
     if problem.reference and problem.reference[0] == problem.reference[1]:
         raise ValueError("the two reference scores must differ.")
     _check_programs(problem)
+    _check_luck(problem)
     _plain(problem.params)
     return problem
 
@@ -262,6 +275,26 @@ class Sweep(Schema):
         if self.aggregate == "iqm" and self.scale == "relative":
             raise ValueError('aggregate: the IQM needs the absolute or the log scale, not "relative".')
         return self
+
+    @model_validator(mode="after")
+    def _check_luck_rules(self) -> Self:
+        if why := self.against_luck:
+            for problem in self.problems.values() or [self.problem or Problem()]:
+                if problem.luck:
+                    raise ValueError(f"luck: {why}")
+        return self
+
+    @property
+    def against_luck(self) -> str | None:
+        """Why luck cannot be taken out of this sweep's comparisons, if it cannot."""
+        if self.scale != "absolute":
+            return f'taking it out would bias scale = "{self.scale}". Remove one of them.'
+        if self.aggregate != "mean":
+            return f'taking it out would bias aggregate = "{self.aggregate}". Remove one of them.'
+        for name, policy in self.policies.items():
+            if not POLICY_KINDS[policy.kind].plays_in_world:
+                return f"policies.{name} plays its own episodes, so their steps cannot be redrawn. Make it an agent."
+        return None
 
 
 def _check_fit(name: str, policy: PolicyTable, problem: Problem) -> None:

@@ -6,7 +6,7 @@ from copy import deepcopy
 from importlib import import_module
 from math import nan
 from pathlib import Path
-from time import monotonic
+from time import monotonic, process_time
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -17,8 +17,8 @@ from pairsweep.workers.players.agents.referee import Referee
 from pairsweep.workers.players.agents.values import isolated
 from pairsweep.workers.players.base import Player, Workplace
 from pairsweep.workers.players.meter import meter_for
-from pairsweep.workers.rows.board import TRANSITIONS, WORLD_SINCE
-from pairsweep.workers.spec.job import Lane, Problem
+from pairsweep.workers.rows.board import KILL_AT, TRANSITIONS, WARM_UP_ROW, WORLD_SINCE
+from pairsweep.workers.spec.job import LUCK, LUCK_MS, Lane, Problem
 from pairsweep.workers.spec.targets import target_file
 from pairsweep.workers.system.stopwatch import uncharged
 
@@ -94,6 +94,47 @@ class AgentPlayer(Player):
         self.referee.world.show(self._ctx)
 
 
+class LuckPlayer(AgentPlayer):
+    """Also records each rollout's luck. A failed one has the luck of its steps too, or luck's mean would not be 0."""
+
+    def __init__(self, lane: Lane, workplace: Workplace, referee: Referee, agent: Agent) -> None:
+        from pairsweep.workers.players.agents.luck import LuckGauge, MoveLog
+
+        super().__init__(lane, workplace, referee, agent)
+        self._log = MoveLog(workplace.scratch / "moves")
+        with uncharged():
+            self._gauge = LuckGauge(lane.problem, workplace.sources)
+
+    def prepare(self, index: int, seed: int, policy_seed: int) -> None:
+        self._index = index
+        self._log.follow(self.referee.world)
+        super().prepare(index, seed, policy_seed)
+
+    def finish(self, answer: Any) -> Any:
+        answer = super().finish(answer)
+        return (answer if isinstance(answer, dict) else {"score": answer}) | self._luck(self._index)
+
+    def salvage(self, index: int) -> None:
+        super().salvage(index)
+        self._board.note(index, metrics=self._luck(index))
+
+    def _luck(self, index: int) -> dict[str, float]:
+        if index == WARM_UP_ROW:
+            return {}
+        header = self._board.header
+        row = self._board.row(index)
+
+        def begin_step() -> None:
+            row[WORLD_SINCE] = now = monotonic()
+            header[KILL_AT] = max(header[KILL_AT], now + self.patience)
+
+        began = process_time()
+        begin_step()
+        luck = self._gauge.measure(int(self._board.tasks[1, index]), self._log.read(), begin_step)
+        row[WORLD_SINCE] = nan
+        return {LUCK: luck, LUCK_MS: (process_time() - began) * 1e3}
+
+
 def _referee(problem: Problem, sources: Sources) -> Referee:
     referees = _REFEREES.setdefault(sources, {})
     if problem.name not in referees:
@@ -117,8 +158,10 @@ def share_worlds(problems: list[Problem], sources: Sources) -> None:
 
 def load(lane: Lane, workplace: Workplace, target: Any, params: dict[str, Any]) -> Player:
     referee = _referee(lane.problem, workplace.sources)
+    guides = {name: workplace.sources.policy_object(target) for name, target in lane.policy.guides.items()}
     if lane.policy.built_in:
         from pairsweep.workers.players.builtin import built_in
 
         target, params = built_in(lane.policy.built_in, deepcopy(params), referee, lane, workplace.job.objective)
-    return AgentPlayer(lane, workplace, referee, Agent(lane.policy, target, params, referee.world))
+    player = LuckPlayer if lane.problem.luck else AgentPlayer
+    return player(lane, workplace, referee, Agent(lane.policy, target, params | guides, referee.world))

@@ -1,11 +1,15 @@
 """Policies that are `rollout` functions: run(seed) or run(seed, ctx)."""
 
 import inspect
+import operator
 from collections.abc import Mapping
 from copy import deepcopy
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from pairsweep.workers.players.agents.chance import Chance
 from pairsweep.workers.players.base import Player, Workplace
 from pairsweep.workers.players.context import Context
 from pairsweep.workers.players.meter import meter_for
@@ -45,6 +49,25 @@ def _context_among(after_seed: list[inspect.Parameter], free: set[str]) -> str |
     return second if second in free and second in _SECOND_NAMES else None
 
 
+class RolloutContext(Context):
+    """A rollout function's `ctx`. The function is its own world, so it may draw the world's randomness."""
+
+    def deal(self, seed: int) -> None:
+        self._seed = seed
+        self._chances: dict[int, Chance] = {}
+
+    def chance(self, name: str, *event: Any) -> np.random.Generator:
+        """A stream fixed by the seed, the name and the event, as a simulator gets it. A second call continues it."""
+        return self.chance_at(-1)(name, *event)
+
+    def chance_at(self, step: int) -> Chance:
+        """The `chance` that a simulator gets at this step. The first is 0, and -1 is for `initial`."""
+        step = operator.index(step)
+        if step not in self._chances:
+            self._chances[step] = Chance(self._seed, step)
+        return self._chances[step]
+
+
 class RolloutPlayer(Player):
     def __init__(self, lane: Lane, workplace: Workplace, function: Any, params: dict[str, Any]) -> None:
         super().__init__(lane)
@@ -64,7 +87,9 @@ class RolloutPlayer(Player):
         self._stopwatch = Stopwatch() if self._lane.timed else None
         self._meter = meter_for(self._lane, self._board, index)
         if self._context_name:
-            params = {**params, self._context_name: Context(self._lane, self._meter, policy_seed, self._objective)}
+            ctx = RolloutContext(self._lane, self._meter, policy_seed, self._objective)
+            ctx.deal(seed)
+            params = {**params, self._context_name: ctx}
         self.play = partial(self._function, **params)
 
     def finish(self, answer: Any) -> Any:

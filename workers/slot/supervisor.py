@@ -184,7 +184,7 @@ class Supervisor:
             return self._between_rollouts(link, index, start, None if culprit else death)
         if isnan(self._board.row(index)[STATUS]):
             self._write_failure(index, death, culprit, culprit.at if culprit else heard_at)
-            if self._lane(index).policy.traits.runs_in_child:
+            if self._lane(index).policy.traits.runs_in_child or self._lane(index).problem.luck:
                 self.turn(runner, 0, 0, inf, killed=index)
         return index + 1
 

@@ -15,6 +15,10 @@ from pairsweep.workers.spec.kinds import (
 )
 from pairsweep.workers.spec.layout import Layout
 
+# The metrics that `Problem.luck` adds to a row: the luck in its score, and the CPU time that measuring it took.
+LUCK = "luck"
+LUCK_MS = "luck_ms"
+
 
 @dataclass(frozen=True)
 class Budget:
@@ -43,6 +47,8 @@ class Problem:
     # The true goal: a key of the last `info`, or "file.py:function" of the episode.
     score: str | None = None
     invalid_action: Literal["end", "replace"] = "end"
+    # How often each real step is redrawn, to take its luck out of comparisons. 0 is never.
+    luck: int = 0
 
     input: str | None = None
     generator: str | None = None
@@ -111,6 +117,12 @@ class Policy:
     def built_in(self) -> str | None:
         """The name of the built-in agent that it is, such as "random"."""
         return self.target if self.traits.plays_in_world and ":" not in self.target else None
+
+    @property
+    def guides(self) -> dict[str, str]:
+        """The params by which a built-in search names the user's functions."""
+        named = {name: self.params.get(name) for name in ("playout", "value") if self.built_in in ("uct", "pomcp")}
+        return {name: target for name, target in named.items() if isinstance(target, str) and ":" in target}
 
     @property
     def is_yardstick(self) -> bool:

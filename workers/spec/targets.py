@@ -19,7 +19,8 @@ def host_key(policy: Policy) -> tuple[str, str, int]:
     """
     if not policy.traits.imports_python:
         return "", "", policy.cpus  # a host of their own, since it must be able to fork
-    return policy.folder, os.path.normpath(policy.target.rpartition(":")[0]), policy.cpus
+    places = {os.path.normpath(target.rpartition(":")[0]) for target in policy.guides.values() or [policy.target]}
+    return policy.folder, " ".join(sorted(places)), policy.cpus
 
 
 def revision_root(policy: Policy) -> PurePath:

@@ -34,7 +34,7 @@ def _plain(part: Any) -> Any:
 class Chance:
     """One step's streams. `step` is -1 for the start of the episode."""
 
-    def __init__(self, seed: int, step: int) -> None:
+    def __init__(self, seed: int | str, step: int) -> None:
         self._seed = seed
         self._step = step
         self.streams: dict[tuple[Any, ...], Generator] = {}

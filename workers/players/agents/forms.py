@@ -18,7 +18,7 @@ from pairsweep.workers.spec.job import Policy
 _SPACES = ("action_space", "observation_space")
 
 
-def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:
+def parameters_of(function: Any) -> Mapping[str, inspect.Parameter]:
     try:
         return inspect.signature(function).parameters
     except ValueError:  # compiled functions may have none
@@ -53,7 +53,7 @@ class Agent:
         self._global_spaces = _spaces_among(vars(module)) if module else []
 
     def _first_instance(self, policy: Policy, target: Any, params: dict[str, Any], world: World) -> Any:
-        self._wanted = [n for n in _SPACES if n in _parameters(target) and n not in params and hasattr(world, n)]
+        self._wanted = [n for n in _SPACES if n in parameters_of(target) and n not in params and hasattr(world, n)]
         if complaint := _complaint(target, **params, **dict.fromkeys(self._wanted)):
             raise SetupFault(f"cannot construct {policy.target} from its params: {complaint}.")
         return self._construct(lambda name: deepcopy(getattr(world, name)))
@@ -71,7 +71,7 @@ class Agent:
     def _inspect(self, call: Any, policy: Policy) -> None:
         if not callable(call):
             raise SetupFault(f"{policy.target} is not an agent: a function, or something with act() or predict().")
-        parameters = _parameters(call)
+        parameters = parameters_of(call)
         names = set(list(parameters)[1:]) - self._params.keys()
         open_ended = self._method == "predict" and any(p.kind is p.VAR_KEYWORD for p in parameters.values())
         if "deterministic" in names or open_ended:

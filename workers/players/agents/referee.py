@@ -3,13 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from math import nan
-from numbers import Real
 from time import monotonic
 from typing import Any, NamedTuple
 
 from pairsweep.workers.code.loader import Sources
 from pairsweep.workers.players.agents.values import isolated, shown
-from pairsweep.workers.players.agents.world import ILLEGAL, Broken, world_fault
+from pairsweep.workers.players.agents.world import ILLEGAL, Broken, as_reward, world_fault
 from pairsweep.workers.players.agents.worlds import load_world
 from pairsweep.workers.players.meter import Meter
 from pairsweep.workers.rows.board import INVALID_ACTIONS, STEPS, WORLD_SINCE, Row
@@ -102,7 +101,7 @@ class Referee:
             try:
                 observation, reward, done = advance(action)
                 if type(reward) is not float or reward != reward:
-                    reward = _reward(reward)
+                    reward = as_reward(reward)
                 if episode or world.info:
                     self._record(observation)
                 row[WORLD_SINCE] = nan
@@ -176,12 +175,3 @@ class Referee:
             reason = f"illegal action {shown(action)} at step {step}: expected {self.world.expected()}"
             raise Failure(Status.invalid, reason)
         return self.world.substitute(action)
-
-
-def _reward(value: Any) -> float:
-    if isinstance(value, int | float) and value == value:
-        return float(value)
-    number = value.item() if getattr(value, "size", None) == 1 else value
-    if not isinstance(number, Real) or number != number:
-        raise Broken(f"the reward is {shown(value)}, not a number.")
-    return float(number)

@@ -4,14 +4,14 @@ import inspect
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pairsweep.workers.players.agents.chance import Chance
 from pairsweep.workers.players.agents.contexts import SimulatorContext
-from pairsweep.workers.players.agents.values import isolated, key, listed, shown
-from pairsweep.workers.players.agents.world import ILLEGAL, Broken, World
+from pairsweep.workers.players.agents.values import isolated, listed, position, shown
+from pairsweep.workers.players.agents.world import ILLEGAL, Broken, World, as_reward
 from pairsweep.workers.spec.job import Problem
 
 _METHODS = {
@@ -20,6 +20,13 @@ _METHODS = {
     "step": ("state", "action", "chance"),
     "observe": ("state", "action", "chance"),
 }
+
+
+class Move(NamedTuple):
+    """A step that was taken. `choice` is its action's place among the legal ones."""
+
+    choice: int
+    reward: float
 
 
 def build_simulator(target: Any, problem: Problem) -> Any:
@@ -32,10 +39,11 @@ def build_simulator(target: Any, problem: Problem) -> Any:
         raise Broken("it is an object, so it takes no params. Name its class.")
     else:
         simulator = deepcopy(target)
-    for name, arguments in _METHODS.items():
+    methods = _METHODS | {"value": ("state",)} if problem.luck else _METHODS
+    for name, arguments in methods.items():
         method = getattr(simulator, name, None)
         expected = f"{name}({', '.join(arguments)})"
-        if method is None and name == "observe":
+        if method is None and name in ("observe", "value"):
             continue
         if not callable(method):
             hint = ' An environment goes under gymnasium = "...".' if hasattr(simulator, "action_space") else ""
@@ -60,34 +68,34 @@ class SimulatorWorld(World):
         self.hidden = getattr(self.simulator, "observe", None) is not None
         self.chance: Callable[[int, int], Any] = Chance
         self.legal: Sequence[Any] = ()
+        self.on_move: Callable[[Move], None] | None = None
 
     def reset(self, seed: int) -> Any:
         self._seed = seed
         self._steps = 0
         self.terminated = False
-        chance = self.chance(seed, -1)
+        self.latest_chance = chance = self.chance(seed, -1)
         self.state = self.simulator.initial(chance)
         return self._arrive(None, chance)
 
     def admit(self, action: Any) -> Any:
-        try:
-            return self.legal[self.legal.index(int(action) if isinstance(action, np.integer) else action)]
-        except (ValueError, TypeError):  # not there, or arrays, whose == is neither true nor false
-            # numpy's `choice` among tuples gives an array.
-            wanted = key(action), key(action.tolist() if isinstance(action, np.ndarray) else action)
-            return next((legal for legal in self.legal if key(legal) in wanted), ILLEGAL)
+        choice = position(action, self.legal)
+        return ILLEGAL if choice is None else self.legal[choice]
 
     def substitute(self, action: Any) -> Any:
         return self.legal[int(Chance(self._seed, self._steps)("\0substitute").integers(len(self.legal)))]
 
     def step(self, action: Any) -> tuple[Any, Any, bool]:
-        chance = self.chance(self._seed, self._steps)
+        self.latest_chance = chance = self.chance(self._seed, self._steps)
+        choice = position(action, self.legal) if self.on_move else None
         result = self.simulator.step(self.state, action, chance)
         if not isinstance(result, tuple | list) or len(result) != 3:
             raise Broken(f"step returned {shown(result)}, not (state, reward, done).")
         self.state, reward, done = result
         if done is not False and done is not True and (np.ndim(done) or done not in (0, 1)):
             raise Broken(f"step returned {shown(done)} as done, not True or False. It is (state, reward, done).")
+        if self.on_move and choice is not None:
+            self.on_move(Move(choice, as_reward(reward)))
         self._steps += 1
         self.terminated = bool(done)
         return self._arrive(action, chance), reward, self.terminated

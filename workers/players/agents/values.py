@@ -53,6 +53,16 @@ def key(value: Any) -> Hashable:
     return key([kind, *contents])
 
 
+def position(action: Any, legal: Sequence[Any]) -> int | None:
+    """Where an action is among the legal ones, if it is."""
+    try:
+        return legal.index(int(action) if isinstance(action, np.integer) else action)
+    except (ValueError, TypeError):  # not there, or arrays, whose == is neither true nor false
+        # numpy's `choice` among tuples gives an array.
+        wanted = key(action), key(action.tolist() if isinstance(action, np.ndarray) else action)
+        return next((index for index, one in enumerate(legal) if key(one) in wanted), None)
+
+
 def shown(value: Any) -> str:
     """A value on one short line."""
     if isinstance(value, np.ndarray):

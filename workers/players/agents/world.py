@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from numbers import Real
 from random import Random
 from typing import Any
 
 from pairsweep.workers.players.agents.contexts import AgentContext
+from pairsweep.workers.players.agents.values import shown
 from pairsweep.workers.spec.faults import ProblemFault, user_traceback
 from pairsweep.workers.spec.job import Problem
 
@@ -19,6 +21,15 @@ class Broken(Exception):
 def world_fault(problem: Problem, when: str, error: BaseException, what: str | None = None) -> ProblemFault:
     cause = f" {error}" if isinstance(error, Broken) else f"\n{user_traceback(error)}"
     return ProblemFault(f"{problem.place}: {what or problem.declaration[0]} failed {when}:{cause}")
+
+
+def as_reward(value: Any) -> float:
+    if isinstance(value, int | float) and value == value:
+        return float(value)
+    number = value.item() if getattr(value, "size", None) == 1 else value
+    if not isinstance(number, Real) or number != number:
+        raise Broken(f"the reward is {shown(value)}, not a number.")
+    return float(number)
 
 
 class World(ABC):

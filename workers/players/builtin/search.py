@@ -7,6 +7,7 @@ from typing import Any
 
 from pairsweep.workers.players.agents.contexts import SimulatorContext
 from pairsweep.workers.players.agents.values import key
+from pairsweep.workers.players.builtin.leaves import Leaves
 from pairsweep.workers.players.builtin.planner import Belief, paced, positive
 
 _UNBUDGETED_SIMULATIONS = 200
@@ -35,6 +36,10 @@ class _Node:
         scores = [value + bonus / sqrt(count) for value, count in zip(self.values, self.counts, strict=True)]
         return scores.index(max(scores))
 
+    def best(self) -> int:
+        tried = [choice for choice, count in enumerate(self.counts) if count]
+        return max(tried, key=lambda choice: (self.counts[choice], self.values[choice]), default=0)
+
     def learn(self, choice: int, value: float) -> None:
         self.visits += 1
         self.counts[choice] += 1
@@ -44,32 +49,54 @@ class _Node:
 
 
 class Uct:
-    """A new tree for each decision, one new node for each simulation, and random play beyond it."""
+    """One new node for each simulation, and `Leaves` beyond it."""
 
-    def __init__(self, hidden: bool, c: float = 0.7, depth: int = 50, simulations: int | None = None) -> None:
+    def __init__(
+        self,
+        hidden: bool,
+        c: float = 0.7,
+        depth: int = 50,
+        simulations: int | None = None,
+        playout: Any = None,
+        value: Any = None,
+        keep_tree: bool = False,
+    ) -> None:
         self._hidden = hidden
         self._c = float(c)
         self._depth = positive("depth", depth)
         self._limit = None if simulations is None else positive("simulations", simulations)
+        self._leaves = Leaves(playout, value)
+        if type(keep_tree) is not bool:
+            raise ValueError(f"keep_tree must be true or false, not {keep_tree!r}")
+        self._keeps_tree = keep_tree
+        # The subtrees under the last action taken, by what may be seen next.
+        self._kept: dict[Hashable, _Node] = {}
 
     def act(self, observation: Any, ctx: SimulatorContext) -> Any:
-        return self._search([observation], ctx)
+        return self._search(observation, [observation], ctx)
 
-    def _search(self, states: list[Any], ctx: SimulatorContext) -> Any:
+    def _search(self, observation: Any, states: list[Any], ctx: SimulatorContext) -> Any:
         if not ctx.history:
             self._random = Random(int(ctx.rng.integers(2**63)))
-        root = _Node(ctx.actions(), self._random)
+        root = self._root(observation, ctx)
         depth = min(self._depth, ctx.steps_left or self._depth)
         limit = self._limit or (None if ctx.budget else _UNBUDGETED_SIMULATIONS)
+        last = depth == ctx.steps_left
         if states:
             for number in paced(ctx, limit):
-                self._simulate(root, states[number % len(states)], depth, ctx)
-        tried = [choice for choice, count in enumerate(root.counts) if count]
-        return root.actions[max(tried, key=lambda choice: (root.counts[choice], root.values[choice]), default=0)]
+                self._simulate(root, states[number % len(states)], depth, last, ctx)
+        best = root.best()
+        if self._keeps_tree:
+            self._kept = {seen: child for (choice, seen), child in root.children.items() if choice == best}
+        return root.actions[best]
 
-    def _simulate(self, node: _Node, state: Any, depth: int, ctx: SimulatorContext) -> None:
+    def _root(self, observation: Any, ctx: SimulatorContext) -> _Node:
+        kept = self._kept and self._kept.get(key((observation, ctx.actions()) if self._hidden else observation))
+        return kept or _Node(ctx.actions(), self._random)
+
+    def _simulate(self, node: _Node, state: Any, depth: int, last: bool, ctx: SimulatorContext) -> None:
+        """Descend from `node` for at most `depth` steps. `last` is whether the episode ends there."""
         path = []
-        value = 0.0
         while True:
             choice = node.choose(self._c)
             action = node.actions[choice]
@@ -80,34 +107,29 @@ class Uct:
             edge = choice, key((ctx.observe(state, action), ctx.actions(state)) if self._hidden else state)
             if edge not in node.children:
                 node.children[edge] = _Node(ctx.actions(state), self._random)
-                value = self._roll_out(state, depth - len(path), ctx)
                 break
             node = node.children[edge]
+        value = 0.0 if done else self._leaves.worth(state, depth - len(path), last, ctx, self._random)
         sign = 1 if ctx.objective == "max" else -1
         for node, choice, reward in reversed(path):
             value = reward + ctx.discount * value
             node.learn(choice, sign * value)
 
-    def _roll_out(self, state: Any, depth: int, ctx: SimulatorContext) -> float:
-        total = 0.0
-        weight = 1.0
-        random = self._random.random
-        for _ in range(depth):
-            actions = ctx.actions(state)
-            state, reward, done = ctx.step(state, actions[int(random() * len(actions))])
-            total += weight * reward
-            weight *= ctx.discount
-            if done:
-                break
-        return total
-
 
 class Pomcp(Uct):
     def __init__(
-        self, hidden: bool, c: float = 0.7, depth: int = 50, simulations: int | None = None, particles: int = 200
+        self,
+        hidden: bool,
+        c: float = 0.7,
+        depth: int = 50,
+        simulations: int | None = None,
+        playout: Any = None,
+        value: Any = None,
+        keep_tree: bool = False,
+        particles: int = 200,
     ) -> None:
-        super().__init__(hidden, c, depth, simulations)
+        super().__init__(hidden, c, depth, simulations, playout, value, keep_tree)
         self._belief = Belief(hidden, particles)
 
     def act(self, observation: Any, ctx: SimulatorContext) -> Any:
-        return self._search(self._belief.update(observation, ctx), ctx)
+        return self._search(observation, self._belief.update(observation, ctx), ctx)
