@@ -1,3 +1,3 @@
-def threshold(state, limit):
+def threshold(state, limit=2.5):
     _, backlog = state
     return "take" if backlog < limit else "refuse"

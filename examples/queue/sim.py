@@ -23,3 +23,7 @@ class Queue:
             backlog += chance("service", job).exponential(self.service)
             reward = PAYMENT - WAITING_COST * backlog
         return (job + 1, max(0.0, backlog - chance("arrival").exponential())), reward, False
+
+    def value(self, state):
+        """A guess at what the backlog costs the jobs to come. `luck` uses it, and a bad guess biases nothing."""
+        return -2.0 * WAITING_COST * state[1]

@@ -37,6 +37,8 @@ def exported_rows(run: Run) -> pa.RecordBatchReader:
 
 def _exported_terms(run: Run) -> str:
     found = terms(run.plan)
+    if any(problem.luck for problem in run.plan.tasks.problems):
+        found["lucky"] = True
     if run.plan.tuning:
         found["withheld"] = "These are a search's rollouts, and their scores chose which were run."
     elif reasons := unjudged_by_reuse(run):

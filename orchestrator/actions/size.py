@@ -12,6 +12,7 @@ from pairsweep.orchestrator.protocol.winner import named_candidates
 from pairsweep.orchestrator.report.model import ReportOptions
 from pairsweep.orchestrator.report.normaliser import Normaliser
 from pairsweep.orchestrator.scores.from_run import read_run
+from pairsweep.orchestrator.scores.luck import without_luck
 from pairsweep.orchestrator.scores.model import Scores, Series
 from pairsweep.orchestrator.scores.sides import Side, baselines_among, gather, pair_up
 from pairsweep.orchestrator.store.ledger import read_ledger
@@ -21,6 +22,7 @@ from pairsweep.orchestrator.text import command
 from pairsweep.stats.designs import TaskScores
 from pairsweep.stats.scores import Rules, two_values
 from pairsweep.stats.sizing import find_needs, noise_of
+from pairsweep.workers.spec.job import LUCK_MS
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,8 @@ def size_from(run: Run, difference: float, power: float, policy: str | None, wor
     sides = gather(source.series, source.baseline)
     baselines = baselines_among(sides, source.baseline)
     planned = [side for side in sides if not policy or side.policy in (source.baseline, *names)]
-    pilots = {side: problems.tasks(pair_up(baselines[side.budget], side)) for side in sides if side.policy in names}
+    paired = {side: pair_up(baselines[side.budget], side) for side in sides if side.policy in names}
+    pilots = {side: problems.tasks(without_luck(pairs, source.rules)) for side, pairs in paired.items()}
     rules = replace(source.rules, family=len(pilots))
     noisiest = next(iter(pilots))
     try:
@@ -124,7 +127,9 @@ def _refuse_impossible_rate(tasks: list[TaskScores], rules: Rules, difference: f
 
 def _seconds_a_seed(lanes: list[Series]) -> float:
     times = [lane.elapsed_ms for lane in lanes if lane.elapsed_ms is not None and len(lane.scores)]
-    return sum(float(np.nanmean(milliseconds)) for milliseconds in times) / 1e3
+    redraws = [lane.counters[LUCK_MS] for lane in lanes if LUCK_MS in lane.counters]
+    redrawing = sum(counter.total / counter.count for counter in redraws)
+    return (sum(float(np.nanmean(milliseconds)) for milliseconds in times) + redrawing) / 1e3
 
 
 def _unsized(run: Run, source: Scores, side: Side, error: ValueError) -> BadInput:

@@ -8,9 +8,10 @@ import numpy as np
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.report.groups import group_differences
-from pairsweep.orchestrator.report.model import CandidateResult, Case, Sample, Trace
+from pairsweep.orchestrator.report.model import CandidateResult, Case, LuckRemoved, Sample, Trace
 from pairsweep.orchestrator.report.normaliser import Normaliser
 from pairsweep.orchestrator.report.problems import improvement_of
+from pairsweep.orchestrator.scores.luck import has_luck, without_luck
 from pairsweep.orchestrator.scores.model import Scores, Series
 from pairsweep.orchestrator.scores.sides import Pairs, Side, joined, pair_up
 from pairsweep.stats.compare import compare
@@ -31,9 +32,35 @@ def judge(baseline: Side, candidate: Side, paired: Sequence[Pairs], problems: No
         return Comparison(0, reason="The two sides have no scores to compare.", rules=rules)
     try:
         verdict = compare(problems.tasks(paired), rules)
+        if has_luck(paired, rules):
+            verdict = _luckless(verdict, compare(problems.tasks(without_luck(paired, rules)), rules))
     except ValueError as error:
         raise BadInput(f"{candidate.policy} against {baseline.policy}: {error}.") from None
     return replace(verdict, reason=verdict.reason + _lone_checkpoints(baseline, candidate))
+
+
+def _luckless(real: Comparison, adjusted: Comparison) -> Comparison:
+    """The adjusted estimate, with what really happened: wins, losses and failures."""
+    facts = ("wins", "ties", "losses", "candidate_only_failed", "baseline_only_failed")
+    verdict = replace(adjusted, **{name: getattr(real, name) for name in facts})
+    # Adjusted scores have `failure_score` filled in, so only the real ones show that it rewards failing.
+    if real.verdict == "withheld" and not real.rules.leaves_failures_out:
+        return replace(verdict, verdict="withheld", reason=real.reason, can_win=False)
+    return replace(verdict, can_win=verdict.can_win and real.can_win)
+
+
+def _with_luck(result: CandidateResult, paired: list[Pairs], problems: Normaliser, *, plain: bool) -> CandidateResult:
+    """Say what taking luck out saved, and let the figures that lead to the estimate follow it."""
+    rules = result.rules
+    real = compare(problems.tasks(paired), rules)
+    saving = (real.stderr / result.stderr) ** 2 if real.stderr and result.stderr else None
+    result = replace(result, luck=LuckRemoved(real.mean_diff, real.stderr, saving))
+    each = [problems.differences(pairs) for pairs in without_luck(paired, rules) if pairs.paired]
+    if result.trace:
+        result = replace(result, trace=_trace(each, len(result.trace.seeds)))
+    if result.verdict == "inconclusive":
+        result = replace(result, detectable=detectable_difference(result, each[0] if plain else None))
+    return result
 
 
 def _lone_checkpoints(baseline: Side, candidate: Side) -> str:
@@ -69,7 +96,11 @@ def compare_sides(
         result = _with_differences(result, paired, each, every, problems, plain=plain, sampled=not no_sample)
     if verdict.verdict == "inconclusive":
         result = replace(result, detectable=detectable_difference(verdict, every if plain else None))
-    return result if no_sample else _with_improvement(result, paired, problems)
+    if no_sample:
+        return result
+    if result.n and has_luck(paired, rules):
+        result = _with_luck(result, paired, problems, plain=plain)
+    return _with_improvement(result, paired, problems)
 
 
 def _unless_withheld(verdict: Comparison, candidate: Side, source: Scores) -> Comparison:

@@ -163,6 +163,15 @@ class Sample:
     candidate: list[float]
 
 
+@dataclass(frozen=True)
+class LuckRemoved:
+    """The comparison with its luck left in, which would take `saving` times the rollouts for the same precision."""
+
+    real_mean_diff: float | None
+    real_stderr: float | None
+    saving: float | None
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class CandidateResult(Comparison):
     """A candidate against the baseline under one budget, over all problems and training runs."""
@@ -174,6 +183,8 @@ class CandidateResult(Comparison):
     two_stderr: Interval | None = None
     quantiles: dict[float, float] = field(default_factory=dict)
     variance_removed: float | None = None
+    # With it, the estimate, its intervals and `trace` are of scores less their luck. The rest is of real scores.
+    luck: LuckRemoved | None = None
     # For an inconclusive verdict: the true difference that this n would find four times in five.
     detectable: float | None = None
     probability_of_improvement: Estimate | None = None

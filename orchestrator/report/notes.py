@@ -14,6 +14,7 @@ from pairsweep.stats.flat import NO_UNIT
 from pairsweep.workers.spec.text import counted
 
 _LITTLE_PAIRING = 0.2
+_LOST_TO_LUCK = 0.9
 _SLOW_NODE = 0.67
 _LOADED = 1.5
 _TIGHT_HEADROOM = 0.1
@@ -36,6 +37,7 @@ def find_notes(report: Report, problems: Normaliser) -> list[Note]:
         notes += [
             *_disagreements(report, pairs),
             *_pairing(report, problems.source),
+            *_added_luck(report),
             *_inconclusive(report),
             *_too_few_ties(report),
         ]
@@ -216,6 +218,12 @@ def _pairing(report: Report, source: Scores) -> Iterator[Note]:
             text += "If the world is random, give each of its events a stream of its own from the seed, as a "
             text += "simulator's chance() does, so that both sides meet the same luck."
         yield Note("pairing", text)
+
+
+def _added_luck(report: Report) -> Iterator[Note]:
+    if worse := [r for r in report.contenders if r.n >= 30 and r.luck and (r.luck.saving or 1) < _LOST_TO_LUCK]:
+        text = f"{_names(report, worse)}: taking luck out widened the interval, which is still valid. "
+        yield Note("luck", text + "Give the simulator a value(state) nearer to the return to come, or remove `luck`.")
 
 
 def _inconclusive(report: Report) -> Iterator[Note]:

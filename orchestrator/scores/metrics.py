@@ -41,6 +41,15 @@ def metrics_by_seed(run: Run, count: int) -> dict[str, NDArray[Any]]:
     return {name: own.astype(str) if own.dtype == object else own for name, own in values.items()}
 
 
+def metric_of(rows: pa.RecordBatch, name: str) -> NDArray[np.float64]:
+    """A metric for each row, with 0 where the row has none."""
+    values = np.zeros(len(rows))
+    for key, row, found in _entries(rows["metrics"]):
+        if key == name:
+            values[row] = found
+    return values
+
+
 def _entries(column: pa.MapArray) -> list[tuple[str, NDArray[np.intp], NDArray[Any]]]:
     """Each key of a map column, with the rows that have it and their values."""
     offsets = to_numpy(column.offsets)

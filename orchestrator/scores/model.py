@@ -69,6 +69,8 @@ class Series:
     elapsed_ms: NDArray[np.floating] | None = None
     # The exact score minus the float, for integers beyond 2**53.
     remainders: Floats | None = None
+    # How much of each score was luck, where the problem measures it. Failed rollouts have some too.
+    luck: Floats | None = None
     # The metrics and the inputs' features that were asked for. NaN is unknown.
     features: Mapping[str, Floats | Labels] = field(default_factory=dict)
     # A candidate's group on each seed, under `Scores.by`.
@@ -81,7 +83,8 @@ class Series:
         if isinstance(seeds, range) and not isinstance(index, slice):
             seeds = np.arange(seeds.start, seeds.stop, seeds.step)
         columns: dict[str, Any] = {"seeds": seeds}
-        columns |= {name: getattr(self, name) for name in ("scores", "statuses", "elapsed_ms", "remainders", "by")}
+        for name in ("scores", "statuses", "elapsed_ms", "remainders", "luck", "by"):
+            columns[name] = getattr(self, name)
         taken = {name: column[index] for name, column in columns.items() if column is not None}
         return replace(self, features={name: values[index] for name, values in self.features.items()}, **taken)
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from pairsweep.orchestrator.plan.rounds import watches_clock
 from pairsweep.orchestrator.plan.space import ParamSpace
+from pairsweep.orchestrator.scores.metrics import metric_of
 from pairsweep.orchestrator.store.rounds import Begun
 from pairsweep.stats.scores import Floats, Rules
 from pairsweep.stats.search.merits import Heard, hear
 from pairsweep.workers.rows.columns import to_numpy
-from pairsweep.workers.spec.job import Policy
+from pairsweep.workers.spec.job import LUCK, Policy
 
-_COLUMNS = ("policy", "seed", "status", "score", "started_at", "fail_reason", "lane", "position")
+_COLUMNS = ("policy", "seed", "status", "score", "started_at", "fail_reason", "lane", "position", "metrics")
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class RoundScores:
     seconds: float
     # The row of the failure that comes first in the plan.
     first_failure: dict[str, Any] | None
+    # How much of each score was luck. It is 0 where the problem does not measure it.
+    luck: Floats
 
     @property
     def complete(self) -> bool:
@@ -48,7 +51,7 @@ class RoundScores:
         normalises = len(references) > 1 and sweep.scale == "absolute"
         spans = np.ptp(references, axis=1) if normalises else 1.0
         groups = self.begun.round.heats if watches_clock(plan) else None
-        return hear(params.rows(self.begun.round.points), self.scores, rules, groups, spans)
+        return hear(params.rows(self.begun.round.points), self.scores, rules, groups, spans, self.luck)
 
 
 def read_round(begun: Begun) -> RoundScores:
@@ -57,6 +60,7 @@ def read_round(begun: Begun) -> RoundScores:
     candidate_of = np.array([key.policy for key in tasks.lane_keys]) - (len(tasks.policies) - count)
     problem_of = np.array([key.problem for key in tasks.lane_keys])
     scores = np.full((count, len(begun.round.seeds), len(tasks.problems)), np.nan)
+    luck = np.zeros_like(scores)
     starts = [np.empty(0)]
     failures = []
     for rows in begun.run.folder.read_rows(_COLUMNS):
@@ -64,6 +68,8 @@ def read_round(begun: Begun) -> RoundScores:
         position = to_numpy(rows["position"])
         score = to_numpy(rows["score"])
         scores[candidate_of[lane], position, problem_of[lane]] = score
+        if any(problem.luck for problem in tasks.problems):
+            luck[candidate_of[lane], position, problem_of[lane]] = metric_of(rows, LUCK)
         starts.append(to_numpy(rows["started_at"]))
         if len(failed := np.flatnonzero(np.isnan(score))):
             first = failed[np.lexsort((position[failed], lane[failed]))[0]]
@@ -76,4 +82,5 @@ def read_round(begun: Begun) -> RoundScores:
         finished=len(started),
         seconds=float(np.ptp(known)) if len(known) else 0.0,
         first_failure=min(failures, key=lambda row: (row["lane"], row["position"]), default=None),
+        luck=luck,
     )

@@ -9,11 +9,13 @@ from numpy.typing import DTypeLike, NDArray
 
 from pairsweep.orchestrator.errors import PairsweepError
 from pairsweep.orchestrator.scores.features import Values, from_first_lines, unknown_feature
+from pairsweep.orchestrator.scores.metrics import metric_of
 from pairsweep.orchestrator.scores.model import Labels
 from pairsweep.orchestrator.scores.tallies import MAXIMA, SUMS, Causes, Counters, Nodes, encoded
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.rows.columns import numbers, to_numpy
 from pairsweep.workers.spec.faults import Status
+from pairsweep.workers.spec.job import LUCK, LUCK_MS
 from pairsweep.workers.spec.layout import Integers
 from pairsweep.workers.spec.words import FIRST_LINE
 
@@ -47,13 +49,14 @@ class Rows:
         # Built-in baselines, such as one-step greedy, look ahead without claiming to spend a budget.
         self._own_agents = np.array([lane.policy.traits.plays_in_world and not lane.policy.built_in for lane in lanes])
         self._planners = bool(self._own_agents.any() and run.plan.sweep.budgets)
+        self._lucky = [bool(lane.problem.luck) for lane in lanes]
         self._read(run)
 
     def _read(self, run: Run) -> None:
         more: tuple[str, ...] = ()
         if self._features:
             more = ("metrics", "labels", "seed", "problem")
-        elif self._planners:
+        elif self._planners or any(self._lucky):
             more = ("metrics",)
         for rows in run.folder.read_rows(_COLUMNS + more):
             self._add(rows)
@@ -95,11 +98,18 @@ class Rows:
             self._matrix("remainder").ravel()[cells] = to_numpy(rows["score_remainder"], 0)
         self.counters.add(rows, lane)
         self.nodes.add(rows, lane)
+        self._add_luck(rows, lane, cells)
         for feature in self._recorded:
             self._add_feature(feature, rows, cells)
         if self._planners and (found := self._entries(rows["metrics"], _UNBUDGETED)):
             transitions = np.where(self._own_agents[lane[found[1]]], to_numpy(found[0]), np.nan)
             self.counters.add_column(_UNBUDGETED, lane[found[1]], transitions)
+
+    def _add_luck(self, rows: pa.RecordBatch, lane: Integers, cells: Integers) -> None:
+        if not any(self._lucky):
+            return
+        self._matrix(LUCK).ravel()[cells] = metric_of(rows, LUCK)
+        self.counters.add_column(LUCK_MS, lane, metric_of(rows, LUCK_MS))
 
     def _add_feature(self, name: str, rows: pa.RecordBatch, cells: Integers) -> None:
         if name in _GROUPING_COLUMNS:
@@ -143,6 +153,7 @@ class Rows:
             "statuses": Labels(self._matrix("status", np.uint8)[lane], _STATUSES),
             "elapsed_ms": self._matrix("elapsed_ms", np.float32)[lane, :count],
             "remainders": None if remainders is None else remainders[lane, :count],
+            "luck": self._matrix(LUCK)[lane, :count] if self._lucky[lane] else None,
             "features": {name: self._feature(name, lane, count) for name in self._features},
             "counters": self.counters.of(lane),
         }

@@ -27,9 +27,16 @@ class Heard:
 
 
 def hear(
-    points: Floats, scores: Floats, rules: Rules, groups: NDArray[np.int64] | None = None, spans: Floats | float = 1.0
+    points: Floats,
+    scores: Floats,
+    rules: Rules,
+    groups: NDArray[np.int64] | None = None,
+    spans: Floats | float = 1.0,
+    luck: Floats | float = 0.0,
 ) -> Heard:
     """`scores` is by candidate, seed and problem, with NaN for a failure. Each problem's are divided by its span.
+
+    `luck` is the part of each score that was luck, on the absolute scale.
 
     A failure takes `failure_score`, unless that would reward it. Otherwise it is as far below the worst
     result on its seed as the round's results typically lie apart.
@@ -37,7 +44,7 @@ def hear(
     failed = np.isnan(scores)
     typical = np.ma.median(np.ma.masked_invalid(scores), axis=0).filled(np.nan)
     worst = np.fmin.reduce(rules.sign * scores, axis=0)
-    merits = np.clip(oriented(typical, scores, rules) / spans, -_LARGEST, _LARGEST)
+    merits = np.clip((oriented(typical, scores, rules) - rules.sign * luck) / spans, -_LARGEST, _LARGEST)
     if rules.failure_score is not None and (failed & (rules.sign * rules.failure_score > worst)).any():
         merits[failed] = np.nan
     unscored = np.isnan(merits)

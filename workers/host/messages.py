@@ -107,6 +107,10 @@ class Played(NamedTuple):
     busy: list[int]
 
 
+# The text of a finding that the orchestrator acts on.
+HAS_VALUE = "the simulator has value(state)"
+
+
 class Finding(NamedTuple):
     """A line of `pairsweep check`. `subject` is a table of the sweep file. Only a fault fails the check."""
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pairsweep.workers.code.loader import Sources
-from pairsweep.workers.host.messages import Finding
+from pairsweep.workers.host.messages import HAS_VALUE, Finding
 from pairsweep.workers.players.agents.referee import Referee
 from pairsweep.workers.players.agents.simulator import SimulatorWorld
 from pairsweep.workers.players.agents.values import key, shown
@@ -48,6 +48,7 @@ class _Inspected:
         self._model = world.model
         self._events: set[Hashable] = set()
         self.reused_event: Hashable = None
+        self.has_value = callable(getattr(world.simulator, "value", None))
 
     def initial(self, chance: Any) -> Any:
         self._events = set()
@@ -125,6 +126,8 @@ class _RandomPlay:
         yield Finding("ok", subject, f"{steps} of random play are valid; seeds repeat, and differ")
         if world.horizon is None and all(len(episode) > _MOST_STEPS for episode in played.values()):
             yield Finding("warning", subject, f"no episode ended in {_MOST_STEPS:,} random steps. Set max_steps.")
+        if inspected and inspected.has_value:
+            yield Finding("ok", subject, HAS_VALUE)
         if inspected and inspected.reused_event:
             text = "is called on several steps, and gives the same draws on each. A planner's model gives new ones."
             yield Finding("warning", subject, f"chance{inspected.reused_event} {text}")

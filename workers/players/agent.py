@@ -101,7 +101,7 @@ class LuckPlayer(AgentPlayer):
         from pairsweep.workers.players.agents.luck import LuckGauge, MoveLog
 
         super().__init__(lane, workplace, referee, agent)
-        self._log = MoveLog(workplace.scratch / "moves")
+        self._log = MoveLog(workplace.board)
         with uncharged():
             self._gauge = LuckGauge(lane.problem, workplace.sources)
 

@@ -46,7 +46,9 @@ WIDTH = 17
 
 _HEADER_BYTES = 64
 _TASK_BYTES = CAPACITY * 3 * 8
-_BYTES = _HEADER_BYTES + _TASK_BYTES + CAPACITY * WIDTH * 8
+_MOVES_AT = _HEADER_BYTES + _TASK_BYTES + CAPACITY * WIDTH * 8
+# Pages take no memory until they are written.
+_BYTES = _MOVES_AT + 2**24
 
 Row: TypeAlias = "memoryview[float]"
 
@@ -69,8 +71,10 @@ class Board:
         self.header = memory[:_HEADER_BYTES].cast("d")
         self.tasks = np.frombuffer(memory, np.int64, CAPACITY * 3, _HEADER_BYTES).reshape(3, CAPACITY)
         # The same results twice: a memoryview is fastest for one value, numpy for many.
-        self.cells = memory[_HEADER_BYTES + _TASK_BYTES :].cast("d")
+        self.cells = memory[_HEADER_BYTES + _TASK_BYTES : _MOVES_AT].cast("d")
         self.rows = np.asarray(self.cells).reshape(CAPACITY, WIDTH)
+        # The latest episode's steps, for measuring its luck.
+        self.moves = memory[_MOVES_AT:].cast("d")
 
     def post(self, tasks: BatchTasks) -> None:
         count = len(tasks.lane)

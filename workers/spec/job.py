@@ -18,6 +18,9 @@ from pairsweep.workers.spec.layout import Layout
 # The metrics that `Problem.luck` adds to a row: the luck in its score, and the CPU time that measuring it took.
 LUCK = "luck"
 LUCK_MS = "luck_ms"
+USUAL_REDRAWS = 16
+# No sweep can name a seed this large.
+OWN_SEEDS = 2**62
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,14 @@ from contextlib import closing
 from dataclasses import replace
 from math import inf
 
+from pairsweep.orchestrator.actions.check.luck import LuckTrials
 from pairsweep.orchestrator.actions.check.policies import Trials
 from pairsweep.orchestrator.freeze.freeze import Request, freeze
 from pairsweep.orchestrator.plan.space import ParamSpace
-from pairsweep.workers.host.messages import Finding
+from pairsweep.workers.host.messages import HAS_VALUE, Finding
 from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.faults import Lost, SetupFault
+from pairsweep.workers.spec.job import Problem
 
 _SEEDS = 20
 _MORE_SEEDS = 51
@@ -34,12 +36,17 @@ class Check:
         self.job = replace(freeze(_with_values(request)).job, frozen_at=inf)
         self._seeds = list(self.job.layout.seeds[:_SEEDS])
         self.trials = Trials(self.job, self._seeds)
+        self._sweep = request.sweep
 
     def findings(self) -> Iterator[Finding]:
         played = {lane.problem.name: i for i, lane in enumerate(self.job.lanes) if lane.policy.traits.plays_in_world}
         broken = set()
+        valued = set()
         for name, index in played.items():
             for finding in self._probe(index):
+                if finding.text == HAS_VALUE:
+                    valued.add(name)
+                    continue
                 yield finding
                 if finding.level == "fault":
                     broken.add(name)
@@ -49,6 +56,21 @@ class Check:
             yield from self.trials.findings(broken)
         except (SetupFault, Lost) as fault:
             yield Finding("fault", "sweep", str(fault))
+            return
+        for index in played.values():
+            problem = self.job.lanes[index].problem
+            if problem.name not in broken:
+                yield from self._luck(problem, has_value=problem.name in valued)
+
+    def _luck(self, problem: Problem, *, has_value: bool) -> Iterator[Finding]:
+        """Try `luck` where it is set, or where it could be and the simulator has a value."""
+        if not problem.luck and (not has_value or problem.score or self._sweep.against_luck):
+            return
+        try:
+            yield from LuckTrials(self.job, self._sweep.baseline).findings(problem)
+        except (SetupFault, Lost) as fault:
+            text = str(fault).removeprefix(f"{problem.place}: ")
+            yield Finding("fault" if problem.luck else "warning", f"{problem.place}.luck", text)
 
     def _probe(self, index: int) -> list[Finding]:
         lane = self.job.lanes[index]

@@ -12,7 +12,7 @@ from pairsweep.orchestrator.report.digits import (
     score_digits,
     share,
 )
-from pairsweep.orchestrator.report.model import PolicyResult, Report
+from pairsweep.orchestrator.report.model import CandidateResult, PolicyResult, Report
 from pairsweep.stats.describe import QUANTILES
 
 _PACKAGES = ("numpy", "scipy", "ray", "gymnasium", "torch", "jax", "stable-baselines3", "open-spiel")
@@ -70,7 +70,16 @@ def _differences(report: Report) -> list[Table]:
         *(Column(f"p{100 * q:g}", [spread(result.quantiles.get(q)) for result in results]) for q in QUANTILES),
         Column("variance removed", [share(result.variance_removed) for result in results]),
     )
-    return [estimates, quantiles]
+    luck = Table.of(
+        _names(report),
+        Column("with luck left in", [digits(result.luck.real_mean_diff) if result.luck else "" for result in results]),
+        Column("rollouts it would take", [_saving(result) for result in results]),
+    )
+    return [estimates, quantiles, luck]
+
+
+def _saving(result: CandidateResult) -> str:
+    return f"{result.luck.saving:,.1f}x" if result.luck and result.luck.saving else ""
 
 
 def _trace(report: Report) -> list[Table]:

@@ -67,7 +67,7 @@ def overview(report: Report, most: int | None) -> Section:
     if len(budgets) > 1:
         table = table.headed([(f"at {budget}", len(rows)) for budget, rows in zip(budgets, tables, strict=True)])
     blocks: list[Block] = [table, left_out(hidden)] if hidden else [table]
-    remarks = [*_remarks(report), *_pairing(report)]
+    remarks = [*_remarks(report), *_pairing(report), *_luck(report)]
     if remarks:
         blocks.append(Paragraph(" ".join(remarks), "quiet"))
     return Section("overview", "Results", blocks)
@@ -109,6 +109,15 @@ def _pairing(report: Report) -> Iterator[str]:
     if removed and not any(note.kind == "pairing" for note in report.notes):
         span = " to ".join(dict.fromkeys(share(round(max(0, end), 3)) for end in (min(removed), max(removed))))
         yield f"Pairing removed {span} of the variance."
+
+
+def _luck(report: Report) -> Iterator[str]:
+    removals = [result.luck for result in report.contenders if result.luck]
+    if removals:
+        yield "The means are real, and the differences have each step's luck taken out."
+    if savings := [removal.saving for removal in removals if removal.saving]:
+        span = " to ".join(dict.fromkeys(f"{end:,.1f}x" for end in (min(savings), max(savings))))
+        yield f"With it left in, the same precision would take {span} the rollouts."
 
 
 def _table(report: Report, rows: Sequence[tuple[PolicyResult, CandidateResult | None]]) -> Table:

@@ -24,6 +24,8 @@ class Exported:
     metric: str = "score"
     references: dict[str, tuple[float, float]] = field(default_factory=dict)
     withheld: str | None = None
+    # Whether its column "luck" is the one that `Problem.luck` records.
+    lucky: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class LongForm:
     # "environment" is what a monitor watched, "seeded" marks the rows that have a seed, and "seed" holds seeds
     # that are names.
     labels: dict[str, Labels]
-    # Any of "seed", "position", "remainder", "elapsed_ms", and the counters of a series.
+    # Any of "seed", "position", "remainder", "luck", "elapsed_ms", and the counters of a series.
     numbers: dict[str, NDArray[Any]]
     percent: bool = False
     unused: Sequence[str] = ()

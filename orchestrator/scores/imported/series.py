@@ -13,6 +13,7 @@ from pairsweep.orchestrator.scores.imported.long_form import LongForm
 from pairsweep.orchestrator.scores.imported.sheet import quoted
 from pairsweep.orchestrator.scores.model import Counter, Series, with_pairings
 from pairsweep.orchestrator.text import listing
+from pairsweep.stats.scores import Floats
 from pairsweep.workers.spec.text import counted
 
 MOST_POLICIES = 2_000
@@ -49,6 +50,7 @@ def split_series(form: LongForm, baseline: str) -> list[Series]:
                 statuses=form.labels["status"][rows],
                 elapsed_ms=None if np.isnan(times := measures.get("elapsed_ms", [np.nan])).all() else np.asarray(times),
                 remainders=measures.get("remainder"),
+                luck=_known_luck(measures.get("luck")),
                 counters={name: Counter.of(measures[name]) for name in _COUNTERS if name in measures},
             )
         )
@@ -62,6 +64,11 @@ def split_series(form: LongForm, baseline: str) -> list[Series]:
 def _label(form: LongForm, role: str, row: int) -> str | None:
     found = form.labels.get(role)
     return (found.names[found.codes[row]] or None) if found else None
+
+
+def _known_luck(luck: Floats | None) -> Floats | None:
+    """A problem that does not measure luck has none in any row."""
+    return None if luck is None or np.isnan(luck).all() else np.nan_to_num(luck)
 
 
 def _groups(form: LongForm) -> list[Rows]:

@@ -21,6 +21,7 @@ from pairsweep.orchestrator.scores.imported.sheet import Sheet, check_size, head
 from pairsweep.orchestrator.scores.model import Labels
 from pairsweep.orchestrator.text import listing
 from pairsweep.workers.rows.columns import numbers
+from pairsweep.workers.spec.job import LUCK
 from pairsweep.workers.spec.text import counted
 
 _EXPORT = {"policy", "seed", "seed_set", "status", "score", "lane", "position"}
@@ -214,4 +215,12 @@ def _as_export(form: LongForm, sheet: Sheet, roles: dict[str, str]) -> LongForm:
             recorded = TypeAdapter(Exported).validate_json(str(cells[int(blank.argmin())].as_py()))
         except ValidationError:
             raise BadInput(f'{sheet.at(int(blank.argmin()))}: "pairsweep" is not as export wrote it.') from None
+    if recorded and recorded.lucky and roles["score"] == "score":
+        values |= _luck(sheet)
     return replace(form, labels=found, numbers=values, exports=[recorded])
+
+
+def _luck(sheet: Sheet) -> dict[str, Any]:
+    """An export's luck, unless its column was dropped or ignored. That leaves the real scores to be judged."""
+    cells = sheet.columns.get(LUCK)
+    return {} if cells is None else {LUCK: read_numbers(cells, sheet.at, _MEND, None).values}

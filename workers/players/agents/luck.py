@@ -5,11 +5,8 @@ redraws are alike, so the difference has mean zero whatever `value` is. It is al
 playing its moves again in another simulator, so the policy can neither see it nor be charged for it.
 """
 
-import os
-import struct
 from collections.abc import Callable, Iterable
 from math import fsum, isfinite
-from pathlib import Path
 from random import Random
 from typing import Any
 
@@ -19,9 +16,9 @@ from pairsweep.workers.players.agents.simulator import Move, SimulatorWorld
 from pairsweep.workers.players.agents.values import isolated, shown
 from pairsweep.workers.players.agents.world import Broken, World, as_reward, world_fault
 from pairsweep.workers.players.agents.worlds import load_world
+from pairsweep.workers.rows.board import Board
 from pairsweep.workers.spec.job import Problem
 
-_MOVE = struct.Struct("qd")
 _UNREPEATED = (
     "step does not repeat: the same seed and actions gave the reward {}, then {}, so its luck cannot be measured. "
     "Take every draw from chance, and keep all that changes in the state, not on self."
@@ -29,24 +26,31 @@ _UNREPEATED = (
 
 
 class MoveLog:
-    """The moves of the latest episode, in a file, so that a killed rollout's luck can still be measured."""
+    """The moves of the latest episode, kept on the board so that they outlive a kill.
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    The first cell counts the cells in use. Steps beyond the last cell keep their luck, which biases nothing.
+    """
+
+    def __init__(self, board: Board) -> None:
+        self._cells = board.moves
 
     def follow(self, world: World) -> None:
         """Forget the last episode, and record the next."""
         assert isinstance(world, SimulatorWorld)
-        self._path.write_bytes(b"")
+        self._cells[0] = 0
         world.on_move = self._add
 
     def _add(self, move: Move) -> None:
-        descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND)
-        os.write(descriptor, _MOVE.pack(*move))
-        os.close(descriptor)
+        cells = self._cells
+        used = int(cells[0])
+        if used + 2 < len(cells):
+            cells[used + 1] = move.choice
+            cells[used + 2] = move.reward
+            cells[0] = used + 2
 
     def read(self) -> list[Move]:
-        return [Move(*move) for move in _MOVE.iter_unpack(self._path.read_bytes())] if self._path.exists() else []
+        cells = self._cells
+        return [Move(int(cells[at + 1]), cells[at + 2]) for at in range(0, int(cells[0]), 2)]
 
 
 class _Redraw(Chance):
@@ -71,7 +75,7 @@ class LuckGauge:
         self._redraws = problem.luck
         self._value = getattr(world.simulator, "value", None)
 
-    def measure(self, seed: int, moves: Iterable[Move], on_step: Callable[[], None] = lambda: None) -> float:
+    def measure(self, seed: int, moves: Iterable[Move], on_step: Callable[[], None]) -> float:
         """The discounted luck of these moves. Raises `ProblemFault` if the simulator does not allow it."""
         world = self._world
         total = 0.0

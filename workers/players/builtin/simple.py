@@ -11,11 +11,9 @@ from pairsweep.workers.players.agents.values import isolated, key
 from pairsweep.workers.players.builtin.planner import Belief, paced, positive
 from pairsweep.workers.players.meter import unmetered
 from pairsweep.workers.spec.faults import Failure, SetupFault
-from pairsweep.workers.spec.job import Lane
+from pairsweep.workers.spec.job import OWN_SEEDS, Lane
 
 MAX_CONSTANTS = 1000
-# No sweep can name a seed this large.
-_OWN_SEEDS = 2**62
 
 
 def random_legal(observation: Any, ctx: SimulatorContext) -> Any:
@@ -43,7 +41,7 @@ class Constant:
 
 def best_constant(referee: Referee, lane: Lane, sign: int, episodes: int) -> Any:
     world = referee.world
-    seeds = range(_OWN_SEEDS, _OWN_SEEDS + positive("episodes", episodes))
+    seeds = range(OWN_SEEDS, OWN_SEEDS + positive("episodes", episodes))
 
     def value(action: Any) -> float:
         def decide(observation: Any) -> Any:
