@@ -145,6 +145,22 @@ def test_an_edit_stops_the_run_until_it_is_undone(project):
     assert [row["score"] for row in project.rows(policy="new")] == [5] * 30
 
 
+@pytest.mark.parametrize("swap", ["ln -sfn ../b/w a/link", "mv a gone; mv b a"], ids=["link", "folder"])
+def test_an_older_file_put_in_the_place_of_another_stops_the_run(project, swap):
+    new = f"""
+        import os
+        def run(seed):
+            if seed == 3:
+                os.system("{swap}")
+            return int(open("a/link").read())
+    """
+    project.write(OLD | {"new.py": new, "a/w": "5", "b/w": "-5", "sweep.toml": PAIR.format(seeds=9)})
+    for folder in "ab":
+        (project.path / folder / "link").symlink_to("w")
+    assert "a/link changed" in project.cli("run", "--no-ray", "--workers", 1, "--out", "run", status=1).stderr
+    assert {row["score"] for row in project.rows(policy="new")} <= {5}
+
+
 def test_what_native_code_reads_is_found_by_its_name_in_the_source(project, monkeypatch):
     new = """
         import os

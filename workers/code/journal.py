@@ -21,6 +21,8 @@ class Note(NamedTuple):
     name: str
     # When the file last changed, in nanoseconds, or 0 if there was none.
     version: int = 0
+    # Files that were written together have one time, so this tells them apart.
+    inode: int = 0
 
 
 class Journal:
@@ -63,4 +65,4 @@ class Journal:
         except FileNotFoundError:
             return []
         self._read_to[path] += sum(len(line) + 1 for line in lines)
-        return [Note(owners, Access(access), name, version) for owners, access, name, version in map(json.loads, lines)]
+        return [Note(owners, Access(access), *rest) for owners, access, *rest in map(json.loads, lines)]

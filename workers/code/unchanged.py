@@ -4,7 +4,9 @@ import hashlib
 import io
 import os
 from itertools import cycle, islice
+from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
 from pairsweep.workers.code.journal import Journal
 from pairsweep.workers.spec.faults import SetupFault
@@ -40,9 +42,16 @@ def changed_message(path: str) -> str:
     )
 
 
-def _changed_at(path: str) -> float | None:
+class _Stamp(NamedTuple):
+    changed_at: float
+    inode: int
+
+
+def _stamp(path: str) -> _Stamp | None:
     try:
-        return os.stat(path).st_ctime
+        status = os.stat(path)
+        # A link that is pointed at another old file is new itself.
+        return _Stamp(max(status.st_ctime, os.lstat(path).st_ctime), status.st_ino)
     except OSError:
         return None
 
@@ -57,7 +66,7 @@ class Unchanged:
         inside = tuple(os.path.join(path, "") for path in loaded if os.path.isdir(path))
         self._patrolled = [path for path in self._digests.keys() - loaded if not path.startswith(inside)]
         self._turns = cycle(self._patrolled)
-        self._verified: dict[str, float | None] = {}
+        self._verified: dict[str, _Stamp | None] = {}
 
     def verify(self, path: Path | str) -> None:
         """Stop the run if a file, or one in a folder, is no longer what the plan recorded."""
@@ -67,11 +76,16 @@ class Unchanged:
                 for file in Path(name).rglob("*"):
                     self.verify(file)
             return
-        changed_at = _changed_at(name)
-        known = changed_at is not None and (changed_at < self._frozen_at or changed_at == self._verified.get(name))
-        if not (known or self._is_output(name)) and (changed_at is None or sha256(name) != self._digests[name]):
+        stamp = _stamp(name)
+        if stamp is None:
+            known = False
+        elif name in self._verified and self._frozen_at < inf:
+            known = stamp == self._verified[name]  # an older file may have been moved in with its folder
+        else:
+            known = stamp.changed_at < self._frozen_at
+        if not (known or self._is_output(name)) and (stamp is None or sha256(name) != self._digests[name]):
             raise SetupFault(changed_message(name))
-        self._verified[name] = changed_at
+        self._verified[name] = stamp
 
     def _is_output(self, path: str) -> bool:
         return bool(self._journal and self._journal.is_output(path))
@@ -82,7 +96,7 @@ class Unchanged:
 
     def trust(self) -> None:
         """Take the files as they are now, because another process is about to verify them."""
-        self._verified = {path: _changed_at(path) for path in self._patrolled}
+        self._verified = {path: _stamp(path) for path in self._patrolled}
 
     def patrol(self) -> None:
         for path in islice(self._turns, min(AT_ONCE, len(self._patrolled))):

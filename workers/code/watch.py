@@ -41,8 +41,8 @@ class Watch:
     def attribute_to(self, lane: int) -> None:
         self._owners = (lane,)
 
-    def note(self, access: Access, name: str, version: int = 0) -> None:
-        note = Note(self._owners, access, name, version)
+    def note(self, access: Access, name: str, version: int = 0, inode: int = 0) -> None:
+        note = Note(self._owners, access, name, version, inode)
         if note not in self._noted:
             self._sink(note)
             if len(self._noted) >= _REMEMBERED:
@@ -55,7 +55,7 @@ class Watch:
             if status is None:
                 self.note(Access.read, path)
             elif stat.S_ISREG(status.st_mode):
-                self.note(Access.read, path, status.st_ctime_ns)
+                self.note(Access.read, path, status.st_ctime_ns, status.st_ino)
 
     def probe(self, file: Any) -> None:
         if (path := self._path(file)) and not self._asker().startswith("pairsweep."):

@@ -4,7 +4,6 @@ import os
 import shutil
 from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 
 from pairsweep.workers.code.journal import Journal, Note
@@ -25,7 +24,8 @@ class Witness:
         self._began = self._journal.begin() if self._journal else 0
         self._environment = environment
         # The digest of each version of a file.
-        self._digests: dict[tuple[str, int], str] = {}
+        self._digests: dict[tuple[str, int, int], str] = {}
+        self._seen: set[str] = set()
         # Files may be held open or mapped, so they are looked at again, in turns.
         self._patrolled: deque[Note] = deque()
 
@@ -39,11 +39,11 @@ class Witness:
     def _changed(self) -> Iterator[Note]:
         for _ in range(min(AT_ONCE, len(self._patrolled))):
             note = self._patrolled.popleft()
-            version = _version(note.name)
-            if version == note.version:
+            now = _as_now(note)
+            if now == note:
                 self._patrolled.append(note)
-            elif version:
-                yield note._replace(version=version)
+            elif now.version:
+                yield now
 
     def _sightings(self, note: Note, journal: Journal) -> list[Sighting]:
         name = stored_name(note.name, self.job.project) if note.access.is_of_path else note.name
@@ -55,24 +55,30 @@ class Witness:
             return list(map(Sighting, written + reads))
         if not note.version:
             return [Sighting(read._replace(digest=ABSENT)) for read in reads]
-        now = _version(note.name)
-        if not now and note.version > self._began:
+        now = _as_now(note)
+        if not now.version and note.version > self._began:
             return []  # it came and went, so it was some process's temporary file
-        self._patrolled.append(note._replace(version=now))
-        digest = self._content(note, name, now)
-        return [Sighting(read._replace(digest=digest), recent=not 0 < now <= self._began) for read in reads]
+        self._patrolled.append(now)
+        digest = self._content(note, now, self.job.watched.get(name))
+        return [Sighting(read._replace(digest=digest), recent=not 0 < now.version <= self._began) for read in reads]
 
-    def _content(self, note: Note, name: str, now: int) -> str:
-        if (note.name, note.version) in self._digests:
-            return self._digests[note.name, note.version]
-        if note.version > self._began and note.version != now:
+    def _content(self, note: Note, now: Note, planned: str | None) -> str:
+        """The digest of the file as it was noted. `planned` is the plan's, if it has one."""
+        if known := self._digests.get((note.name, note.version, note.inode or now.inode)):
+            return known
+        if note.version > self._began and note.version != now.version:
             return _FLEETING
-        if name in self.job.watched and 0 < now < self.job.frozen_at * 1e9:
-            return self.job.watched[name]
-        with suppress(OSError):
-            digest = self._digests[note.name, now] = content_digest(note.name, in_full=name in self.job.watched)
-            return digest
-        return ABSENT
+        # Hashing a large checkpoint again in every slot would be slow.
+        if planned and note.name not in self._seen and 0 < now.version < self.job.frozen_at * 1e9:
+            digest = planned
+        else:
+            try:
+                digest = content_digest(note.name, in_full=bool(planned))
+            except OSError:
+                return ABSENT
+        self._seen.add(note.name)
+        self._digests[now.name, now.version, now.inode] = digest
+        return digest
 
     def _found(self, note: Note) -> str:
         if note.access == Access.variable:
@@ -85,8 +91,9 @@ class Witness:
         return ""
 
 
-def _version(path: str) -> int:
+def _as_now(note: Note) -> Note:
     try:
-        return os.stat(path).st_ctime_ns
+        status = os.stat(note.name)
     except OSError:
-        return 0
+        return note._replace(version=0, inode=0)
+    return note._replace(version=status.st_ctime_ns, inode=status.st_ino)
