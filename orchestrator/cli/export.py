@@ -21,7 +21,7 @@ def export(
     *runs, file = paths
     if len(runs) > 1 or file.is_dir():
         raise BadInput("export takes one run and then a file, such as: pairsweep export runs/mine-1 rows.csv")
-    opened = Run.open(runs[0] if runs else o.newest())
+    opened = Run.open(o.run_path(*runs))
     count = export_run(opened, file)
     amount = counted(count, "rollout")
     if not opened.plan.tuning and count < opened.plan.planned:

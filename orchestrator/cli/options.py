@@ -12,15 +12,21 @@ class Gate(StrEnum):
     no_worse = "no-worse"
 
 
-def newest() -> Path:
-    from pairsweep.orchestrator.store.newest import newest_run
+def run_path(given: Path | None = None) -> Path:
+    from pairsweep.orchestrator.store.newest import named_or_newest
 
-    return newest_run()
+    return named_or_newest(given)
 
 
 RunPath = Annotated[
     Path,
-    Argument(metavar="RUN", help="A run's folder. Default: the newest.", default_factory=newest, show_default=False),
+    Argument(
+        metavar="RUN",
+        help="A run's folder. Default: the newest.",
+        default_factory=run_path,
+        callback=run_path,
+        show_default=False,
+    ),
 ]
 # Text, since a path would lose one of a URL's two slashes.
 RunOrUrl = Annotated[

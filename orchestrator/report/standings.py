@@ -64,8 +64,10 @@ class Standings:
 
 
 def common_seeds(versions: Sequence[VersionScores]) -> Integers:
-    """The seeds that most versions played. If most did not play all of those, the newest version's seeds."""
-    played = [version.seeds for version in versions if len(version.seeds)]
+    """The seeds that most candidates played. If most did not play all of those, the newest one's seeds."""
+    scored = [version for version in versions if len(version.seeds)]
+    # A baseline plays every seed that any candidate does, so it has no say.
+    played = [version.seeds for version in [one for one in scored if one.candidate] or scored]
     if not played:
         return np.empty(0, np.int64)
     seeds, counts = np.unique(np.concatenate(played), return_counts=True)

@@ -28,6 +28,8 @@ class VersionScores:
     commit: str | None
     edited: bool
     created: float
+    # False if it was only ever a baseline or a yardstick.
+    candidate: bool
     seeds: Integers
     scores: Floats
     ms: Floats
@@ -110,6 +112,7 @@ def _merged(version: _Plays) -> VersionScores:
         commit=snapshot.commit if snapshot else None,
         edited=bool(snapshot and snapshot.edited),
         created=version.plays[0][0].created,
+        candidate=bool(as_candidate),
         seeds=seeds,
         scores=scores[first],
         ms=ms[first].astype(float),

@@ -53,7 +53,11 @@ def newest_run() -> Path:
 
 
 def named_or_newest(run: str | os.PathLike[str] | None) -> Path:
-    return newest_run() if run is None else Path(run)
+    """The run's folder. Standings leave "runs/" out of a name, and so may the user."""
+    if run is None:
+        return newest_run()
+    inside = nearest_home() / "runs" / run
+    return shown_path(inside) if not os.path.lexists(run) and os.path.exists(RunFolder(inside).plan) else Path(run)
 
 
 def shown_path(path: Path) -> Path:

@@ -38,6 +38,7 @@ def test_versions_are_only_ranked_on_seeds_that_they_all_played(desk):
     # Later seeds score more, so its own mean would be the highest.
     desk.solver("105 + n")
     desk.go("-m", "longer", "-n", 30)
+    assert {(one.n, bool(one.rank)) for one in pairsweep.standings().versions} == {(12, True)}
     desk.solver("999")
     desk.go("-m", "<b>smoke</b> | [red]", "-n", 3)
     desk.go("--seeds", "holdout")

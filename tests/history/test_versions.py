@@ -87,6 +87,7 @@ def test_run_defaults_to_the_newest_wherever_it_was_put(desk, monkeypatch):
     desk.go("-n", 3, "--out", "../elsewhere")
     monkeypatch.chdir(desk.path / "in")
     assert desk.json("report")["planned_seeds"] == 3 and len(pairsweep.load()) == 6
+    assert desk.json("report", "p-1")["planned_seeds"] == 2
     shutil.rmtree(desk.path.parent / "elsewhere")
     assert desk.json("report")["planned_seeds"] == 2
 

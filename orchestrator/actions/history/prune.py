@@ -47,7 +47,9 @@ def prune_runs(home: Path, keep: int, *, dry_run: bool = False) -> Pruned:
 def _old_runs(runs: list[Run], home: Path, keep: int) -> list[Run]:
     outcomes = read_ledger(home).outcomes
     own = [run for run in runs if run.path.parent == home / "runs" and not run.path.is_symlink()]
-    return [run for run in own[keep:] if run.plan.id in outcomes and not run.folder.has_driver()]
+    finished = [run for run in own[keep:] if run.plan.id in outcomes and not run.folder.has_driver()]
+    # The history does not hold what a search found.
+    return [run for run in finished if not run.plan.tuning]
 
 
 def _runs_of(home: Path) -> list[Run]:
