@@ -72,7 +72,9 @@ class RunReads:
             return []
         from pairsweep.orchestrator.freeze.programs.new_files import newly_named
 
-        return newly_named(self._run, policy, folder, {name for _, name in self.found(lane)})
+        written = {read.name for read in self._of_lane(lane) if read.access == Access.scratch}
+        names = newly_named(self._run, policy, folder, {name for _, name in self.found(lane)})
+        return [name for name in names if os.path.basename(name) not in written]
 
     def hindrances(self) -> list[str]:
         """Say in words what keeps the run from being resumed: any change to what it was planned with or has read."""

@@ -159,6 +159,17 @@ def test_what_only_the_head_has_changes_no_score(two_nodes, user, tmp_path, body
     assert [row["score"] for row in user.rows()] == [2] * 12
 
 
+def test_a_program_that_misses_an_unshipped_file_stops_the_run(two_nodes, user):
+    table = '[policies.a]\ncommand = "sh solver.sh"'
+    solver = 'name=net; echo "Score = 1$(cat data/w)$(cat ../"$name".nnue 2>/dev/null)"'
+    user.write({"sweep.toml": f'baseline = "a"\nseeds = 4\n{table}', "solver.sh": solver, "data/w": "2"})
+    user.cli("run", "--out", "whole", "--ray", "auto")
+    assert [row["score"] for row in user.rows("whole")] == [12] * 4
+    user.write({"../net.nnue": "3"})
+    said = user.cli("run", "--out", "run", "--ray", "auto", status=1).stderr
+    assert "needs ../net.nnue, which was not shipped" in said and not user.rows()
+
+
 def test_a_submitted_sweep_outlives_its_connection_and_comes_back(two_nodes, user, tmp_path):
     # In place of ssh and rsync, this `ray` acts on a local folder that stands for the head's home.
     head = user.path.parent / "head"

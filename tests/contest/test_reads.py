@@ -35,11 +35,11 @@ def refusal(project):
 
 
 def test_a_change_to_what_it_read_or_missed_is_run_again_and_is_not_confirmed(project, run, reused, monkeypatch):
-    solver = 'd=data; echo "Score = 1$(cat $d/$1.w)$(cat net.nnue 2>/dev/null)$GAIN"'
+    solver = 'd=data; echo "Score = 1$(cat $d/$1.w)$(cat net.nnue 2>/dev/null)$GAIN"; echo > debug.txt'
     files = {"data/0.w": "0", "data/1.w": "1", "data/2.w": "2", "data/unused": "", "NOTES.md": ""}
     project.write(files | {"sweep.toml": PLAIN, "old.sh": "echo 1", "solver.sh": solver})
     run()
-    project.write({"NOTES.md": "an idea", "data/unused": "1", "TODO.md": ""})
+    project.write({"NOTES.md": "an idea", "data/unused": "1", "TODO.md": "", "debug.txt": "by hand"})
     assert reused() == ["new", "old"]
 
     project.write({"data/2.w": "5"})
@@ -59,12 +59,14 @@ def test_another_policys_script_counts_when_it_is_read(project, run, reused):
 
 
 def test_a_revision_is_reused_while_the_working_tree_moves_on(project, run, reused, commit):
-    solver = 'name=params; echo "Score = 1$(cat "$name".txt)"'
+    solver = 'echo > out/log || exit 1; name=params; echo "Score = 1$(cat "$name".txt)"'
     sweep = SWEEP.format(old='rev = "HEAD"\n    command = "sh solver.sh {seed}"')
     project.write({"sweep.toml": sweep, "solver.sh": solver, "params.txt": "1", ".gitignore": "run"})
     commit()
     project.write({"params.txt": "2", "NOTES.md": ""})
+    (project.path / "out").mkdir()
     run()
+    assert {(row["policy"], row["score"]) for row in project.rows()} == {("old", 11), ("new", 12)}
     project.write({"solver.sh": f"{solver} # tidied", "params.txt": "3", "NOTES.md": "an idea"})
     assert reused() == ["old"]
 

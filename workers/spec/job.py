@@ -168,6 +168,8 @@ class Job:
     watched: dict[str, str] = field(default_factory=dict)
     # The frozen files that the command lines of each table of the sweep lead to.
     named: dict[str, list[str]] = field(default_factory=dict)
+    # On a cluster's node, the files and folders that programs would find on the driver, and cannot here.
+    unshipped: tuple[str, ...] = ()
     frozen_at: float = float("inf")
     search_path: tuple[str, ...] = ()
     # A folder of extra packages on this node.

@@ -22,6 +22,8 @@ class Access(StrEnum):
     tree = "tree"
     # Written, renamed, made or removed, and so an output. So is everything in such a folder.
     write = "write"
+    # A program wrote a file of this name in its own copy of the project.
+    scratch = "scratch"
     # A variable was asked for by name. The digest is its value's, or ABSENT.
     variable = "variable"
     # Any variable may have been read, since all were copied or a process was started.

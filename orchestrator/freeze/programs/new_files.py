@@ -20,13 +20,13 @@ def newly_named(run: Run, then: Policy, folder: Path, known: Container[str]) -> 
     `known` are paths from `folder` that the run has accounted for.
     """
     code = run.plan.code
-    before = code.home / then.folder
+    before = run.home / then.folder
     recent = {}
     for path in islice(_nearest_first(folder), _MOST_FILES):
         name = os.path.relpath(path, folder)
-        planned = os.path.relpath(before / name, code.project)
+        planned = os.path.relpath(before / name, run.project)
         is_known = name in known or planned in code.frozen or planned in code.watched
-        if not is_known and path.stat().st_ctime > run.plan.created:
+        if not is_known and _is_newer(before / name, run.plan.created):
             recent[path.name] = name
     # An executable's symbols name its sources, so a copy of one, as `restore` makes, is no file that it looks for.
     if then.build and (origin := run.plan.origins.get(then.grid or then.name)):
@@ -34,6 +34,10 @@ def newly_named(run: Run, then: Policy, folder: Path, known: Container[str]) -> 
         recent = {word: name for word, name in recent.items() if word not in sources}
     programs = ((run.folder.code / name).read_bytes() for name in code.named.get(then.place, ()))
     return sorted(recent[name] for name in mentioned(recent, programs)) if recent else []
+
+
+def _is_newer(path: Path, moment: float) -> bool:
+    return not path.exists() or path.stat().st_ctime > moment
 
 
 def _nearest_first(top: Path) -> Iterator[Path]:

@@ -24,6 +24,8 @@ from pairsweep.workers.spec.job import Policy
 from pairsweep.workers.spec.text import one_line
 
 MAX_UNTRACKED = 50_000
+# A folder with more entries is data, and is linked whole.
+_LARGE_FOLDER = 1000
 # Untracked files that are today's code, or were made from it, and so must not reach an old revision.
 _OTHER_CODE = ".pyc .pyd .so .dylib .dll .o .a .obj .rlib .out .exe .class .wasm"
 CODE_SUFFIXES = (*UNITS, *SCRIPT_SUFFIXES, *_OTHER_CODE.split())
@@ -126,27 +128,43 @@ def _export(repository: Path, commit: str, root: Path) -> None:
 
 def _link_untracked(repository: Path, root: Path) -> None:
     """Let the revision reach the data that git does not hold, such as models. After the build, which may write."""
-    for name in islice(_untracked_data(repository), MAX_UNTRACKED):
+    for name in islice(_untracked_data(repository, root), MAX_UNTRACKED):
         link = root / name
         if not os.path.lexists(link):
             try:
                 link.parent.mkdir(parents=True, exist_ok=True)
-                link.symlink_to(os.path.relpath(repository / name, link.parent))
+                if name.endswith("/"):
+                    link.mkdir()
+                else:
+                    link.symlink_to(os.path.relpath(repository / name, link.parent))
             except (FileExistsError, NotADirectoryError):  # the revision has a file where this has a folder
                 continue
 
 
-def _untracked_data(repository: Path) -> Iterator[str]:
-    """Shallow files first, so that a large data set does not crowd out the rest."""
-    names = list(filter(None, (git(repository, "ls-files", "--others", "--directory", "-z") or "").split("\0")))
+def _untracked_data(repository: Path, root: Path) -> Iterator[str]:
+    """Shallow files first, so that a data set does not crowd out the rest. An empty folder's name ends in a slash."""
+    listed = (git(repository, "ls-files", "--others", "--directory", "-z") or "").split("\0")
+    names = [name.removesuffix("/") for name in listed if name]
     for name in names:
         path = repository / name
         if path.name in (".git", ".pairsweep"):
             continue
-        if path.is_dir() and os.access(path, os.R_OK):
-            inside = os.listdir(path)
-            looping = path.is_symlink() and path.parent.resolve().is_relative_to(path.resolve())
-            if not (looping or is_made_folder(path, inside)):
+        if not (path.is_dir() and os.access(path, os.R_OK)):
+            if _is_data(path):
+                yield name
+        elif not (inside := os.listdir(path)):
+            yield f"{name}/"
+        elif not (_leads_upward(path) or is_made_folder(path, inside)):
+            if (root / name).is_symlink() or (len(inside) > _LARGE_FOLDER and not (root / name).exists()):
+                yield name
+            else:
                 names += [os.path.join(name, entry) for entry in inside]
-        elif path.is_file() and not name.endswith(CODE_SUFFIXES) and (path.suffix or not os.access(path, os.X_OK)):
-            yield name
+
+
+def _is_data(path: Path) -> bool:
+    is_executable = not path.suffix and os.access(path, os.X_OK)
+    return path.is_file() and not is_executable and not path.name.endswith(CODE_SUFFIXES)
+
+
+def _leads_upward(path: Path) -> bool:
+    return path.is_symlink() and path.parent.resolve().is_relative_to(path.resolve())

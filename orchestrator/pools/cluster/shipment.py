@@ -8,9 +8,10 @@ from typing import Any
 
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.pools.cluster.archive import pack
-from pairsweep.orchestrator.pools.cluster.manifest import list_files, refuse_needed_secrets
+from pairsweep.orchestrator.pools.cluster.manifest import UNUSED, list_files, refuse_needed_secrets
 from pairsweep.orchestrator.pools.cluster.travelling import travelling_variables
 from pairsweep.workers.spec.job import Job
+from pairsweep.workers.spec.surroundings import folders_above
 
 # Small enough for any object store, which spills the rest to disk.
 _CHUNK_BYTES = 16 * 2**20
@@ -45,7 +46,21 @@ class Shipment:
             job,
             frozen={name: text for name, text in job.frozen.items() if shipped(name)},
             watched={name: digest for name, digest in job.watched.items() if shipped(name)},
+            unshipped=self._unshipped(job) if any(lane.policy.traits.runs_in_child for lane in job.lanes) else (),
         )
+
+    def _unshipped(self, job: Job) -> tuple[str, ...]:
+        """What stays behind in and around the project. A program that misses a file may go on without a word."""
+        folders = self.manifest.folders | set(map(os.path.dirname, self.manifest.sizes))
+        folders |= {str(parent) for folder in folders for parent in Path(folder).parents}
+        project = Path(job.project)
+        near = {folder for folder in folders if Path(folder).is_relative_to(project)} | set(folders_above(project))
+        left = []
+        for folder in near:
+            if ".pairsweep" not in Path(folder).parts[-2:] and os.access(folder, os.R_OK):
+                paths = (os.path.join(folder, name) for name in set(os.listdir(folder)) - UNUSED)
+                left += [path for path in paths if path not in self.manifest.sizes and path not in folders]
+        return tuple(os.path.relpath(path, project) for path in sorted(left))
 
     def upload(self) -> list[Any]:
         # An edit since the freeze must not get in, even for a policy that reads its own source.

@@ -51,6 +51,15 @@ def _high_water_mark(pid: int) -> int:
     return 0
 
 
+def _start_of(path: str) -> bytes:
+    # A file object would cost three times as much, for every rollout.
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, FIRST_LINE_BYTES)
+    finally:
+        os.close(descriptor)
+
+
 class CommandPlayer(Player):
     def __init__(self, lane: Lane, workplace: Workplace) -> None:
         super().__init__(lane)
@@ -152,12 +161,10 @@ class CommandPlayer(Player):
             ending = ending or self._judging.wait_for_judge(self._on_tick)
             self._row[CPU] = self._judging.close(ending)
             self._check_memory()
-            require_room(self._scratch)
             score = self._judging.score(ending)
         else:
             assert ending
             self._account(ending)
-            require_room(self._scratch)
             check_exit(self._solver, ending.code)
         if self._lane.timed:
             self._check_budget()
@@ -167,6 +174,7 @@ class CommandPlayer(Player):
             self._uses.note(self._number, by_tool=True)
         elif score is None:
             score = self._own_score()
+        require_room(self._scratch)
         if self._lane.problem.keep_output == "all":
             self._keep(self._index)
         if self._replay:
@@ -178,8 +186,8 @@ class CommandPlayer(Player):
         """What the programs printed, and the input's first line, whose values `features` may name later."""
         metrics = read_metrics(self._logs)
         if input_path != os.devnull:
-            with suppress(OSError), open(input_path, "rb", buffering=0) as file:
-                metrics[FIRST_LINE] = first_line(file.read(FIRST_LINE_BYTES))
+            with suppress(OSError):
+                metrics[FIRST_LINE] = first_line(_start_of(input_path))
         return metrics
 
     def _account(self, ending: Ending) -> None:
@@ -209,7 +217,6 @@ class CommandPlayer(Player):
         if self._output.size() > SIZE_LIMIT:
             raise Failure(Status.invalid, f"the output is over {SIZE_LIMIT >> 20} MiB")
         ending = run_tool(scorer, self._lane, self._values, self._output.path)
-        require_room(self._scratch)
         return self._scorekeeper.require(self._scorekeeper.hear(scorer, ending), scorer, ending, self._values["seed"])
 
     def _own_score(self) -> Score:

@@ -29,6 +29,7 @@ def tool_limit(lane: Lane) -> float:
 
 
 def broken(tool: Program, seed: int, what: str, mend: str = "") -> SetupFault:
+    require_writable(Path(tool.stdout.path).parent)  # or what it printed was lost
     said = "".join(f"\n  {line}" for line in tool.said())
     text = f"the {tool.role} `{tool.line}` {what} on seed {seed}. This is not counted against a policy. {mend}"
     return SetupFault(text.strip() + (f"\nIt printed:{said}" if said else ""))

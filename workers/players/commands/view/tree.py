@@ -3,8 +3,7 @@
 import os
 import shutil
 import stat
-import tempfile
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from contextlib import suppress
 from enum import Enum, auto
@@ -13,6 +12,7 @@ from typing import NamedTuple
 
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.secrets import has_secret_name
+from pairsweep.workers.spec.surroundings import folders_above
 from pairsweep.workers.spec.targets import revision_root
 
 # Past these, programs get a link to the original instead of a copy.
@@ -23,7 +23,6 @@ MAX_BYTES = 10**9
 _SMALL_BYTES = 2**18
 _UNASKED_ENTRIES = 300
 _UNASKED_WITHOUT_STUBS = 2000
-_FOLDERS_ABOVE = 3
 # The time of frozen files and of links, which any write moves.
 _LONG_AGO = 10**9
 _SYSTEM = ("/proc", "/sys", "/dev")
@@ -60,6 +59,9 @@ class Tree:
         self.entries: dict[str, Entry] = {}
         self.frozen = {job.absolute(name): text for name, text in job.frozen.items()}
         self.spare = MAX_BYTES
+        self._unshipped: dict[str, list[str]] = defaultdict(list)
+        for path in map(job.absolute, job.unshipped):
+            self._unshipped[os.path.dirname(path)].append(path)
         self._home = os.path.normpath(job.home)
         self._place = Path(os.path.realpath(place))
         self._has_stubs = has_stubs
@@ -80,9 +82,8 @@ class Tree:
         for name in self.frozen:
             self.put(name, Entry(Kind.copy, name))
         project = Path(os.path.normpath(job.project))
-        above = {str(folder) for folder in project.parents[:_FOLDERS_ABOVE]} - {"/", tempfile.gettempdir()}
         inside = sorted(name for name in self.spine if Path(name).is_relative_to(project))
-        for name in above:
+        for name in folders_above(project):
             self._fill(name, name, 0)
         for name in inside:
             if os.path.basename(name) not in (".pairsweep", "revisions"):
@@ -124,6 +125,7 @@ class Tree:
 
     def _fill(self, top: str, source: str, allowance: int, files: int | None = None) -> None:
         """Fill a folder: `files` of its small files, and as many whole folders as `allowance` has entries for."""
+        self._add_unshipped(top, source)
         folders = deque(self._add_entries(top, _listing(source), allowance if files is None else files))
         while folders:
             name, folder = folders.popleft()
@@ -132,9 +134,16 @@ class Tree:
             if wanted and len(listing) < allowance:
                 allowance -= len(listing) + 1
                 self.put(name, Entry(Kind.folder, folder.path))
+                self._add_unshipped(name, folder.path)
                 folders += self._add_entries(name, listing, len(listing))
             else:
                 self._defer(name, folder.path)
+
+    def _add_unshipped(self, folder: str, source: str) -> None:
+        """Link to what this node lacks, so that the driver hears of it when a program looks for it."""
+        for path in self._unshipped.get(source, ()):
+            if (name := os.path.join(folder, os.path.basename(path))) not in self.entries:
+                self.put(name, Entry(Kind.link, path))
 
     def _add_entries(
         self, folder: str, listing: list[os.DirEntry[str]], files: int

@@ -21,6 +21,8 @@ from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.reads import Access
 from pairsweep.workers.spec.variables import mentioned
 
+_MOST_NAMES = 500
+
 
 class Use(NamedTuple):
     """What was done with a file or folder of the real project."""
@@ -124,6 +126,9 @@ class View:
         uses = {use for name in touched.read if (use := self._use(name))}
         if record is not None and not (self._changed or self._unsure) and len(self._known) < 1000:
             self._known[record] = uses
+        uses = uses | {
+            Use(Access.scratch, name, 0) for name in map(os.path.basename, touched.changed) if self._in_code(name)
+        }
         return uses | {use for name in self._links_used() if (use := self._use(name))}
 
     def _bytecode(self, read: set[str]) -> set[str]:
@@ -243,11 +248,14 @@ class View:
 
     def _is_named(self, name: str) -> bool:
         """Whether a link counts as followed, where nobody can tell: its name stands in a program."""
-        word = os.path.basename(name)
-        if word not in self._mentions:
-            self._mentions[word] = bool(mentioned([word], self._tree.frozen.values()))
         source = Path(self._tree.entries[name].source)
-        return self._mentions[word] and self.home in source.parents and source.name != "runs"
+        return self._in_code(source.name) and self.home in source.parents and source.name != "runs"
+
+    def _in_code(self, word: str) -> bool:
+        # Names that differ on each seed are computed, and would each cost a search.
+        if word not in self._mentions and len(self._mentions) < _MOST_NAMES:
+            self._mentions[word] = bool(mentioned([word], self._tree.frozen.values()))
+        return self._mentions.get(word, False)
 
     def _use(self, name: str) -> Use | None:
         tree = self._tree
