@@ -103,7 +103,7 @@ def trial(scenario: dict, executable: Path, first_seed: int, seeds: int) -> tupl
         with spinners(load), redirect_stderr(StringIO()):
             results = pairsweep.run(home / "sweep.toml", workers=scenario["workers"], ray=False)
         failed = sum(status != "ok" for status in pairsweep.load(results)["status"].to_pylist())
-        return any(comparison.verdict in ("better", "worse") for comparison in results.comparisons), failed
+        return any(comparison.verdict in ("better", "worse") for comparison in results.report.comparisons), failed
 
 
 def summarise(outcomes: list[tuple[dict, bool]]) -> bool:
