@@ -18,6 +18,7 @@ SCRIPTS = [
     ["latency"],
     ["scheduling"],
     ["commands"],
+    ["twins"],
     ["history"],
     ["report"],
     ["analyze"],
