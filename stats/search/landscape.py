@@ -14,8 +14,6 @@ from pairsweep.stats.search.surrogate import Observations, Surrogate
 _KNEE = 5.0
 # And from this many knees on, all are alike.
 _FURTHEST = 20.0
-# A candidate's own few seeds say little of its noise, so the round's counts as this many more.
-_PRIOR_SEEDS = 4
 _SLICE_POINTS = 41
 
 
@@ -89,10 +87,9 @@ def _shortfalls(heard: Heard) -> tuple[Floats, Floats]:
     """How far each candidate's mean is below the round's upper quartile, and the variance of that mean."""
     means = heard.merits.mean(axis=1)
     seeds = heard.merits.shape[1]
-    # The better half set each seed's luck, and the usual noise.
+    # The better half set the noise for all. Its own would discount a candidate's mean just when it met a disaster.
     good = means >= np.median(means)
-    residuals = heard.merits - means[:, None]
-    squares = ((residuals - residuals[good].mean(axis=0)) ** 2).sum(axis=1)
-    usual = squares[good].sum() / max((good.sum() - 1) * (seeds - 1), 1)
-    variances = (squares + _PRIOR_SEEDS * usual) / (seeds - 1 + _PRIOR_SEEDS) / seeds
-    return np.quantile(means, 0.75) - means, variances
+    residuals = heard.merits[good] - means[good, None]
+    squares = ((residuals - residuals.mean(axis=0)) ** 2).sum()
+    variance = squares / max((good.sum() - 1) * (seeds - 1), 1) / seeds
+    return np.quantile(means, 0.75) - means, np.full(len(means), variance)
