@@ -149,6 +149,47 @@ extern "C" double annealing(uint64_t seed, const double* p) {
     return -length;
 }
 
+// A PID controller holds a mass of unknown size in place against gusts, from noisy readings and with a limited motor.
+// p: the three gains, and the weight of the newest reading in its filter.
+extern "C" double controller(uint64_t seed, const double* p) {
+    Stream world(seed, 0);
+    const double mass = 0.5 + 1.5 * world.uniform();
+    double place = 2 * world.uniform() - 1, speed = 0, gust = 0, filtered = place, sum = 0, cost = 0;
+    for (int step = 0; step < 200; step++) {
+        if (world.uniform() < 0.03) gust = 2 * world.uniform() - 1;
+        const double change = p[3] * (place + 0.2 * (world.uniform() - 0.5) - filtered);
+        filtered += change;
+        sum += 0.1 * filtered;
+        const double force = std::clamp(-p[0] * filtered - p[1] * sum - p[2] * change / 0.1, -3.0, 3.0);
+        speed += 0.1 * ((force + gust) / mass - 0.2 * speed);
+        place += 0.1 * speed;
+        cost += std::abs(place) + 0.1 * force * force;
+    }
+    return -cost;
+}
+
+// Packing 120 items into bins as they arrive. A bin's appeal is its fullness, plus p[0] if the item leaves less than
+// p[1] free, and otherwise less p[2] if it leaves less than p[3]. A new bin is opened when no appeal exceeds p[4].
+extern "C" double packing(uint64_t seed, const double* p) {
+    Stream world(seed, 0);
+    const double smallest = 0.1 + 0.15 * world.uniform();
+    double free[120];
+    int bins = 0;
+    for (int item = 0; item < 120; item++) {
+        const double size = smallest + 0.35 * world.uniform();
+        int best = bins;
+        double highest = p[4];
+        for (int bin = 0; bin < bins; bin++) {
+            const double left = free[bin] - size;
+            const double appeal = 1 - left + (left < p[1] ? p[0] : left < p[3] ? -p[2] : 0);
+            if (left >= 0 && appeal > highest) highest = appeal, best = bin;
+        }
+        if (best == bins) free[bins++] = 1;
+        free[best] -= size;
+    }
+    return -bins;
+}
+
 extern "C" void play(double (*problem)(uint64_t, const double*), const double* p, uint64_t first, int n, double* scores) {
     for (int i = 0; i < n; i++) scores[i] = problem(first + i, p);
 }

@@ -35,6 +35,19 @@ SEARCHES = {
         "reversals": {"low": 0.0, "high": 1.0},
         "reach": {"low": 1.0, "high": 40.0, "log": True},
     },
+    "controller": {
+        "proportional": {"low": 0.1, "high": 30.0, "log": True},
+        "integral": {"low": 0.01, "high": 10.0, "log": True},
+        "derivative": {"low": 0.1, "high": 30.0, "log": True},
+        "filter": {"low": 0.05, "high": 1.0},
+    },
+    "packing": {
+        "snug_bonus": {"low": 0.0, "high": 1.0},
+        "snug": {"low": 0.0, "high": 0.2},
+        "waste_penalty": {"low": 0.0, "high": 1.5},
+        "waste": {"low": 0.0, "high": 0.5},
+        "threshold": {"low": -0.5, "high": 0.7},
+    },
 }
 
 
