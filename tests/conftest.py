@@ -3,6 +3,9 @@ import os
 import pytest
 from project import Project
 
+# As the command does. On a busy machine, spinning threads make small matrices many times slower.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 
 @pytest.fixture
 def project(tmp_path):

@@ -2,7 +2,6 @@
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.points import Point
-from pairsweep.orchestrator.report.tuning import report_tuning
 from pairsweep.orchestrator.store.rounds import tried_points
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.text import command
@@ -11,6 +10,9 @@ from pairsweep.workers.spec.text import suggestion
 
 def chosen_point(run: Run, name: str | None) -> Point:
     """The candidate with this name. The tuned policy's own name, or none, means the winner."""
+    # SciPy's optimiser loads slowly, and `confirm` imports this module for any run.
+    from pairsweep.orchestrator.report.tuning import report_tuning
+
     assert run.plan.tuning
     tuned = run.plan.tuning.policy
     tried = tried_points(run)
