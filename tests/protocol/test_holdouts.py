@@ -61,12 +61,12 @@ def test_tuning_may_grow_over_a_holdout_but_not_be_that_holdout_renamed(study):
     assert state(study.go("run")) == (None, "better")
 
 
-def test_when_a_reproduction_scores_otherwise_the_first_verdict_stands(study, monkeypatch):
-    study.write({"new.py": "import os, old\nrun = lambda seed: old.run(seed, int(os.environ['LUCK']))"})
-    for luck, expected in (("-3", ("fresh", "worse")), ("3", ("spent", "withheld"))):
-        monkeypatch.setenv("LUCK", luck)
+def test_when_a_reproduction_scores_otherwise_the_first_verdict_stands(study):
+    study.write({"new.py": "import os, old\nrun = lambda seed: old.run(seed, 3 if os.path.exists('lucky') else -3)"})
+    for expected in (("fresh", "worse"), ("spent", "withheld")):
         report = study.go("run", "--seeds", "holdout")
         assert state(report) == expected
+        study.write({"lucky": ""})
     assert "the first verdict stands: worse" in report["conclusion"]
 
 
@@ -74,17 +74,18 @@ def test_restarting_an_abandoned_timed_holdout_buys_no_second_draw(study):
     waits = """
         import os, time, old
         def run(seed):
-            while seed == 1030 and "WAIT" in os.environ:
+            while seed == 1030 and not os.path.exists("go"):
                 open("waiting", "w").close()
                 time.sleep(0.05)
             return old.run(seed, 2)
     """
     study.write({"new.py": waits})
     study.edit("sweep.toml", "ray = false", 'ray = false\nbudgets = ["20s"]')
-    first = study.spawn("run", "--seeds", "holdout", "-j1", env=study.env | {"WAIT": "1"})
+    first = study.spawn("run", "--seeds", "holdout", "-j1")
     wait_for((study.path / "waiting").exists)
     first.send_signal(signal.SIGINT)
     first.communicate()
+    study.write({"go": ""})
     assert "unfinished" in study.cli("runs").stdout
     second = study.go("run", "--seeds", "holdout")
     assert state(second) == ("spent", "withheld")
