@@ -18,12 +18,12 @@ REPOSITORY = Path(__file__).parent.parent
 _MARK = "PAIRSWEEP_TEST_PROJECT"
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=120, pause=0.02):
     """The condition's first true value. The limit is only there to end a test that has failed."""
     limit = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < limit, "waited in vain"
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
 
 

@@ -17,6 +17,7 @@ from pairsweep.orchestrator.freeze.site import site_for
 from pairsweep.orchestrator.notices import holding_notices, notice, release_notices
 from pairsweep.orchestrator.plan.model import Tuning
 from pairsweep.orchestrator.pools.choose import Placement, place
+from pairsweep.orchestrator.pools.slurm import refuse_other_job
 from pairsweep.orchestrator.protocol.looks import record_look
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.mirror.url import mirror_of, note_mirror
@@ -149,6 +150,7 @@ def relaunch(
     run = Run.open(path)
     code = run.plan.code
     project = project_around(run.plan, home) if home else run.project
+    refuse_other_job(run)
     with ExitStack() as held:
         held.enter_context(run.folder.locked())
         meet_mirror(run, project, options.mirror)
@@ -171,6 +173,18 @@ def relaunch(
         pool.prepare(run.plan, job)
         held.enter_context(_mirroring(run, job.home, pool))
         yield Launched(run, job, placement, pool)
+
+
+def is_finished(run: Run) -> bool:
+    """Whether a run has nothing left to play."""
+    if run.plan.tuning:
+        from pairsweep.orchestrator.report.tuning import report_tuning
+
+        return report_tuning(run).complete
+    from pairsweep.orchestrator.driver.drive import committed
+    from pairsweep.orchestrator.freeze.rechecks import pending_rechecks
+
+    return int(committed(run).finished.sum()) == run.plan.planned and not pending_rechecks(run)
 
 
 def refuse_other_code(run: Run, project: Path) -> None:

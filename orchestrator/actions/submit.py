@@ -23,7 +23,9 @@ from pairsweep.orchestrator.pools.cluster.manifest import Manifest, list_files, 
 from pairsweep.orchestrator.pools.cluster.travelling import travelling_variables
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.ledger import LEDGER, merge_ledger
+from pairsweep.orchestrator.store.mirror.url import mirror_of, note_mirror
 from pairsweep.orchestrator.store.run import Run
+from pairsweep.orchestrator.text import command
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.text import printable
 
@@ -61,7 +63,17 @@ class Submission:
         return shlex.join(["ray", "exec", self.cluster, watch])
 
 
-def submit_sweep(request: Request, cluster: Path, options: list[str]) -> tuple[Path, Submission]:
+@dataclass(frozen=True)
+class Sent:
+    run: Path
+    submission: Submission
+
+    def describe(self) -> str:
+        watch = self.submission.watch_command()
+        return f"Submitted. To follow it:\n  {watch}\nTo get its results:\n  {command('fetch', self.run)}"
+
+
+def submit_sweep(request: Request, cluster: Path, workers: int | None, mirror: str | None, out: Path | None) -> Sent:
     """The head freezes its own plan, so that `build` commands compile for its nodes."""
     home = request.home
     frozen = freeze(request)
@@ -73,17 +85,17 @@ def submit_sweep(request: Request, cluster: Path, options: list[str]) -> tuple[P
     for name in (plan.sweep_file, LEDGER, *plan.sweep.packages):
         if name and os.path.isfile(path := os.path.normpath(home / name)):
             manifest.sizes[path] = os.path.getsize(path)
-    run = RunFolder.make_next(home, request.sweep_file).path
-    try:
-        words = ["run", f"./{request.sweep_file}", f"--seeds={request.seed_set}", *options]
+    folder = RunFolder(out) if out else RunFolder.make_next(home, request.sweep_file)
+    folder.path.mkdir(parents=True, exist_ok=True)
+    with folder.locked(), folder.removed_on_failure():
+        folder.hide_from_git()
+        words = ["run", f"./{request.sweep_file}", f"--seeds={request.seed_set}", *_options(workers, mirror)]
         overlay = _pinned_revisions(plan, home) | _variables(plan, frozen.job)
-        return run, _send(manifest, overlay, home, run, cluster, words)
-    except BaseException:
-        shutil.rmtree(run)
-        raise
+        note_mirror(folder, mirror)
+        return _send(manifest, overlay, home, folder.path, cluster, words)
 
 
-def submit_run(run: Run, cluster: Path, options: list[str]) -> Submission:
+def submit_run(run: Run, cluster: Path, workers: int | None, mirror: str | None) -> Sent:
     """Resume a run on the cluster."""
     with run.folder.locked():
         refuse_other_code(run, run.project)
@@ -95,7 +107,14 @@ def submit_run(run: Run, cluster: Path, options: list[str]) -> Submission:
         for file in (*extra, *Path(os.path.abspath(run.path)).rglob("*")):
             if file.is_file() and file.name != run.folder.submission.name:
                 manifest.sizes[os.path.normpath(file)] = file.stat().st_size
-        return _send(manifest, _variables(run.plan, run.job()), run.home, run.path, cluster, ["resume", *options])
+        words = ["resume", *_options(workers, mirror)]
+        sent = _send(manifest, _variables(run.plan, run.job()), run.home, run.path, cluster, words)
+        note_mirror(run.folder, mirror or mirror_of(run.folder))
+        return sent
+
+
+def _options(workers: int | None, mirror: str | None) -> list[str]:
+    return [f"--{name}={value}" for name, value in (("workers", workers), ("mirror", mirror)) if value]
 
 
 def fetch_run(run: Path) -> None:
@@ -130,7 +149,7 @@ def _pinned_revisions(plan: Plan, home: Path) -> dict[str, bytes]:
 
 def _send(
     manifest: Manifest, overlay: dict[str, bytes], home: Path, run: Path, cluster: Path, words: list[str]
-) -> Submission:
+) -> Sent:
     print(printable(manifest.describe(home)), file=sys.stderr)
     here = os.path.abspath(run)
     root = os.path.commonpath([here, *manifest.folders, *manifest.sizes])
@@ -149,4 +168,4 @@ def _send(
     unpack = f"mkdir -p ~/{folder}/tree && tar -xf ~/{folder}.tar -C ~/{folder}/tree && rm ~/{folder}.tar"
     submission.ray("exec", f"{unpack} && {submission.on_head('detach', *words)}")
     replace_file(RunFolder(run).submission, json.dumps(asdict(submission), indent=1).encode())
-    return submission
+    return Sent(run, submission)

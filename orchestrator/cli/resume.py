@@ -19,14 +19,24 @@ def resume(
     json: o.Json = False,
     require: o.Require = None,
 ) -> None:
-    """Finish an interrupted run. What it committed is not run again."""
+    """Finish an interrupted run. What it committed is not run again. A run of Slurm's goes back into the queue."""
     from pairsweep.orchestrator.actions import run as launch
     from pairsweep.orchestrator.actions.naming import local_run
+    from pairsweep.orchestrator.actions.slurm.submitting import Allocation, belongs_in_queue, queue_run
     from pairsweep.orchestrator.cli.report import check_gate, show_report
+    from pairsweep.orchestrator.errors import BadInput
     from pairsweep.orchestrator.store.run import Run
+    from pairsweep.workers.spec.text import printable
 
     run = local_run(name, folder)
-    plan = Run.open(run).plan
+    opened = Run.open(run)
+    plan = opened.plan
+    if ray is None and not no_ray and belongs_in_queue(opened):
+        if json or require:
+            raise BadInput(f"{run} goes back to Slurm, so there is no verdict now. Give that option to `report`.")
+        queued = queue_run(opened, Allocation(workers=workers), mirror, folder, other_packages=other_packages)
+        print(printable(queued.describe()))
+        return
     options = launch.PoolChoice(workers, ray, no_ray, mirror)
     launch.interrupt_on_signals()
     if plan.tuning:

@@ -4,34 +4,29 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pairsweep.orchestrator.cli import options as o
-from pairsweep.orchestrator.store.folder import RunFolder
 
 
 def submit(
-    sweep: Annotated[Path, Argument(metavar="SWEEP|RUN", help="A sweep to run, or a run to resume.")] = Path(
-        "sweep.toml"
-    ),
-    cluster: Annotated[Path, Option(metavar="FILE", help="The file that `ray up` was given.")] = Path("cluster.yaml"),
+    sweep: Annotated[str, Argument(metavar="SWEEP|RUN|URL", help="A sweep to run, or a run to resume.")] = "sweep.toml",
+    cluster: Annotated[
+        Path | None, Option(metavar="FILE", help="The file that `ray up` was given. Default: cluster.yaml.")
+    ] = None,
+    slurm: Annotated[bool, Option("--slurm", help="Submit a Slurm job, by default for one whole node.")] = False,
+    nodes: Annotated[int | None, Option(metavar="N", help="Ask Slurm for this many whole nodes.")] = None,
+    sbatch: Annotated[
+        str | None, Option(metavar="OPTIONS", help='More for sbatch, such as "--time=4:00:00 --partition=long".')
+    ] = None,
     workers: o.Workers = None,
     seeds: o.SeedSetName = "tuning",
+    out: o.Out = None,
+    mirror: o.Mirror = None,
 ) -> None:
-    """Start a sweep on a cluster's head. It goes on when this machine is closed."""
-    from pairsweep.orchestrator.actions.submit import submit_run, submit_sweep
-    from pairsweep.orchestrator.errors import BadInput
-    from pairsweep.orchestrator.freeze.freeze import Request
-    from pairsweep.orchestrator.pools.choose import check_workers
-    from pairsweep.orchestrator.store.run import Run
-    from pairsweep.orchestrator.text import command
+    """Start a sweep as a Slurm job, or on a Ray cluster's head. It goes on when you log out."""
+    from pairsweep.orchestrator.actions.naming import local_run
+    from pairsweep.orchestrator.actions.sending import send
+    from pairsweep.orchestrator.actions.slurm.submitting import Allocation
     from pairsweep.workers.spec.text import printable
 
-    if not cluster.is_file():
-        raise BadInput(f"{cluster}: no such file. Give --cluster the file that you gave `ray up`.")
-    check_workers(workers, on_cluster=True)
-    options = [f"--workers={workers}"] if workers else []
-    if RunFolder(sweep).holds_run():
-        run = sweep
-        submission = submit_run(Run.open(sweep), cluster, options)
-    else:
-        run, submission = submit_sweep(Request.from_file(sweep, seeds), cluster, options)
-    steps = f"To follow it:\n  {submission.watch_command()}\nTo get its results:\n  {command('fetch', run)}"
-    print(printable(f"Submitted. {steps}"))
+    allocation = Allocation(nodes, workers, sbatch)
+    sent = send(local_run(sweep), allocation, slurm=slurm, cluster=cluster, seeds=seeds, out=out, mirror=mirror)
+    print(printable(sent.describe()))

@@ -120,7 +120,7 @@ class RunFolder:
 
     @property
     def slurm_job(self) -> Path:
-        """In a run that was submitted to Slurm, this file names the job."""
+        """In a run that was submitted to Slurm, this file says what its job asks for."""
         return self.path / "slurm.json"
 
     @property
@@ -161,6 +161,13 @@ class RunFolder:
         from pairsweep.orchestrator.store.partitions import read_rows
 
         return read_rows(self.rollouts, columns)
+
+    def count_rows(self) -> int:
+        """The committed rows, with those of every round and of rechecks."""
+        from pairsweep.orchestrator.store.partitions import read_rows
+
+        folders = [self.rollouts, self.rechecks, *(one.rollouts for one in self.rounds())]
+        return sum(len(rows) for folder in folders for rows in read_rows(folder, ["seed"]))
 
     def committer(self) -> "Committer":
         """The one way to add rows. The caller holds the lock."""

@@ -1,6 +1,7 @@
 """Waits until the driver has gone, then ends what is left of its private Ray and removes its folder."""
 
 import shutil
+import signal
 import sys
 import time
 from contextlib import suppress
@@ -20,6 +21,8 @@ def _kill_users_of(folder: str) -> bool:
 
 
 def main(folder: str) -> None:
+    # Slurm sends this to every process of a job that it ends.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     sys.stdin.read()
     while _kill_users_of(folder):
         time.sleep(0.01)

@@ -47,6 +47,7 @@ class SlotActor:
             fcntl.flock(os.open(depot, os.O_RDONLY), fcntl.LOCK_SH)
             os.stat(depot)
             variables = {**os.environ, **variables}
+            variables.pop("RAY_AUTH_TOKEN", None)
         self._job = replace(job, **paths)
         self._variables = variables
         self._slot = Slot(self._job, node, variables)

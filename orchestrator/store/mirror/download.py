@@ -11,7 +11,6 @@ from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.ledger import merge_ledger
 from pairsweep.orchestrator.store.mirror.remote import Index, Remote, StoredFile, digest_of
-from pairsweep.orchestrator.store.mirror.upload import rows_in
 from pairsweep.orchestrator.store.run import is_project_of, parse_plan, write_plan
 
 T = TypeVar("T")
@@ -50,7 +49,7 @@ def download(remote: Remote, plan: Plan, folder: RunFolder, project: Path) -> No
             raise BadInput(f"{remote.url} holds another run than {folder.path}. Give --mirror a new URL.")
         if is_project_of(plan, project):
             merge_ledger(remote.get(index.ledger), project / plan.code.folder)
-        if not folder.holds_run() or index.rows > rows_in(folder):
+        if not folder.holds_run() or index.rows > folder.count_rows():
             _replace_files(remote, index, folder)
             write_plan(folder, plan, project)
 

@@ -4,7 +4,6 @@ import os
 import stat
 from pathlib import Path
 
-from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.ledger import ledger_text
 from pairsweep.orchestrator.store.mirror.remote import Holdings, Index, Remote, StoredFile, digest_of
 from pairsweep.orchestrator.store.partitions import count_rows
@@ -71,10 +70,3 @@ class Uploader:
             self._ours.add(stored.digest)
             remote.put(contents)
         return stored
-
-
-def rows_in(folder: RunFolder) -> int:
-    """The rows of a folder, as an index counts them."""
-    return sum(
-        count_rows((folder.path / name).read_bytes()) for name in filter(folder.holds_rows, folder.lasting_files())
-    )

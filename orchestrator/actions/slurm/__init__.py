@@ -1,0 +1,1 @@
+"""Running a sweep as a Slurm job."""
