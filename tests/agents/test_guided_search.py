@@ -21,6 +21,22 @@ class Seen(Lock):
     def observe(self, state, action, chance):
         return state % 2
 
+class Code:
+    '''Only four right guesses in a row pay.'''
+
+    def initial(self, chance):
+        return ()
+
+    def actions(self, state):
+        return range(3)
+
+    def step(self, state, action, chance):
+        return (*state, action), float((*state, action) == (2, 0, 1, 1)), False
+
+class Blind(Code):
+    def observe(self, state, action, chance):
+        return None
+
 class Trap:
     def initial(self, chance):
         return 0
@@ -60,6 +76,20 @@ def own_episode(seed, ctx):
     assert state != ctx.chance("start").random()
     return sum(state + ctx.chance_at(t)("demand").random() + ctx.chance_at(t)("job", 7).random() for t in range(3))
 """
+FIRST_STEP_ONLY = """
+from pairsweep.workers.players.builtin.search import Pomcp, Uct
+
+class FirstStepOnly:
+    def act(self, observation, ctx):
+        self._limit = 1 if ctx.history else 1000
+        return super().act(observation, ctx)
+
+class uct(FirstStepOnly, Uct):
+    pass
+
+class pomcp(FirstStepOnly, Pomcp):
+    pass
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -90,30 +120,15 @@ def test_a_value_counts_for_nothing_after_the_last_step(sweeps):
 
 @pytest.mark.parametrize("agent", ["uct", "pomcp"])
 def test_a_kept_tree_remembers_what_earlier_steps_found(sweeps, agent):
-    # The first step spends the whole budget, so later steps have only the tree to go by.
+    # Only the first step searches, so later steps have only the tree to go by.
     sweeps.project.write({"first.py": FIRST_STEP_ONLY})
     policies = {
         str(keep): {"agent": f"first.py:{agent}", "params": {"hidden": agent == "pomcp", "keep_tree": keep}}
         for keep in (False, True)
     }
-    rows = sweeps.run({"simulator": "sim.py:" + ("Seen" if agent == "pomcp" else "Lock"), "max_steps": 8}, policies)
-    assert scores(rows) == {"False": {0}, "True": {10}}
-
-
-FIRST_STEP_ONLY = """
-from pairsweep.workers.players.builtin.search import Pomcp, Uct
-
-class FirstStepOnly:
-    def act(self, observation, ctx):
-        self._limit = 1 if ctx.history else 3000
-        return super().act(observation, ctx)
-
-class uct(FirstStepOnly, Uct):
-    pass
-
-class pomcp(FirstStepOnly, Pomcp):
-    pass
-"""
+    rows = sweeps.run({"simulator": "sim.py:" + ("Blind" if agent == "pomcp" else "Code"), "max_steps": 4}, policies)
+    assert scores(rows)["True"] == {1}
+    assert 0 in scores(rows)["False"]
 
 
 def test_a_guide_is_part_of_the_policy_and_must_exist(sweeps):

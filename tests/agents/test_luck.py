@@ -127,7 +127,7 @@ def test_luck_has_mean_zero_whatever_the_value_discount_streams_and_ending(sweep
             assert errors_from(own, 0) < 3.5, name
 
 
-def test_scores_stay_real_and_the_comparison_export_and_size_are_adjusted(sweeps):
+def test_scores_stay_real_and_the_comparison_and_its_export_are_adjusted(sweeps):
     problems = {"with": problem("Good", luck=16), "without": problem("Good", luck=0)}
     rows = sweeps.run(problems, BETS, seeds=100)["bet"]
     scores = {name: np.array([row["score"] for row in rows if row["problem"] == name]) for name in problems}
@@ -195,8 +195,8 @@ def test_a_failure_score_that_rewards_failing_still_withholds_the_verdict():
         ({"luck": 5000}, {}, "from 0 to 1,000"),
         ({"score": "x"}, {}, "`score` replaces the return"),
         ({}, {"scale": "relative"}, 'would bias scale = "relative"'),
-        ({"simulator": "sim.py:OnSelf"}, {}, "step does not repeat"),
-        ({"simulator": "sim.py:NotANumber"}, {}, "value gave nan"),
+        ({"simulator": "sim.py:OnSelf"}, {"status": 1}, "step does not repeat"),
+        ({"simulator": "sim.py:NotANumber"}, {"status": 1}, "value gave nan"),
     ],
 )
 def test_what_would_be_biased_is_refused(sweeps, keys, top, words):
