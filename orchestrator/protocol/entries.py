@@ -93,7 +93,14 @@ def _setting(plan: Plan) -> str:
     problems = list(sweep.problems.values()) or ([sweep.problem] if sweep.problem else [])
     targets = [target_file(target) for problem in problems for target in problem.targets]
     sources = sorted({files.get(os.path.normpath(target), "") for target in targets if target})
-    return digest(sorted(digest(asdict(p)) for p in problems), sources, sweep.objective, sweep.scale)
+    return digest(sorted(map(_problem_setting, problems)), sources, sweep.objective, sweep.scale)
+
+
+def _problem_setting(problem: Problem) -> str:
+    """Ledgers hold this, so a new key of `Problem` must leave it alone unless it is set. `luck` changes no score."""
+    keys = asdict(problem)
+    del keys["luck"]
+    return digest(keys)
 
 
 def _registered(problem: Problem) -> str | None:

@@ -52,6 +52,8 @@ def _luckless(real: Comparison, adjusted: Comparison) -> Comparison:
 def _with_luck(result: CandidateResult, paired: list[Pairs], problems: Normaliser, *, plain: bool) -> CandidateResult:
     """Say what taking luck out saved, and let the figures that lead to the estimate follow it."""
     rules = result.rules
+    if not result.n or not has_luck(paired, rules):
+        return result
     real = compare(problems.tasks(paired), rules)
     saving = (real.stderr / result.stderr) ** 2 if real.stderr and result.stderr else None
     result = replace(result, luck=LuckRemoved(real.mean_diff, real.stderr, saving))
@@ -98,9 +100,7 @@ def compare_sides(
         result = replace(result, detectable=detectable_difference(verdict, every if plain else None))
     if no_sample:
         return result
-    if result.n and has_luck(paired, rules):
-        result = _with_luck(result, paired, problems, plain=plain)
-    return _with_improvement(result, paired, problems)
+    return _with_improvement(_with_luck(result, paired, problems, plain=plain), paired, problems)
 
 
 def _unless_withheld(verdict: Comparison, candidate: Side, source: Scores) -> Comparison:

@@ -70,12 +70,17 @@ def _differences(report: Report) -> list[Table]:
         *(Column(f"p{100 * q:g}", [spread(result.quantiles.get(q)) for result in results]) for q in QUANTILES),
         Column("variance removed", [share(result.variance_removed) for result in results]),
     )
-    luck = Table.of(
+    return [estimates, quantiles, _luck(report)]
+
+
+def _luck(report: Report) -> Table:
+    results = report.comparisons
+    digits = difference_digits(report)
+    return Table.of(
         _names(report),
         Column("with luck left in", [digits(result.luck.real_mean_diff) if result.luck else "" for result in results]),
         Column("rollouts it would take", [_saving(result) for result in results]),
     )
-    return [estimates, quantiles, luck]
 
 
 def _saving(result: CandidateResult) -> str:
