@@ -1,12 +1,13 @@
 """Choosing the earlier rollouts that can stand for a plan's, seed by seed. Scores play no part: the newest wins."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,8 @@ from pairsweep.workers.spec.text import counted, one_line
 from pairsweep.workers.system.machine import usable_cores
 
 _ANNOUNCED = 4
+# With more policies than this, searching a plan for each takes longer than parsing it.
+_SEARCHED = 20
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class _Offer:
 
 def with_reuse(plan: Plan, places: Sequence[Path]) -> Plan:
     """Mark the rollouts that can be copied from `places`, which are runs or folders of runs."""
-    offers = _chosen(plan, _runs(places, plan))
+    offers = _chosen(plan, _mentions(places, plan))
     if not offers:
         has = "kept its outputs on" if _keeps_outputs(plan) else "has"
         notice(f"Nothing to reuse: no earlier run {has} these seeds with the same code, inputs, limits and machine.")
@@ -72,23 +75,34 @@ def _announce(plan: Plan, offers: list[_Offer]) -> None:
         notice(f"Reusing {counted(sum(len(offer.positions) * len(offer.lanes) for offer in rest), 'more rollout')}")
 
 
-def _chosen(plan: Plan, runs: list[Run]) -> list[_Offer]:
+def _chosen(plan: Plan, mentions: list["_Mention"]) -> list[_Offer]:
     """Whole seeds of runs that had just these lanes, unless taking each policy by itself saves more."""
-    wanted = _wanted(plan)
-    whole = _Cover()
-    single: dict[str, _Cover] = {name: _Cover() for name in wanted}
     seeds = len(plan.tasks.seeds.values)
-    for run in runs:
-        lacking = [name for name in wanted if len(single[name].taken) < seeds]
+    names = tuple(_lanes_by_policy(plan))
+    whole = _Cover()
+    single = {name: _Cover() for name in _wanted(plan)}
+    for _, path, policies in mentions:
+        lacking = [name for name, cover in single.items() if name in policies and len(cover.taken) < seeds]
+        may_be_alike = len(policies) == len(names) and len(whole.taken) < seeds
         with suppress(PairsweepError, OSError):
-            if _is_alike(plan, run.plan) and len(whole.taken) < seeds:
-                lanes = {lane: lane for lane in range(len(plan.tasks.lanes))}
-                whole.add(_offers(plan, run, {tuple(_lanes_by_policy(plan)): lanes}))
+            if not (run := _comparable_run(plan, path) if lacking or may_be_alike else None):
+                continue
+            if may_be_alike and _is_alike(plan, run.plan):
+                whole.add(_offers(plan, run, {names: dict(enumerate(range(len(plan.tasks.lanes))))}))
             for offer in _offers(plan, run, _matching_lanes(plan, run.plan, lacking)):
                 single[offer.policies[0]].add([offer])
-    if whole.offers and all(len(cover.taken) <= len(whole.taken) for cover in single.values()):
+    return _fuller(whole, list(single.values()))
+
+
+def _fuller(whole: "_Cover", single: list["_Cover"]) -> list[_Offer]:
+    if whole.offers and all(len(cover.taken) <= len(whole.taken) for cover in single):
         return whole.offers
-    return [offer for cover in single.values() for offer in cover.offers]
+    return [offer for cover in single for offer in cover.offers]
+
+
+def _comparable_run(plan: Plan, path: Path) -> Run | None:
+    run = Run.open(path)
+    return run if _same_setting(plan, run.plan) else None
 
 
 class _Cover:
@@ -218,17 +232,26 @@ def _machine(plan: Plan) -> tuple[Any, ...]:
     return e.node, e.cpu_model, e.system, e.architecture, e.python, e.packages, crowd
 
 
-def _runs(places: Sequence[Path], plan: Plan) -> list[Run]:
-    """The runs that played one of the plan's policies on its problems and its machine, the newest first."""
-    digests = {digest.encode() for digest in plan.code.policies}
-    runs = []
+class _Mention(NamedTuple):
+    """A run whose plan has the identities of some of a plan's policies. Newer runs sort last."""
+
+    created: float
+    path: Path
+    policies: set[str]
+
+
+def _mentions(places: Sequence[Path], plan: Plan) -> list[_Mention]:
+    """The newest first. Plans are only searched here, which is much quicker than parsing hundreds of them."""
+    digests = [(policy.name, own.encode()) for policy, own in zip(plan.tasks.policies, plan.code.policies, strict=True)]
+    mentions = []
     for path in {folder.path.resolve() for place in places for folder in RunFolder.find(place)}:
-        with suppress(PairsweepError, OSError):
-            # Searching a plan is much quicker than parsing it, and most have other policies.
+        with suppress(OSError):
             text = RunFolder(path).plan.read_bytes()
-            if len(digests) > 20 or any(digest in text for digest in digests):
-                runs.append(Run.open(path))
-    return sorted((run for run in runs if _same_setting(plan, run.plan)), key=lambda run: -run.plan.created)
+            created = re.search(rb'"created":\s*(\d+\.?\d*)', text)
+            names = {name for name, own in digests if len(digests) > _SEARCHED or own in text}
+            if created and names:
+                mentions.append(_Mention(float(created[1]), path, names))
+    return sorted(mentions, reverse=True)
 
 
 def _same_setting(plan: Plan, earlier: Plan) -> bool:

@@ -20,6 +20,7 @@ from pairsweep.orchestrator.freeze.site import site_for
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.plan.arrangement import seed_set
 from pairsweep.orchestrator.plan.identity import lane_ids
+from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.plan.positions import spans_among
 from pairsweep.orchestrator.report.build import build_report
 from pairsweep.orchestrator.report.model import Report, ReportOptions
@@ -189,12 +190,19 @@ def _why_no_verdict(pair: VersionPair, seeds: Integers) -> str | None:
     limits = [{identity._replace(policy="") for identity in lane_ids(run.plan)} for run in (old, new)]
     if limits[0] != limits[1]:
         return f"The two sides had other deadlines or limits.{pair.mend}"
-    if old.plan.id == new.plan.id and (old.plan.copied_together or not old.plan.reused):
+    if old.plan.id == new.plan.id and _ran_together(old.plan, {side.version.policy for side in pair.sides}):
         return None
     for side, run, name in zip(pair.sides, (old, new), pair.names, strict=True):
         if reason := _why_not_repeated(run, side.version.policy, name, seeds):
             return reason + pair.mend
     return None
+
+
+def _ran_together(plan: Plan, policies: set[str]) -> bool:
+    """Each candidate runs beside the baseline, but two of them may be in different blocks."""
+    if plan.reused and not plan.copied_together:
+        return False
+    return plan.sweep.baseline in policies or sum(map(len, plan.tasks.stages)) == 1
 
 
 def _why_not_repeated(run: Run, policy: str, name: str, seeds: Integers) -> str | None:
