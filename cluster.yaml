@@ -1,5 +1,5 @@
 # A pairsweep cluster on AWS: a small head, and spot workers that come and go with the work.
-# Fill in the one line marked FILL IN, then run `ray up cluster.yaml` in this folder. See docs/clusters.md.
+# Fill in the two lines marked FILL IN, then run `ray up cluster.yaml` in this folder. See docs/clusters.md.
 cluster_name: pairsweep
 max_workers: 16 # nodes of 16 cores: this bounds the bill
 upscaling_speed: 16
@@ -23,7 +23,10 @@ available_node_types:
         # FILL IN: a group that admits SSH from your address, and everything from itself.
         # Ray's own group would admit SSH from anywhere.
         SecurityGroupIds: [sg-FILL-IN]
-        ImageId: resolve:ssm:/aws/service/canonical/ubuntu/server/24.04/stable/current/amd64/hvm/ebs-gp3/ami-id
+        # FILL IN: your region's image of Ubuntu 24.04, which this prints. The head may not look it up by itself.
+        #   aws ssm get-parameter --region us-west-2 --query Parameter.Value --output text \
+        #     --name /aws/service/canonical/ubuntu/server/24.04/stable/current/amd64/hvm/ebs-gp3/ami-id
+        ImageId: ami-FILL-IN
         BlockDeviceMappings:
           - DeviceName: /dev/sda1
             Ebs: { VolumeSize: 100, VolumeType: gp3 }

@@ -23,6 +23,8 @@ class Where(TypedDict, total=False):
     workers: int | None
     # As --ray: "local", "auto" or "HOST:PORT". False is --no-ray.
     ray: str | bool | None
+    # A URL to which the run is copied as it goes.
+    mirror: str | None
     # Show no progress.
     quiet: bool
 
@@ -40,7 +42,7 @@ def pool_choice(where: Where) -> PoolChoice:
     if unknown := where.keys() - Where.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
     ray = where.get("ray")
-    return PoolChoice(where.get("workers"), "local" if ray is True else ray or None, ray is False)
+    return PoolChoice(where.get("workers"), "local" if ray is True else ray or None, ray is False, where.get("mirror"))
 
 
 def progress(where: Where) -> AbstractContextManager[object]:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from pairsweep.orchestrator.actions.naming import local_run
 from pairsweep.orchestrator.actions.report import report_run
 from pairsweep.orchestrator.report.model import CandidateResult, Report, ReportOptions
 from pairsweep.orchestrator.scores.features import Texts
 from pairsweep.orchestrator.store.export import wide_rows
-from pairsweep.orchestrator.store.newest import named_or_newest
 from pairsweep.orchestrator.store.run import Run
 
 if TYPE_CHECKING:
@@ -120,7 +120,7 @@ class Tuned:
 
 def report(run: str | os.PathLike[str] | None = None, *, by: Texts = None, where: Texts = None) -> Results | Tuned:
     """The results of a run, finished or not: by default the newest. `by` and `where` are as in the command."""
-    opened = Run.open(named_or_newest(run))
+    opened = Run.open(local_run(run))
     if opened.plan.tuning and not (by or where):
         from pairsweep.orchestrator.report.tuning import report_tuning
 
@@ -130,4 +130,4 @@ def report(run: str | os.PathLike[str] | None = None, *, by: Texts = None, where
 
 def load(run: str | os.PathLike[str] | None = None) -> pa.Table:
     """A run's committed rollouts in no particular order, with a column for each metric."""
-    return wide_rows(Run.open(named_or_newest(run)).folder).read_all()
+    return wide_rows(Run.open(local_run(run)).folder).read_all()

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 from pairsweep.orchestrator.actions import run as launch
 from pairsweep.orchestrator.actions.history.naming import versions_named
 from pairsweep.orchestrator.actions.history.requests import Overrides
+from pairsweep.orchestrator.actions.naming import local_run
 from pairsweep.orchestrator.actions.run import Completed
+from pairsweep.orchestrator.actions.slurm.submitting import belongs_in_queue
 from pairsweep.orchestrator.api.placing import PathLike, Where, driven, pool_choice, progress, request_for
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.freeze.freeze import Request
@@ -114,9 +116,13 @@ def confirm(
 
 
 def resume(run: PathLike | None = None, *, other_packages: bool = False, **where: Unpack[Where]) -> "Results | Tuned":
-    """Finish an interrupted run."""
-    path = named_or_newest(run)
-    plan = Run.open(path).plan
+    """Finish an interrupted run, which is named by its folder or by its mirror's URL."""
+    with progress(where):
+        path = local_run(run)
+    opened = Run.open(path)
+    if where.get("ray") is None and belongs_in_queue(opened):
+        raise BadInput(f"{path} was Slurm's. `pairsweep.submit` queues it again, and ray=False finishes it here.")
+    plan = opened.plan
     prefers_ray = plan.environment.pool != "none"
     if plan.tuning:
         from pairsweep.orchestrator.actions.tune.search import resume_search

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pairsweep.orchestrator.api.analysis import Analysis as Analysis
     from pairsweep.orchestrator.api.analysis import analyze as analyze
+    from pairsweep.orchestrator.api.clusters import fetch as fetch
+    from pairsweep.orchestrator.api.clusters import submit as submit
     from pairsweep.orchestrator.api.history import outputs as outputs
     from pairsweep.orchestrator.api.history import prune as prune
     from pairsweep.orchestrator.api.history import restore as restore
@@ -36,6 +38,8 @@ _HOMES = {
     "compare": "orchestrator.api.running",
     "confirm": "orchestrator.api.running",
     "resume": "orchestrator.api.running",
+    "submit": "orchestrator.api.clusters",
+    "fetch": "orchestrator.api.clusters",
     "report": "orchestrator.api.results",
     "load": "orchestrator.api.results",
     "analyze": "orchestrator.api.analysis",

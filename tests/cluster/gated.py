@@ -1,5 +1,7 @@
 """A sweep that gets as far as a test lets it."""
 
+from pairsweep.orchestrator.store.mirror.remote import Remote
+
 SEEDS = 40
 
 
@@ -37,3 +39,11 @@ def scores_are_whole(rows, seeds=SEEDS):
     """Whether each rollout has one row, with its right score."""
     expected = [("a", seed, seed) for seed in range(seeds)] + [("b", seed, seed + seed % 3) for seed in range(seeds)]
     return [(row["policy"], row["seed"], row["score"]) for row in rows] == expected
+
+
+def mirrored_rows(url):
+    try:
+        index = Remote(url).holdings().index
+    except FileNotFoundError:
+        return 0
+    return index.rows if index else 0

@@ -1,9 +1,9 @@
-"""Mirrors in a plain folder. test_s3.py has one in an object store."""
+"""Mirrors in a plain folder. test_aws.py has one in an object store."""
 
 import shutil
 
 import pytest
-from cluster.gated import gated_sweep, open_gate, scores_are_whole
+from cluster.gated import gated_sweep, mirrored_rows, open_gate, scores_are_whole
 from project import Project, wait_for
 
 from pairsweep.orchestrator.actions.mirror.fetching import fetch_mirror
@@ -12,14 +12,6 @@ from pairsweep.orchestrator.store.mirror.remote import Remote
 from pairsweep.orchestrator.store.mirror.upload import Uploader
 from pairsweep.orchestrator.store.mirror.url import checked_url
 from pairsweep.orchestrator.store.run import Run
-
-
-def mirrored_rows(url):
-    try:
-        index = Remote(url).holdings().index
-    except FileNotFoundError:
-        return 0
-    return index.rows if index else 0
 
 
 def test_a_run_outlives_its_disk_and_an_outage(project, tmp_path):

@@ -23,8 +23,8 @@ from pairsweep.workers.system.processes import python_module
 
 # Another job may share a node, so no port is fixed.
 _ANY_PORTS = ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
-# Only the head asks the clouds' metadata addresses, and policies need the user's own home.
-_HEADS_ONLY = ("HOME", "PYTHONUSERBASE")
+# Only a head asks the clouds' metadata addresses, and policies need the user's own home. Each node has its own folder.
+_HEADS_ONLY = ("HOME", "PYTHONUSERBASE", "RAY_TMPDIR")
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,14 @@ def allocated_cores() -> int:
 @contextmanager
 def ray_across_job() -> Iterator[JobNodes]:
     host = _address_towards(_another_node())
-    with socket.create_server((host, 0)) as free:
+    with socket.create_server((host, 0)) as free, socket.create_server((host, 0)) as another:
         port = free.getsockname()[1]
+        client_port = another.getsockname()[1]
     with private_folder() as folder:
         settings = private_settings(folder)
         # These nodes must reach each other. The random token keeps everyone else out.
         settings["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "1"
-        head = ["--head", f"--port={port}", "--include-dashboard=false", "--ray-client-server-port=0"]
+        head = ["--head", f"--port={port}", "--include-dashboard=false", f"--ray-client-server-port={client_port}"]
         _start_ray(head, host, 0, folder, settings)
         shared = {name: value for name, value in settings.items() if name not in _HEADS_ONLY}
         count = os.environ["SLURM_JOB_NUM_NODES"]
@@ -65,7 +66,7 @@ def ray_across_job() -> Iterator[JobNodes]:
         join = ["srun", *each_node, *options, *python_module(__name__), host, str(port)]
         with subprocess.Popen(join, env=variables | shared, stdin=subprocess.PIPE) as step:
             try:
-                yield JobNodes(f"{host}:{port}", shared, step)
+                yield JobNodes(f"{host}:{port}", shared | {"RAY_TMPDIR": str(folder)}, step)
             finally:
                 _end(step)
 

@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from queue import SimpleQueue
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 from pairsweep.orchestrator.driver.pool import Event, Finished, Halted, Voided
 from pairsweep.orchestrator.errors import Stopped
 from pairsweep.orchestrator.pools.address import MAX_CLUSTER_WORKERS
+from pairsweep.orchestrator.pools.cluster.autoscaler import Autoscaler
 from pairsweep.orchestrator.pools.cluster.join import connected
 from pairsweep.orchestrator.pools.cluster.lacks import Lacks
 from pairsweep.orchestrator.pools.cluster.needs import Needs
@@ -36,6 +38,12 @@ _FIRST_DEMAND = 64
 # An idle actor keeps its node from scaling down.
 _IDLE_BEATS = 30
 _WAITING_NOTICE_BEATS = 5
+
+
+def _logs_folder() -> Path:
+    import ray
+
+    return Path(ray.get_runtime_context().get_temp_dir(), "session_latest", "logs")
 
 
 class ClusterPool(ActorPool):
@@ -64,6 +72,7 @@ class ClusterPool(ActorPool):
         self.notices.append(self._shipment.manifest.describe(job.home))
         self._chunks = self._shipment.upload()
         self._node_class = actor_class(NodeActor, num_cpus=0, max_concurrency=3)
+        self._autoscaler = Autoscaler(_logs_folder(), job.cpus)
         super().start(self._shipment.job)
 
     def capacity(self, useful: int) -> int:
@@ -197,10 +206,14 @@ class ClusterPool(ActorPool):
                 self.events.put(Voided(slot, f"its actor was frozen for {FROZEN_AFTER} s"))
         working = any(node.slots and node.state != "frozen" for node in self._nodes.values())
         self._beats_without_slots = 0 if working else self._beats_without_slots + 1
-        if not working and (self._unfit or self._beats_without_slots == _WAITING_NOTICE_BEATS):
-            self._explain_waiting()
+        self.notices.extend(self._autoscaler.beat())
+        if working:
+            self._autoscaler.note_node()
+        else:
+            self._wait_for_nodes()
 
-    def _explain_waiting(self) -> None:
+    def _wait_for_nodes(self) -> None:
+        """Say why no slot works, and raise `Stopped` if none will."""
         import ray
 
         needed = self._shipment.job.cpus
@@ -209,6 +222,10 @@ class ClusterPool(ActorPool):
         # An autoscaler would only bring more of the same.
         if large and large <= self._unfit.keys():
             raise Stopped(self._unfit[min(large)])
+        if large:
+            self._autoscaler.note_node()
+        elif reason := self._autoscaler.note_no_node():
+            raise Stopped(reason)
         if self._beats_without_slots == _WAITING_NOTICE_BEATS:
             seen = "those it has are busy or still starting" if large else "it has no such node yet"
             self.notices.append(f"Waiting for the cluster to offer a node with {counted(needed, 'free CPU')}: {seen}.")
