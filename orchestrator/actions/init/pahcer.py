@@ -60,14 +60,8 @@ class _Call:
 
 def read_pahcer(folder: Path) -> Contest:
     path = folder / CONFIG
-    try:
-        config = _Config.model_validate(read_toml(path))
-    except ValidationError as invalid:
-        error = invalid.errors()[0]
-        raise BadInput(f"{path}: {'.'.join(map(str, error['loc']))}: {error['msg']}.") from None
+    config = _read_config(path)
     test = config.test
-    test.compile_steps = [_for_unix(step, path) for step in test.compile_steps]
-    test.test_steps = [_for_unix(step, path) for step in test.test_steps]
     contest = Contest(CONFIG, config.problem.objective.lower(), range(test.start_seed, test.end_seed))
     calls = [_call(step, folder) for step in test.test_steps]
     solver, tools = _roles(calls, path)
@@ -88,6 +82,18 @@ def read_pahcer(folder: Path) -> Contest:
     if not all(path.exists() for path in inputs) or (solver.stdin and contest.problem["build"]):
         add_generator(contest, folder)
     return contest
+
+
+def _read_config(path: Path) -> _Config:
+    try:
+        config = _Config.model_validate(read_toml(path))
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        raise BadInput(f"{path}: {'.'.join(map(str, error['loc']))}: {error['msg']}.") from None
+    test = config.test
+    test.compile_steps = [_for_unix(step, path) for step in test.compile_steps]
+    test.test_steps = [_for_unix(step, path) for step in test.test_steps]
+    return config
 
 
 def _for_unix(step: _Step, path: Path) -> _Step:

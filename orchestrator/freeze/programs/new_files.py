@@ -21,11 +21,12 @@ def newly_named(run: Run, then: Policy, folder: Path, known: Container[str]) -> 
     """
     code = run.plan.code
     before = run.home / then.folder
+    fingerprinted = code.frozen | code.watched
     recent = {}
     for path in islice(_nearest_first(folder), _MOST_FILES):
         name = os.path.relpath(path, folder)
         planned = os.path.relpath(before / name, run.project)
-        is_known = name in known or planned in code.frozen or planned in code.watched
+        is_known = name in known or planned in fingerprinted
         if not is_known and _is_newer(before / name, run.plan.created):
             recent[path.name] = name
     # An executable's symbols name its sources, so a copy of one, as `restore` makes, is no file that it looks for.

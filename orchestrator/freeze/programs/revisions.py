@@ -155,10 +155,14 @@ def _untracked_data(repository: Path, root: Path) -> Iterator[str]:
         elif not (inside := os.listdir(path)):
             yield f"{name}/"
         elif not (_leads_upward(path) or is_made_folder(path, inside)):
-            if (root / name).is_symlink() or (len(inside) > _LARGE_FOLDER and not (root / name).exists()):
+            if _is_linked_whole(root / name, len(inside)):
                 yield name
             else:
                 names += [os.path.join(name, entry) for entry in inside]
+
+
+def _is_linked_whole(place: Path, entries: int) -> bool:
+    return place.is_symlink() or (entries > _LARGE_FOLDER and not place.exists())
 
 
 def _is_data(path: Path) -> bool:

@@ -116,6 +116,7 @@ class CommandPlayer(Player):
             self._view.put_back()
             for program in self._programs:
                 program.clear(self._opened_by_name)
+                program.expect(seed)
             if self._output is not self._front.stdout:
                 self._output.remove()
             self._values: dict[str, Any] = {"seed": seed, "input": self._inputs.path(seed), "output": self._output.path}

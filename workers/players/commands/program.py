@@ -87,6 +87,7 @@ class Program:
         self._environment = {os.fsencode(k): os.fsencode(v) for k, v in {**os.environ, **self.variables}.items()}
         named = (words.fill(word, self._values) for word in self._words if self._is_constant(word))
         view.expect(os.path.join(self.folder, word) for word in named if not os.path.isabs(word))
+        self._seeded = [word for word in self._words if os.sep in word and set(words.placeholders(word)) == {"seed"}]
         self._executable = self._locate(words.fill(self._words[0], self._values))
 
     def _is_constant(self, word: str) -> bool:
@@ -97,6 +98,11 @@ class Program:
         if not found:
             raise SetupFault(f"there is no program {name} on {os.uname().nodename}, for the {self.role}: {self.line}")
         return found
+
+    def expect(self, seed: int) -> None:
+        """Have the files that its line names for this seed in place, which saves a false start."""
+        if self._seeded:
+            self.view.expect(os.path.join(self.folder, words.fill(word, {"seed": seed})) for word in self._seeded)
 
     def arguments(self, values: Mapping[str, Any]) -> list[str]:
         known = {**self._values, **values} if self.uses else values

@@ -123,13 +123,14 @@ class View:
         touched = self._scan() if record is None else self._read_events(record)
         self._changed |= touched.changed | self._bytecode(touched.read)
         self._unsure |= touched.unsure
-        uses = {use for name in touched.read if (use := self._use(name))}
+        uses = self._uses_of(touched.read)
         if record is not None and not (self._changed or self._unsure) and len(self._known) < 1000:
             self._known[record] = uses
-        uses = uses | {
-            Use(Access.scratch, name, 0) for name in map(os.path.basename, touched.changed) if self._in_code(name)
-        }
-        return uses | {use for name in self._links_used() if (use := self._use(name))}
+        written = filter(self._in_code, map(os.path.basename, touched.changed))
+        return uses | self._uses_of(self._links_used()) | {Use(Access.scratch, name, 0) for name in written}
+
+    def _uses_of(self, names: Iterable[str]) -> set[Use]:
+        return set(filter(None, map(self._use, names)))
 
     def _bytecode(self, read: set[str]) -> set[str]:
         """The caches of modules that are not frozen. They must go, or the next import would not show as a read."""
@@ -149,12 +150,18 @@ class View:
         thorough = folders or self._unsure or is_new_runner
         for name in sorted(self._changed | self._strays_and_damage() if thorough else self._changed):
             self._restore(name)
+        revealed = self._fill_followed_stubs()
+        self._start_afresh(new_folders=thorough or revealed)
+
+    def _fill_followed_stubs(self) -> bool:
+        """Returns whether there were any."""
+        tree = self._tree
         stubs = [name for name in self._followed if tree.entries[name].kind is Kind.stub]
         for name in stubs:
             tree.reveal(name)
         for folder in {os.path.dirname(name) for name in stubs if tree.entries[name].kind is Kind.copy}:
             tree.reveal_small_files(folder)
-        self._start_afresh(new_folders=thorough or bool(stubs))
+        return bool(stubs)
 
     def _restore(self, name: str) -> None:
         tree = self._tree
