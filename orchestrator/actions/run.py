@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from pairsweep.orchestrator.driver.pool import Pool
 from pairsweep.orchestrator.errors import BadInput, Interrupted, Stopped
 from pairsweep.orchestrator.freeze.environment import installed_packages
+from pairsweep.orchestrator.freeze.fingerprints import refuse_undecodable
 from pairsweep.orchestrator.freeze.freeze import Frozen, Request, freeze, point_out_crowding
 from pairsweep.orchestrator.freeze.site import site_for
 from pairsweep.orchestrator.notices import holding_notices, notice, release_notices
@@ -84,6 +85,7 @@ def launch(
 ) -> Iterator[Launched]:
     """Freeze a request, record its look and write its folder. Notices are held back until `release_notices`."""
     if out:
+        refuse_undecodable([str(out.absolute())])
         RunFolder(out).refuse_to_overwrite()
     sweep = request.sweep
     placement = options.place(sweep.ray, max(policy.cpus for policy in sweep.policies.values()))

@@ -120,9 +120,10 @@ def test_what_is_too_large_is_refused_before_it_is_read_or_expanded(project):
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name themselves")
 def test_a_folder_named_in_another_encoding_is_refused(project):
     folder = os.fsdecode(b"caf\xe9")
-    project.write({f"{folder}/sweep.toml": SWEEP, f"{folder}/policy.py": FILES["policy.py"]})
+    project.write({"sweep.toml": SWEEP, f"{folder}/sweep.toml": SWEEP, f"{folder}/policy.py": FILES["policy.py"]})
     with pytest.raises(BadInput, match=r"caf\\xe9.* is not UTF-8"):
         freeze(Request.from_file(project.path / folder))
+    assert "is not UTF-8" in project.cli("run", "--out", f"{folder}/run", status=2).stderr
 
 
 def test_a_closed_stdin_does_no_harm(project):
