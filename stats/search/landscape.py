@@ -75,8 +75,7 @@ class Landscape:
         self._knee = _KNEE * float(np.median(sizes)) if len(sizes) else 1.0
         behind = np.clip(shortfalls / self._knee, 0, _FURTHEST)
         self._values = -np.minimum(shortfalls, 0) - self._knee * np.log1p(behind)
-        variances = self._variances / (1 + behind) ** 2
-        seen = Observations(self.space.shares(self.points), self._values, variances, self._groups)
+        seen = Observations(self.space.shares(self.points), self._values, self._variances, self._groups)
         self._surrogate = Surrogate(seen, self.space.ordered)
 
     def _as_merit(self, heights: Floats) -> Floats:

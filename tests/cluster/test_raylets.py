@@ -10,6 +10,8 @@ import pytest
 from cluster.chaos import Chaos
 from project import wait_for
 
+import pairsweep
+
 pytestmark = pytest.mark.xdist_group("cluster")
 
 SWEEP = """
@@ -168,6 +170,24 @@ def test_a_program_that_misses_an_unshipped_file_stops_the_run(two_nodes, user):
     user.write({"../net.nnue": "3"})
     said = user.cli("run", "--out", "run", "--ray", "auto", status=1).stderr
     assert "needs ../net.nnue, which was not shipped" in said and not user.rows()
+
+
+def test_a_search_keeps_its_workers_on_every_node_from_round_to_round(two_nodes, user, tmp_path):
+    policy = f"""
+        import os, time, psutil
+        from pathlib import Path
+
+        def run(seed, x=0.0):
+            # Until both nodes have been here, so that both take part.
+            Path({str(tmp_path)!r}, os.environ["RAYLETS_NODE"]).touch()
+            time.sleep(0 if len(os.listdir({str(tmp_path)!r})) == 2 else 0.5)
+            actor = next(one for one in psutil.Process().parents() if "SlotActor" in " ".join(one.cmdline()))
+            return {{"score": -abs(x - 3), "actor": actor.pid}}
+    """
+    user.write({"sweep.toml": sweep(new="search = { x = { low = 0.0, high = 10.0 } }"), "policy.py": policy})
+    report = user.json("tune", "--rollouts", 60, "--out", "run", "--ray", "auto", "--workers", 2)
+    assert len(report["rounds"]) == 3 and report["failed"] == 0 and abs(report["best"]["params"]["x"] - 3) < 0.5
+    assert len(set(pairsweep.load(user.path / "run")["actor"].to_pylist())) == 2
 
 
 def test_a_submitted_sweep_outlives_its_connection_and_comes_back(two_nodes, user, tmp_path):
