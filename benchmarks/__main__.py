@@ -1,6 +1,7 @@
 """Every speed benchmark in turn, in about half an hour: python benchmarks [NAME...]
 
-Run it on a machine that is doing nothing else. RLIABLE_PYTHON names the interpreter for aggregates.py.
+The tuning benchmarks time nothing, so they are run by themselves: tuning.py and tuning_equal.py.
+Run this on a machine that is doing nothing else. RLIABLE_PYTHON names the interpreter for aggregates.py.
 """
 
 import compileall

@@ -116,10 +116,11 @@ def _drive(
     report_progress()
     recorder.start(report_progress)
     try:
-        if place and place.previous:
-            pool.switch(job)
-        else:
+        if not (place and place.previous):
             pool.start(job)
+        if place:
+            # In the first round too, since a cluster starts with the job that it was prepared for.
+            pool.switch(job)
         scheduler.resize()
         preload_report()
         scheduler.run(recorder.check)

@@ -95,7 +95,8 @@ def test_confirm_runs_the_winner_on_unseen_seeds_and_refuses_other_code(copy, tu
 
 
 @pytest.mark.guard
-def test_a_killed_search_resumes_on_another_pool_to_the_same_rows(project, tuned):
+@pytest.mark.parametrize("pool", [["--no-ray"], pytest.param(["--ray", "local"], marks=pytest.mark.slow)])
+def test_a_killed_search_resumes_with_other_workers_to_the_same_rows(project, tuned, pool):
     write(project)
     hold = project.path.parent / "hold"
     hold.touch()
@@ -107,7 +108,7 @@ def test_a_killed_search_resumes_on_another_pool_to_the_same_rows(project, tuned
     assert pairsweep.report(project.path / "run").report.best is None
     with pytest.raises(pairsweep.BadInput, match="unfinished"):
         pairsweep.confirm(project.path / "run")
-    report = project.json("resume", "run", "--ray", "local", "--workers", 2)
+    report = project.json("resume", "run", *pool, "--workers", 2)
     assert report == tuned[1]
     assert rows(project.path / "run") == rows(tuned[0].path / "run")
     assert len(pairsweep.runs(project.path)) == 1
