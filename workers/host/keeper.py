@@ -16,7 +16,14 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from pairsweep.workers.host.messages import Died
-from pairsweep.workers.system.processes import adopt_orphans, die_with_parent, kill_descendants, kill_group, peak_memory
+from pairsweep.workers.system.processes import (
+    adopt_orphans,
+    die_with_parent,
+    kill_descendants,
+    kill_group,
+    peak_memory,
+    randomise_addresses,
+)
 
 
 def main() -> None:
@@ -26,6 +33,7 @@ def main() -> None:
     slot = Connection(socket)
     scratch = tempfile.mkdtemp(prefix="pairsweep-")
     adopt_orphans()
+    randomise_addresses(True)
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
 

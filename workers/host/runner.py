@@ -2,6 +2,7 @@
 
 import _random
 import random
+import re
 import resource
 import sys
 from collections.abc import Callable
@@ -14,6 +15,7 @@ import numpy as np
 
 from pairsweep.workers.code.unchanged import Unchanged
 from pairsweep.workers.host.messages import Play, Played
+from pairsweep.workers.host.pages import redraw_pages
 from pairsweep.workers.host.presence import Presence
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.players.base import Player
@@ -45,6 +47,7 @@ from pairsweep.workers.spec.faults import (
     oversized,
     user_traceback,
 )
+from pairsweep.workers.spec.layout import TOO_SHORT
 from pairsweep.workers.system.processes import children_cpu_time, cpu_time, peak_memory
 
 if TYPE_CHECKING:
@@ -52,6 +55,7 @@ if TYPE_CHECKING:
 
 # The seconds that a warm-up may take beyond the deadline.
 _WARM_UP_LEEWAY = 10.0
+_CLOCK = re.compile(rb"time|clock", re.IGNORECASE)
 
 
 def _peak() -> int:
@@ -75,6 +79,9 @@ class Runner:
         self._mine[lanes] = True
         roster.watch.attribute_to(lanes[0])
         self._presence = Presence()
+        # Redrawing takes milliseconds, so it is kept for policies that show some sign of a clock.
+        sources = roster.sources.frozen.loaded.values()
+        self._redraws = roster.job.lanes[lanes[0]].timed or any(map(_CLOCK.search, sources))
         if tracer:
             for player in roster.ready.values():
                 tracer.follow(player)
@@ -94,7 +101,19 @@ class Runner:
         busy, piled_up = self._presence.left_running()
         if len(busy) > 1 or children_cpu_time() > self._reaped:
             self._verify_sources()
+        if self._redraws and not busy:
+            self._redraw()
         return Played(next_row, bloated or piled_up, _peak(), core, busy)
+
+    def _redraw(self) -> None:
+        """Move to fresh memory, if the last rollout was long enough to have watched the clock."""
+        header = self._board.header
+        index = int(header[CURRENT])
+        if index >= 0 and self._board.row(index)[ELAPSED] >= TOO_SHORT:
+            header[KILL_AT] = monotonic() + LOAD_LIMIT
+            before = children_cpu_time()
+            self._redraws = redraw_pages()
+            self._reaped += children_cpu_time() - before + 1e-9
 
     def _verify_sources(self) -> None:
         """Check the sources on disk, from which another interpreter would have imported them."""

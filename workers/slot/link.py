@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from pairsweep.workers.host.messages import Died, Flush, Hire, Played, Reply, Request, Start, send_hire
 from pairsweep.workers.rows.board import Board
 from pairsweep.workers.spec.faults import Lost
-from pairsweep.workers.system.processes import kill_group, python_module
+from pairsweep.workers.system.processes import kill_group, python_module, randomise_addresses
 
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -55,15 +55,20 @@ class HostLink:
         if start.trace:
             streams = None
             environment["PYTHONUNBUFFERED"] = "1"
-        self._keeper = subprocess.Popen(
-            [*python_module("pairsweep.workers.host.keeper"), *map(str, descriptors)],
-            env=environment,
-            stdin=streams,
-            stdout=streams,
-            stderr=streams,
-            pass_fds=descriptors,
-            start_new_session=True,
-        )
+        # Hosts all get one memory layout, since a lucky one would speed up its policy for the whole run.
+        randomise_addresses(False)
+        try:
+            self._keeper = subprocess.Popen(
+                [*python_module("pairsweep.workers.host.keeper"), *map(str, descriptors)],
+                env=environment,
+                stdin=streams,
+                stdout=streams,
+                stderr=streams,
+                pass_fds=descriptors,
+                start_new_session=True,
+            )
+        finally:
+            randomise_addresses(True)
         theirs.close()
         os.close(lifeline)
         self.connection = Connection(ours.detach())

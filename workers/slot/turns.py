@@ -8,10 +8,8 @@ from time import monotonic
 import numpy as np
 from numpy.typing import NDArray
 
-from pairsweep.workers.spec.layout import Integers
+from pairsweep.workers.spec.layout import TOO_SHORT, Integers
 
-# Rollouts shorter than this are taken not to watch a clock, and each lane may play several in a row.
-_TOO_SHORT = 0.002
 # No lane leads by more than this, so that little is ever begun on one side only.
 _STRETCH_SECONDS = 0.05
 _STRETCH_SEEDS = 4096
@@ -64,7 +62,7 @@ class Turns:
         if self._strict:
             return 1
         slowest = max([self._costs.get(runner, inf) for runner in self._everyone])
-        return min(int((_TOO_SHORT / slowest) ** 2 * 2), _STRETCH_SEEDS) if slowest < _TOO_SHORT else 1
+        return min(int((TOO_SHORT / slowest) ** 2 * 2), _STRETCH_SEEDS) if slowest < TOO_SHORT else 1
 
     def _stretch(self, turn: Turn, start: int, seeds: int, pause_at: float) -> int:
         """Have each runner play several seeds, in the order of the first. Returns the row after them."""

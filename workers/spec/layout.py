@@ -16,6 +16,8 @@ Integers = NDArray[np.int64]
 
 # The most lanes whose processes live at once in a slot.
 LIVE_LANES = 64
+# Rollouts of fewer seconds than this are taken not to watch a clock.
+TOO_SHORT = 0.002
 
 
 def mixed(values: NDArray[np.integer]) -> NDArray[np.uint64]:

@@ -11,6 +11,8 @@ from contextlib import suppress
 
 _SET_PDEATHSIG = 1
 _SET_CHILD_SUBREAPER = 36
+_QUERY = 0xFFFFFFFF
+_ADDR_NO_RANDOMIZE = 0x0040000
 # Otherwise finding a process's children takes a look at every process on the machine.
 _LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
 
@@ -28,6 +30,15 @@ def die_with_parent(how: signal.Signals = signal.SIGKILL) -> None:
 def adopt_orphans() -> None:
     """Descendants whose parent dies become this process's children, even if they left its session."""
     _prctl(_SET_CHILD_SUBREAPER, 1)
+
+
+def randomise_addresses(randomly: bool) -> None:
+    """Choose whether the programs that this thread starts get random addresses. A sandbox may ignore it."""
+    if sys.platform == "linux":
+        personality = ctypes.CDLL(None).personality
+        others = personality(ctypes.c_ulong(_QUERY)) & ~_ADDR_NO_RANDOMIZE
+        if others >= 0:
+            personality(ctypes.c_ulong(others if randomly else others | _ADDR_NO_RANDOMIZE))
 
 
 def kill_group(pid: int) -> None:
