@@ -43,7 +43,7 @@ def _fails_less(failures: Failures) -> bool:
 
 
 def _leads(estimate: Comparison) -> bool:
-    return _read_interval(estimate.interval, estimate.rules)[0] == "better"
+    return read_interval(estimate.interval, estimate.rules)[0] == "better"
 
 
 def _scores_no_worse(estimate: Comparison) -> bool:
@@ -63,7 +63,7 @@ def _verdict(estimate: Comparison, failures: Failures, objection: str) -> tuple[
         return "withheld", objection
     if _fails_less(failures):
         return _failing_less(estimate)
-    verdict, reason = _read_interval(estimate.interval, estimate.rules)
+    verdict, reason = read_interval(estimate.interval, estimate.rules)
     if not failures.candidate_finished and verdict != "worse":
         return "withheld", "Every rollout of the candidate failed, so there are no finished rollouts to compare."
     # The failures that, being left out, may have helped the side that this verdict favours.
@@ -87,7 +87,7 @@ def _failing_less(estimate: Comparison) -> tuple[Verdict, str]:
     return "withheld", f"{fewer}, but its scores may be worse. {_failed(estimate)} {_SET_SCORE}"
 
 
-def _read_interval(interval: Interval | None, rules: Rules) -> tuple[Verdict, str]:
+def read_interval(interval: Interval | None, rules: Rules) -> tuple[Verdict, str]:
     if interval is None:
         return "inconclusive", "There are too few results for an interval."
     low, high = interval

@@ -14,6 +14,7 @@ from pairsweep.orchestrator.report.problems import improvement_of
 from pairsweep.orchestrator.scores.luck import has_luck, without_luck
 from pairsweep.orchestrator.scores.model import Scores, Series
 from pairsweep.orchestrator.scores.sides import Pairs, Side, joined, pair_up
+from pairsweep.stats.adjusted import adjusted_comparison
 from pairsweep.stats.compare import compare
 from pairsweep.stats.describe import evened, running_mean, summarize, variance_removed, worst_pairs
 from pairsweep.stats.intervals import moments
@@ -33,20 +34,10 @@ def judge(baseline: Side, candidate: Side, paired: Sequence[Pairs], problems: No
     try:
         verdict = compare(problems.tasks(paired), rules)
         if has_luck(paired, rules):
-            verdict = _luckless(verdict, compare(problems.tasks(without_luck(paired, rules)), rules))
+            verdict = adjusted_comparison(verdict, compare(problems.tasks(without_luck(paired, rules)), rules))
     except ValueError as error:
         raise BadInput(f"{candidate.policy} against {baseline.policy}: {error}.") from None
     return replace(verdict, reason=verdict.reason + _lone_checkpoints(baseline, candidate))
-
-
-def _luckless(real: Comparison, adjusted: Comparison) -> Comparison:
-    """The adjusted estimate, with what really happened: wins, losses and failures."""
-    facts = ("wins", "ties", "losses", "candidate_only_failed", "baseline_only_failed")
-    verdict = replace(adjusted, **{name: getattr(real, name) for name in facts})
-    # Adjusted scores have `failure_score` filled in, so only the real ones show that it rewards failing.
-    if real.verdict == "withheld" and not real.rules.leaves_failures_out:
-        return replace(verdict, verdict="withheld", reason=real.reason, can_win=False)
-    return replace(verdict, can_win=verdict.can_win and real.can_win)
 
 
 def _with_luck(result: CandidateResult, paired: list[Pairs], problems: Normaliser, *, plain: bool) -> CandidateResult:

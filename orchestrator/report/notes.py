@@ -222,7 +222,7 @@ def _pairing(report: Report, source: Scores) -> Iterator[Note]:
 
 def _added_luck(report: Report) -> Iterator[Note]:
     if worse := [r for r in report.contenders if r.n >= 30 and r.luck and (r.luck.saving or 1) < _LOST_TO_LUCK]:
-        text = f"{_names(report, worse)}: taking luck out widened the interval, which is still valid. "
+        text = f"{_names(report, worse)}: taking luck out only widened the interval. "
         yield Note("luck", text + "Give the simulator a value(state) nearer to the return to come, or remove `luck`.")
 
 

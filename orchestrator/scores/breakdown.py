@@ -49,8 +49,8 @@ def _filtered(series: list[Series], breakdown: Breakdown) -> list[Series]:
         kept[problem] = np.flatnonzero(breakdown.kept(features, min(len(one.scores) for one in own)))
         if not len(kept[problem]):
             raise BadInput(f"--where: no seed{f' of {problem}' if problem else ''} has {breakdown.filter}.")
-    # Counters are sums over all the seeds.
-    return [replace(one.take(kept[one.problem]), counters={}) for one in series]
+    # Counters are sums over all the seeds, and only over all of them is luck's mean 0.
+    return [replace(one.take(kept[one.problem]), counters={}, luck=None) for one in series]
 
 
 def _as_subset(source: Scores, series: list[Series], breakdown: Breakdown) -> Scores:

@@ -8,6 +8,7 @@ import pytest
 import pairsweep
 from pairsweep.orchestrator.report.build import build_report
 from pairsweep.orchestrator.scores.model import Scores, Series
+from pairsweep.stats.adjusted import adjusted_comparison
 from pairsweep.stats.scores import Rules
 
 WALK = """
@@ -177,6 +178,18 @@ def test_failing_when_unlucky_leaves_the_interval_covering(failure_score):
         assert result.candidate_only_failed == np.count_nonzero(draws <= 0)
         covered += result.interval[0] < truth < result.interval[1]
     assert covered >= 90
+
+
+def test_a_value_that_adds_skewed_noise_adds_no_false_verdicts():
+    rng = np.random.default_rng(0)
+    alone = together = 0
+    for _ in range(300):
+        scores = rng.normal(size=30)
+        noise = 10 * (rng.lognormal(0, 1.5, 30) - math.exp(1.125))
+        real, adjusted = (pairsweep.compare_scores(np.zeros(30), own) for own in (scores, scores - noise))
+        alone += adjusted.verdict == "better"
+        together += adjusted_comparison(real, adjusted).verdict == "better"
+    assert together <= 7 < alone
 
 
 def test_a_failure_score_that_rewards_failing_still_withholds_the_verdict():
