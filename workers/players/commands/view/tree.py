@@ -7,6 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from contextlib import suppress
 from enum import Enum, auto
+from itertools import islice
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -100,7 +101,7 @@ class Tree:
         source = self.entries[name].source
         if not os.path.isdir(source):
             self._add_file(name, source, MAX_FILE_BYTES)
-        elif self.is_foreign(source) or len(_listing(source)) > MAX_FOLDER_ENTRIES:
+        elif self.is_foreign(source) or len(_listing(source, MAX_FOLDER_ENTRIES + 1)) > MAX_FOLDER_ENTRIES:
             self.put(name, Entry(Kind.link, source))
         else:
             self.put(name, Entry(Kind.folder, source))
@@ -115,7 +116,8 @@ class Tree:
         return is_kernels or self._place.is_relative_to(real) or real.is_relative_to(self._place)
 
     def _is_apart(self, folder: os.DirEntry[str]) -> bool:
-        return folder.is_symlink() or self.is_foreign(folder.path)
+        """Whether a folder is not worth copying before a program asks for it."""
+        return folder.name in ("runs", ".pairsweep") or folder.is_symlink() or self.is_foreign(folder.path)
 
     def reveal_small_files(self, folder: str) -> None:
         """A program that wants one of a folder's files may want another on each seed."""
@@ -129,8 +131,8 @@ class Tree:
         folders = deque(self._add_entries(top, _listing(source), allowance if files is None else files))
         while folders:
             name, folder = folders.popleft()
-            wanted = allowance > 0 and not (self._has_stubs and files is None) and not self._is_apart(folder)
-            listing = _listing(folder.path) if wanted else []
+            wanted = allowance > 0 and not self._is_apart(folder)
+            listing = _listing(folder.path, allowance) if wanted else []
             if wanted and len(listing) < allowance:
                 allowance -= len(listing) + 1
                 self.put(name, Entry(Kind.folder, folder.path))
@@ -254,9 +256,10 @@ def remove(path: str) -> None:
             os.unlink(path)
 
 
-def _listing(folder: str) -> list[os.DirEntry[str]]:
+def _listing(folder: str, most: int | None = None) -> list[os.DirEntry[str]]:
     try:
-        return sorted(os.scandir(folder), key=lambda found: found.name)
+        with os.scandir(folder) as entries:
+            return sorted(islice(entries, most), key=lambda found: found.name)
     except OSError:
         return []
 
