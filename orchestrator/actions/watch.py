@@ -3,7 +3,7 @@
 import time
 
 from pairsweep.orchestrator.driver.drive import committed
-from pairsweep.orchestrator.errors import Interrupted, Stopped
+from pairsweep.orchestrator.errors import Interrupted, PairsweepError, Stopped
 from pairsweep.orchestrator.pools.slurm import SlurmJob, other_job
 from pairsweep.orchestrator.render.live import LiveView
 from pairsweep.orchestrator.store.run import Run
@@ -69,7 +69,11 @@ class _Queue:
     def holds_job(self) -> bool:
         if time.monotonic() >= self._ask_at:
             self._ask_at = time.monotonic() + _ASK_SLURM_SECONDS
-            job = other_job(self._run)
+            try:
+                job = other_job(self._run)
+            except PairsweepError as error:
+                self._view.say(f"{error} Asking again soon.")
+                return True
             if job and job.state != "COMPLETING" and job.describe() != (self._job and self._job.describe()):
                 self._view.say(f"{job.describe()}.")
             self._job = job

@@ -55,6 +55,11 @@ def test_a_job_on_one_node_goes_on_after_its_time_limit_and_after_a_cancel(proje
     hurry(job)
     wait_for_rows(project, 22)
 
+    # Having been pre-empted once must not bring a job back from a cancel.
+    preempt()
+    open_gate(gate, 35)
+    hurry(job)
+    wait_for_rows(project, 52)
     slurm("scancel", job)
     assert "pairsweep resume" in watcher.communicate()[1] and watcher.returncode == 1
     assert "goes back to Slurm" in project.cli("resume", RUN, "--require", "better", status=2).stderr

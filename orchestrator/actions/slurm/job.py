@@ -73,6 +73,8 @@ def main(path: str, workers: str, *options: str) -> int:
     ending = Event()
     signal.signal(signal.SIGTERM, lambda *_: ending.set())
     run = Run.open(Path(path))
+    # The last driver's would tell `watch` that this one is silent.
+    run.folder.status.unlink(missing_ok=True)
     limit = _Limit()
     before = run.folder.count_rows()
     try:
@@ -99,7 +101,8 @@ def _requeue(why: str) -> None:
     try:
         call("scontrol", "requeue", str(own_job()))
     except PairsweepError as error:
-        notice(str(error))
+        if "pending" not in str(error):  # Slurm was quicker
+            notice(str(error))
 
 
 if __name__ == "__main__":
