@@ -21,7 +21,9 @@ def fake_cluster(most, cpus=1):
         "idle_timeout_minutes": 0.1,
         "upscaling_speed": 16,
         "provider": {
-            "type": "fake_multinode",
+            # Ray's wheel lacks the file of defaults that the type "fake_multinode" needs.
+            "type": "external",
+            "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
             "use_node_id_as_ip": True,
             "disable_node_updaters": True,
             "disable_launch_config_check": True,
@@ -36,7 +38,12 @@ def fake_cluster(most, cpus=1):
         },
         "head_start_ray_commands": [],
         "worker_start_ray_commands": [],
+        "initialization_commands": [],
         "setup_commands": [],
+        "head_setup_commands": [],
+        "worker_setup_commands": [],
+        "file_mounts": {},
+        "cluster_synced_files": [],
     }
 
 
@@ -48,7 +55,7 @@ def start_head(project, configuration, version=2, **variables):
     file.write_text(json.dumps(configuration))
     head = {name: value for name, value in project.env.items() if not name.startswith("PAIRSWEEP")}
     head |= settings | {"AUTOSCALER_UPDATE_INTERVAL_S": "1", "RAY_enable_autoscaler_v2": str(version - 1)}
-    if configuration["provider"]["type"] == "fake_multinode":
+    if configuration["provider"]["type"] == "external":
         head["RAY_FAKE_CLUSTER"] = "1"
         if version == 2:
             head |= {"RAY_CLOUD_INSTANCE_ID": _FAKE_HEAD, "RAY_OVERRIDE_NODE_ID_FOR_TESTING": _FAKE_HEAD}

@@ -8,7 +8,7 @@ from cluster.gated import gated_sweep, open_gate, scores_are_whole
 from cluster.sandbox import sandboxed
 from project import send_signal, wait_for
 
-from pairsweep.orchestrator.pools.cluster.autoscaler import Autoscaler
+from pairsweep.orchestrator.pools.cluster.autoscaler import Autoscaler, Underway
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.status import read_status
 
@@ -79,21 +79,40 @@ def test_a_sweep_stops_when_no_node_type_is_large_enough(project, tmp_path):
     assert not workers()
 
 
+QUOTA = "Failed to launch 2 nodes of type worker: Node Launch Exception (VcpuLimitExceeded): no"
+CAPACITY = "Failed to launch 1 node(s) of type worker. (InsufficientInstanceCapacity): later"
+NO_TYPE = "No available node types can fulfill resource requests {'CPU': 1.0}*63"
+
+
 @pytest.mark.parametrize(
-    "first_line, complaint, minutes",
+    "opening, complaint, starting, minutes, reason",
     [
-        ("type: aws", "Failed to launch 2 nodes of type worker: Node Launch Exception (VcpuLimitExceeded): no", 2),
-        ("type: aws", "Failed to launch 1 node(s) of type worker. (InsufficientInstanceCapacity): later", 30),
-        ("type: readonly", "No available node types can fulfill resource request {'CPU': 1.0}", 30),
+        ("autoscaler v2", f"{QUOTA}\n{NO_TYPE}", False, 2, "VcpuLimitExceeded"),
+        ("autoscaler v2", QUOTA, True, 30, "VcpuLimitExceeded"),
+        ("autoscaler v1", QUOTA, False, 30, "VcpuLimitExceeded"),
+        ("autoscaler v2", f"{CAPACITY}\n{NO_TYPE}", False, 30, "InsufficientInstanceCapacity"),
+        ("autoscaler v2", NO_TYPE, False, 2, "max_workers"),
+        ("autoscaler v2", NO_TYPE, True, 30, None),
+        ("autoscaler v2, type: readonly", NO_TYPE, False, 30, None),
     ],
 )
-def test_how_long_a_run_waits_depends_on_the_reason(tmp_path, first_line, complaint, minutes):
+def test_how_long_a_run_waits_depends_on_the_reason(tmp_path, opening, complaint, starting, minutes, reason):
     with open(tmp_path / "monitor.log", "w", buffering=1) as log:
-        print(first_line, "\nFailed to launch 1 nodes of type worker: an earlier run's trouble", file=log)
+        print(opening, "\nFailed to launch 1 nodes of type worker: an earlier run's trouble", file=log)
         autoscaler = Autoscaler(tmp_path, cpus=1)
         said = []
-        while not (reason := autoscaler.note_no_node()):
+        while not (stop := autoscaler.note_no_node(Underway(asked=False, starting=starting))):
             print(complaint, file=log)
             said += autoscaler.beat()
-    assert f"in {minutes} minutes" in reason
-    assert len(said) == ("aws" in first_line) and "earlier" not in str(said)
+    assert f"in {minutes} minutes" in stop
+    if reason:
+        assert len(said) == 1 and reason in said[0] and reason in stop
+    else:
+        assert not said
+
+
+def test_an_autoscaler_that_crashed_is_quoted(tmp_path):
+    autoscaler = Autoscaler(tmp_path, cpus=1)
+    assert autoscaler.crash() is None
+    (tmp_path / "monitor.err").write_text("Traceback (most recent call last):\n  ...\nImportError: no boto3\n")
+    assert autoscaler.crash() == "ImportError: no boto3"

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 from pairsweep.orchestrator.driver.pool import Event, Finished, Halted, Voided
 from pairsweep.orchestrator.errors import Stopped
 from pairsweep.orchestrator.pools.address import MAX_CLUSTER_WORKERS
-from pairsweep.orchestrator.pools.cluster.autoscaler import Autoscaler
+from pairsweep.orchestrator.pools.cluster.autoscaler import Autoscaler, ask_underway
 from pairsweep.orchestrator.pools.cluster.join import connected
 from pairsweep.orchestrator.pools.cluster.lacks import Lacks
 from pairsweep.orchestrator.pools.cluster.needs import Needs
@@ -224,8 +224,10 @@ class ClusterPool(ActorPool):
             raise Stopped(self._unfit[min(large)])
         if large:
             self._autoscaler.note_node()
-        elif reason := self._autoscaler.note_no_node():
+        elif reason := self._autoscaler.note_no_node(ask_underway()):
             raise Stopped(reason)
         if self._beats_without_slots == _WAITING_NOTICE_BEATS:
             seen = "those it has are busy or still starting" if large else "it has no such node yet"
             self.notices.append(f"Waiting for the cluster to offer a node with {counted(needed, 'free CPU')}: {seen}.")
+            if crash := self._autoscaler.crash():
+                self.notices.append(f"The autoscaler may have crashed: {crash}")
