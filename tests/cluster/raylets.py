@@ -81,7 +81,7 @@ class Node:
                     process.send_signal(number)
 
     def ran(self, row):
-        return row["node"].endswith(self.identity[:6])
+        return row["node"].endswith(self.identity[-6:])
 
 
 def serve():

@@ -22,7 +22,7 @@ class Node:
         self._chunks = chunks
         pinned = NodeAffinitySchedulingStrategy(identity, soft=False)
         self.actor = actor_class.options(scheduling_strategy=pinned).remote(os.getcwd())
-        self.name = identity[:6]
+        self.name = identity[-6:]
         self.installed: set[str] = set()
         self.home = ""
         self.depot: str | None = None
@@ -59,8 +59,8 @@ class Node:
             self.depot = step.result()
         else:
             host, facts, self.installed, variables, self.home = step.result()
-            # A pre-empted node's successor may get its host name.
-            self.name = f"{host}-{self._identity[:6]}"
+            # A pre-empted node's successor may get its host name. Some providers' ids differ only at the end.
+            self.name = f"{host}-{self._identity[-6:]}"
             self._described = True
             self._silent_beats = 0
             self.fault = self._needs.unmet(facts, variables)
