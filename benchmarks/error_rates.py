@@ -176,7 +176,7 @@ TABLES = {
         "success rate | n | paired | unpaired",
         [(0.5, 20), (0.5, 100), (0.95, 100)],
     ),
-    "grid": (false_in_grid, 1000, "candidates | n | any verdict | any separated", [(20, 30), (20, 200)]),
+    "grid": (false_in_grid, 4000, "candidates | n | any verdict | any separated", [(20, 30), (20, 200)]),
     "training": (
         training_coverage,
         2000,

@@ -113,13 +113,13 @@ def satterthwaite(sources: Sequence[Luck]) -> float:
 
 
 def cautious_df(sources: Sequence[Luck]) -> float:
-    """Satterthwaite's degrees of freedom, or fewer if they are with each variance at its upper quartile.
+    """Satterthwaite's degrees of freedom, or fewer if they are with each variance at its upper 90% bound.
 
     A few training runs can agree by luck, which inflates the degrees of freedom just when the interval is too narrow.
     """
     if len(sources) == 1:
         return sources[0].df
-    raised = [source.times(math.sqrt(source.df / chdtri(source.df, 0.75))) for source in sources]
+    raised = [source.times(math.sqrt(source.df / chdtri(source.df, 0.9))) for source in sources]
     return min(satterthwaite(sources), satterthwaite(raised))
 
 
