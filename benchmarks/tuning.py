@@ -2,7 +2,7 @@
 
     python benchmarks/tuning.py [--repeats 30] [--rollouts 600] [--keep FILE] [PROBLEM...]
 
-Optuna gets twice the rollouts of `tune`, and the grid ten times. Each repeat has 200 tuning seeds of its own. Every
+Optuna gets twice the rollouts, the grid ten times, and `tune` once and twice. Each repeat has 200 tuning seeds of its own. Every
 winner is then scored on the same 2,000 other seeds. Its regret is how far it falls short of the best winner of any
 method, as a percentage of that one's lead over the median of random params.
 """
@@ -134,29 +134,31 @@ def main():
     parser.add_argument("problems", nargs="*", default=list(SEARCHES))
     parser.add_argument("--repeats", type=int, default=30)
     parser.add_argument("--rollouts", type=int, default=600)
-    parser.add_argument("--keep", type=Path, help="A file that keeps the peers' results for the next run.")
+    parser.add_argument("--keep", type=Path, help="A file of results so far, which are not measured again.")
     options = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     warnings.simplefilter("ignore")
     tuning_wilcoxon.install()
     kept = json.loads(options.keep.read_text()) if options.keep and options.keep.exists() else {}
     budget = options.rollouts
-    peers = {
+    methods = {
+        f"tune, {budget:,}": (with_tune, budget),
+        f"tune, {2 * budget:,}": (with_tune, 2 * budget),
         f"Optuna, 20 seeds, {2 * budget:,}": (partial(with_optuna, width=20), 2 * budget),
         f"Optuna, 50 seeds, {2 * budget:,}": (partial(with_optuna, width=50), 2 * budget),
         f"grid, {10 * budget:,}": (with_grid, 10 * budget),
     }
     print(f"Mean regret in % ± its standard error, over {options.repeats} repeats")
-    print(f"| Problem | tune, {budget:,} | {' | '.join(peers)} |")
+    print(f"| Problem | {' | '.join(methods)} |")
     for problem in options.problems:
         found = []
-        for name, (search, rollouts) in peers.items():
+        for name, (search, rollouts) in methods.items():
             key = f"{problem}; {name}; {options.repeats}"
             kept[key] = kept.get(key) or winners_scores(problem, search, rollouts, options.repeats)
             found.append(kept[key])
             if options.keep:
                 options.keep.write_text(json.dumps(kept))
-        table = np.array([winners_scores(problem, with_tune, budget, options.repeats), *found])
+        table = np.array(found)
         regrets = 100 * (table.max() - table) / (table.max() - typical_score(problem))
         cells = [f"{row.mean():.2f} ± {row.std(ddof=1) / np.sqrt(len(row)):.2f}" for row in regrets]
         print(f"| {problem} | {' | '.join(cells)} |", flush=True)
