@@ -12,6 +12,7 @@ from pairsweep.orchestrator.files import replacing
 from pairsweep.orchestrator.scores.from_run import terms
 from pairsweep.orchestrator.scores.reused import unjudged_by_reuse
 from pairsweep.orchestrator.store.export import wide_rows, with_terms, write_table
+from pairsweep.orchestrator.store.rounds import begun_rounds
 from pairsweep.orchestrator.store.run import Run
 
 
@@ -41,6 +42,7 @@ def _exported_terms(run: Run) -> str:
         found["lucky"] = True
     if run.plan.tuning:
         found["withheld"] = "These are a search's rollouts, and their scores chose which were run."
+        found["planned"] = sum(begun.run.plan.planned for begun in begun_rounds(run))
     elif reasons := unjudged_by_reuse(run):
         found["withheld"] = next(iter(reasons.values()))
     # Only the ledger can tell that a holdout which began fresh is spent after all.

@@ -62,6 +62,11 @@ def find_version(name: str | os.PathLike[str] | None) -> Found:
     raise BadInput(f"{text} is no run, nor a version that `pairsweep standings` lists.")
 
 
+def _any_sample(run: Run) -> str | None:
+    """All of a tuning run's candidates have the same sources, so any stands for them."""
+    return run.plan.tasks.policies[-1].name if run.plan.tuning else None
+
+
 def look_up_version(name: str, home: Path) -> Found | None:
     """A run's folder, from here or from the sweep's folder, comes before a name in the history."""
     splits = [(name, None), *((name[:at], name[at + 1 :]) for at, letter in enumerate(name) if letter == ":")]
@@ -70,7 +75,8 @@ def look_up_version(name: str, home: Path) -> Found | None:
             if folder and os.path.exists(RunFolder(path).plan):
                 run = Run.open(shown_path(path))
                 history = History(run.home)
-                return Found(Version.of(history.record(run.plan.id) or describe(run), policy), history, run)
+                record = history.record(run.plan.id) or describe(run)
+                return Found(Version.of(record, policy or _any_sample(run)), history, run)
     history = History(home)
     if not (version := history.find(name)):
         return None
