@@ -2,9 +2,9 @@
 
     python benchmarks/tuning.py [--repeats 30] [--rollouts 600] [--keep FILE] [PROBLEM...]
 
-Optuna gets twice the rollouts, the grid ten times, and `tune` once and twice. Each repeat has 200 tuning seeds of its own. Every
-winner is then scored on the same 2,000 other seeds. Its regret is how far it falls short of the best winner of any
-method, as a percentage of that one's lead over the median of random params.
+Optuna gets twice the rollouts, the grid ten times, and `tune` once and twice. Each repeat has 200 tuning seeds of its
+own. Every winner is then scored on the same 2,000 other seeds. Its regret is how far it falls short of the best
+winner of any method, as a percentage of that one's lead over the median of random params.
 """
 
 import os

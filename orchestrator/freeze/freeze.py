@@ -112,7 +112,8 @@ def freeze(request: Request, workers: int | None = 1, pool: Literal["local", "cl
     )
     plan = plan.model_copy(update={"origins": origins_of(plan, found, sources)})
     point_out_crowding(plan, workers, pool)
-    point_out_twins(plan)
+    if not request.points:  # samples of a search are not compared with anything
+        point_out_twins(plan)
     if request.reuse:
         from pairsweep.orchestrator.freeze.reuse import with_reuse
 
