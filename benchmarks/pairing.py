@@ -90,16 +90,21 @@ def column(rows, name, **where):
     return np.array([row[name] for row in rows if all(row[key] == value for key, value in where.items())])
 
 
-def stream_savings(family):
+def stream_scores(family, seeds=SEEDS):
+    """For "named" and "single", an array of scores by setting and seed."""
     policies = {f"p{n}": {"agent": family.agent, "params": params} for n, params in enumerate(family.settings)}
     problems = {"named": family.problem, "single": family.problem | {"simulator": "one_stream.py:OneStream"}}
     one_stream = ONE_STREAM.format(name=family.problem["simulator"].partition(":")[2])
-    rows = rows_of(family.example, {"problems": problems, "policies": policies}, {"one_stream.py": one_stream})
-    scores = {key: column(rows, "score", problem=key[0], policy=key[1]) for key in product(problems, policies)}
-    return [
-        np.var(scores["single", a] - scores["single", b]) / np.var(scores["named", a] - scores["named", b])
-        for a, b in combinations(policies, 2)
-    ]
+    sweep = {"problems": problems, "policies": policies, "seeds": seeds}
+    rows = rows_of(family.example, sweep, {"one_stream.py": one_stream})
+    return {name: np.array([column(rows, "score", problem=name, policy=own) for own in policies]) for name in problems}
+
+
+def stream_savings(family):
+    scores = stream_scores(family)
+    single = scores["single"]
+    named = scores["named"]
+    return [np.var(single[a] - single[b]) / np.var(named[a] - named[b]) for a, b in combinations(range(len(named)), 2)]
 
 
 def streams():

@@ -1,4 +1,5 @@
 import runpy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -81,9 +82,16 @@ def test_an_events_stream_is_the_same_at_any_step_and_for_any_integer_type():
     assert Chance(7, 0)("service", 5).random() != Chance(7, 0)("service", 6).random()
 
 
-@pytest.mark.parametrize("example", ["inventory, small orders", "queue"])
-def test_named_streams_cut_the_variance_without_moving_the_mean(example):
-    found = runpy.run_path(str(REPOSITORY / "benchmarks/pairing.py"))["scores"](example, 100)
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        ("inventory, any order size", [{"below": 7, "up_to": 7}, {"below": 5, "up_to": 7}]),
+        ("queue", [{"limit": 2.5}, {"limit": 2.0}]),
+    ],
+)
+def test_named_streams_cut_the_variance_without_moving_the_mean(family, settings):
+    benchmark = runpy.run_path(str(REPOSITORY / "benchmarks/pairing.py"))
+    found = benchmark["stream_scores"](replace(benchmark["FAMILIES"][family], settings=settings), 100)
     named, single = found["named"], found["single"]
     assert np.diff(single, axis=0).var() > 5 * np.diff(named, axis=0).var()
     gap = named - single
