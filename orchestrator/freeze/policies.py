@@ -13,6 +13,7 @@ from typing import Any
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.arrangement import MAX_LANES
 from pairsweep.orchestrator.sweep.schema import PolicyTable, Sweep
+from pairsweep.orchestrator.sweep.units import parse_budget
 from pairsweep.workers.spec.job import Policy
 from pairsweep.workers.spec.targets import target_file
 
@@ -36,6 +37,7 @@ def expand_policies(sweep: Sweep, home: Path) -> list[Policy]:
             build=tuple(table.build),
             cpus=table.cpus,
             deterministic=table.deterministic,
+            budget=parse_budget(table.budget, sweep.grace) if table.budget else None,
         )
         if table.rev:
             from pairsweep.orchestrator.freeze.programs.revisions import check_out

@@ -122,6 +122,8 @@ class _Cover:
 
 def _wanted(plan: Plan) -> list[str]:
     """The policies that may be copied by themselves. Twins must not share rows, or their noise would vanish."""
+    if plan.tasks.is_match:  # a game is both bots' work
+        return []
     wanted = {}
     digests = set()
     for policy, digest in zip(plan.tasks.policies, plan.code.policies, strict=True):

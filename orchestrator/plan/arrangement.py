@@ -6,7 +6,7 @@ from itertools import product, zip_longest
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.model import LaneKey, Tasks
-from pairsweep.orchestrator.plan.pairings import Entrant, pair_lanes
+from pairsweep.orchestrator.plan.pairings import Entrant, meetings, pair_lanes, pair_rivals
 from pairsweep.orchestrator.sweep.schema import SeedSet, Sweep
 from pairsweep.orchestrator.sweep.units import parse_budget, parse_seconds
 from pairsweep.workers.spec.job import Budget, Policy, Problem
@@ -37,20 +37,10 @@ def arrange(sweep: Sweep, policies: list[Policy], set_name: str, apart: Collecti
     lanes = len(policies) * len(problems) * len(budgets)
     if lanes > MAX_LANES:
         raise BadInput(f"policies x problems x budgets come to {lanes:,}. The limit is {MAX_LANES:,}.")
-    baseline = _repeatable_baseline(sweep, policies, apart)
-
-    keys: list[LaneKey] = []
-    stages: list[list[int]] = []
-    for cast in _casts(policies, apart, baseline if _all_timed(budgets) else None):
-        blocks = []
-        for (p, problem), (b, budget) in product(enumerate(problems), enumerate(budgets)):
-            deadline = _deadline(sweep, problem, budget)
-            seconds = _rollout_seconds(budget, problem.max_steps or _GUESSED_STEPS)
-            repeated = (seconds or len(cast) > LIVE_LANES) and policies[cast[0]].name not in apart
-            for block in _blocks(cast, baseline if repeated else None, seconds):
-                keys += [LaneKey(index, p, b, deadline) for index in block]
-                blocks.append(len(block))
-        stages += _packed(blocks, [policies[index] for index in cast])
+    if problems[0].traits.is_match:
+        keys, stages = _lay_out_match(sweep, policies, problems, budgets)
+    else:
+        keys, stages = _lay_out(sweep, policies, problems, budgets, apart)
     return Tasks(
         seed_set=set_name,
         seeds=seeds,
@@ -63,7 +53,54 @@ def arrange(sweep: Sweep, policies: list[Policy], set_name: str, apart: Collecti
     )
 
 
+def _lay_out(
+    sweep: Sweep, policies: list[Policy], problems: list[Problem], budgets: list[Budget | None], apart: Collection[str]
+) -> tuple[list[LaneKey], list[list[int]]]:
+    baseline = _repeatable_baseline(sweep, policies, apart)
+    keys: list[LaneKey] = []
+    stages: list[list[int]] = []
+    for cast in _casts(policies, apart, baseline if _all_timed(budgets) else None):
+        blocks = []
+        for (p, problem), (b, budget) in product(enumerate(problems), enumerate(budgets)):
+            deadline = _deadline(sweep, problem, budget)
+            seconds = _rollout_seconds(budget, problem.max_steps or _GUESSED_STEPS)
+            repeated = (seconds or len(cast) > LIVE_LANES) and policies[cast[0]].name not in apart
+            for block in _blocks(cast, baseline if repeated else None, seconds):
+                keys += [LaneKey(index, p, b, deadline) for index in block]
+                blocks.append(len(block))
+        stages += _packed(blocks, [policies[index] for index in cast])
+    return keys, stages
+
+
+def _lay_out_match(
+    sweep: Sweep, policies: list[Policy], problems: list[Problem], budgets: list[Budget | None]
+) -> tuple[list[LaneKey], list[list[int]]]:
+    if sum(policy.name == sweep.baseline for policy in policies) > 1:
+        raise BadInput(f"policies.{sweep.baseline}: a match's baseline is one bot. Name one checkpoint.")
+    bots = len(policies)
+    lanes = 4 * (bots * (bots - 1) // 2 if sweep.round_robin else bots - 1) * len(problems) * len(budgets)
+    if lanes > MAX_LANES:
+        raise BadInput(f"a seed would have {lanes // 2:,} games. The limit is {MAX_LANES // 2:,}.")
+    keys: list[LaneKey] = []
+    for pair, p, b in product(meetings(bots, sweep.round_robin), range(len(problems)), range(len(budgets))):
+        own = [LaneKey(bot, p, b, _deadline(sweep, problems[p], policies[bot].budget or budgets[b])) for bot in pair]
+        keys += swapped_seats(*own)
+    return keys, _packed([4] * (len(keys) // 4), policies)
+
+
+def swapped_seats(candidate: LaneKey, opponent: LaneKey) -> list[LaneKey]:
+    """A match's block: the game in which the candidate sits first, and then the other."""
+    return [
+        candidate._replace(opponent=opponent.policy, seat=0),
+        opponent._replace(opponent=candidate.policy, seat=1),
+        opponent._replace(opponent=candidate.policy, seat=0),
+        candidate._replace(opponent=opponent.policy, seat=1),
+    ]
+
+
 def pairings_of(keys: Sequence[LaneKey], policies: Sequence[Policy], baseline: str) -> list[int | None]:
+    if rivals := [(key.policy, key.opponent) for key in keys if key.opponent is not None]:
+        return pair_rivals(rivals)
     entrants = []
     for key in keys:
         policy = policies[key.policy]

@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.workers.spec.job import Policy, Problem
+from pairsweep.workers.spec.kinds import MATCH_KEYS
+from pairsweep.workers.spec.matches import rival
 from pairsweep.workers.spec.targets import target_file
 from pairsweep.workers.spec.variables import is_setting
 from pairsweep.workers.spec.words import input_path
@@ -36,11 +38,15 @@ class LaneId(NamedTuple):
     grace: float | None
     deadline: float
     memory_limit: str | None
+    # In a match: its seat, and a digest of the bot across the board with that bot's limits.
+    seat: int | None = None
+    opponent: str | None = None
 
     @property
     def without_limits(self) -> str:
         """A digest of what is played and what it may spend. Ledgers hold digests of scores by this."""
-        return digest(self.policy, self.problem, self.budget)
+        table = () if self.opponent is None else (self.seat, self.opponent)
+        return digest(self.policy, self.problem, self.budget, *table)
 
 
 def digest(*parts: Any) -> str:
@@ -68,7 +74,9 @@ def policy_digest(policy: Policy, objective: str, home: Path, used: Contents, sh
     if policy.checkpoint:
         root = Path(os.path.normpath(home / policy.checkpoint))
         checkpoint = _placed({path: others.pop(path) for path in used if Path(path).is_relative_to(root)}, root)
-    settings = policy.kind, policy.params, policy.cpus, policy.deterministic, objective
+    settings: tuple[Any, ...] = policy.kind, policy.params, policy.cpus, policy.deterministic, objective
+    if policy.budget:
+        settings += (policy.budget.seconds, policy.budget.simulations, policy.budget.per_step)
     return _long_digest(VERSION, settings, start, checkpoint, _placed(others, folder), shared, dict(variables))
 
 
@@ -78,14 +86,19 @@ def files_digest(files: Contents, home: Path) -> str:
 
 def problem_digest(problem: Problem, objective: str, home: Path, used: Contents, shared: str) -> str:
     """Digest a problem from the files that it `used`. A seed's input is not among them: see `input_digests`."""
-    keys = asdict(problem) | {"name": None, "keep_output": None}
+    keys = problem_keys(problem) | {"name": None, "keep_output": None}
     return _long_digest(VERSION, keys, objective, _placed(used, home), shared)
+
+
+def problem_keys(problem: Problem) -> dict[str, Any]:
+    """A problem's keys for a digest. Those of matches count only where they are set, so stored digests stay."""
+    return {key: value for key, value in asdict(problem).items() if value or key not in MATCH_KEYS}
 
 
 def lane_ids(plan: Plan) -> list[LaneId]:
     ids = []
     for key in plan.tasks.lane_keys:
-        budget = plan.tasks.budgets[key.budget]
+        budget = plan.tasks.policies[key.policy].budget or plan.tasks.budgets[key.budget]
         ids.append(
             LaneId(
                 policy=plan.code.policies[key.policy],
@@ -94,8 +107,11 @@ def lane_ids(plan: Plan) -> list[LaneId]:
                 grace=budget.grace if budget else None,
                 deadline=key.deadline,
                 memory_limit=plan.sweep.memory_limit,
+                seat=key.seat,
             )
         )
+    if plan.tasks.is_match:
+        return [own._replace(opponent=digest(ids[rival(lane)])) for lane, own in enumerate(ids)]
     return ids
 
 

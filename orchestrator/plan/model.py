@@ -20,6 +20,9 @@ class LaneKey(NamedTuple):
     problem: int
     budget: int
     deadline: float
+    # In a match: the policy that it plays, and its own seat.
+    opponent: int | None = None
+    seat: int | None = None
 
 
 class Tasks(Schema):
@@ -38,10 +41,17 @@ class Tasks(Schema):
 
     @cached_property
     def lanes(self) -> tuple[Lane, ...]:
-        return tuple(
-            Lane(self.policies[policy], self.problems[problem], self.budgets[budget], deadline)
-            for policy, problem, budget, deadline in self.lane_keys
-        )
+        return tuple(map(self._lane, self.lane_keys))
+
+    def _lane(self, key: LaneKey) -> Lane:
+        policy = self.policies[key.policy]
+        opponent = None if key.opponent is None else self.policies[key.opponent]
+        budget = policy.budget or self.budgets[key.budget]
+        return Lane(policy, self.problems[key.problem], budget, key.deadline, opponent, key.seat)
+
+    @property
+    def is_match(self) -> bool:
+        return self.problems[0].traits.is_match
 
     @cached_property
     def layout(self) -> Layout:

@@ -1,7 +1,10 @@
 """Who is paired with whom. A plan stores the answer, and an export's lanes get it from here too."""
 
 from collections.abc import Hashable, Sequence
+from itertools import combinations
 from typing import NamedTuple
+
+from pairsweep.workers.spec.matches import rival
 
 
 class Entrant(NamedTuple):
@@ -32,3 +35,14 @@ def pair_lanes(lanes: Sequence[Entrant]) -> list[int | None]:
         else:
             pairings.append(nearest.get(lane.setting))
     return pairings
+
+
+def meetings(bots: int, round_robin: bool) -> list[tuple[int, int]]:
+    """Who plays whom, each as (candidate, opponent). Bot 0 is the baseline, and is never the candidate."""
+    pairs = combinations(range(bots), 2) if round_robin else ((0, bot) for bot in range(1, bots))
+    return [(later, earlier) for earlier, later in pairs]
+
+
+def pair_rivals(lanes: Sequence[tuple[int, int]]) -> list[int | None]:
+    """For a match's lanes, each a bot and its opponent: a candidate's is paired with the lane across the board."""
+    return [rival(index) if bot > opponent else None for index, (bot, opponent) in enumerate(lanes)]

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pairsweep.orchestrator.plan.identity import digest, files_from_home, planned_inputs, sides_digest
+from pairsweep.orchestrator.plan.identity import digest, files_from_home, planned_inputs, problem_keys, sides_digest
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.plan.seeds import spans_of
 from pairsweep.orchestrator.store.ledger import Entry
@@ -38,6 +38,8 @@ def describe_look(plan: Plan, run: str) -> Entry:
     rules: tuple[object, ...] = sweep.objective, sweep.margin, sweep.failure_score, sweep.scale, sweep.alpha
     if sweep.aggregate != "mean":  # stored digests of the default stay as they are
         rules += (sweep.aggregate,)
+    if sweep.round_robin:
+        rules += ("round robin",)
     simulated = all(problem.traits.has_world for problem in tasks.problems)
     return Entry(
         id=plan.id,
@@ -98,7 +100,7 @@ def _setting(plan: Plan) -> str:
 
 def _problem_setting(problem: Problem) -> str:
     """Ledgers hold this, so a new key of `Problem` must leave it alone unless it is set. `luck` changes no score."""
-    keys = asdict(problem)
+    keys = problem_keys(problem)
     del keys["luck"]
     return digest(keys)
 

@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from pairsweep.orchestrator.sweep.matches import check_game, check_match
 from pairsweep.orchestrator.sweep.search import MAX_SEARCHED, Search
 from pairsweep.orchestrator.sweep.units import parse_budget, parse_bytes, parse_seconds
 from pairsweep.orchestrator.text import listing
@@ -118,6 +119,8 @@ class PolicyTable(Schema):
     build: Texts = []
     cpus: Annotated[StrictInt, Field(ge=1)] = 1
     deterministic: bool = True
+    # A bot's own budget, in place of the sweep's.
+    budget: Annotated[str, _text_for(parse_budget)] | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -162,7 +165,7 @@ def _problem_keys(value: Any) -> Any:
 
 
 def _check_programs(problem: Problem) -> None:
-    for key in ("generator", "scorer", "judge"):
+    for key in ("generator", "scorer", "judge", "referee"):
         if (line := getattr(problem, key)) is not None:
             _check_line(key, line)
     if 0 in problem.invalid_exits:
@@ -185,7 +188,7 @@ def _check_luck(problem: Problem) -> None:
 
 def _check_problem(problem: Problem) -> Problem:
     if len(problem.declared_kinds) > 1:
-        raise ValueError("give only one of: simulator; gymnasium; input, generator, scorer or judge.")
+        raise ValueError("give only one of: simulator; gymnasium; input, generator, scorer or judge; a game.")
     if not 0 < problem.discount <= 1:
         raise ValueError(f"discount must be above 0 and at most 1, not {problem.discount}.")
     if problem.max_steps is not None and problem.max_steps < 1:
@@ -193,6 +196,7 @@ def _check_problem(problem: Problem) -> Problem:
     if problem.reference and problem.reference[0] == problem.reference[1]:
         raise ValueError("the two reference scores must differ.")
     _check_programs(problem)
+    check_game(problem)
     _check_luck(problem)
     _plain(problem.params)
     return problem
@@ -216,6 +220,8 @@ class Sweep(Schema):
     aggregate: Annotated[Literal["mean", "iqm"], BeforeValidator(_lower_case)] = "mean"
     ray: bool = True
     reuse: bool = False
+    # In a match, whether every bot plays every other, and not only the baseline.
+    round_robin: bool = False
     # The names of the values on an input's first line.
     features: Texts = []
     # More files to fingerprint and ship, and files not to ship, as glob patterns.
@@ -261,6 +267,7 @@ class Sweep(Schema):
         amounts = [(b.seconds, b.simulations, b.per_step) for b in map(parse_budget, self.budgets)]
         if len(set(amounts)) < len(amounts):
             raise ValueError("budgets: one of them is listed twice.")
+        check_match(self)
         for name, policy in self.policies.items():
             if not name.strip():
                 raise ValueError("policies: a policy needs a name.")

@@ -65,6 +65,14 @@ class Problem:
     keep_output: Literal["failures", "all", "none"] = "failures"
     build: tuple[str, ...] = ()
 
+    game: str | None = None
+    openspiel: str | None = None
+    pettingzoo: str | None = None
+    referee: str | None = None
+    # A file with an opening on each line, and the random moves that follow it or stand for it.
+    openings: str | None = None
+    opening_moves: int = 0
+
     @property
     def declared_kinds(self) -> list[ProblemKind]:
         """The kinds whose keys it has. A valid problem has at most one."""
@@ -111,6 +119,8 @@ class Policy:
     checkpoint: str | None = None
     training_run: str | None = None
     training_step: int | None = None
+    # A bot's own budget, in place of the sweep's.
+    budget: Budget | None = None
 
     @property
     def traits(self) -> PolicyKind:
@@ -146,6 +156,9 @@ class Lane:
     problem: Problem
     budget: Budget | None
     deadline: float
+    # In a match: whom it plays, and whether it sits first (0) or second (1).
+    opponent: Policy | None = None
+    seat: int | None = None
 
     @property
     def timed(self) -> bool:
@@ -184,6 +197,11 @@ class Job:
 
     def absolute(self, name: str) -> str:
         return os.path.normpath(os.path.join(self.project, name))
+
+    @property
+    def is_match(self) -> bool:
+        """Either all of a job's lanes play games, or none does."""
+        return self.lanes[0].opponent is not None
 
     @property
     def cpus(self) -> int:

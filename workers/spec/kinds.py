@@ -42,14 +42,22 @@ class ProblemKind:
     named_chance: bool = False
     # What a node must be able to import, besides the user's code.
     modules: tuple[str, ...] = ()
+    # Two policies play each other, and a seed is two games with the seats swapped.
+    is_match: bool = False
 
 
 SIMULATOR = ProblemKind(keys=("simulator",), has_world=True, named_chance=True)
 GYMNASIUM = ProblemKind(keys=("gymnasium",), has_world=True, modules=("gymnasium",))
 PROGRAMS = ProblemKind(keys=("input", "generator", "scorer", "judge"))
+GAME = ProblemKind(keys=("game",), has_world=True, named_chance=True, is_match=True)
+OPENSPIEL = ProblemKind(keys=("openspiel",), has_world=True, modules=("pyspiel",), is_match=True)
+PETTINGZOO = ProblemKind(keys=("pettingzoo",), has_world=True, modules=("pettingzoo",), is_match=True)
+REFEREE = ProblemKind(keys=("referee",), is_match=True)
 # Policies that score themselves need no problem.
 UNDECLARED = ProblemKind(keys=())
-PROBLEM_KINDS = (SIMULATOR, GYMNASIUM, PROGRAMS)
+PROBLEM_KINDS = (SIMULATOR, GYMNASIUM, PROGRAMS, GAME, OPENSPIEL, PETTINGZOO, REFEREE)
 
 # The keys of [problem] that may name Python code.
-PROBLEM_TARGETS = ("simulator", "gymnasium", "score")
+PROBLEM_TARGETS = ("simulator", "gymnasium", "score", "game", "pettingzoo")
+# Those that only matches use.
+MATCH_KEYS = ("game", "openspiel", "pettingzoo", "referee", "openings", "opening_moves")
