@@ -97,7 +97,7 @@ class Chaos:
 
     def freeze_node_until_noticed(self):
         node = self.random.choice(self.raylets.nodes)
-        notice = f"{node.identity[:6]} did not answer"
+        notice = f"{node.identity[-6:]} did not answer"
         before = self.log().count(notice)
         node.signal(signal.SIGSTOP)
         wait_for(lambda: self.log().count(notice) > before)

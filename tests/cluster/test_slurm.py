@@ -1,8 +1,10 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from cluster.gated import gated_sweep, open_gate, scores_are_whole
+from cluster.gated import gated_sweep, mirrored_rows, open_gate, scores_are_whole
 from cluster.sandbox import sandboxed
 from cluster.slurm import PROGRAMS, hurry, preempt, slurm, start_slurm, wait_for_state
 from project import wait_for
@@ -32,6 +34,9 @@ def check_end(project, seeds):
     assert scores_are_whole(rows, seeds)
     wait_for(lambda: not project.processes())
     assert not list(Path("/run/scratch").glob("ps-*"))
+    # The sandbox has no way out, so the kernel counts every try to reach an address that is not a node's.
+    names, counts = (line.split() for line in Path("/proc/net/snmp").read_text().splitlines()[:2])
+    assert counts[names.index("OutNoRoutes")] == "0"
     return rows
 
 
@@ -95,6 +100,19 @@ def test_a_job_on_two_nodes_uses_both_and_goes_on_after_pre_emption(project, tmp
     rows = check_end(project, 4000)
     assert {row["node"].partition("-")[0] for row in rows} == {"n1", "n2"}
     assert (project.path / RUN / "driver.log").read_text().count("Results go to") == 2
+
+
+@sandboxed(PROGRAMS)
+def test_a_script_submits_a_mirrored_job_with_a_private_ray(project, tmp_path):
+    start_slurm(project)
+    project.write(gated_sweep(tmp_path / "gate"))
+    open_gate(tmp_path / "gate", 40)
+    url = (tmp_path / "store").as_uri()
+    script = f"import pairsweep; pairsweep.submit(slurm=True, out={RUN!r}, mirror={url!r})"
+    subprocess.run([sys.executable, "-c", script], cwd=project.path, env=project.env, check=True)
+    check_end(project, 40)
+    assert "1 worker, on a private Ray" in (project.path / RUN / "driver.log").read_text()
+    assert mirrored_rows(url) == 80
 
 
 def test_without_slurm_nothing_is_begun(project, tmp_path):

@@ -13,6 +13,8 @@ from threading import Event, Thread
 from pairsweep.workers.spec.text import one_line
 
 _PAUSE_SECONDS = 2
+# Stores charge for each request, so the pause grows to a hundredth of the time run, up to this.
+_LONGEST_PAUSE_SECONDS = 30
 
 
 def _listen(finishing: Event) -> None:
@@ -30,12 +32,13 @@ def main(url: str, run: str, home: str) -> None:
     from pairsweep.orchestrator.store.run import Run
 
     uploader = Uploader(Run.open(Path(run)), Path(home), url)
+    began = time.monotonic()
     failing = False
     while True:
         last = finishing.is_set()
         try:
             uploader.update()
-        except OSError as error:
+        except Exception as error:  # each kind of store has errors of its own
             if not failing:
                 print(one_line(f"The mirror is behind, and will catch up when it can: {error}"), flush=True)
             failing = True
@@ -46,7 +49,7 @@ def main(url: str, run: str, home: str) -> None:
         failing = False
         if last:
             return
-        finishing.wait(_PAUSE_SECONDS)
+        finishing.wait(min(max((time.monotonic() - began) / 100, _PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))
 
 
 if __name__ == "__main__":

@@ -17,8 +17,8 @@ class Uploader:
         self._home = home
         self._url = url
         self._remote: Remote | None = None
-        # What each file was found to hold, by its name and by what changes when the file does.
-        self._seen: dict[tuple[str, int, int, int], StoredFile] = {}
+        # For each file's name, what changes when the file does, and what it was found to hold.
+        self._seen: dict[str, tuple[tuple[int, int, int], StoredFile]] = {}
         # The objects that may be deleted once no index needs them. Others could be another driver's, on their way.
         self._ours: set[str] = set()
 
@@ -55,14 +55,16 @@ class Uploader:
     def _send_file(self, remote: Remote, held: Holdings, name: str) -> StoredFile:
         with open(self._folder.path / name, "rb") as file:
             status = os.fstat(file.fileno())
-            key = name, status.st_ino, status.st_size, status.st_mtime_ns
-            if key in self._seen and held.has(self._seen[key]):
-                return self._seen[key]
+            version = status.st_ino, status.st_size, status.st_mtime_ns
+            known, stored = self._seen.get(name, (None, None))
+            if stored and known == version and held.has(stored):
+                return stored
             contents = file.read()
         rows = count_rows(contents) if self._folder.holds_rows(name) else 0
-        stored = self._send(remote, held, contents)
-        self._seen[key] = stored.model_copy(update={"mode": stat.S_IMODE(status.st_mode), "rows": rows})
-        return self._seen[key]
+        facts = {"mode": stat.S_IMODE(status.st_mode), "rows": rows}
+        stored = self._send(remote, held, contents).model_copy(update=facts)
+        self._seen[name] = version, stored
+        return stored
 
     def _send(self, remote: Remote, held: Holdings, contents: bytes) -> StoredFile:
         stored = StoredFile(digest=digest_of(contents), size=len(contents))
