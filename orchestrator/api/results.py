@@ -3,7 +3,6 @@
 import html
 import os
 from abc import ABC, abstractmethod
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,10 +17,6 @@ from pairsweep.orchestrator.store.run import Run
 
 if TYPE_CHECKING:
     from pairsweep.orchestrator.report.tuning import TuningReport
-
-
-def _can_draw() -> bool:
-    return bool(find_spec("jinja2") and find_spec("matplotlib"))
 
 
 def _framed(page: str) -> str:
@@ -53,9 +48,7 @@ class Findings(ABC):
 
         return "\n".join(line.plain for line in render_lines(self.report))
 
-    def _repr_html_(self) -> str | None:
-        if not _can_draw():
-            return None
+    def _repr_html_(self) -> str:
         from pairsweep.orchestrator.render.html import render_html
 
         return _framed(render_html(self._with_plots()))
@@ -110,9 +103,7 @@ class Tuned:
 
         return "\n".join(line.plain for line in document_lines(tuning_document(self.report)))
 
-    def _repr_html_(self) -> str | None:
-        if not _can_draw():
-            return None
+    def _repr_html_(self) -> str:
         from pairsweep.orchestrator.render.tuning_plots import tuning_html
 
         return _framed(tuning_html(self.report))

@@ -60,12 +60,9 @@ def report(
 
 def check_formats(json: bool, markdown: bool, html: Path | None) -> None:
     """Refuse what could not be written, before any work."""
-    from importlib.util import find_spec
 
     if json and markdown:
         raise BadInput("--json and --markdown both print to stdout. Choose one.")
-    if html and not (find_spec("jinja2") and find_spec("matplotlib")):
-        raise BadInput('--html needs the html extra: pip install "pairsweep[html]"')
     if html and (html.is_dir() or not html.parent.is_dir()):
         raise BadInput(f"--html {html}: name a file in a folder that exists, such as report.html.")
 

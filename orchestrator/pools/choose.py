@@ -6,6 +6,7 @@ from typing import Literal
 from pairsweep.orchestrator.driver.pool import Pool
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.pools.address import MAX_CLUSTER_WORKERS, cluster_address
+from pairsweep.orchestrator.pools.ray.releases import has_ray, require_tested_ray
 from pairsweep.workers.spec.text import counted
 from pairsweep.workers.system.machine import usable_cores
 
@@ -46,7 +47,9 @@ def place(ray: str | None, no_ray: bool, workers: int | None, *, prefers_ray: bo
     """`ray`, `no_ray` and `workers` are the command's options. `cpus` is what one slot needs."""
     if ray is not None and no_ray:
         raise BadInput("give --ray or --no-ray, not both.")
-    use_ray = ray is not None or (prefers_ray and not no_ray)
+    use_ray = ray is not None or (prefers_ray and not no_ray and has_ray())
+    if use_ray:
+        require_tested_ray()
     address = cluster_address(ray) if use_ray else None
     check_workers(workers, on_cluster=bool(address))
     if address:

@@ -72,3 +72,16 @@ assert "0.0.0.0" not in str(config) and "ray-wheels" not in str(config)
 """
     # In a process of its own, since a private Ray cannot start once Ray has been imported.
     subprocess.run([sys.executable, "-c", check], cwd=REPOSITORY, check=True)
+
+
+def test_without_ray_a_sweep_runs_in_the_driver_and_asking_for_ray_says_why_not(project):
+    project.write(FILES | {"site/sitecustomize.py": "import sys\nsys.modules['ray'] = None"})
+    environment = project.env | {"PYTHONPATH": str(project.path / "site")}
+    assert "without Ray" in project.cli("run", env=environment).stderr
+    assert "Ray is not installed" in project.cli("run", "--ray", "local", env=environment, status=2).stderr
+
+
+def test_a_release_of_ray_that_was_never_checked_is_not_started(project):
+    project.write(FILES | {"site/ray-3.0.0.dist-info/METADATA": "Name: ray\nVersion: 3.0.0"})
+    refusal = project.cli("run", env=project.env | {"PYTHONPATH": str(project.path / "site")}, status=2).stderr
+    assert "Ray 3.0.0 is installed" in refusal and not (project.path / "runs").exists()

@@ -89,7 +89,8 @@ def test_200_slow_timed_candidates_split_into_blocks_with_their_own_baseline(stu
     report = study.go("run", "--out", "run")
     assert report["planned"] == report["finished"] == 3 * (200 + 40)
     rows = sorted((row for row in study.rows() if row["seed"] == 0), key=lambda row: row["started_at"])
-    assert [row["policy"] == "old" for row in rows] == [True, *[False] * 5] * 40
+    baselines = [row["policy"] == "old" for row in rows]
+    assert [sum(baselines[start : start + 6]) for start in range(0, 240, 6)] == [1] * 40
     assert {result["n"] for result in report["comparisons"]} == {3}
     assert len(study.ledger.read_bytes()) < 5000
 

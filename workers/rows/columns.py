@@ -11,6 +11,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+# Before pyarrow 26, `to_pandas_dtype` needs pandas.
+_DTYPES = {pa.from_numpy_dtype(dtype): dtype for dtype in map(np.dtype, "?bhiqBHIQefd")}
+
 
 def _bits(flags: NDArray[np.bool_]) -> pa.Buffer:
     return pa.py_buffer(np.packbits(flags, bitorder="little"))
@@ -47,7 +50,7 @@ def maps(values: Sequence[Mapping[str, Any] | None], kind: pa.MapType) -> pa.Arr
 
 def to_numpy(array: pa.Array, null: float = np.nan) -> NDArray[Any]:
     """A numeric array's values, without a copy unless it has nulls. Those become `null`."""
-    dtype = np.dtype(array.type.to_pandas_dtype())
+    dtype = _DTYPES[array.type]
     valid, data = array.buffers()
     stop = array.offset + len(array)
     if not len(array):

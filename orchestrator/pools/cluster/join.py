@@ -44,6 +44,11 @@ def connected(address: str) -> Iterator[None]:
                 "Set RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH to the cluster's."
             ) from None
         except (ConnectionError, RuntimeError, ValueError) as error:
+            if "Version mismatch" in str(error):
+                raise BadInput(
+                    f"the Ray cluster at {address} has another Ray or Python than this pairsweep. Install pairsweep "
+                    f"into the environment that started the cluster.\n{error}"
+                ) from None
             raise BadInput(
                 f"cannot join the Ray cluster at {address}: {error.__cause__ or error}\n"
                 "Give the port of `ray start --head`, and run this on one of the cluster's nodes."

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pairsweep.orchestrator.errors import Stopped
+from pairsweep.orchestrator.pools.ray.releases import require_tested_ray
 from pairsweep.workers.system.patches import patch
 from pairsweep.workers.system.processes import python_module
 
@@ -80,11 +81,15 @@ def private_ray(cpus: int, *, lean: bool = True) -> Iterator[None]:
     """Without `lean`, Ray has all its usual services, as the benchmarks' peers should."""
     if "ray" in sys.modules:
         raise Stopped("Ray was imported before pairsweep could confine it to this machine.")
+    require_tested_ray()
     with private_folder() as folder:
         home = os.environ.get("HOME", str(Path.home()))
         os.environ.update(private_settings(folder))
         import ray
 
+        # Ray reads this once, as it is imported. Were it renamed, Ray would listen on every interface.
+        if getattr(ray._private.ray_constants, "ENABLE_RAY_CLUSTER", True):
+            raise Stopped(f"Ray {ray.__version__} cannot be confined to this machine. Give --no-ray.")
         if lean:
             _leave_out_services()
         try:
