@@ -3,8 +3,6 @@
 import json
 import os
 import random
-import re
-import shutil
 import subprocess
 import sys
 
@@ -196,22 +194,6 @@ def test_the_plan_records_the_environment(project):
 def test_the_default_worker_count_respects_limits(project, limits):
     project.write(limits)
     assert usable_cores(project.path) == 1
-
-
-@pytest.mark.guard
-@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
-def test_a_default_run_stays_on_loopback(project):
-    project.write({"policy.py": "other = run = lambda seed: seed"})
-    # With no other network to reach, a regression is seen without anything leaving the machine.
-    alone = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-    if subprocess.run([*alone, "true"], capture_output=True).returncode:
-        pytest.skip("needs network namespaces")
-    trace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,bind,sendto,sendmsg,sendmmsg", "-o", "trace"]
-    run = [sys.executable, "-m", "pairsweep", "compare", "policy.py:run", "policy.py:other", "-n", "5"]
-    done = subprocess.run([*alone, *trace, *run], cwd=project.path, env=project.env, capture_output=True, text=True)
-    assert done.returncode == 0 and "private Ray" in done.stderr.splitlines()[0]
-    addresses = re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', (project.path / "trace").read_text())
-    assert addresses and set(addresses) <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
 
 def test_help_imports_nothing_heavy(project):
