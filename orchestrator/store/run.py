@@ -29,7 +29,8 @@ class Run:
         try:
             return Run(folder, parse_plan(retrying_stale(folder.plan.read_bytes), str(path)))
         except (FileNotFoundError, NotADirectoryError):
-            raise BadInput(f"{path} is not a run: it has no plan.json.") from None
+            hint = " If it is a mirror, `pairsweep fetch` it first." if ":/" in str(path) else ""
+            raise BadInput(f"{path} is not a run: it has no plan.json.{hint}") from None
 
     @property
     def path(self) -> Path:
@@ -72,7 +73,10 @@ def parse_plan(text: bytes, run: str) -> Plan:
 
 def is_project_of(plan: Plan, folder: Path) -> bool:
     """Whether a folder looks like the one that a plan was made from."""
-    witness = next(iter(plan.code.frozen), None) or os.path.join(plan.code.folder, plan.sweep_file or "")
+    code = plan.code
+    # A fresh copy of the project lacks what was built or checked out.
+    sources = (name for name in code.frozen if name not in code.built and ".pairsweep" not in Path(name).parts)
+    witness = next(sources, None) or os.path.join(code.folder, plan.sweep_file or "")
     return os.path.exists(folder / witness)
 
 

@@ -94,6 +94,30 @@ def test_a_tuning_runs_rounds_are_mirrored(project, tmp_path):
     assert mirrored_rows(url) == first["rollouts"]
 
 
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_a_copy_that_was_never_built_takes_over_a_built_run(project, tmp_path):
+    url = (tmp_path / "store").as_uri()
+    sweep = """
+        baseline = "a"
+        seeds = 2
+        [policies.a]
+        build = "cc solver.c -o a.out"
+        command = "./a.out {seed}"
+    """
+    solver = '#include <stdio.h>\nint main(int n, char **words) { printf("Score = %s\\n", words[1]); }'
+    laptop = Project(tmp_path / "laptop")
+    for one in (project, laptop):
+        one.write({"sweep.toml": sweep, "solver.c": solver})
+    project.run("--mirror", url)
+    shutil.rmtree(project.path)
+    laptop.cli("fetch", url, "--out", "run")
+    for file in laptop.path.glob("run/rollouts/*"):
+        file.unlink()
+    (laptop.path / "run/mirror.txt").unlink()
+    laptop.cli("resume", "run", "--no-ray")
+    assert [(row["status"], row["score"]) for row in laptop.rows()] == [("ok", 0), ("ok", 1)]
+
+
 def test_a_secret_source_is_not_mirrored(project, tmp_path):
     policy = "import sys\nsys.path.append('.aws')\nimport keys\ndef run(seed): return keys.BONUS"
     sweep = 'baseline = "a"\nseeds = 2\n[policies.a]\nrollout = "p.py:run"'
