@@ -12,6 +12,7 @@ from typing import Any
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.arrangement import MAX_LANES
+from pairsweep.orchestrator.sweep.batches import batch_of
 from pairsweep.orchestrator.sweep.schema import PolicyTable, Sweep
 from pairsweep.orchestrator.sweep.units import parse_budget
 from pairsweep.workers.spec.job import Policy
@@ -37,6 +38,9 @@ def expand_policies(sweep: Sweep, home: Path) -> list[Policy]:
             build=tuple(table.build),
             cpus=table.cpus,
             deterministic=table.deterministic,
+            batch=batch_of(table),
+            wrappers=tuple(table.wrappers),
+            normalize=table.normalize,
             budget=parse_budget(table.budget, sweep.grace) if table.budget else None,
         )
         if table.rev:

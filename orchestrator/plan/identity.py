@@ -77,6 +77,8 @@ def policy_digest(policy: Policy, objective: str, home: Path, used: Contents, sh
     settings: tuple[Any, ...] = policy.kind, policy.params, policy.cpus, policy.deterministic, objective
     if policy.budget:
         settings += (policy.budget.seconds, policy.budget.simulations, policy.budget.per_step)
+    if policy.batch or policy.wrappers or not policy.normalize:
+        settings += ({"batch": policy.batch, "wrappers": policy.wrappers, "normalize": policy.normalize},)
     return _long_digest(VERSION, settings, start, checkpoint, _placed(others, folder), shared, dict(variables))
 
 

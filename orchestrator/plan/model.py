@@ -55,7 +55,8 @@ class Tasks(Schema):
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(self.seeds.values, self.stages, [lane.timed for lane in self.lanes])
+        timed = [lane.timed for lane in self.lanes]
+        return Layout(self.seeds.values, self.stages, timed, [lane.batch or 0 for lane in self.lanes])
 
 
 class Code(Schema):

@@ -15,7 +15,10 @@ from pairsweep.workers.spec.layout import Integers
 SUMS = ("simulations", "transitions", "steps", "invalid_actions", "late_decisions", "reward", "is_success")
 MAXIMA = ("slowest_decision_ms", "peak_memory_mb")
 _MOST_CAUSES = 10_000
-_PARTICULARS = r"""0x[0-9a-f]+|-?\d[\d.,]*(e[+-]?\d+)?|'[^']*'|"[^"]*\""""
+# Arrays come first and go whole, since numpy pads and shortens them by their contents.
+_PARTICULARS = (
+    r"""\[[-+\d.,e \[\]]*(?:(?:nan|inf)[-+\d.,e \[\]]*)*\]|0x[0-9a-f]+|-?\d[\d.,]*(e[+-]?\d+)?|'[^']*'|"[^"]*\""""
+)
 
 
 def encoded(column: pa.Array) -> tuple[NDArray[np.int32], list[str]]:

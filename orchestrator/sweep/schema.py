@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from pairsweep.orchestrator.sweep.batches import MAX_BATCH, check_batches
 from pairsweep.orchestrator.sweep.matches import check_game, check_match
 from pairsweep.orchestrator.sweep.search import MAX_SEARCHED, Search
 from pairsweep.orchestrator.sweep.units import parse_budget, parse_bytes, parse_seconds
@@ -119,6 +120,9 @@ class PolicyTable(Schema):
     build: Texts = []
     cpus: Annotated[StrictInt, Field(ge=1)] = 1
     deterministic: bool = True
+    batch: Annotated[StrictInt, Field(ge=1, le=MAX_BATCH)] | None = None
+    wrappers: Texts = []
+    normalize: bool = True
     # A bot's own budget, in place of the sweep's.
     budget: Annotated[str, _text_for(parse_budget)] | None = None
 
@@ -268,6 +272,7 @@ class Sweep(Schema):
         if len(set(amounts)) < len(amounts):
             raise ValueError("budgets: one of them is listed twice.")
         check_match(self)
+        check_batches(self)
         for name, policy in self.policies.items():
             if not name.strip():
                 raise ValueError("policies: a policy needs a name.")

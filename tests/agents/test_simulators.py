@@ -131,7 +131,7 @@ def test_step_limits_discounts_and_illegal_actions(project, sweeps):
         ("timeout", 100_000, 0),
     ]
     assert rows["limit"]["score"] == 1.75
-    assert rows["end"]["fail_reason"] == "illegal action 7 at step 3: expected one of [0, 1]"
+    assert rows["end"]["fail_reason"].startswith("illegal action 7 at step 3: expected one of [0, 1]. To play on")
     assert "Set max_steps" in rows["guard"]["fail_reason"]
 
 

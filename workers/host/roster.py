@@ -14,6 +14,7 @@ from pairsweep.workers.code.loader import Sources
 from pairsweep.workers.code.taps import listen
 from pairsweep.workers.code.watch import Watch
 from pairsweep.workers.host.leftovers import Leftovers
+from pairsweep.workers.host.torch_seeds import TorchSeeds
 from pairsweep.workers.players.base import Player, Workplace
 from pairsweep.workers.rows.board import Board
 from pairsweep.workers.spec.faults import ProblemFault, SetupFault, user_traceback
@@ -39,6 +40,7 @@ class Roster:
         # Whatever a module draws while it is imported is the same in every host.
         random.seed(0)
         np.random.seed(0)
+        self.torch = TorchSeeds(board)
         self.job = job
         # Before any import, since a policy may take `chdir` from `os` by name.
         self.leftovers = Leftovers()

@@ -4,8 +4,6 @@ import _random
 import random
 import re
 import resource
-import sys
-from collections.abc import Callable
 from hashlib import sha256
 from math import inf
 from time import monotonic, process_time
@@ -18,6 +16,7 @@ from pairsweep.workers.host.messages import Play, Played
 from pairsweep.workers.host.pages import redraw_pages
 from pairsweep.workers.host.presence import Presence
 from pairsweep.workers.host.roster import Roster
+from pairsweep.workers.host.torch_seeds import SALT
 from pairsweep.workers.players.base import Player
 from pairsweep.workers.rows.answer import record_answer
 from pairsweep.workers.rows.board import (
@@ -67,6 +66,7 @@ class Runner:
         self._tracer = tracer
         self._board = board
         self._roster = roster
+        roster.torch.playing = True
         # A command's memory is not this process's.
         commands = roster.job.lanes[lanes[0]].policy.traits.runs_in_child
         self._memory_limit = None if commands else roster.job.memory_limit
@@ -137,7 +137,7 @@ class Runner:
         python_generator: Any = random._inst
         seed_python = _random.Random.seed  # the C part of random.seed
         seed_numpy = np.random.seed
-        seed_torch = _torch_seeder()
+        torch = self._roster.torch
         memory_limit = self._memory_limit
         warming = start == WARM_UP_ROW
         leeway = _WARM_UP_LEEWAY if warming else 0.0
@@ -146,14 +146,13 @@ class Runner:
             player = ready.get(lane)
             if player is None:
                 player = self._load(lane)
-                seed_torch = _torch_seeder()
             at = index * WIDTH
             seed_python(python_generator, policy_seed)
             python_generator.gauss_next = None
             # The two are the same algorithm, but expand a seed differently, so their streams differ.
             seed_numpy(policy_seed)
-            if seed_torch:
-                seed_torch(policy_seed ^ 0x5BD1E995)
+            if torch.seed:
+                torch.seed(policy_seed ^ SALT)
             bare = player.bare
             deadline = player.deadline + leeway
             cpu_clock = process_time if bare else cpu_time
@@ -216,6 +215,8 @@ class Runner:
         # Whatever loading draws is the same in every runner.
         random.seed(0)
         np.random.seed(0)
+        if self._roster.torch.seed:
+            self._roster.torch.seed(0)
         player = self._roster.load(lane)
         self._roster.leftovers.settle()
         self._loaded_peak = _peak()
@@ -235,8 +236,3 @@ class Runner:
             self._board.note(index, fail_reason=headline(error), traceback=user_traceback(error))
         player.salvage(index)
         self._board.row(index)[STATUS] = status
-
-
-def _torch_seeder() -> Callable[[int], Any] | None:
-    generator = getattr(sys.modules.get("torch"), "default_generator", None)
-    return generator.manual_seed if generator else None

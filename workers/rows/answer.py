@@ -11,7 +11,7 @@ from pairsweep.workers.rows import board as cell
 from pairsweep.workers.rows.board import WIDTH, Board
 from pairsweep.workers.spec.faults import Failure, Status
 
-_COLUMNS = {
+COLUMNS = {
     "simulations": cell.SIMULATIONS,
     "transitions": cell.TRANSITIONS,
     "steps": cell.STEPS,
@@ -59,8 +59,8 @@ def _record_metrics(board: Board, index: int, answer: Mapping[Any, Any]) -> None
         number = value if type(value) is float else _number(value)
         if number is None:
             labels[str(key)] = str(value)[:_LABEL_LIMIT]
-        elif key in _COLUMNS and abs(number) < 2**63:
-            board.cells[index * WIDTH + _COLUMNS[key]] = number
+        elif key in COLUMNS and abs(number) < 2**63:
+            board.cells[index * WIDTH + COLUMNS[key]] = number
         else:
             metrics[str(key)] = number
     if labels:

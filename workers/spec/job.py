@@ -21,6 +21,8 @@ LUCK_MS = "luck_ms"
 USUAL_REDRAWS = 16
 # No sweep can name a seed this large.
 OWN_SEEDS = 2**62
+# How the target of a Stable-Baselines3 agent begins. The name of its algorithm follows.
+SB3 = "sb3:"
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,12 @@ class Policy:
     training_step: int | None = None
     # A bot's own budget, in place of the sweep's.
     budget: Budget | None = None
+    # How many seeds it plays in one call, wherever no time budget applies.
+    batch: int | None = None
+    # Functions that it puts around a Gymnasium environment, the innermost first.
+    wrappers: tuple[str, ...] = ()
+    # Whether a model that was trained on normalised observations must be given its statistics.
+    normalize: bool = True
 
     @property
     def traits(self) -> PolicyKind:
@@ -163,6 +171,11 @@ class Lane:
     @property
     def timed(self) -> bool:
         return self.budget is not None and self.budget.seconds is not None
+
+    @property
+    def batch(self) -> int | None:
+        """The seeds in each of its cohorts, or None if it plays one rollout at a time."""
+        return None if self.timed else self.policy.batch
 
 
 @dataclass(frozen=True)

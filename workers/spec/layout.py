@@ -2,11 +2,14 @@
 
 Tasks are numbered stage by stage, then seed by seed, then block by block. Most plans have one stage; many lanes
 or checkpoints take several, so that few are loaded at once. A block's lanes run in an order drawn from the seed.
+
+A lane with the sweep's key `batch` plays its seeds in cohorts: so many at once, counted from the first seed.
 """
 
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
@@ -49,10 +52,15 @@ class BatchTasks:
 
 
 class Layout:
-    def __init__(self, seeds: Sequence[int], stages: Sequence[Sequence[int]], timed: Sequence[bool]) -> None:
-        """`stages` gives the size of each block of each stage; `timed` has an entry for each lane."""
+    def __init__(
+        self, seeds: Sequence[int], stages: Sequence[Sequence[int]], timed: Sequence[bool], cohorts: Sequence[int] = ()
+    ) -> None:
+        """`stages` gives the size of each block of each stage. For each lane, `cohorts` has their size, or 0."""
         self.seeds = seeds
         self.timed = tuple(timed)
+        self.cohorts = np.array(cohorts or [0] * len(timed), dtype=np.int64)
+        # The seeds that cohorts are cut from.
+        self._planned = seeds
         self._listed = None if isinstance(seeds, range) else np.array(seeds, dtype=np.int64)
         self._widths = [sum(blocks) for blocks in stages]
         self._first_lanes = [0, *accumulate(self._widths)]
@@ -65,6 +73,35 @@ class Layout:
         self._size = self.block_stop - self.block_start
         self._width = np.repeat(self._widths, self._widths)
         self._offset = np.repeat(self._first_lanes[:-1], self._widths) * (len(seeds) - 1) + self.block_start
+
+    def only(self, seeds: Sequence[int]) -> "Layout":
+        """A stage for each lane, so that its tasks are consecutive. The seeds keep their cohorts."""
+        layout = Layout(seeds, [[1]] * len(self.timed), self.timed)
+        layout._planned = self._planned
+        return layout
+
+    def cohort(self, seed: int, size: int) -> Integers:
+        """The seeds that are played together with this one. One that is not planned is alone."""
+        if seed not in self._positions:
+            return np.array([seed])
+        position = self._positions.index(seed) if isinstance(self._positions, range) else self._positions[seed]
+        first = position - position % size
+        seeds = self._planned[first : first + size]
+        return np.arange(seeds.start, seeds.stop, seeds.step) if isinstance(seeds, range) else np.array(seeds)
+
+    @cached_property
+    def _positions(self) -> range | dict[int, int]:
+        seeds = self._planned
+        return seeds if isinstance(seeds, range) else {seed: position for position, seed in enumerate(seeds)}
+
+    def stride(self, task: int) -> range | None:
+        """The tasks of all lanes on the seeds of the stage's largest cohort around this task, if it has cohorts."""
+        lanes = self.stage_lanes(task)
+        length = int(self.cohorts[lanes.start : lanes.stop].max()) * len(lanes)
+        if not length:
+            return None
+        start = task - (task - self._starts[self.stage(task)]) % length
+        return range(start, min(start + length, self.stage_stop(task)))
 
     def stage(self, task: int) -> int:
         return bisect_right(self._starts, task) - 1
@@ -106,4 +143,15 @@ class Layout:
         lane = first + (lane - first + position) % self._size[lane]
         # Shuffled within each block, so that no lane keeps a place or a neighbour.
         draws = mixed(mixed(seed).astype(np.int64) + ((lane + 1) << 32)).astype(np.int64)
-        return BatchTasks(lane[np.argsort((block_end << 32) + draws, kind="stable")], position, seed, block_end)
+        tasks = BatchTasks(lane[np.argsort((block_end << 32) + draws, kind="stable")], position, seed, block_end)
+        size = int(self.cohorts[self._first_lanes[stage] : self._first_lanes[stage + 1]].max())
+        return self._in_cohorts(tasks, size) if size else tasks
+
+    def _in_cohorts(self, tasks: BatchTasks, size: int) -> BatchTasks:
+        """Make each stride one block: its cohorts lane by lane, in an order drawn for it, and then the other rows."""
+        stride = tasks.position // size
+        draws = (mixed((stride << 20) + tasks.lane) >> np.uint64(2)).astype(np.int64)
+        places = np.where(self.cohorts[tasks.lane] > 0, draws, 2**31)
+        order = np.argsort((stride << 32) + places, kind="stable")
+        block_end = stride.searchsorted(stride, "right")
+        return BatchTasks(tasks.lane[order], tasks.position[order], tasks.seed[order], block_end)

@@ -19,7 +19,8 @@ def host_key(policy: Policy) -> tuple[str, str, int]:
     """
     if not policy.traits.imports_python:
         return "", "", policy.cpus  # a host of their own, since it must be able to fork
-    places = {os.path.normpath(target.rpartition(":")[0]) for target in policy.guides.values() or [policy.target]}
+    targets = [*(policy.guides.values() or [policy.target]), *policy.wrappers]
+    places = {os.path.normpath(target.rpartition(":")[0]) for target in targets}
     return policy.folder, " ".join(sorted(places)), policy.cpus
 
 

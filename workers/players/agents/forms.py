@@ -48,6 +48,7 @@ class Agent:
             example = self._first_copy(policy, target)
         self._method = next((name for name in ("act", "predict") if callable(getattr(example, name, None))), None)
         self._inspect(getattr(example, self._method) if self._method else example, policy)
+        world.masking = self.takes_masks
         self._resets = callable(reset := getattr(example, "reset", None)) and not _complaint(reset)
         module = sys.modules.get(getattr(example, "__module__", ""))
         self._global_spaces = _spaces_among(vars(module)) if module else []
@@ -80,7 +81,8 @@ class Agent:
         self._recurrent = [name for name in recurrent if name in names]
         self.takes_context = "ctx" in names
         self._takes_info = "info" in names
-        offered = dict.fromkeys([*self._recurrent, *names & {"ctx", "info"}])
+        self.takes_masks = "action_masks" in names
+        offered = dict.fromkeys([*self._recurrent, *names & {"ctx", "info", "action_masks"}])
         if complaint := _complaint(call, None, **self._params, **offered):
             hint = " The context must be named ctx." if "missing" in complaint and not self.takes_context else ""
             shape = f"{policy.target}{'.' + self._method if self._method else ''}{inspect.signature(call)}"
@@ -104,11 +106,17 @@ class Agent:
             call = partial(call, **keywords)
         if self._takes_info:
             call = partial(_with_info, call, self._world)
+        if self.takes_masks:
+            call = partial(_with_masks, call, self._world)
         return _Predictor(call, self._recurrent) if self._method == "predict" else call
 
 
 def _with_info(call: Any, world: World, observation: Any, **keywords: Any) -> Any:
     return call(observation, info={name: isolated(value) for name, value in world.info.items()}, **keywords)
+
+
+def _with_masks(call: Any, world: World, observation: Any, **keywords: Any) -> Any:
+    return call(observation, action_masks=world.mask, **keywords)
 
 
 def _spaces_among(variables: Mapping[str, Any]) -> list[Any]:

@@ -1,22 +1,28 @@
 """Playing an episode between an agent and a world, and keeping their faults apart."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass, field
-from math import nan
+from math import isfinite, nan
+from numbers import Real
 from time import monotonic
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from pairsweep.workers.code.loader import Sources
 from pairsweep.workers.players.agents.values import isolated, shown
 from pairsweep.workers.players.agents.world import ILLEGAL, Broken, as_reward, world_fault
 from pairsweep.workers.players.agents.worlds import load_world
 from pairsweep.workers.players.meter import Meter
+from pairsweep.workers.rows.answer import COLUMNS
 from pairsweep.workers.rows.board import INVALID_ACTIONS, STEPS, WORLD_SINCE, Row
 from pairsweep.workers.spec.faults import Failure, ProblemFault, Status
-from pairsweep.workers.spec.job import Problem
+from pairsweep.workers.spec.job import LUCK, LUCK_MS, Problem
 
 # Where an episode with no known horizon is given up.
 STEP_GUARD = 100_000
+_TAKEN = frozenset({"score", LUCK, LUCK_MS, *COLUMNS})
 
 
 @dataclass
@@ -44,15 +50,29 @@ class Step(NamedTuple):
     reward: float
 
 
+def _numbers_in(info: Mapping[Any, Any]) -> dict[str, Any]:
+    """The finite numbers in an `info`, under names that fill no column of pairsweep's own."""
+    numbers = {str(key): float(value) for key, value in info.items() if isinstance(value, Real | np.bool_)}
+    numbers.pop("is_success", None)
+    return {f"info_{key}" if key in _TAKEN else key: value for key, value in numbers.items() if isfinite(value)}
+
+
 class Referee:
     def __init__(self, problem: Problem, sources: Sources) -> None:
         self.problem = problem
+        self._sources = sources
         self.world = load_world(problem, sources)
         self.on_step: Callable[[Step], None] | None = None
         self._scorer = sources.problem_object(problem.score) if problem.score and ":" in problem.score else None
         if self._scorer is not None and not callable(self._scorer):
             raise ProblemFault(f"{problem.place}: score: {problem.score} is not a function.")
         self._info_keys = ["is_success", *([problem.score] if problem.score and not self._scorer else [])]
+
+    def twin(self) -> "Referee":
+        """A referee with a world of its own."""
+        twin = copy(self)
+        twin.world = self.world.twin() or load_world(self.problem, self._sources)
+        return twin
 
     def begin(self, seed: int) -> None:
         self._seed = seed
@@ -131,9 +151,10 @@ class Referee:
         """The score of the episode just played, with its other columns if it has any."""
         name = self.problem.score
         reported = self._reported
-        if not name and not reported:
+        columns = _numbers_in(self.world.info) if self.world.info else {}
+        if not name and not reported and not columns:
             return total
-        columns = {"is_success": reported.get("is_success")}
+        columns["is_success"] = reported.get("is_success")
         if not name:
             return columns | {"score": total}
         try:
@@ -173,5 +194,5 @@ class Referee:
         row[INVALID_ACTIONS] += 1
         if self.problem.invalid_action == "end":
             reason = f"illegal action {shown(action)} at step {step}: expected {self.world.expected()}"
-            raise Failure(Status.invalid, reason)
+            raise Failure(Status.invalid, f"{reason}. To play on, set invalid_action to replace")
         return self.world.substitute(action)

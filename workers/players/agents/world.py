@@ -40,6 +40,9 @@ class World(ABC):
     # The hidden state, where there is one to show.
     state: Any = None
     info: Mapping[str, Any] = {}
+    # Whether its agent takes `action_masks`, and then the mask for the coming step, where it has one.
+    masking = False
+    mask: Any = None
     # What its agents get as `ctx`.
     context_type: type[AgentContext]
 
@@ -55,6 +58,14 @@ class World(ABC):
     @abstractmethod
     def admit(self, action: Any) -> Any:
         """The action as the world takes it, or `ILLEGAL`."""
+
+    def admit_all(self, actions: Any) -> list[Any] | None:
+        """The actions as worlds like this one take them, if it is quick to see that all are legal."""
+        return None
+
+    def twin(self) -> "World | None":
+        """Another world of the same problem, if there is a quicker way to it than loading one."""
+        return None
 
     @abstractmethod
     def substitute(self, action: Any) -> Any:
