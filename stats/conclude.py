@@ -53,7 +53,7 @@ def _scores_no_worse(estimate: Comparison) -> bool:
     if estimate.interval is None:
         return False
     low, high = estimate.interval
-    return high >= 0 if estimate.rules.margin is None else low > -estimate.rules.margin
+    return high >= 0 if estimate.rules.tolerance is None else low > -estimate.rules.tolerance
 
 
 def _verdict(estimate: Comparison, failures: Failures, objection: str) -> tuple[Verdict, str]:
@@ -77,7 +77,13 @@ def _verdict(estimate: Comparison, failures: Failures, objection: str) -> tuple[
         return "withheld", "There are no finished rollouts to compare."
     if failures.left_out and failures.baseline_only + failures.candidate_only:
         return verdict, f"{reason} {_failed(estimate)} The estimate leaves those out."
-    return verdict, "The scores are identical on every seed; is it the same code?" if estimate.identical else reason
+    return verdict, _all_tied(estimate.rules) if estimate.identical else reason
+
+
+def _all_tied(rules: Rules) -> str:
+    if rules.match:
+        return "Every pair was split evenly: is it the same code, or does the seat decide the game?"
+    return "The scores are identical on every seed; is it the same code?"
 
 
 def _failing_less(estimate: Comparison) -> tuple[Verdict, str]:
@@ -94,8 +100,8 @@ def read_interval(interval: Interval | None, rules: Rules) -> tuple[Verdict, str
     name = f"The {100 * (1 - rules.alpha):g}% interval"
     if rules.family > 1:
         name += f", simultaneous over {rules.family} comparisons,"
-    if rules.margin is not None and -rules.margin < low and high < rules.margin:
-        return "equivalent", f"{name} lies inside the margin of ±{rules.margin:g}."
+    if rules.tolerance is not None and -rules.tolerance < low and high < rules.tolerance:
+        return "equivalent", f"{name} lies inside the margin of ±{rules.margin:g}{' Elo' if rules.match else ''}."
     if low > 0:
         return "better", f"{name} lies above 0."
     if high < 0:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from pairsweep.stats.keys import Keys, as_array, number, overlap
+from pairsweep.stats.logistic import EVEN
 from pairsweep.stats.scores import Flags, Floats
 
 
@@ -20,12 +21,15 @@ class RunScores:
     seeds: Keys | None = None
     # A name is the same training run on every task of its side.
     name: str = ""
+    # In a match, the seeds with a game that was played before.
+    repeats: Flags | None = None
 
     def where(self, kept: Flags) -> "RunScores":
         if kept.all():
             return self
         seeds = None if self.seeds is None else as_array(self.seeds)[kept]
-        return replace(self, scores=self.scores[kept], seeds=seeds)
+        repeats = None if self.repeats is None else self.repeats[kept]
+        return replace(self, scores=self.scores[kept], seeds=seeds, repeats=repeats)
 
 
 def seeds_of(runs: Sequence[RunScores]) -> list[Keys]:
@@ -53,6 +57,11 @@ class TaskScores:
         """One score a side on each seed."""
         seeds = range(len(baseline))
         return TaskScores([RunScores(baseline, seeds)], [RunScores(candidate, seeds)])
+
+    @staticmethod
+    def against_even(runs: Sequence[RunScores]) -> "TaskScores":
+        """A match: pair scores on the same seeds, beside a baseline that scores one half on each."""
+        return TaskScores([RunScores(np.full(len(runs[0].scores), EVEN), runs[0].seeds)], runs)
 
     @property
     def runs(self) -> list[RunScores]:

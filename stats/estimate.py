@@ -7,8 +7,10 @@ import numpy as np
 
 from pairsweep.stats.clustered import estimate_clustered
 from pairsweep.stats.designs import Design, TaskScores, seeds_of
+from pairsweep.stats.elo import estimate_match, possible
 from pairsweep.stats.keys import number
 from pairsweep.stats.paired import estimate_pairs
+from pairsweep.stats.repeats import has_repeats, not_narrowed, without_repeats
 from pairsweep.stats.scores import Floats, Rules
 from pairsweep.stats.tasks import contrasts_of
 from pairsweep.stats.verdict import Comparison
@@ -18,6 +20,16 @@ from pairsweep.stats.verdict import Comparison
 @np.errstate(all="ignore")
 def estimate(tasks: Sequence[TaskScores], design: Design, rules: Rules) -> Comparison:
     """The difference and its interval, without a verdict."""
+    found = _by_design(tasks, design, rules)
+    if has_repeats(tasks):
+        found = not_narrowed(found, _by_design(without_repeats(tasks), design, rules))
+    return replace(found, interval=possible(found.interval)) if rules.match else found
+
+
+def _by_design(tasks: Sequence[TaskScores], design: Design, rules: Rules) -> Comparison:
+    if design is Design.PAIRS and rules.match:
+        even, scores = plain_pairs(tasks[0])
+        return estimate_match(scores - even, rules)
     if design is Design.PAIRS:
         return estimate_pairs(*plain_pairs(tasks[0]), rules)
     contrasts = contrasts_of(tasks, rules)

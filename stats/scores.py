@@ -8,6 +8,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from pairsweep.stats.logistic import lead_of_elo
+
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 ScoresLike = Any  # whatever numpy reads as numbers, with None for a failed rollout
@@ -30,6 +32,8 @@ class Rules:
     family: int = 1
     # What the verdict is on: the mean of the tasks' means, or the IQM over training runs.
     aggregate: Statistic = "mean"
+    # Whether the candidate's scores are those of pairs of games, and the baseline's one half. `margin` is then in Elo.
+    match: bool = False
 
     def __post_init__(self) -> None:
         margin = self.margin
@@ -56,6 +60,11 @@ class Rules:
     def level(self) -> float:
         """The chance of missing the truth that each interval of the family may take (Bonferroni)."""
         return self.alpha / self.family
+
+    @property
+    def tolerance(self) -> float | None:
+        """`margin` in the units of a difference."""
+        return lead_of_elo(self.margin) if self.match and self.margin else self.margin
 
     def fill(self, scores: Floats) -> Floats:
         """The scores with `failure_score`, if there is one, in place of each failure."""

@@ -13,7 +13,9 @@ from pairsweep.stats.estimate import estimate, plain_pairs
 from pairsweep.stats.failures import find_failures
 from pairsweep.stats.flat import tie_allowance, unseen_share
 from pairsweep.stats.intervals import t_quantile
+from pairsweep.stats.logistic import EVEN
 from pairsweep.stats.luck import Luck, half_width, satterthwaite, total_stderr
+from pairsweep.stats.repeats import has_repeats, without_repeats
 from pairsweep.stats.scores import Floats, Rules, finished, oriented
 from pairsweep.stats.size import MAX_SEEDS, TOO_MANY, sample_size
 from pairsweep.stats.tasks import contrasts_of
@@ -31,7 +33,7 @@ class Needs:
     seeds: int
     # For each side that has several. None without them.
     training_runs: int | None
-    # The pilot's seeds that gave a difference, and those that failures left without one.
+    # The pilot's seeds that gave a difference, and those that failures or repeated games left without one.
     pilot: int
     pilot_failed: int
     # The chance that one side's failures, as frequent as in the pilot, withhold the verdict.
@@ -41,12 +43,17 @@ class Needs:
 def find_needs(tasks: Sequence[TaskScores], rules: Rules, difference: float, power: float) -> Needs:
     """Size a run from a pilot with shared seeds. Raises ValueError if the pilot cannot say."""
     design = design_of(tasks)
+    planned = max(len(run.scores) for task in tasks for run in task.runs)
+    if has_repeats(tasks):
+        tasks = _mostly_distinct(tasks)
     found = estimate(tasks, design, rules)
     differences = _differences(tasks, design, rules)
     if len(differences) < 2:
         raise ValueError(f"the pilot needs at least 2 usable pairs, and has {len(differences)}")
     runs = None
-    if found.identical and found.interval and not found.step:
+    if rules.match and design is not Design.CROSSED:
+        seeds = _for_match(differences, difference, power, rules)
+    elif found.identical and found.interval and not found.step:
         gap = found.interval[1] / unseen_share(len(differences), rules.level)
         seeds = _seeds_for_allowance(_GAP_CAUTION * gap, difference, rules)
     elif design is Design.CROSSED:
@@ -54,7 +61,7 @@ def find_needs(tasks: Sequence[TaskScores], rules: Rules, difference: float, pow
         seeds, runs = _with_training_runs(lead, abs(difference), power, rules.level)
     else:
         seeds = _plain(found, differences, difference, power)
-    tried = max(len(differences), *(len(run.scores) for task in tasks for run in task.runs))
+    tried = max(len(differences), planned)
     seeds = math.ceil(seeds * tried / len(differences))
     if seeds > MAX_SEEDS:
         raise ValueError(TOO_MANY)
@@ -78,6 +85,26 @@ def _differences(tasks: Sequence[TaskScores], design: Design, rules: Rules) -> F
 def _seeds_for_allowance(gap: float, difference: float, rules: Rules) -> int:
     """The seeds after which unseen ones that differ by `gap` could not add up to `difference`."""
     return max(2, math.ceil(min(float(ndtri(rules.level / 2)) ** 2 * gap / abs(difference), MAX_SEEDS + 1)))
+
+
+def _mostly_distinct(tasks: Sequence[TaskScores]) -> list[TaskScores]:
+    """A match's pilot without its repeats. Where they are the most, further seeds would mostly add more of them."""
+    repeats = np.concatenate([run.repeats for task in tasks for run in task.runs if run.repeats is not None])
+    if repeats.mean() > 0.5:
+        count = f"{repeats.sum():,} of the pilot's {len(repeats):,} pairs"
+        raise ValueError(f"{count} repeat a game, so more seeds would add little. Set opening_moves or openings")
+    return without_repeats(tasks)
+
+
+def _for_match(leads: Floats, difference: float, power: float, rules: Rules) -> int:
+    """A lopsided pilot varies less than a closer match will, so it is given the variance that it lacks."""
+    seeds = _seeds_for_allowance(_GAP_CAUTION * EVEN, difference, rules)
+    if (extra := (leads.mean() ** 2 - difference**2) / 2) > 0:
+        either_way = np.concatenate([leads, -leads])
+        leads = either_way * math.sqrt(leads.var() + extra) / either_way.std()
+    if not leads.std():
+        return seeds
+    return max(seeds, sample_size(leads, difference, power=power, alpha=rules.alpha, family=rules.family).n)
 
 
 def _plain(found: Comparison, differences: Floats, difference: float, power: float) -> int:

@@ -71,11 +71,11 @@ class Comparison:
             return self.verdict == "better"
         if gate != "no-worse":
             raise ValueError(f'gate must be "better" or "no-worse", not {gate!r}')
-        if self.rules.margin is None:
+        if self.rules.tolerance is None:
             raise ValueError('the gate "no-worse" needs a margin: the largest loss that does not matter')
         if self.verdict in ("withheld", "worse") or self.interval is None:
             return False
-        return self.verdict == "better" or self.interval[0] > -self.rules.margin
+        return self.verdict == "better" or self.interval[0] > -self.rules.tolerance
 
     def __str__(self) -> str:
         figure = "no estimate" if self.mean_diff is None else f"{self.mean_diff:+.4g}"

@@ -10,6 +10,7 @@ from pairsweep.orchestrator.actions.report import report_run
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.files import replacing
 from pairsweep.orchestrator.scores.from_run import terms
+from pairsweep.orchestrator.scores.matches import BLOCK_LANES
 from pairsweep.orchestrator.scores.reused import unjudged_by_reuse
 from pairsweep.orchestrator.store.export import wide_rows, with_terms, write_table
 from pairsweep.orchestrator.store.rounds import begun_rounds
@@ -40,6 +41,9 @@ def _exported_terms(run: Run) -> str:
     found = terms(run.plan)
     if any(problem.luck for problem in run.plan.tasks.problems):
         found["lucky"] = True
+    if run.plan.tasks.is_match:
+        budgets = [run.plan.tasks.budgets[key.budget] for key in run.plan.tasks.lane_keys[::BLOCK_LANES]]
+        found["settings"] = [budget.text if budget else None for budget in budgets]
     if run.plan.tuning:
         found["withheld"] = "These are a search's rollouts, and their scores chose which were run."
         found["planned"] = sum(begun.run.plan.planned for begun in begun_rounds(run))

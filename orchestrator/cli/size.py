@@ -20,7 +20,7 @@ def size(
         "sweep.toml"
     ),
     *,
-    difference: Annotated[float, Option(help="The true mean difference to detect.", show_default=False)],
+    difference: Annotated[float, Option(help="The true mean difference to detect, or Elo.", show_default=False)],
     power: Annotated[float, Option(help="The chance of detecting it, from 0.5 to 0.99.")] = 0.8,
     policy: Annotated[str | None, Option(help="Size a run of only this candidate, or this grid.")] = None,
     pilot: Annotated[int, Option(min=2, max=1_000_000, help="How many seeds a sweep's pilot takes at most.")] = 50,
@@ -69,7 +69,8 @@ def _in_words(sizing: "Sizing") -> str:
     basis = f"From {counted(sizing.pilot, 'pair')} of {who} in {sizing.run}"
     basis += f", the noisiest in a run of {sizing.comparisons:,} comparisons." if sizing.comparisons > 1 else "."
     if sizing.pilot_failed:
-        basis += f" That leaves out {counted(sizing.pilot_failed, 'seed')} with a failure."
+        flaw = "a repeated game" if sizing.scale == "elo" else "a failure"
+        basis += f" That leaves out {counted(sizing.pilot_failed, 'seed')} with {flaw}."
     if sizing.pilot < _SMALL_PILOT:
         basis += " So few can miss the rare results that matter most."
     amount = (
@@ -77,6 +78,8 @@ def _in_words(sizing: "Sizing") -> str:
         if sizing.scale == "relative"
         else f"{sizing.difference:g}"
     )
+    if sizing.scale == "elo":
+        amount += " Elo"
     runs = f" and {sizing.training_runs:,} training runs a side" if sizing.training_runs else ""
     answer = (
         f"To detect a difference of {amount} with {sizing.power:.0%} power, a fresh run needs "

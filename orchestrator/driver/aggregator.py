@@ -7,6 +7,8 @@ import pyarrow as pa
 
 from pairsweep.orchestrator.driver.ranges import Ranges
 from pairsweep.orchestrator.plan.model import Plan
+from pairsweep.stats.games import game_results
+from pairsweep.stats.logistic import EVEN
 from pairsweep.stats.references import span, usable_references
 from pairsweep.stats.scores import Floats, Rules, oriented
 from pairsweep.workers.rows.columns import numbers, to_numpy
@@ -29,7 +31,9 @@ class Aggregator:
     def __init__(self, plan: Plan) -> None:
         sweep = plan.sweep
         self._layout = plan.tasks.layout
-        self._rules = Rules(sweep.objective, failure_score=sweep.failure_score, scale=sweep.scale)
+        self._rules = Rules(
+            sweep.objective, failure_score=sweep.failure_score, scale=sweep.scale, match=plan.tasks.is_match
+        )
         lanes = len(plan.tasks.lanes)
         self.done = Ranges()
         self.finished, self.failures, self.timeouts, self.pairs = np.zeros((4, lanes), np.int64)
@@ -38,7 +42,8 @@ class Aggregator:
         self._baselines = np.full(lanes, -1)
         for index, (lane, baseline) in enumerate(zip(plan.tasks.lanes, plan.tasks.pairings, strict=True)):
             # A mean over a family's checkpoints would preview no verdict.
-            if baseline is not None and not lane.policy.checkpoint:
+            direct = not lane.opponent or lane.opponent.name == sweep.baseline
+            if baseline is not None and not lane.policy.checkpoint and direct:
                 self._baselines[index] = baseline
         given = {problem.name: problem.reference for problem in plan.tasks.problems if problem.reference}
         references = usable_references(given, [problem.name for problem in plan.tasks.problems], self._rules)
@@ -77,6 +82,11 @@ class Aggregator:
                 seed = self._layout.seeds[rows["position"][index].as_py()]
                 self.first_failures[int(lane[index])] = FirstFailure(seed, *texts)
 
+    def _differences(self, baseline: Floats, candidate: Floats) -> Floats:
+        if self._rules.match:
+            return game_results(candidate, baseline) - EVEN
+        return oriented(baseline, candidate, self._rules)
+
     def _stream(self) -> None:
         while self._streamed < self._layout.total:
             start = self._streamed
@@ -95,7 +105,7 @@ class Aggregator:
             scores.ravel()[task[ready] - start] = score[ready]
             baselines = self._baselines[first : last + 1] - first
             paired = np.flatnonzero((baselines >= 0) & (baselines < width))
-            differences = oriented(scores[:, baselines[paired]], scores[:, paired], self._rules)
+            differences = self._differences(scores[:, baselines[paired]], scores[:, paired])
             self.pairs[first + paired] += (~np.isnan(differences)).sum(axis=0)
             with np.errstate(over="ignore", invalid="ignore"):
                 self.difference_sum[first + paired] += np.nansum(differences, axis=0)

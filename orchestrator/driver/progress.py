@@ -56,7 +56,9 @@ class Tracker:
         planned = self._plan.planned
         rate = self._rate(finished) if slots_by_node else None
         left = (planned - finished) / rate if rate else None
-        return Progress(finished, planned, policies, rate, left, slots_by_node, retries)
+        return Progress(
+            finished, planned, policies, rate, left, slots_by_node, retries, is_match=self._plan.tasks.is_match
+        )
 
     def newly_failing(self) -> list[tuple[str, FirstFailure]]:
         """The policies whose rollouts have all failed so far. Each is returned once."""

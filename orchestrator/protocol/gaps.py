@@ -11,6 +11,7 @@ from pairsweep.orchestrator.report.model import Gap, Report
 from pairsweep.orchestrator.scores.facts import Note
 from pairsweep.orchestrator.store.ledger import Entry, Lead, Ledger
 from pairsweep.stats.describe import Estimate, gap
+from pairsweep.stats.logistic import EVEN, elo_of
 
 _MOST_CANDIDATES = 3
 
@@ -74,6 +75,7 @@ def _leads_by_set(
 def survival(report: Report, gaps: list[Gap], run: str) -> list[Note]:
     """How much of each first row's lead is left in the row of `run`."""
     notes = []
+    unit = " Elo" if report.is_match else ""
     firsts = {(row.candidate, row.budget): row for row in gaps if row.gap is None}
     for row in gaps:
         first = firsts[row.candidate, row.budget]
@@ -81,11 +83,21 @@ def survival(report: Report, gaps: list[Gap], run: str) -> list[Note]:
             before = first.lead.value
             after = row.lead.value
             digits = difference_digits(report, [first.lead, row.lead])
-            left = "none of the lead" if after <= 0 else "all of it" if after >= before else share(after / before)
-            text = f"{at(row.candidate, row.budget, report)} led by {digits(before)} on {first.seed_set} seeds"
+            left = _left(report, before, after)
+            text = f"{at(row.candidate, row.budget, report)} led by {digits(before)}{unit} on {first.seed_set} seeds"
             if before > 0:
                 notes.append(Note("survived", f"{text} and by {digits(after)} here: {left} survived."))
     return notes
+
+
+def _left(report: Report, before: float, after: float) -> str:
+    if after <= 0:
+        return "none of the lead"
+    if after >= before:
+        return "all of it"
+    if not report.is_match:
+        return share(after / before)
+    return share(elo_of(after) / elo_of(before)) if before < EVEN else "some of it"
 
 
 def _rank(entry: Entry, plan: Plan) -> int:

@@ -15,6 +15,7 @@ from rich.text import Text
 from pairsweep.orchestrator.driver.aggregator import FirstFailure
 from pairsweep.orchestrator.store.status import PolicyProgress, Progress
 from pairsweep.orchestrator.text import command, duration
+from pairsweep.stats.logistic import elo_of
 from pairsweep.workers.spec.text import counted, one_line, printable
 
 _MOST_ROWS = 15
@@ -42,7 +43,7 @@ def summary(progress: Progress) -> str:
     return ", ".join(parts)
 
 
-def _cells(policy: PolicyProgress) -> list[str]:
+def _cells(policy: PolicyProgress, is_match: bool) -> list[str]:
     speed = policy.simulations_per_second
     difference = policy.provisional
     return [
@@ -50,8 +51,12 @@ def _cells(policy: PolicyProgress) -> list[str]:
         f"{policy.timeouts:,}",
         f"{policy.other_failures:,}",
         "" if speed is None else f"{speed:,.0f}",
-        "" if difference is None else f"{difference:+.4g}",
+        "" if difference is None else _provisional(difference, is_match),
     ]
+
+
+def _provisional(difference: float, is_match: bool) -> str:
+    return f"{elo_of(difference):+.0f} Elo".replace("inf", "∞") if is_match else f"{difference:+.4g}"
 
 
 def draw(progress: Progress, height: int) -> Group:
@@ -68,7 +73,7 @@ def draw(progress: Progress, height: int) -> Group:
     for header in headers:
         table.add_column(header, justify="right", no_wrap=True)
     for policy in shown:
-        table.add_row(Text(one_line(policy.name)), *_cells(policy)[: len(headers)])
+        table.add_row(Text(one_line(policy.name)), *_cells(policy, progress.is_match)[: len(headers)])
     hidden = len(progress.policies) - len(shown)
     more = [Text(f"and {hidden:,} more", style="dim")] if hidden else []
     bar = Table.grid(padding=(0, 1))

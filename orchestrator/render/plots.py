@@ -9,6 +9,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
 from pairsweep.orchestrator.render import plot_style as f
+from pairsweep.orchestrator.render.match_plots import mark_in_elo, pair_plots
 from pairsweep.orchestrator.render.plot_style import Plot
 from pairsweep.orchestrator.render.sections.overview import confidence, featured, ranked
 from pairsweep.orchestrator.render.sections.studies import AGGREGATES
@@ -25,7 +26,18 @@ def draw_plots(report: Report) -> list[Plot]:
     if any(abs(end) > 1e150 for policy in report.policies for end in policy.range or ()):
         return []
     with f.styled():
-        drawings = (_intervals, _differences, _traces, _budgets, _time, _problems, _training, _groups, _gaps)
+        drawings = (
+            _intervals,
+            pair_plots,
+            _differences,
+            _traces,
+            _budgets,
+            _time,
+            _problems,
+            _training,
+            _groups,
+            _gaps,
+        )
         return [plot for draw in drawings for plot in draw(report)]
 
 
@@ -40,6 +52,9 @@ def _difference_axis(report: Report, axis: Axis, text: str = "difference") -> No
     (axes.axvline if axis is axes.xaxis else axes.axhline)(0, color=f.INK, linewidth=0.7, zorder=1.5)
     if report.scale == "relative":
         axis.set_major_formatter(PercentFormatter(1))
+    if report.is_match:
+        axis.set_label_text(f"{text}, in Elo")
+        mark_in_elo(axis)
 
 
 def _score_name(report: Report) -> str:
@@ -67,8 +82,8 @@ def _intervals(report: Report) -> Iterator[Plot]:
     else:
         _unnamed_intervals(axes, results, colours)
     _difference_axis(report, axes.xaxis if named else axes.yaxis, f"difference from {f.label(report.baseline)}")
-    if report.margin:
-        (axes.axvspan if named else axes.axhspan)(-report.margin, report.margin, color=f.GREY, alpha=0.12, linewidth=0)
+    if margin := results[0].rules.tolerance:
+        (axes.axvspan if named else axes.axhspan)(-margin, margin, color=f.GREY, alpha=0.12, linewidth=0)
     yield f.finish(axes, "overview", _intervals_caption(report))
 
 
@@ -93,7 +108,7 @@ def _intervals_caption(report: Report) -> str:
 
 
 def _differences(report: Report) -> Iterator[Plot]:
-    if not report.complete:
+    if not report.complete or report.is_match:
         return
     for result in featured(report, _CLOSE_LOOKS):
         if not (sample := result.sample) or result.candidate in report.yardsticks:
@@ -291,9 +306,11 @@ def _gaps(report: Report) -> Iterator[Plot]:
         names = [
             f"{at(gap.candidate, gap.budget, report)}: {gap.seed_set}" if several else gap.seed_set for gap in gaps
         ]
-        leads, lost = f.panels(2, f.rows_height(len(gaps)), share_y=True)
+        # A gap between two leads has no place on an axis in Elo.
+        leads, *rest = f.panels(1 if report.is_match else 2, f.rows_height(len(gaps)), share_y=True)
         f.forest(leads, names, [gap.lead for gap in gaps], [f.BLUE] * len(gaps))
-        f.forest(lost, names, [gap.gap for gap in gaps], [f.GREY] * len(gaps))
         _difference_axis(report, leads.xaxis, "lead")
-        _difference_axis(report, lost.xaxis, "gap")
+        for lost in rest:
+            f.forest(lost, names, [gap.gap for gap in gaps], [f.GREY] * len(gaps))
+            _difference_axis(report, lost.xaxis, "gap")
         yield f.finish(leads, "gaps", "The lead over the baseline on each seed set, and how much of the first is gone.")

@@ -10,6 +10,7 @@ from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.report.comparisons import all_cases, compare_sides, judge
 from pairsweep.orchestrator.report.conclusion import conclusion
 from pairsweep.orchestrator.report.leaders import find_leaderboards
+from pairsweep.orchestrator.report.matches import with_matches
 from pairsweep.orchestrator.report.model import (
     BudgetStep,
     Case,
@@ -20,6 +21,7 @@ from pairsweep.orchestrator.report.model import (
 from pairsweep.orchestrator.report.normaliser import Normaliser
 from pairsweep.orchestrator.report.notes import find_notes
 from pairsweep.orchestrator.report.policies import describe_policy
+from pairsweep.orchestrator.scores.matches import as_pair_scores, encounters_of
 from pairsweep.orchestrator.scores.model import Scores
 from pairsweep.orchestrator.scores.sides import Side, baselines_among, gather, pair_up
 from pairsweep.stats.compare import IQM_NEEDS
@@ -33,18 +35,32 @@ _CHOSEN = "Adversarial seeds were chosen, not sampled, so they give results case
 # Scores near the limits of floating point give figures that are not finite, and those are shown as unknown.
 @np.errstate(all="ignore")
 def build_report(source: Scores, options: ReportOptions | None = None) -> Report:
-    problems = Normaliser(source, options or ReportOptions())
+    options = options or ReportOptions()
+    finished = sum(sum(series.status_counts().values()) for series in source.series)
+    if source.rules.match:
+        encounters = encounters_of(source.series)
+        problems = Normaliser(as_pair_scores(source, encounters), options)
+        sampled = not _why_no_sample(source, finished)
+        report = with_matches(_judged(problems, finished), source, encounters, sampled=sampled)
+    else:
+        problems = Normaliser(source, options)
+        report = _judged(problems, finished)
+    return replace(report, notes=[*find_notes(report, problems), *source.notes], conclusion=conclusion(report))
+
+
+def _judged(problems: Normaliser, finished: int) -> Report:
+    """The report without its notes and conclusion. `finished` counts rollouts."""
+    source = problems.source
     sides = gather(source.series, source.baseline)
     baselines = baselines_among(sides, source.baseline)
     candidates = [side for side in sides if side.policy != source.baseline and side.budget in baselines]
     yardsticks = _yardsticks(source, candidates)
     rules = _rules(problems, contenders=sum(side.policy not in yardsticks for side in candidates))
-    finished = sum(sum(series.status_counts().values()) for series in source.series)
     no_sample = _why_no_sample(source, finished)
     results = [compare_sides(baselines[side.budget], side, problems, rules, no_sample) for side in candidates]
     withheld = no_sample or source.withheld
     entrants = {side: result for side, result in zip(candidates, results, strict=True) if side.policy not in yardsticks}
-    report = Report(
+    return Report(
         title=source.title,
         run=source.run,
         complete=source.planned in (None, finished),
@@ -68,7 +84,8 @@ def build_report(source: Scores, options: ReportOptions | None = None) -> Report
         comparisons=results,
         yardsticks=yardsticks,
         leaderboards=[] if withheld else find_leaderboards(baselines, entrants, problems),
-        budget_steps=[] if withheld else _budget_steps(sides, problems, rules),
+        # A larger budget goes to both bots of a match, so its score does not say what the budget buys.
+        budget_steps=[] if withheld or rules.match else _budget_steps(sides, problems, rules),
         by=source.by,
         cases=_chosen_cases(baselines, candidates or sides, problems),
         gaps=[],
@@ -79,7 +96,6 @@ def build_report(source: Scores, options: ReportOptions | None = None) -> Report
         reused=dict(source.reused),
         environment=dict(source.environment),
     )
-    return replace(report, notes=[*find_notes(report, problems), *source.notes], conclusion=conclusion(report))
 
 
 def _rules(problems: Normaliser, contenders: int) -> Rules:

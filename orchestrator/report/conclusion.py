@@ -6,6 +6,7 @@ from collections import Counter
 from pairsweep.orchestrator.report.digits import at, difference_digits, score_digits, share
 from pairsweep.orchestrator.report.model import CandidateResult, PolicyResult, Report
 from pairsweep.orchestrator.text import listing
+from pairsweep.stats.logistic import EVEN
 from pairsweep.stats.rates import failure_rate_bound
 from pairsweep.workers.spec.text import counted
 
@@ -43,7 +44,28 @@ def sentence(report: Report, result: CandidateResult) -> str:
         return f"{name} is worse than {other}, whatever its {report.metric}. {result.reason}"
     if result.by_failures:
         return f"{name} is better than {other}, since it fails less. {result.reason}"
+    if report.is_match:
+        return _played(report, result, name, over) + _limits(report, result)
     return _measured(report, result, name, metric, over) + _limits(report, result)
+
+
+def _played(report: Report, result: CandidateResult, name: str, over: str) -> str:
+    other = result.baseline
+    digits = difference_digits(report)
+    if result.verdict == "equivalent":
+        return f"{name} is equivalent to {other} within ±{report.margin:g} Elo, {over}."
+    if result.verdict == "inconclusive":
+        why = "which does not show that they are equal."
+        if result.identical:
+            why = "since every pair was split evenly. Is it the same code, or does the seat decide the game?"
+        elif not result.interval:
+            repeated = result.match and result.match.repeated_pairs
+            why = "since too few of their games differ." if repeated else "which is too few for an interval."
+        return f"Inconclusive: {name} cannot be told from {other} {over}, {why}"
+    size = f"{digits.size(result.mean_diff or 0)} Elo"
+    if result.interval and abs(result.mean_diff or 0) == EVEN:
+        size = f"at least {digits.size(min(map(abs, result.interval)))} Elo, in a clean sweep"
+    return f"{name} is {result.verdict} than {other} by {size} {over}."
 
 
 def _measured(report: Report, result: CandidateResult, name: str, metric: str, over: str) -> str:
@@ -106,6 +128,8 @@ def _policy(report: Report, name: str, budget: str | None) -> PolicyResult:
 
 
 def _metric(report: Report, result: CandidateResult) -> str:
+    if report.is_match:
+        return "Elo"
     if report.scale == "relative":
         return f"mean relative difference of {report.metric}"
     statistic = "IQM" if result.statistic == "iqm" else "mean"

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pairsweep.orchestrator.report.model import Report
 from pairsweep.orchestrator.text import duration
 from pairsweep.stats.describe import Estimate
+from pairsweep.stats.elo import in_elo
 from pairsweep.stats.intervals import Interval
+from pairsweep.stats.logistic import elo_of
 
 
 def _sizes(values: Iterable[float | None]) -> list[float]:
@@ -21,6 +23,10 @@ class Digits:
     decimals: int | None
     signed: bool = False
     percent: bool = False
+    # Whether an infinite value is a figure, as the Elo of a clean sweep is.
+    unbounded: bool = False
+    # Whether the values are a match's leads, to be shown in Elo.
+    of_leads: bool = False
 
     @staticmethod
     def fit(
@@ -38,6 +44,10 @@ class Digits:
         return Digits(max(0, min(max([least, *needed]), least + (2 if signed else 5))), signed, percent)
 
     def __call__(self, value: float | None) -> str:
+        if value is not None and self.of_leads:
+            value = elo_of(value)
+        if value is not None and self.unbounded and math.isinf(value):
+            return "+∞" if value > 0 else "-∞"
         if value is None or not math.isfinite(value):
             return ""
         value, sign = value * 100 if self.percent else value, "+" if self.signed and value else ""
@@ -64,12 +74,22 @@ def difference_digits(report: Report, estimates: Sequence[Estimate] | None = Non
     """For the report's comparisons, or for other differences on the same scale."""
     if estimates is None:
         estimates = [Estimate(result.mean_diff or 0, result.interval) for result in report.comparisons]
+    if report.is_match:
+        narrow = any(half < 10 for half in _half_widths(in_elo(estimate).interval for estimate in estimates))
+        return Digits(1 if narrow else 0, signed=True, unbounded=True, of_leads=True)
     values = [value for estimate in estimates for value in (estimate.value, *(estimate.interval or ()))]
     noise = _half_widths(estimate.interval for estimate in estimates)
     return Digits.fit(values, noise, signed=True, percent=report.scale == "relative")
 
 
+def elo_digits(leads: Digits) -> Digits:
+    """For figures that are in Elo already, at the precision of a match's leads."""
+    return replace(leads, of_leads=False)
+
+
 def score_digits(report: Report) -> Digits:
+    if report.is_match:
+        return Digits(1, percent=True)
     intervals = [result.interval for result in report.comparisons] if report.scale == "absolute" else []
     intervals += [policy.interval for policy in report.policies]
     return Digits.fit([policy.mean for policy in report.policies], _half_widths(intervals))

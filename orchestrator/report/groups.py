@@ -8,9 +8,10 @@ import numpy as np
 from pairsweep.orchestrator.report.model import Group
 from pairsweep.orchestrator.scores.features import UNKNOWN
 from pairsweep.orchestrator.scores.model import Labels
-from pairsweep.orchestrator.scores.sides import Pairs
-from pairsweep.stats.compare import compare_pairs
-from pairsweep.stats.scores import Floats, Rules, finished
+from pairsweep.orchestrator.scores.sides import Pairs, run_scores
+from pairsweep.stats.compare import compare
+from pairsweep.stats.designs import TaskScores
+from pairsweep.stats.scores import Flags, Floats, Rules, finished
 
 
 def group_differences(paired: Sequence[Pairs], differences: Floats, rules: Rules, *, intervals: bool) -> list[Group]:
@@ -27,8 +28,7 @@ def group_differences(paired: Sequence[Pairs], differences: Floats, rules: Rules
         used = finished(differences[inside])
         interval = None
         if intervals:
-            old, new = paired[0].scores(rules)
-            interval = compare_pairs(old[inside], new[inside], alone).interval
+            interval = compare([_group_scores(paired[0], inside, rules)], alone).interval
         groups.append(
             Group(
                 label=labels.names[code] if code else UNKNOWN,
@@ -42,6 +42,17 @@ def group_differences(paired: Sequence[Pairs], differences: Floats, rules: Rules
             )
         )
     return groups
+
+
+def _group_scores(pairs: Pairs, inside: Flags, rules: Rules) -> TaskScores:
+    if rules.match:
+        scores = run_scores(pairs.candidate)[0].where(inside)
+        # A group may hold only games that were first played in another, and then has the first of them alone.
+        if scores.repeats is not None:
+            scores = replace(scores, repeats=np.r_[False, scores.repeats[1:]])
+        return TaskScores.against_even([scores])
+    old, new = pairs.scores(rules)
+    return TaskScores.of_pairs(old[inside], new[inside])
 
 
 def _labels(paired: Sequence[Pairs]) -> Labels | None:

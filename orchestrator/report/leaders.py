@@ -1,6 +1,7 @@
 """Which candidate leads under each budget, and which cannot be separated from it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,9 +31,10 @@ def _leaderboard(
     baseline: Side, sides: list[Side], results: Sequence[CandidateResult], problems: Normaliser
 ) -> Leaderboard:
     def duel(first: int, second: int, rules: Rules) -> Comparison:
+        # In a match this compares two bots' scores against the baseline, and is not itself a match.
         old = sides[first]
         new = sides[second]
-        return judge(old, new, pair_up(old, new, as_planned=False), problems, rules)
+        return judge(old, new, pair_up(old, new, as_planned=False), problems, replace(rules, match=False))
 
     merits = _merits(baseline, sides, results, problems) if len(sides) > 1 else [(0.0,)]
     leaders = find_leaders(results, merits, duel)

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from pydantic_core import to_json
 
+from pairsweep.orchestrator.report.match_model import MatchResult, RoundRobin
 from pairsweep.orchestrator.scores.facts import Cause, NodeSpeed, Note
 from pairsweep.stats.describe import Estimate
 from pairsweep.stats.intervals import Interval
@@ -185,6 +186,8 @@ class CandidateResult(Comparison):
     variance_removed: float | None = None
     # With it, the estimate, its intervals and `trace` are of scores less their luck. The rest is of real scores.
     luck: LuckRemoved | None = None
+    # In a match, a difference is the candidate's share of the points minus one half, and `n` counts pairs of games.
+    match: MatchResult | None = None
     # For an inconclusive verdict: the true difference that this n would find four times in five.
     detectable: float | None = None
     probability_of_improvement: Estimate | None = None
@@ -271,6 +274,9 @@ class Report:
     nodes: list[NodeSpeed]
     reused: dict[str, str]
     environment: dict[str, Any]
+    # In a match `margin` is in Elo, a policy's `n` counts its games, and `failed` its forfeits.
+    is_match: bool = False
+    round_robins: list[RoundRobin] = field(default_factory=list)
 
     @property
     def score_name(self) -> str:

@@ -50,7 +50,7 @@ class Normaliser:
 
     def tasks(self, paired: Sequence[Pairs]) -> list[TaskScores]:
         """Two sides' scores as `stats.compare` takes them."""
-        if not self.several and paired[0].plain:
+        if not self.several and paired[0].plain and not self.source.rules.match:
             return [TaskScores.of_pairs(*paired[0].scores(self.source.rules))]
         sides = [pairs.uncut or (pairs.baseline, pairs.candidate) for pairs in paired]
         return [TaskScores(run_scores(old), run_scores(new), self.references.get(new[0].problem)) for old, new in sides]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from statistics import median
 
 from pairsweep.orchestrator.report.digits import amount, at, difference_digits, milliseconds, share
+from pairsweep.orchestrator.report.match_notes import match_notes
 from pairsweep.orchestrator.report.model import CandidateResult, PolicyResult, Report
 from pairsweep.orchestrator.report.normaliser import Normaliser
 from pairsweep.orchestrator.scores.facts import Note
@@ -33,7 +34,9 @@ def find_notes(report: Report, problems: Normaliser) -> list[Note]:
         *_times(report),
         *_unequal_time(report),
     ]
-    if not report.withheld:
+    if report.is_match:
+        notes += match_notes(report)
+    elif not report.withheld:
         notes += [
             *_disagreements(report, pairs),
             *_pairing(report, problems.source),
@@ -66,7 +69,11 @@ def _data(report: Report) -> Iterator[Note]:
 
 
 def _coverage(report: Report, problems: Normaliser) -> Iterator[Note]:
-    if problems.several and (raw := [str(name) for name in problems.names if name not in problems.source.references]):
+    if (
+        problems.several
+        and not report.is_match
+        and (raw := [str(name) for name in problems.names if name not in problems.source.references])
+    ):
         text = f"No reference scores are given for {listing(raw)}, so scores there count as they are"
         yield Note("no_reference", text + ". Unless they share a scale, the largest decide the aggregates.")
     if short := [p.policy for p in report.policies if p.problems and len(p.problems) < len(problems.names)]:

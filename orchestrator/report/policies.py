@@ -21,10 +21,13 @@ from pairsweep.stats.scores import Floats, Rules, finished
 
 def describe_policy(side: Side, problems: Normaliser, *, intervals: bool) -> PolicyResult:
     """Describe one side. `intervals` is False where the seeds are no sample of a fixed size."""
-    return _with_scores(_counted(side, problems.source.rules, intervals), side, problems, intervals)
+    rules = problems.source.rules
+    counted = count_side(side, rules, intervals=intervals)
+    training = _training(side, rules) if side.trained else None
+    return _with_scores(replace(counted, training=training), side, problems, intervals)
 
 
-def _counted(side: Side, rules: Rules, intervals: bool) -> PolicyResult:
+def count_side(side: Side, rules: Rules, *, intervals: bool) -> PolicyResult:
     """The figures of a side that are not its scores."""
     series = side.headline
     statuses: Counts[str] = Counts()
@@ -56,7 +59,6 @@ def _counted(side: Side, rules: Rules, intervals: bool) -> PolicyResult:
         late_decisions=counts.get("late_decisions"),
         slowest_decision_ms=maxima.get("slowest_decision_ms"),
         peak_memory_mb=maxima.get("peak_memory_mb"),
-        training=_training(side, rules) if side.trained else None,
     )
 
 

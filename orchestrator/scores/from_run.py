@@ -44,7 +44,7 @@ def read_run(run: Run, features: Sequence[str] = ()) -> Scores:
         **terms(plan),
         title=str(run.path),
         budgets=[budget for budget in tasks.budgets if budget],
-        notes=[*(inert_params(tasks.lanes, series) if complete else ()), *_notes(run, complete)],
+        notes=[*(inert_params(tasks.lanes, series) if complete and not tasks.is_match else ()), *_notes(run, complete)],
         causes=causes,
         unjudged=unjudged_by_reuse(run),
         run=str(run.path),
@@ -77,7 +77,13 @@ def terms(plan: Plan) -> dict[str, Any]:
     return {
         "baseline": sweep.baseline,
         "rules": Rules(
-            sweep.objective, sweep.margin, sweep.failure_score, sweep.scale, sweep.alpha, aggregate=sweep.aggregate
+            sweep.objective,
+            sweep.margin,
+            sweep.failure_score,
+            sweep.scale,
+            sweep.alpha,
+            aggregate=sweep.aggregate,
+            match=plan.tasks.is_match,
         ),
         "planned": plan.planned,
         "metric": ", ".join(dict.fromkeys(metrics)),
@@ -96,12 +102,15 @@ def _series(plan: Plan, rows: Rows) -> list[Series]:
         count = min(map(rows.prefix, range(start, stop)))
         for index, lane in enumerate(tasks.lanes[start:stop], start):
             policy = lane.policy
+            # In a match a bot may have a budget of its own, which is not what its games are filed under.
+            budget = tasks.budgets[tasks.lane_keys[index].budget]
             series.append(
                 Series(
                     policy.name,
                     seeds=seeds[:count],
                     problem=lane.problem.name,
-                    budget=lane.budget.text if lane.budget else None,
+                    budget=budget.text if budget else None,
+                    opponent=lane.opponent.name if lane.opponent else None,
                     training_run=policy.training_run,
                     step=policy.training_step,
                     checkpoint=policy.checkpoint,
@@ -120,6 +129,7 @@ def _replay(run: Run) -> Callable[[Series, int], str]:
             "--budget": len(tasks.budgets) > 1 and series.budget,
             "--problem": len(tasks.problems) > 1 and series.problem,
             "--checkpoint": series.checkpoint,
+            "--opponent": len({policy.name for policy in tasks.policies}) > 2 and series.opponent,
         }
         words = [word for flag, value in choices.items() if value for word in (flag, value)]
         return command("replay", run.path, "--policy", series.policy, "--seed", seed, *words)

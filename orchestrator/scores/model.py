@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairsweep.orchestrator.scores.facts import Cause, NodeSpeed, Note
-from pairsweep.stats.scores import Floats, Rules
+from pairsweep.stats.scores import Flags, Floats, Rules
 from pairsweep.workers.spec.job import Budget
 from pairsweep.workers.spec.layout import Integers
 
@@ -71,6 +71,11 @@ class Series:
     remainders: Floats | None = None
     # How much of each score was luck, where the problem measures it. Failed rollouts have some too.
     luck: Floats | None = None
+    # In a match: the other bot, and a number for each game, which is equal for games that went the same way.
+    opponent: str | None = None
+    games: NDArray[np.integer] | None = None
+    # For the scores of pairs of games: the seeds with a game that was played before.
+    repeats: Flags | None = None
     # The metrics and the inputs' features that were asked for. NaN is unknown.
     features: Mapping[str, Floats | Labels] = field(default_factory=dict)
     # A candidate's group on each seed, under `Scores.by`.
@@ -83,7 +88,7 @@ class Series:
         if isinstance(seeds, range) and not isinstance(index, slice):
             seeds = np.arange(seeds.start, seeds.stop, seeds.step)
         columns: dict[str, Any] = {"seeds": seeds}
-        for name in ("scores", "statuses", "elapsed_ms", "remainders", "luck", "by"):
+        for name in ("scores", "statuses", "elapsed_ms", "remainders", "luck", "games", "repeats", "by"):
             columns[name] = getattr(self, name)
         taken = {name: column[index] for name, column in columns.items() if column is not None}
         return replace(self, features={name: values[index] for name, values in self.features.items()}, **taken)

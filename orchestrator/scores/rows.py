@@ -17,6 +17,7 @@ from pairsweep.workers.rows.columns import numbers, to_numpy
 from pairsweep.workers.spec.faults import Status
 from pairsweep.workers.spec.job import LUCK, LUCK_MS
 from pairsweep.workers.spec.layout import Integers
+from pairsweep.workers.spec.matches import GAME
 from pairsweep.workers.spec.words import FIRST_LINE
 
 _STATUSES = ["", *(status.name for status in Status)]
@@ -50,11 +51,12 @@ class Rows:
         self._own_agents = np.array([lane.policy.traits.plays_in_world and not lane.policy.built_in for lane in lanes])
         self._planners = bool(self._own_agents.any() and run.plan.sweep.budgets)
         self._lucky = [bool(lane.problem.luck) for lane in lanes]
+        self._is_match = run.plan.tasks.is_match
         self._read(run)
 
     def _read(self, run: Run) -> None:
         more: tuple[str, ...] = ()
-        if self._features:
+        if self._features or self._is_match:
             more = ("metrics", "labels", "seed", "problem")
         elif self._planners or any(self._lucky):
             more = ("metrics",)
@@ -99,7 +101,7 @@ class Rows:
         self.counters.add(rows, lane)
         self.nodes.add(rows, lane)
         self._add_luck(rows, lane, cells)
-        for feature in self._recorded:
+        for feature in self._recorded | ({GAME} if self._is_match else set()):
             self._add_feature(feature, rows, cells)
         if self._planners and (found := self._entries(rows["metrics"], _UNBUDGETED)):
             transitions = np.where(self._own_agents[lane[found[1]]], to_numpy(found[0]), np.nan)
@@ -154,6 +156,7 @@ class Rows:
             "elapsed_ms": self._matrix("elapsed_ms", np.float32)[lane, :count],
             "remainders": None if remainders is None else remainders[lane, :count],
             "luck": self._matrix(LUCK)[lane, :count] if self._lucky[lane] else None,
+            "games": self._texts(GAME, lane, count).codes if self._is_match else None,
             "features": {name: self._feature(name, lane, count) for name in self._features},
             "counters": self.counters.of(lane),
         }

@@ -125,7 +125,7 @@ def pair_up(baseline: Side, candidate: Side, *, as_planned: bool = True) -> list
 def run_scores(runs: Sequence[Series]) -> list[RunScores]:
     """One problem's training runs as `stats` takes them, in order of their names."""
     ordered = sorted(runs, key=lambda series: series.training_run or "")
-    return [RunScores(series.scores, series.seeds, series.training_run or "") for series in ordered]
+    return [RunScores(series.scores, series.seeds, series.training_run or "", series.repeats) for series in ordered]
 
 
 def same_seeds(series: Sequence[Series]) -> bool:

@@ -35,6 +35,8 @@ class Progress:
     retries: int
     # In a tuning run, such as "round 3 of 8".
     stage: str | None = None
+    # Then a policy's `provisional` is its share of the points minus one half.
+    is_match: bool = False
 
 
 @dataclass(frozen=True)

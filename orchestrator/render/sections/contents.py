@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pairsweep.orchestrator.render.document import Block, Column, Paragraph, Section, Table, Verbatim, shortened
 from pairsweep.orchestrator.render.sections import details, studies
+from pairsweep.orchestrator.render.sections.matches import match_sections
 from pairsweep.orchestrator.render.sections.overview import confidence, featured, overview
 from pairsweep.orchestrator.report.digits import Digits, amount, at, difference_digits, score_digits, share
 from pairsweep.orchestrator.report.model import Case, Report
@@ -26,6 +27,7 @@ def sections(report: Report, *, detail: bool) -> list[Section]:
         _failure_rates(report, most) if stress else None,
         _cases(report, None if detail else 4 * _ROWS),
         overview(report, most),
+        *(match_sections(report, most) if report.is_match else ()),
         *studies.study_sections(report, most),
         *(details.detail_sections(report) if detail else ()),
         _failure_rates(report, most) if detail and not stress else None,
@@ -66,7 +68,7 @@ def _case_table(report: Report, cases: list[Case]) -> Table:
         Column("seed", [str(case.seed) for case in cases]),
         None if alone else Column(report.baseline, [outcome(c.baseline_status, c.baseline_score) for c in cases]),
         Column(names[0] if one else report.metric, [outcome(case.status, case.score) for case in cases]),
-        None if alone else Column("difference", [difference(case.difference) for case in cases]),
+        None if alone or report.is_match else Column("difference", [difference(case.difference) for case in cases]),
     )
 
 
@@ -80,7 +82,6 @@ def _worst_seeds(report: Report, detail: bool) -> Section | None:
     if not report.complete:
         return None
     blocks: list[Block] = []
-    digits = difference_digits(report)
     for result in featured(report, 10 if detail else 1 if report.family > 2 else 2):
         if result.candidate in report.yardsticks or not (cases := result.worst_seeds[: None if detail else 3]):
             continue
@@ -88,26 +89,33 @@ def _worst_seeds(report: Report, detail: bool) -> Section | None:
         if detail:
             blocks.append(_case_table(report, cases))
         else:
-            seeds = [f"{c.seed}{f' on {c.problem}' if c.problem else ''} ({digits(c.difference)})" for c in cases]
+            seeds = [f"{c.seed}{f' on {c.problem}' if c.problem else ''} ({_loss(report, c)})" for c in cases]
             blocks.append(Paragraph(f"Worst seeds for {name}: {', '.join(seeds)}"))
         if replays := [case.replay for case in cases if case.replay]:
             blocks.append(Verbatim("\n".join(replays)))
     return Section("worst_seeds", "Worst seeds" if detail else "", blocks)
 
 
+def _loss(report: Report, case: Case) -> str:
+    if report.is_match:
+        return f"{2 * (case.score or 0):.2g} of 2"
+    return difference_digits(report)(case.difference)
+
+
 def _failures(report: Report, detail: bool) -> Section:
     blocks: list[Block] = []
+    verb = "forfeited" if report.is_match else "failed"
     shown = report.failures[: _MOST_CAUSES if detail else _CAUSES]
     for index, cause in enumerate(shown):
-        blocks += _cause(cause, detail=detail, with_traceback=detail or not index)
+        blocks += _cause(cause, verb, detail=detail, with_traceback=detail or not index)
     if rest := report.failures[len(shown) :]:
         more = f"{counted(sum(c.count for c in rest), 'more failure')} of {counted(len(rest), 'cause')}"
         blocks.append(Paragraph(f"{more}: {'--json' if detail else '--detail'} shows them.", "quiet"))
     return Section("failures", "Failures", blocks)
 
 
-def _cause(cause: Cause, *, detail: bool, with_traceback: bool) -> Iterator[Block]:
-    text = f"{cause.policy} failed {counted(cause.count, 'time')}"
+def _cause(cause: Cause, verb: str, *, detail: bool, with_traceback: bool) -> Iterator[Block]:
+    text = f"{cause.policy} {verb} {counted(cause.count, 'time')}"
     if cause.seed is not None:
         text += f", first on seed {cause.seed}" if cause.count > 1 else f" on seed {cause.seed}"
     text += f" ({cause.status}):"

@@ -35,10 +35,11 @@ def policy_columns(report: Report, policies: Sequence[PolicyResult]) -> list[Col
 
 
 def detail_sections(report: Report) -> list[Section]:
+    spread = report.complete and not report.is_match
     found = {
-        "differences": ("Differences", _differences(report) if report.complete else []),
+        "differences": ("Differences", _differences(report) if spread else []),
         "trace": ("Running mean difference" + ("" if report.complete else " (provisional)"), _trace(report)),
-        "scores": ("Scores", _scores(report) if report.complete else []),
+        "scores": ("Scores", _scores(report) if spread else []),
         "time": ("Time and work", _time(report)),
         "nodes": ("Nodes", _nodes(report)),
     }

@@ -16,10 +16,11 @@ def facts(report: Report) -> list[str]:
     """What was measured, in a few words each."""
     seeds = report.planned_seeds and counted(report.planned_seeds, f"{report.seed_set} seed")
     budgets = {policy.budget for policy in report.policies}
+    aim = "maximising" if report.objective == "max" else "minimising"
     words = [
         f"{seeds} ({report.holdout})" if report.holdout else seeds,
         len(budgets) == 1 and report.policies[0].budget,
-        f"{'maximising' if report.objective == 'max' else 'minimising'} {report.metric}",
+        "each played from both seats" if report.is_match else f"{aim} {report.metric}",
         report.normalised and "normalised",
         _SCALES[report.scale],
         report.failure_score is not None and f"a failure scores {report.failure_score:g}",
@@ -91,7 +92,8 @@ def _remarks(report: Report) -> Iterator[str]:
         yield "The candidates marked ≈ cannot be separated from the best: their order means nothing."
     if any(result.statistic == "iqm" for result in report.comparisons):
         yield "Differences are in the IQM over training runs."
-    yield from _other_seeds(report)
+    if not report.is_match:
+        yield from _other_seeds(report)
 
 
 def _other_seeds(report: Report) -> Iterator[str]:
@@ -130,7 +132,7 @@ def _table(report: Report, rows: Sequence[tuple[PolicyResult, CandidateResult | 
         *_verdict_columns(report, results),
         Column("success", [share(policy.success_rate) for policy in policies], spare=2),
         Column("p99 time", [milliseconds(policy.time.p99_ms) if policy.time else "" for policy in policies], spare=3),
-        Column("failed", [amount(policy.failed) for policy in policies]),
+        Column("forfeits" if report.is_match else "failed", [amount(policy.failed) for policy in policies]),
     )
 
 
@@ -139,7 +141,7 @@ def _score_columns(report: Report, policies: list[PolicyResult]) -> Iterator[Col
     tied = {(name, board.budget) for board in report.leaderboards if len(board.tied) > 1 for name in board.tied}
     yield Column("policy", [policy.policy for policy in policies], "text")
     yield Column("", ["≈" if (policy.policy, policy.budget) in tied else "" for policy in policies], "text")
-    yield Column("mean", [digits(policy.mean) for policy in policies])
+    yield Column("score" if report.is_match else "mean", [digits(policy.mean) for policy in policies])
     if not report.comparisons:
         yield Column(confidence(report), [digits.span(policy.interval) for policy in policies])
 
@@ -151,6 +153,8 @@ def _lead_column(report: Report, results: list[CandidateResult | None]) -> Colum
     lead_width = max(map(len, leads))
     span_width = max(map(len, spans))
     header = f"vs {report.baseline if len(report.baseline) <= 14 else 'baseline'}"
+    if report.is_match:
+        header = f"Elo {header}"
     if span_width:
         header += f" ({confidence(report)})"
     if not report.complete:
@@ -162,7 +166,10 @@ def _lead_column(report: Report, results: list[CandidateResult | None]) -> Colum
 def _verdict_columns(report: Report, results: list[CandidateResult | None]) -> Iterator[Column]:
     if len(report.comparisons) > 1 and not report.withheld:
         yield Column("verdict", [result.verdict if result else "" for result in results], "verdict")
-    if report.complete:
+    if report.complete and report.is_match:
+        matches = [result.match if result else None for result in results]
+        yield Column("win/draw/loss", [f"{m.wins}/{m.draws}/{m.losses}" if m else "" for m in matches], spare=1)
+    elif report.complete:
         counts = [f"{r.wins}/{r.ties}/{r.losses}" if r and r.paired and r.n else "" for r in results]
         yield Column("win/tie/loss", counts, spare=1)
 

@@ -1,5 +1,6 @@
 """The sections that only some sweeps have: budgets, the ladder, training runs, problems, groups and gaps."""
 
+import math
 from collections.abc import Iterator
 
 from pairsweep.orchestrator.render.document import Block, Column, Paragraph, Section, Table, shortened
@@ -10,12 +11,15 @@ from pairsweep.orchestrator.report.digits import (
     amount,
     at,
     difference_digits,
+    elo_digits,
     milliseconds,
     score_digits,
     share,
 )
 from pairsweep.orchestrator.report.model import Gap, Report, TrainingRun
 from pairsweep.stats.describe import Estimate
+from pairsweep.stats.describe import gap as gap_between
+from pairsweep.stats.elo import in_elo
 
 AGGREGATES = {"iqm": "IQM", "mean": "mean", "median": "median", "optimality_gap": "optimality gap"}
 _BUYS = {
@@ -217,5 +221,14 @@ def _gap_table(report: Report, gaps: list[Gap]) -> Table:
         Column("run", [gap.run for gap in gaps], "text", spare=2),
         *(Column(name, [score(gap.means.get(name)) for gap in gaps], spare=1) for name in names),
         Column(f"lead ({confidence(report)})", [digits.estimate(gap.lead) for gap in gaps]),
-        Column(f"gap ({confidence(report)})", [digits.estimate(gap.gap) for gap in gaps]),
+        Column(f"gap ({confidence(report)})", _gap_cells(report, gaps, digits)),
     )
+
+
+def _gap_cells(report: Report, gaps: list[Gap], digits: Digits) -> list[str]:
+    if not report.is_match:
+        return [digits.estimate(row.gap) for row in gaps]
+    # Elo is not linear in the score, so its gap is taken between the two Elo figures.
+    first, *others = (in_elo(row.lead) if row.lead else None for row in gaps)
+    lost = [gap_between(first, other) if first and other else None for other in others]
+    return ["", *(elo_digits(digits).estimate(one) if one and math.isfinite(one.value) else "" for one in lost)]

@@ -14,6 +14,7 @@ from pairsweep.orchestrator.scores.imported.files import File
 from pairsweep.orchestrator.scores.imported.formats import read_sheet
 from pairsweep.orchestrator.scores.imported.groups import with_environments, with_groups
 from pairsweep.orchestrator.scores.imported.long_form import Exported, LongForm, join
+from pairsweep.orchestrator.scores.imported.matches import check_match_options
 from pairsweep.orchestrator.scores.imported.readers.contests import HIGHER_IS_BETTER
 from pairsweep.orchestrator.scores.imported.reference import read_references
 from pairsweep.orchestrator.scores.imported.roles import Hints
@@ -41,6 +42,8 @@ def read_files(
     form = _read_together(files, hints)
     run = _exported(form, given)
     baseline = _baseline(form, hints.baseline, run)
+    if run and run.rules.match:
+        check_match_options(run, baseline, given, hints)
     series = split_series(form, baseline)
     scores = Scores(
         series,

@@ -12,6 +12,7 @@ from pairsweep.orchestrator.scores.facts import Note
 from pairsweep.orchestrator.scores.imported.sheet import Place, check_size
 from pairsweep.orchestrator.scores.model import Labels
 from pairsweep.stats.scores import Floats, Rules
+from pairsweep.workers.spec.matches import GAME
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Exported:
     withheld: str | None = None
     # Whether its column "luck" is the one that `Problem.luck` records.
     lucky: bool = False
+    # For each block of a match, the budget that it was played under. The column "budget" has each bot's own.
+    settings: Sequence[str | None] = ()
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class LongForm:
     scores: Floats
     # By role: "policy" and "status", and any of "task", "run", "checkpoint", "budget", "seed_set" and "lane".
     # "environment" is what a monitor watched, "seeded" marks the rows that have a seed, and "seed" holds seeds
-    # that are names.
+    # that are names. A match's export has "game".
     labels: dict[str, Labels]
     # Any of "seed", "position", "remainder", "luck", "elapsed_ms", and the counters of a series.
     numbers: dict[str, NDArray[Any]]
@@ -55,6 +58,8 @@ def join(parts: Sequence[LongForm]) -> LongForm:
     sizes = [len(part.scores) for part in parts]
     check_size("the files together", sum(sizes))
     _check_agreement(parts)
+    if match := next((part for part in parts if GAME in part.labels), None):
+        raise BadInput(f"{match.at(0)} is of a match, whose bots met only each other. Analyze that file alone.")
     starts = np.cumsum([0, *sizes])
 
     def at(row: int) -> str:

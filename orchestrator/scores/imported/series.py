@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.pairings import Entrant, pair_lanes
 from pairsweep.orchestrator.scores.imported.long_form import LongForm
+from pairsweep.orchestrator.scores.imported.matches import as_match_lanes
 from pairsweep.orchestrator.scores.imported.sheet import quoted
 from pairsweep.orchestrator.scores.model import Counter, Series, with_pairings
 from pairsweep.orchestrator.text import listing
 from pairsweep.stats.scores import Floats
+from pairsweep.workers.spec.matches import GAME
 from pairsweep.workers.spec.text import counted
 
 MOST_POLICIES = 2_000
@@ -50,6 +52,7 @@ def split_series(form: LongForm, baseline: str) -> list[Series]:
                 statuses=form.labels["status"][rows],
                 elapsed_ms=None if np.isnan(times := measures.get("elapsed_ms", [np.nan])).all() else np.asarray(times),
                 remainders=measures.get("remainder"),
+                games=form.labels[GAME].codes[rows] if GAME in form.labels else None,
                 luck=_known_luck(measures.get("luck")),
                 counters={name: Counter.of(measures[name]) for name in _COUNTERS if name in measures},
             )
@@ -57,6 +60,8 @@ def split_series(form: LongForm, baseline: str) -> list[Series]:
     series = _with_steps(series, form, groups)
     if "lane" not in form.labels:
         return series
+    if GAME in form.labels:
+        return as_match_lanes(series, [int(_label(form, "lane", int(rows[0])) or 0) for rows in groups])
     entrants = [Entrant(one.policy == baseline, one.checkpoint, (one.problem, one.budget)) for one in series]
     return with_pairings(series, pair_lanes(entrants))
 

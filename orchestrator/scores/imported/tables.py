@@ -16,12 +16,14 @@ from pairsweep.orchestrator.scores.imported.doubts import check_one_policy, poli
 from pairsweep.orchestrator.scores.imported.files import File
 from pairsweep.orchestrator.scores.imported.keys import check_names, first_row, read_seeds, read_statuses
 from pairsweep.orchestrator.scores.imported.long_form import Exported, LongForm
+from pairsweep.orchestrator.scores.imported.matches import match_labels
 from pairsweep.orchestrator.scores.imported.roles import Hints, find_roles
 from pairsweep.orchestrator.scores.imported.sheet import Sheet, check_size, header_key, labels, one_label, quoted, tidy
 from pairsweep.orchestrator.scores.model import Labels
 from pairsweep.orchestrator.text import listing
 from pairsweep.workers.rows.columns import numbers
 from pairsweep.workers.spec.job import LUCK
+from pairsweep.workers.spec.matches import GAME, OPPONENT, SEAT
 from pairsweep.workers.spec.text import counted
 
 _EXPORT = {"policy", "seed", "seed_set", "status", "score", "lane", "position"}
@@ -217,6 +219,8 @@ def _as_export(form: LongForm, sheet: Sheet, roles: dict[str, str]) -> LongForm:
             raise BadInput(f'{sheet.at(int(blank.argmin()))}: "pairsweep" is not as export wrote it.') from None
     if recorded and recorded.lucky and roles["score"] == "score":
         values |= _luck(sheet)
+    if recorded.rules.match if recorded else sheet.columns.keys() >= {GAME, OPPONENT, SEAT}:
+        found = match_labels(sheet, found, recorded)
     return replace(form, labels=found, numbers=values, exports=[recorded])
 
 

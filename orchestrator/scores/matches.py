@@ -1,0 +1,85 @@
+"""A match's lanes, folded into pairs of games."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pairsweep.orchestrator.scores.model import Scores, Series
+from pairsweep.stats.games import game_results
+from pairsweep.stats.logistic import EVEN
+from pairsweep.stats.repeats import find_repeats
+from pairsweep.stats.scores import Flags, Floats
+
+# Two games, each with a lane for either bot.
+BLOCK_LANES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Encounter:
+    """Two bots on one problem under one budget. Arrays have a row for each seed, and a column for each seating."""
+
+    # The candidate's lane in the first seat, and in the second. Each is `against` the opponent's lane of that game.
+    first: Series
+    second: Series
+
+    @property
+    def rivals(self) -> tuple[Series, Series]:
+        assert self.first.against and self.second.against
+        return self.first.against, self.second.against
+
+    @property
+    def opponent(self) -> str:
+        return self.rivals[0].policy
+
+    @cached_property
+    def _scores(self) -> tuple[Floats, Floats]:
+        own, other = (np.column_stack([a.scores, b.scores]) for a, b in ((self.first, self.second), self.rivals))
+        return own, other
+
+    @cached_property
+    def results(self) -> Floats:
+        """The candidate's result in each game."""
+        return game_results(*self._scores)
+
+    @property
+    def forfeits(self) -> tuple[Flags, Flags]:
+        """The games that the candidate forfeited, and those that its opponent did."""
+        own, other = self._scores
+        return np.isnan(own), np.isnan(other)
+
+    @cached_property
+    def repeats(self) -> Flags:
+        """The seeds with a game that was played before. A forfeit counts every time, as any failure does."""
+        if self.first.games is None or self.second.games is None:
+            return np.zeros(len(self.results), bool)
+        digests = np.column_stack([self.first.games, self.second.games])
+        return find_repeats(np.where(np.logical_or(*self.forfeits), 0, digests))
+
+    def scored(self, scores: Floats, against: Series | None = None) -> Series:
+        """The candidate's series with one score a seed."""
+        return replace(self.first, scores=scores, repeats=self.repeats, against=against, statuses=None, counters={})
+
+
+def encounters_of(series: Sequence[Series]) -> list[Encounter]:
+    own = [one for one in series if one.against]
+    return [Encounter(*seats) for seats in zip(own[::2], own[1::2], strict=True)]
+
+
+def as_pair_scores(source: Scores, encounters: Sequence[Encounter]) -> Scores:
+    """Each candidate's pair scores against the baseline, beside a baseline that always scores one half.
+
+    Their differences are then the leads, and all that reads scores reads these.
+    """
+    baselines: dict[tuple[str | None, str | None], Series] = {}
+    candidates = []
+    for one in encounters:
+        if one.opponent == source.baseline:
+            rival = one.rivals[0]
+            even = replace(rival, scores=np.full(len(rival.scores), EVEN), statuses=None, counters={})
+            known = baselines.setdefault((rival.problem, rival.budget), even)
+            # The stages of an unfinished run have not come equally far.
+            against = known if len(known.scores) == len(even.scores) else even
+            candidates.append(one.scored(one.results.mean(axis=1), against))
+    return replace(source, series=[*baselines.values(), *candidates], oracle=None)
