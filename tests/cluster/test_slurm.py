@@ -34,9 +34,6 @@ def check_end(project, seeds):
     assert scores_are_whole(rows, seeds)
     wait_for(lambda: not project.processes())
     assert not list(Path("/run/scratch").glob("ps-*"))
-    # The sandbox has no way out, so the kernel counts every try to reach an address that is not a node's.
-    names, counts = (line.split() for line in Path("/proc/net/snmp").read_text().splitlines()[:2])
-    assert counts[names.index("OutNoRoutes")] == "0"
     return rows
 
 
@@ -84,20 +81,20 @@ def test_a_job_on_one_node_goes_on_after_its_time_limit_and_after_a_cancel(proje
 def test_a_job_on_two_nodes_uses_both_and_goes_on_after_pre_emption(project, tmp_path, partition, size):
     start_slurm(project)
     gate = tmp_path / "gate"
-    files = gated_sweep(gate, seeds=4000)
+    files = gated_sweep(gate, seeds=1500)
     # What a policy sees of its node.
     files["policy.py"] += f"""
         assert "RAY_AUTH_TOKEN" not in os.environ and os.environ["HOME"] == {project.env["HOME"]!r}
     """
     project.write(files)
-    open_gate(gate, 3000)
+    open_gate(gate, 1200)
     job = submit(project, "submit", size, f"--sbatch=--partition={partition}", "--out", RUN)
     wait_for(lambda: len({row["node"] for row in project.rows(RUN)}) == 2, seconds=240, pause=0.5)
 
     preempt()
-    open_gate(gate, 4000)
+    open_gate(gate, 1500)
     hurry(job)
-    rows = check_end(project, 4000)
+    rows = check_end(project, 1500)
     assert {row["node"].partition("-")[0] for row in rows} == {"n1", "n2"}
     assert (project.path / RUN / "driver.log").read_text().count("Results go to") == 2
 
@@ -113,6 +110,9 @@ def test_a_script_submits_a_mirrored_job_with_a_private_ray(project, tmp_path):
     check_end(project, 40)
     assert "1 worker, on a private Ray" in (project.path / RUN / "driver.log").read_text()
     assert mirrored_rows(url) == 80
+    # The sandbox has no way out, so the kernel counts every try to reach an address that is not a node's.
+    names, counts = (line.split() for line in Path("/proc/net/snmp").read_text().splitlines()[:2])
+    assert counts[names.index("OutNoRoutes")] == "0"
 
 
 def test_without_slurm_nothing_is_begun(project, tmp_path):

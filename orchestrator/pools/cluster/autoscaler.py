@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from math import inf
 from pathlib import Path
 
@@ -36,13 +37,31 @@ class _Refusal:
     lasting: bool
 
 
+class _Tail:
+    """The lines that are added to a log from now on."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._read_to = file.stat().st_size if file.is_file() else 0
+
+    def new_lines(self) -> list[str]:
+        with suppress(OSError), open(self._file, "rb") as log:
+            rotated = self._file.stat().st_size < self._read_to
+            start = log.seek(0 if rotated else self._read_to)
+            text = log.read()
+            whole = text[: text.rfind(b"\n") + 1]
+            self._read_to = start + len(whole)
+            return whole.decode(errors="replace").splitlines()
+        return []
+
+
 class Autoscaler:
     """Follows the logs of a cluster's autoscaler from now on. Away from the head there are none, and it only waits."""
 
     def __init__(self, logs: Path, cpus: int) -> None:
         self._cpus = cpus
         self._monitor = logs / "monitor.log"
-        self._read_to = self._monitor.stat().st_size if self._monitor.is_file() else 0
+        self._tails = [_Tail(self._monitor), _Tail(logs / "events" / "event_AUTOSCALER.log")]
         self._refusal: _Refusal | None = None
         self._since_refusal = self._since_no_type = inf
         self._hopeless_beats = self._empty_beats = 0
@@ -53,7 +72,7 @@ class Autoscaler:
         """Returns what the user has not yet heard."""
         self._since_refusal += 1
         self._since_no_type += 1
-        for line in self._new_lines():
+        for line in chain.from_iterable(tail.new_lines() for tail in self._tails):
             if refusal := _refusal_in(line):
                 self._refusal = refusal
                 self._since_refusal = 0
@@ -111,15 +130,6 @@ class Autoscaler:
         if text[:90] not in self._said:
             self._said.add(text[:90])
             self._news.append(text)
-
-    def _new_lines(self) -> list[str]:
-        with suppress(OSError), open(self._monitor, "rb") as log:
-            start = log.seek(self._read_to if self._read_to <= self._monitor.stat().st_size else 0)  # it is rotated
-            text = log.read()
-            whole = text[: text.rfind(b"\n") + 1]
-            self._read_to = start + len(whole)
-            return whole.decode(errors="replace").splitlines()
-        return []
 
 
 def _refusal_in(line: str) -> _Refusal | None:
