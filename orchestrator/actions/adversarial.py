@@ -63,6 +63,8 @@ def worst_seeds(source: Scores, policies: list[Policy], policy: str | None, coun
 def keep_hard_seeds(run: Run, policy: str | None, *, worst: int, failed: int) -> list[str]:
     """Add at most so many of the run's worst and failed seeds to its sweep file. Returns the lines that say so."""
     plan = run.plan
+    if plan.tasks.seeds.grid or plan.tasks.cases:
+        raise BadInput(f"{run.path} played cases or a grid of shifts, which a list of seeds cannot bring back.")
     source = read_run(run)
     policies = plan.tasks.policies
     names = named_candidates(policies, source.baseline, policy) if policy else [one.name for one in policies]

@@ -145,6 +145,11 @@ def _narrowed_sweep(run: Run, sides: list[str], set_name: str) -> Sweep:
     sweep = load_sweep(run.home / plan.sweep_file) if plan.sweep_file else plan.sweep
     if set_name in sweep.seeds or set_name != "holdout":
         seed_set(sweep, set_name)
+    elif plan.tasks.cases:
+        raise BadInput(
+            f"{run.path} played the cases in {plan.tasks.seeds.cases}, and more cannot be made up. "
+            'Put a file of unseen ones among the [seeds]:\n  holdout = { cases = "test.csv" }'
+        )
     if plan.against:
         sweep = sweep.model_copy(update={"baseline": plan.sweep.baseline, "policies": _as_played(plan, sweep)})
     tables = {policy.grid or policy.name for policy in plan.tasks.policies if policy.name in sides}
@@ -199,16 +204,16 @@ def _own_holdout(plan: Plan, sweep: Sweep) -> SeedSet:
     """As many seeds as the run had, never seen. The same code gets the same ones again, and so no second draw."""
     ledger = read_ledger(plan.code.home)
     entry = describe_look(plan, "")
-    params = plan.tasks.seeds.params
+    own = plan.tasks.seeds
     for other in ledger.entries:
         alike = (other.code, other.setting, other.shift) == (entry.code, entry.setting, entry.shift)
         if alike and other.holdout == "fresh" and len(other.seeds) == 1 and same_problem(entry, other):
-            return SeedSet(start=other.seeds[0][0], count=seeds.count(other.seeds), params=params)
+            return SeedSet(start=other.seeds[0][0], count=seeds.count(other.seeds), params=own.params, grid=own.grid)
     wanted = len(plan.tasks.seeds.values)
     # Inputs that nothing generates exist only for low seeds.
     lowest = 0 if any(problem.input and not problem.generator for problem in plan.tasks.problems) else _FAR
     start = seeds.fresh_start(sweep, [other.seeds for other in ledger.entries], wanted, lowest)
-    return SeedSet(start=start, count=wanted, params=params)
+    return SeedSet(start=start, count=wanted, params=own.params, grid=own.grid)
 
 
 def _changed(run: Run, set_name: str, changed: list[str]) -> BadInput:

@@ -58,7 +58,9 @@ def pilot_request(request: Request, policy: str | None, size: int) -> Request:
     if not names:
         raise BadInput(f"{request.sweep_file}: size needs a candidate to compare with the baseline.")
     if (tuning := sweep.seeds.get("tuning")) and len(tuning.values) > 1:
-        pilot = SeedSet(seeds=list(tuning.values[:size]), params=tuning.params)
+        pilot = tuning.only(list(tuning.values[:size]))
+    elif any(one.cases for one in sweep.seeds.values()):
+        raise BadInput(f'{request.sweep_file}: a pilot needs cases. Add tuning = {{ cases = "FILE" }} to its [seeds].')
     else:
         seen = [entry.seeds for entry in read_ledger(request.home).entries if entry.holdout]
         pilot = SeedSet(start=seeds.fresh_start(sweep, seen, size, 0), count=size)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from pairsweep.orchestrator.actions.run import PoolChoice
 from pairsweep.orchestrator.errors import Interrupted
 from pairsweep.orchestrator.freeze.freeze import Request
+from pairsweep.orchestrator.sweep.cases import with_case_seeds
 from pairsweep.orchestrator.sweep.load import parse_sweep
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def request_for(sweep: PathLike | Mapping[str, Any], seeds: str) -> Request:
     from pairsweep.orchestrator.api.functions import with_targets
 
     home = Path.cwd()
-    return Request(parse_sweep(with_targets(sweep, home), "sweep"), home, seed_set=seeds)
+    return Request(with_case_seeds(parse_sweep(with_targets(sweep, home), "sweep"), home), home, seed_set=seeds)
 
 
 def pool_choice(where: Where) -> PoolChoice:

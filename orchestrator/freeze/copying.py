@@ -15,7 +15,7 @@ from pairsweep.orchestrator.plan.positions import seed_positions, within
 from pairsweep.orchestrator.plan.seeds import count
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.rows.columns import numbers, texts, to_numpy
-from pairsweep.workers.rows.partition import lane_columns
+from pairsweep.workers.rows.partition import lane_columns, training_steps
 from pairsweep.workers.spec.layout import Integers
 
 
@@ -58,6 +58,7 @@ def _renamed(plan: Plan, rows: pa.RecordBatch, copied: Copied, have: dict[int, I
         taken = rows.take(numbers(chosen))
         names = lane_columns(plan.tasks.lanes[ours]) | {"seed_set": plan.tasks.seed_set}
         columns: dict[str, Any] = {name: pa.repeat(texts([text])[0], len(chosen)) for name, text in names.items()}
+        columns["training_step"] = pa.repeat(training_steps([plan.tasks.lanes[ours]])[0], len(chosen))
         columns["lane"] = numbers(np.full(len(chosen), ours, np.int32))
         columns["position"] = numbers(seed_positions(plan, seeds[chosen]))
         arrays = [columns[name] if name in columns else taken[name] for name in rows.schema.names]

@@ -5,7 +5,7 @@ import hashlib
 import os
 from collections.abc import Container, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -134,7 +134,7 @@ def _survey(sweep: Sweep, tasks: Tasks, home: Path, found: Dependencies, site: s
     job = Job(
         tasks.lanes, tasks.layout, tasks.seed_set, str(home), ".", frozen=frozen, site=site, objective=sweep.objective
     )
-    with closing(Slot(job, "", os.environ)) as slot:
+    with closing(Slot(replace(job, cases=tasks.cases), "", os.environ)) as slot:
         try:
             surveys = slot.survey(meanwhile=preload_driver)
         except (SetupFault, Lost) as fault:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.freeze.checkpoints import played_checkpoints
 from pairsweep.orchestrator.freeze.environment import record_environment
 from pairsweep.orchestrator.freeze.fingerprints import Dependencies, fingerprint, refuse_undecodable
 from pairsweep.orchestrator.freeze.origins import freeze_sources, origins_of
@@ -24,6 +25,7 @@ from pairsweep.orchestrator.plan.model import Plan, Tasks
 from pairsweep.orchestrator.plan.points import Point, at_points
 from pairsweep.orchestrator.plan.seeds import refuse_overlap
 from pairsweep.orchestrator.store.ledger import read_ledger
+from pairsweep.orchestrator.sweep.cases import cases_of
 from pairsweep.orchestrator.sweep.load import load_sweep
 from pairsweep.orchestrator.sweep.schema import Sweep
 from pairsweep.workers.spec.job import Job, Policy
@@ -85,8 +87,10 @@ def freeze(request: Request, workers: int | None = 1, pool: Literal["local", "cl
     site = site_for(sweep, home, request.packages, ships=pool == "cluster")
     found = Dependencies()
     try:
-        policies = at_points(list(filter(request.keep, expand_policies(sweep, home))), request.points, sweep)
+        kept = list(filter(request.keep, expand_policies(sweep, home)))
+        policies = at_points(played_checkpoints(kept, sweep, request.seed_set), request.points, sweep)
         tasks = arrange(sweep, policies, request.seed_set)
+        tasks = tasks.model_copy(update={"cases": cases_of(sweep, tasks.seeds, home)})
         if _has_programs(tasks):
             from pairsweep.orchestrator.freeze.programs.prepare import prepare_programs
 

@@ -60,7 +60,7 @@ def with_reuse(plan: Plan, places: Sequence[Path]) -> Plan:
     if not together:
         # They come last, each alone, so that the others stay paired with each other.
         tasks = arrange(plan.sweep, plan.tasks.policies, plan.tasks.seed_set, apart=reused)
-        plan = plan.model_copy(update={"tasks": tasks})
+        plan = plan.model_copy(update={"tasks": tasks.model_copy(update={"cases": plan.tasks.cases})})
     copies = [_copied(offer, before, plan) for offer in offers]
     clocked = _known_to_vary(before, offers)
     plan = plan.model_copy(update={"reused": reused, "copies": copies, "copied_together": together, "clocked": clocked})

@@ -1,12 +1,12 @@
 """Arranging policies, problems, budgets and seeds into lanes, blocks and stages."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from itertools import product, zip_longest
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.model import LaneKey, Tasks
 from pairsweep.orchestrator.plan.pairings import Entrant, meetings, pair_lanes, pair_rivals
+from pairsweep.orchestrator.plan.shifts import Shifted, shifted_problems
 from pairsweep.orchestrator.sweep.schema import SeedSet, Sweep
 from pairsweep.orchestrator.sweep.units import parse_budget, parse_seconds
 from pairsweep.workers.spec.job import Budget, Policy, Problem
@@ -32,13 +32,17 @@ def seed_set(sweep: Sweep, name: str) -> SeedSet:
 def arrange(sweep: Sweep, policies: list[Policy], set_name: str, apart: Collection[str] = ()) -> Tasks:
     """Lay out every task. The policies named in `apart` come last, since their rollouts will be copied, not run."""
     seeds = seed_set(sweep, set_name)
-    problems = _problems(sweep, seeds)
+    shifted = shifted_problems(sweep, seeds)
+    problems = [one.problem for one in shifted]
     budgets: list[Budget | None] = [parse_budget(text, sweep.grace) for text in sweep.budgets] or [None]
-    lanes = len(policies) * len(problems) * len(budgets)
+    per_table = len(problems) // max(1, len(sweep.problems))
+    lanes = sum(per_table if policy.trained_on else len(problems) for policy in policies) * len(budgets)
     if lanes > MAX_LANES:
         raise BadInput(f"policies x problems x budgets come to {lanes:,}. The limit is {MAX_LANES:,}.")
     if problems[0].traits.is_match:
         keys, stages = _lay_out_match(sweep, policies, problems, budgets)
+    elif any(policy.trained_on for policy in policies):
+        keys, stages = _lay_out_by_problem(sweep, policies, shifted, budgets, apart)
     else:
         keys, stages = _lay_out(sweep, policies, problems, budgets, apart)
     return Tasks(
@@ -72,11 +76,27 @@ def _lay_out(
     return keys, stages
 
 
+def _lay_out_by_problem(
+    sweep: Sweep, policies: list[Policy], shifted: list[Shifted], budgets: list[Budget | None], apart: Collection[str]
+) -> tuple[list[LaneKey], list[list[int]]]:
+    """One problem after another, each with the checkpoints that were trained on it."""
+    keys: list[LaneKey] = []
+    stages: list[list[int]] = []
+    for number, (problem, table, _) in enumerate(shifted):
+        players = [index for index, policy in enumerate(policies) if policy.trained_on in (None, table)]
+        own_keys, own_stages = _lay_out(sweep, [policies[index] for index in players], [problem], budgets, apart)
+        keys += [key._replace(policy=players[key.policy], problem=number) for key in own_keys]
+        stages += own_stages
+    return keys, stages
+
+
 def _lay_out_match(
     sweep: Sweep, policies: list[Policy], problems: list[Problem], budgets: list[Budget | None]
 ) -> tuple[list[LaneKey], list[list[int]]]:
     if sum(policy.name == sweep.baseline for policy in policies) > 1:
         raise BadInput(f"policies.{sweep.baseline}: a match's baseline is one bot. Name one checkpoint.")
+    if any(policy.trained_on for policy in policies):
+        raise BadInput("a match's bots play every problem, so their checkpoints cannot have {problem}.")
     bots = len(policies)
     lanes = 4 * (bots * (bots - 1) // 2 if sweep.round_robin else bots - 1) * len(problems) * len(budgets)
     if lanes > MAX_LANES:
@@ -114,26 +134,20 @@ def _repeatable_baseline(sweep: Sweep, policies: list[Policy], apart: Collection
     return baselines[0] if len(baselines) == 1 and sweep.baseline not in apart else None
 
 
-def _problems(sweep: Sweep, seeds: SeedSet) -> list[Problem]:
-    named = [replace(problem, name=name) for name, problem in sweep.problems.items()]
-    declared = named or [sweep.problem or Problem()]
-    return [replace(problem, params=problem.params | seeds.params) for problem in declared]
-
-
 def _casts(policies: list[Policy], apart: Collection[str], everywhere: int | None) -> list[list[int]]:
     """The policies that go through the seeds together, with few checkpoints among them.
 
     The checkpoints that verdicts are about, the last of each training run, come first, and every side is among
     each group of them. `everywhere` is a baseline that will be repeated in every group anyway.
     """
-    last = {(policy.name, policy.training_run): index for index, policy in enumerate(policies)}
+    last = {policy.lineage: index for index, policy in enumerate(policies)}
     headlines: dict[str, list[int]] = {}
     earlier: dict[str, list[int]] = {}
     copied = []
     for index, policy in enumerate(policies):
         if policy.name in apart:
             copied.append([index])
-        elif last[policy.name, policy.training_run] == index:
+        elif last[policy.lineage] == index:
             headlines.setdefault(policy.name, []).append(index)
         else:
             earlier.setdefault(policy.name, []).append(index)

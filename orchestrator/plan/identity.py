@@ -142,7 +142,7 @@ def sides_digest(plan: Plan) -> str:
 def headline_digests(plan: Plan) -> dict[str, list[str]]:
     """By policy, the digests of what a verdict is about: the last checkpoint of each training run."""
     policies = zip(plan.tasks.policies, plan.code.policies, strict=True)
-    last = {(policy.name, policy.training_run): (policy, identity) for policy, identity in policies}
+    last = {policy.lineage: (policy, identity) for policy, identity in policies}
     return _by_name(last.values())
 
 

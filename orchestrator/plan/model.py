@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from pairsweep.orchestrator.sweep.schema import Schema, SeedSet, Sweep
 from pairsweep.orchestrator.sweep.units import parse_bytes
+from pairsweep.workers.spec.cases import Cases
 from pairsweep.workers.spec.job import Budget, Job, Lane, Policy, Problem
 from pairsweep.workers.spec.layout import Layout
 
@@ -38,6 +39,8 @@ class Tasks(Schema):
     stages: list[list[int]]
     # For each lane, the baseline's lane that it is compared with. `pair_lanes` has the rule.
     pairings: list[int | None]
+    # What each seed stands for, if the set is a file of cases.
+    cases: Cases = {}
 
     @cached_property
     def lanes(self) -> tuple[Lane, ...]:
@@ -196,4 +199,5 @@ class Plan(Schema):
             frozen_at=self.created,
             search_path=tuple(self.code.search_path),
             objective=self.sweep.objective,
+            cases=self.tasks.cases,
         )

@@ -21,10 +21,11 @@ def pair_lanes(lanes: Sequence[Entrant]) -> list[int | None]:
 
     A timed plan repeats its baseline at the head of every block, so that is the nearest one before it in
     the same setting. Failing that, it is the first one after. The baseline's own lanes have none. Nor has
-    any lane if the baseline is a family of checkpoints: then whole families are compared.
+    any lane if the baseline has several checkpoints in a setting: then whole families are compared.
     """
     baselines = [index for index, lane in enumerate(lanes) if lane.is_baseline]
-    if len({lanes[index].checkpoint for index in baselines}) > 1:
+    checkpoints = {(lanes[index].setting, lanes[index].checkpoint) for index in baselines}
+    if len(checkpoints) > len({setting for setting, _ in checkpoints}):
         return [None] * len(lanes)
     nearest = {lanes[index].setting: index for index in reversed(baselines)}
     pairings: list[int | None] = []

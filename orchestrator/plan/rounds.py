@@ -8,7 +8,7 @@ import numpy as np
 
 from pairsweep.orchestrator.plan.model import LaneKey, Plan, Tasks
 from pairsweep.orchestrator.plan.points import Point, at_point
-from pairsweep.orchestrator.sweep.schema import Schema, SeedSet
+from pairsweep.orchestrator.sweep.schema import Schema
 from pairsweep.workers.spec.layout import Integers
 
 # The candidates that play a seed together. Small heats keep few of them loaded, and give a cluster many blocks.
@@ -66,7 +66,8 @@ def round_plan(plan: Plan, round: Round, bystanders: list[Point] | None = None) 
     keys = [key._replace(policy=member) for cast in casts for key, member in product(samples, cast)]
     tasks = Tasks(
         seed_set=plan.tasks.seed_set,
-        seeds=SeedSet(seeds=round.seeds, params=plan.tasks.seeds.params),
+        seeds=plan.tasks.seeds.only(round.seeds),
+        cases=plan.tasks.cases,
         policies=policies,
         problems=plan.tasks.problems,
         budgets=plan.tasks.budgets,

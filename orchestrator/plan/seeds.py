@@ -73,13 +73,37 @@ def set_line(name: str, start: int, wanted: int) -> str:
 
 
 def refuse_overlap(sweep: Sweep, origin: str) -> None:
-    """Shifted params are no excuse: a seed brings the same luck to a shifted problem."""
+    """A seed brings the same luck to a shifted problem, so a holdout shares seeds only with its own shifted forms."""
     for name in filter(is_holdout, sweep.seeds):
         own = spans_of(sweep.seeds[name])
+        forms = shifted_forms(sweep, name)
         for other, seeds in sweep.seeds.items():
-            if other != name and (both := shared(own, spans_of(seeds))):
-                line = set_line(name, fresh_start(sweep, [], count(own), own[0][0]), count(own))
-                raise BadInput(
-                    f"{origin}: seeds.{name} overlaps seeds.{other} ({spelled(both)}). "
-                    f"A holdout needs seeds of its own, such as:\n  {line}"
-                )
+            if other not in forms and (both := shared(own, spans_of(seeds))):
+                raise BadInput(f"{origin}: {_overlap(sweep, name, other, both)}")
+
+
+def shifted_forms(sweep: Sweep, name: str) -> dict[str, SeedSet]:
+    """The holdout, and the other holdouts with the same seeds under other params. Together they are one look."""
+    own = sweep.seeds[name]
+    forms = {name: own}
+    for other, seeds in sweep.seeds.items():
+        shifted = (seeds.params, seeds.grid) != (own.params, own.grid)
+        if is_holdout(other) and shifted and spans_of(seeds) == spans_of(own):
+            forms[other] = seeds
+    return forms
+
+
+def _overlap(sweep: Sweep, name: str, other: str, both: Spans) -> str:
+    holdout = sweep.seeds[name]
+    rival = sweep.seeds[other]
+    if holdout.cases:
+        return (
+            f"seeds.{name} overlaps seeds.{other}: {count(both):,} of the cases in {holdout.cases} are also in "
+            f"{rival.cases or 'that set'}. A holdout needs cases of its own."
+        )
+    own = spans_of(holdout)
+    text = f"seeds.{name} overlaps seeds.{other} ({spelled(both)}). "
+    if (rival.params or rival.grid) and not is_holdout(other) and spans_of(rival) == own:
+        text += f'If that is its shifted form, call it "holdout_{other}". '
+    line = set_line(name, fresh_start(sweep, [], count(own), own[0][0]), count(own))
+    return f"{text}A holdout needs seeds of its own, such as:\n  {line}"

@@ -1,19 +1,22 @@
 """A plan as a line of the ledger, and which of those lines count against each other."""
 
 import os
+import re
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 
 from pairsweep.orchestrator.plan.identity import digest, files_from_home, planned_inputs, problem_keys, sides_digest
 from pairsweep.orchestrator.plan.model import Plan
-from pairsweep.orchestrator.plan.seeds import spans_of
+from pairsweep.orchestrator.plan.seeds import is_holdout, shifted_forms, spans_of
 from pairsweep.orchestrator.store.ledger import Entry
+from pairsweep.orchestrator.sweep.schema import SeedSet
 from pairsweep.workers.spec.job import Problem
 from pairsweep.workers.spec.targets import target_file
 
 _NAMED = 3
 _MOST_MARKS = 24
+_GYMNASIUM_ID = re.compile(r"(?:[\w.]+:)?((?:[\w-]+/)?[A-Z][\w.-]*)-v\d+")
 
 
 def run_name(path: Path, home: Path) -> str:
@@ -41,7 +44,7 @@ def describe_look(plan: Plan, run: str) -> Entry:
     if sweep.round_robin:
         rules += ("round robin",)
     simulated = all(problem.traits.has_world for problem in tasks.problems)
-    return Entry(
+    entry = Entry(
         id=plan.id,
         time=datetime.fromtimestamp(plan.created, UTC),
         run=run,
@@ -57,12 +60,31 @@ def describe_look(plan: Plan, run: str) -> Entry:
         plan=digest(code, problems, sorted(planned_inputs(plan)), seeds, budgets, limits, rules),
         code=code,
         setting=_setting(plan),
-        shift=digest(tasks.seeds.params),
+        shift=_shift(tasks.seeds),
         problems=digest(simulated and problems),
         registered=sorted({digest(name) for problem in tasks.problems if (name := _registered(problem))}),
         worlds=_worlds(plan),
         marks=_marks(plan),
+        tasks=_tasks(plan),
     )
+    return _with_forms(entry, plan, digest(code, entry.setting, seeds, budgets, limits, rules))
+
+
+def _with_forms(entry: Entry, plan: Plan, unshifted: str) -> Entry:
+    if not is_holdout(entry.seed_set) or len(forms := shifted_forms(plan.sweep, entry.seed_set)) < 2:
+        return entry
+    return entry.model_copy(update={"forms": sorted(map(_shift, forms.values())), "unshifted": unshifted})
+
+
+def same_look(one: Entry, other: Entry) -> bool:
+    """Whether they are two shifted forms of one holdout, both declared before either ran, with the same plan."""
+    if not (one.forms and other.forms) or one.shift == other.shift:
+        return False
+    return one.unshifted == other.unshifted and one.shift in other.forms and other.shift in one.forms
+
+
+def _shift(seeds: SeedSet) -> str:
+    return digest(seeds.params, seeds.grid) if seeds.grid else digest(seeds.params)
 
 
 def same_problem(one: Entry, other: Entry) -> bool:
@@ -71,6 +93,8 @@ def same_problem(one: Entry, other: Entry) -> bool:
     Problems that are declared the same way decide. Otherwise anything that the sweeps have in common does,
     so wrapping a Gymnasium id in a function of one's own makes no other problem of it.
     """
+    if one.tasks and other.tasks:
+        return not set(one.tasks).isdisjoint(other.tasks)
     # Digests of other versions cannot be compared, so there names that might hide an equal one count too.
     unsure = one.identity != other.identity
     declared = [pair for pair in ((one.registered, other.registered), (one.worlds, other.worlds)) if all(pair)]
@@ -110,6 +134,19 @@ def _registered(problem: Problem) -> str | None:
     if problem.gymnasium and not target_file(problem.gymnasium):
         return problem.gymnasium.rpartition(":")[2].rsplit("-v", 1)[0]
     return None
+
+
+def _tasks(plan: Plan) -> list[str] | None:
+    """The Gymnasium ids of all its problems. One function may make many tasks, and is told which by a param."""
+    names: set[str] = set()
+    for problem in plan.tasks.problems:
+        matches = [_GYMNASIUM_ID.fullmatch(str(value)) for value in problem.params.values()]
+        registered = _registered(problem)
+        own = [registered] if registered else [match[1] for match in matches if match]
+        if not (problem.gymnasium and own):
+            return None
+        names.update(own)
+    return sorted(map(digest, names))
 
 
 def _worlds(plan: Plan) -> list[str]:

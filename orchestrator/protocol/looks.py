@@ -9,7 +9,7 @@ from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.plan import seeds
 from pairsweep.orchestrator.plan.model import Look, Plan
-from pairsweep.orchestrator.protocol.entries import describe_look, run_name, same_problem
+from pairsweep.orchestrator.protocol.entries import describe_look, run_name, same_look, same_problem
 from pairsweep.orchestrator.store.ledger import LEDGER, Entry, Ledger, Outcome, appending, read_ledger
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.sweep.schema import SeedSet, Sweep
@@ -40,8 +40,7 @@ def record_look(plan: Plan, path: Path) -> Plan:
 
 def judge_look(plan: Plan, entry: Entry, ledger: Ledger, home: Path) -> Look:
     """Say what `entry` is worth, after the looks in `ledger`."""
-    earlier = [other for other in ledger.entries if seeds.shared(entry.seeds, other.seeds)]
-    earlier = [other for other in earlier if same_problem(entry, other)]
+    earlier = [other for other in ledger.entries if _counts_against(entry, other)]
     number = 1 + sum(other.seed_set != seeds.PILOT for other in earlier)
     spenders = _spenders(entry, earlier)
     if not spenders:
@@ -60,6 +59,13 @@ def judge_look(plan: Plan, entry: Entry, ledger: Ledger, home: Path) -> Look:
         return Look(number=number, holdout="fresh", reproduces=twins[0].run)
     reason = _why_no_restart(twins[0], home) if twins else f"{_why_spent(entry, spenders[0])} "
     return Look(number=number, holdout="spent", reason=reason + advice_for(plan, ledger))
+
+
+def _counts_against(entry: Entry, other: Entry) -> bool:
+    """Whether `other` is another look at some of the same seeds of the same problem."""
+    if not (seeds.shared(entry.seeds, other.seeds) and same_problem(entry, other)):
+        return False
+    return not (other.holdout == "fresh" and same_look(entry, other))
 
 
 def twins_of(entry: Entry, entries: Sequence[Entry]) -> list[Entry]:
@@ -87,6 +93,8 @@ def find_run(entry: Entry, home: Path) -> Run | None:
 
 def fresh_advice(sweep: Sweep, sweep_file: str | None, name: str, spent: SeedSet, ledger: Ledger) -> str:
     """How to replace the set `name`, which has the seeds `spent`."""
+    if spent.cases:
+        return f"To go on, give the set a file of cases that were never played, in place of {one_line(spent.cases)}."
     wanted = len(spent.values)
     seen = [entry.seeds for entry in ledger.entries]
     start = seeds.fresh_start(sweep, seen, wanted, seeds.spans_of(spent)[0][0])
@@ -95,7 +103,7 @@ def fresh_advice(sweep: Sweep, sweep_file: str | None, name: str, spent: SeedSet
         keys = one_line(repr({name: {"start": start, "count": wanted}}))
         return f"To take fresh seeds, give Python's `run` {keys}, or `pairsweep compare`:\n  {one_line(options)}"
     line = one_line(seeds.set_line(name, start, wanted))
-    kept = ", keeping its params" if spent.params else ""
+    kept = ", keeping its params" if spent.params or spent.grid else ""
     return f"To take fresh seeds, put this among the [seeds] of {one_line(sweep_file)}{kept}:\n  {line}"
 
 

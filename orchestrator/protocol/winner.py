@@ -48,9 +48,13 @@ def pick_checkpoints(source: Scores) -> Scores:
     """Only the last checkpoint of each training run, or on validation seeds its best."""
     problems = Normaliser(source, ReportOptions())
     sign = Rules(problems.objective).sign
-    runs: dict[tuple[str, str | None], dict[str | None, list[Series]]] = {}
+    checkpoints: dict[tuple[str, str | None], list[Series]] = {}
     for series in source.series:
-        runs.setdefault((series.policy, series.training_run), {}).setdefault(series.checkpoint, []).append(series)
+        checkpoints.setdefault((series.policy, series.checkpoint), []).append(series)
+    runs: dict[tuple[object, ...], list[list[Series]]] = {}
+    for own in checkpoints.values():
+        # Where each problem has its own checkpoints, training runs of one name are not the same.
+        runs.setdefault((own[0].policy, own[0].training_run, frozenset(one.problem for one in own)), []).append(own)
 
     def merit(own: list[Series]) -> tuple[float, ...]:
         step = own[0].step or 0
@@ -60,7 +64,7 @@ def pick_checkpoints(source: Scores) -> Scores:
         scores = finished(np.concatenate([problems.normalised(series) for series in own]))
         return len(scores), sign * float(scores.mean()) if len(scores) else 0, step
 
-    picked = [series for run in runs.values() for series in max(run.values(), key=merit)]
+    picked = [series for run in runs.values() for series in max(run, key=merit)]
     return replace(source, series=picked, planned=sum(len(series.scores) for series in picked))
 
 

@@ -60,6 +60,11 @@ class Entry(Line):
     registered: list[str] = []
     worlds: list[str]
     marks: list[str]
+    # The Gymnasium ids that its problems name, also as a param. None unless all name one.
+    tasks: list[str] | None = None
+    # For a holdout with shifted forms: the `shift` of each, and a digest of the plan but for its shift.
+    forms: list[str] | None = None
+    unshifted: str | None = None
 
 
 class Lead(Line):

@@ -49,9 +49,20 @@ def count_rows(contents: bytes) -> int:
 
 
 def _batches(file: pa.NativeFile, columns: Sequence[str] | None) -> list[pa.RecordBatch]:
+    stored = pa.ipc.open_file(file).schema.names
+    if len(stored) < len(SCHEMA) and not set(columns or SCHEMA.names) <= set(stored):
+        wanted = pa.schema([field for field in SCHEMA if not columns or field.name in columns])
+        return [_with_nulls(batch, wanted) for batch in _batches(file, stored)]
     fields = [SCHEMA.get_field_index(name) for name in columns or ()]
     reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False))
     return [reader.get_batch(index) for index in range(reader.num_record_batches)]
+
+
+def _with_nulls(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """Fill in the columns that were added since the batch was written."""
+    names = batch.schema.names
+    arrays = [batch[field.name] if field.name in names else pa.nulls(len(batch), field.type) for field in schema]
+    return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
 def combine_batches(batches: Sequence[pa.RecordBatch]) -> list[pa.RecordBatch]:

@@ -12,6 +12,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.files import replace_file
+from pairsweep.orchestrator.sweep.cases import with_case_seeds
 from pairsweep.orchestrator.sweep.load import load_sweep, parse_sweep
 from pairsweep.orchestrator.sweep.schema import SeedSet
 
@@ -41,7 +42,7 @@ def add_seeds(path: Path, seeds: list[int], params: dict[str, Any]) -> list[int]
     windows = 0 < text.count("\r\n") == text.count("\n")
     try:
         text = _edited(text.replace("\r\n", "\n") if windows else text, before, after)
-        result = parse_sweep(tomllib.loads(text), str(path))
+        result = with_case_seeds(parse_sweep(tomllib.loads(text), str(path)), path.parent)
     except (ValueError, TypeError, TOMLKitError, BadInput):
         result = None
     if result != sweep.model_copy(update={"seeds": sweep.seeds | {NAME: after}}):

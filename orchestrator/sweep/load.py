@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.sweep.cases import with_case_seeds
 from pairsweep.orchestrator.sweep.schema import PolicyTable, SeedSet, Sweep
 from pairsweep.workers.spec.job import Problem
 from pairsweep.workers.spec.text import suggestion
@@ -41,7 +42,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def load_sweep(path: Path) -> Sweep:
-    return parse_sweep(read_toml(path), str(path))
+    return with_case_seeds(parse_sweep(read_toml(path), str(path)), path.parent)
 
 
 def parse_sweep(keys: dict[str, Any], origin: str) -> Sweep:

@@ -1,6 +1,7 @@
 """The keys of a sweep file, and the checks that need nothing but the file."""
 
 import json
+import math
 import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
@@ -29,6 +30,7 @@ from pairsweep.workers.spec.words import split
 
 MAX_SEEDS = 10**9
 MAX_REDRAWS = 1000
+MAX_SHIFTS = 1000
 Seed = Annotated[StrictInt, Field(ge=0, lt=2**62)]
 
 
@@ -64,12 +66,15 @@ class Schema(BaseModel):
 
 
 class SeedSet(Schema):
-    """A range, or a list of chosen seeds. `params` override the problem's."""
+    """A range, a list of chosen seeds, or a file of cases. `params` override the problem's, as does each grid point."""
 
     start: Seed = 0
     count: Annotated[StrictInt, Field(le=MAX_SEEDS)] | None = None
     seeds: list[Seed] | None = None
+    # Once the file is read, `seeds` lists the seeds of its cases.
+    cases: str | None = None
     params: Params = {}
+    grid: Annotated[dict[str, Annotated[list[Any], Field(min_length=1)]], AfterValidator(_plain)] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -82,8 +87,8 @@ class SeedSet(Schema):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if (self.count is None) == (self.seeds is None):
-            raise ValueError("give { start = 0, count = 200 }, or a list of seeds.")
+        if (self.count is None) == (self.seeds is None and not self.cases):
+            raise ValueError('give { start = 0, count = 200 }, a list of seeds, or { cases = "test.csv" }.')
         if self.count is not None and self.count < 1:
             raise ValueError(f"there must be at least 1 seed, not {self.count}.")
         if self.start + (self.count or 0) > 2**62:
@@ -93,6 +98,21 @@ class SeedSet(Schema):
             twice = next(seed for index, seed in enumerate(ordered[1:]) if seed == ordered[index])
             raise ValueError(f"seed {twice} is listed twice.")
         return self
+
+    @model_validator(mode="after")
+    def _check_grid(self) -> Self:
+        if both := self.params.keys() & self.grid.keys():
+            raise ValueError(f'"{both.pop()}" is in both params and grid.')
+        if (size := math.prod(map(len, self.grid.values()))) > MAX_SHIFTS:
+            raise ValueError(f"its grid has {size:,} points. The limit is {MAX_SHIFTS:,}.")
+        for name, values in self.grid.items():
+            if len(set(map(str, values))) < len(values):
+                raise ValueError(f'its grid lists a value of "{name}" twice.')
+        return self
+
+    def only(self, seeds: list[int]) -> "SeedSet":
+        """The same set with just these seeds."""
+        return self.model_copy(update={"start": 0, "count": None, "seeds": seeds})
 
     @property
     def values(self) -> range | list[int]:
@@ -114,6 +134,8 @@ class PolicyTable(Schema):
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
     search: Search = {}
     checkpoints: str | None = None
+    # Which checkpoints of each training run are played. By default all, but on a holdout the last.
+    steps: Literal["all", "last"] | None = None
     rev: str | None = None
     # The name in `standings` of an earlier version, whose own files are played.
     version: str | None = None
@@ -140,6 +162,12 @@ class PolicyTable(Schema):
             raise ValueError("give rev or version, not both.")
         if both := self.params.keys() & _plain(self.grid).keys():
             raise ValueError(f'"{both.pop()}" is in both params and grid.')
+        return self
+
+    @model_validator(mode="after")
+    def _check_steps(self) -> Self:
+        if self.steps and not self.checkpoints:
+            raise ValueError("steps chooses among checkpoints, and it has none.")
         return self
 
     @model_validator(mode="after")
@@ -257,7 +285,8 @@ class Sweep(Schema):
     @field_validator("seeds", mode="before")
     @classmethod
     def _one_set(cls, value: Any) -> Any:
-        several = isinstance(value, dict) and not value.keys() & SeedSet.model_fields.keys()
+        several = isinstance(value, dict) and not value.keys() & {"start", "count", "seeds", "params"}
+        several = several and not isinstance(value.get("cases"), str)
         return value if several else {"tuning": value}
 
     @model_validator(mode="after")

@@ -25,6 +25,7 @@ class Sources:
 
     def __init__(self, job: Job, policy: Policy) -> None:
         self._job = job
+        self.cases = job.cases
         self._policy_home = job.home / policy.folder
         self.frozen = FrozenImports(job)
         self.unchanged = Unchanged(job, job.watched)

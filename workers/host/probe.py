@@ -50,9 +50,9 @@ class _Inspected:
         self.reused_event: Hashable = None
         self.has_value = callable(getattr(world.simulator, "value", None))
 
-    def initial(self, chance: Any) -> Any:
+    def initial(self, chance: Any, *case: Any) -> Any:
         self._events = set()
-        return self._own(self._simulator.initial(chance))
+        return self._own(self._simulator.initial(chance, *case))
 
     def actions(self, state: Any) -> Any:
         return self._unchanged("actions", state)

@@ -2,7 +2,7 @@
 
 import inspect
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -11,9 +11,11 @@ import numpy as np
 
 from pairsweep.workers.players.agents.chance import Chance
 from pairsweep.workers.players.base import Player, Workplace
+from pairsweep.workers.players.cases import with_seed_and_case
 from pairsweep.workers.players.context import Context
 from pairsweep.workers.players.meter import meter_for
 from pairsweep.workers.rows.board import CPU
+from pairsweep.workers.spec.cases import case_for, short_seed
 from pairsweep.workers.spec.faults import SetupFault
 from pairsweep.workers.spec.job import Lane
 from pairsweep.workers.system.stopwatch import Spent, Stopwatch
@@ -105,5 +107,21 @@ class RolloutPlayer(Player):
         return answer
 
 
+class CasePlayer(RolloutPlayer):
+    def __init__(self, lane: Lane, workplace: Workplace, function: Any, params: dict[str, Any]) -> None:
+        function = with_seed_and_case(function, params, lane.policy.target)
+        super().__init__(lane, workplace, function, params | {"case": None})
+        self._cases = workplace.job.cases
+        self.bare = False
+
+    def prepare(self, index: int, seed: int, policy_seed: int) -> None:
+        case = case_for(self._cases, seed)
+        super().prepare(index, seed, policy_seed)
+        play: Callable[..., Any] = self.play
+        self.play = lambda seed: play(short_seed(seed), case=case)
+
+
 def load(lane: Lane, workplace: Workplace, target: Any, params: dict[str, Any]) -> Player:
+    if workplace.job.cases:
+        return CasePlayer(lane, workplace, target, params)
     return RolloutPlayer(lane, workplace, target, params)

@@ -3,6 +3,7 @@
 import json
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,8 @@ SCHEMA = pa.schema(
         "cpu_model": pa.string(),
         "lane": pa.int32(),
         "position": pa.int64(),
+        # Partitions of format 1 end before here. A new column goes last, and reads as null in older ones.
+        "training_step": pa.int64(),
     }
 )
 _TYPES = dict(zip(SCHEMA.names, SCHEMA.types, strict=True))
@@ -90,11 +93,17 @@ def lane_columns(lane: Lane) -> dict[str, str | None]:
     }
 
 
+def training_steps(lanes: Sequence[Lane]) -> pa.Array:
+    steps = [lane.policy.training_step for lane in lanes]
+    return numbers(np.array([step or 0 for step in steps], np.int64), np.array([step is not None for step in steps]))
+
+
 class PartitionWriter:
     def __init__(self, job: Job, node: str) -> None:
         self._statuses = texts([status.name for status in Status])
         named = [lane_columns(lane) for lane in job.lanes]
         self._by_lane = {name: texts([columns[name] for columns in named]) for name in named[0]}
+        self._by_lane["training_step"] = training_steps(job.lanes)
         constants = {"seed_set": job.seed_set, "node": node, "cpu_model": cpu_model()}
         self._constants = {name: texts([text])[0] for name, text in constants.items()}
 

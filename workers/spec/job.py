@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from pairsweep.workers.spec.cases import Cases
 from pairsweep.workers.spec.kinds import (
     POLICY_KINDS,
     PROBLEM_KINDS,
@@ -121,6 +122,8 @@ class Policy:
     checkpoint: str | None = None
     training_run: str | None = None
     training_step: int | None = None
+    # The table of the only problem that it plays, where each problem has checkpoints of its own.
+    trained_on: str | None = None
     # A bot's own budget, in place of the sweep's.
     budget: Budget | None = None
     # How many seeds it plays in one call, wherever no time budget applies.
@@ -133,6 +136,11 @@ class Policy:
     @property
     def traits(self) -> PolicyKind:
         return POLICY_KINDS[self.kind]
+
+    @property
+    def lineage(self) -> tuple[str, str | None, str | None]:
+        """What the checkpoints of one training run have in common."""
+        return self.name, self.trained_on, self.training_run
 
     @property
     def built_in(self) -> str | None:
@@ -202,6 +210,7 @@ class Job:
     site: str | None = None
     # Where on this node policies note what they touch: see code/journal.py. Only a run's driver sets it.
     journal: str | None = None
+    cases: Cases = field(default_factory=dict)
 
     @property
     def home(self) -> Path:

@@ -58,9 +58,9 @@ def _with_count(sweep: Sweep, name: str, count: int) -> Sweep:
         raise BadInput(f"-n must be from 1 to {MAX_SEEDS:,}, not {count:,}.")
     listed = seeds.seeds
     if listed is None:
-        seeds = SeedSet(start=seeds.start, count=count, params=seeds.params)
+        seeds = SeedSet(start=seeds.start, count=count, params=seeds.params, grid=seeds.grid)
     elif count <= len(listed):
-        seeds = SeedSet(seeds=listed[:count], params=seeds.params)
+        seeds = seeds.only(listed[:count])
     else:
         raise BadInput(f"-n {count}: seeds.{name} lists only {len(listed):,}.")
     return sweep.model_copy(update={"seeds": sweep.seeds | {name: seeds}})

@@ -70,6 +70,8 @@ class Replay:
         self._debug = debug
         plan = run.plan
         chosen = [plan.tasks.lanes[choice.lanes(plan.tasks.lanes)[0]].policy for choice in choices]
+        if plan.tasks.cases and seed not in plan.tasks.cases:
+            raise BadInput(f"--seed {seed}: none of the run's cases has this seed. Its report and its rows give them.")
         if not run.home.is_dir():
             raise BadInput(f"the sweep's folder, {run.home}, is gone. Replay needs it, as its working directory.")
         if current:
@@ -89,6 +91,8 @@ class Replay:
         folder = self._run.folder.replays / re.sub(r"[^\w=,.-]+", "_", "-".join([*words, str(self._seed)]))[-200:]
         code = "today's code" if self._current else "the run's code"
         _say(f"Replaying {', '.join(words)} on seed {self._seed}, with {code}")
+        if self._seed in self._job.cases:
+            _say(f"Its case is {json.dumps(self._job.cases[self._seed], ensure_ascii=False)}")
         shutil.rmtree(folder, ignore_errors=True)
         with tempfile.NamedTemporaryFile(prefix="pairsweep-") as moves_file:
             row = _play(

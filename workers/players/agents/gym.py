@@ -16,6 +16,7 @@ from pairsweep.workers.players.agents.contexts import GymContext
 from pairsweep.workers.players.agents.records import Record, record_in
 from pairsweep.workers.players.agents.values import shown
 from pairsweep.workers.players.agents.world import ILLEGAL, Broken, World, as_reward
+from pairsweep.workers.spec.cases import case_for, short_seed
 from pairsweep.workers.spec.faults import ProblemFault, SetupFault
 from pairsweep.workers.spec.job import Problem
 from pairsweep.workers.spec.targets import target_file
@@ -34,6 +35,7 @@ class GymWorld(World):
         except ModuleNotFoundError:
             raise ProblemFault(f'{problem.place}: Gymnasium is missing. pip install "pairsweep[gym]"') from None
         self._env: Any
+        self._cases = sources.cases
         self._substitutes: Any = None
         self._wrappers: list[Callable[[Any], Any]] = []
         self._record: Record | None = None
@@ -124,7 +126,10 @@ class GymWorld(World):
         self._seed = seed
         self._substitutes = None
         self.terminated = False
-        result = self._env.reset(seed=seed)
+        if self._cases:
+            result = self._env.reset(seed=short_seed(seed), options=case_for(self._cases, seed))
+        else:
+            result = self._env.reset(seed=seed)
         if type(result) is not tuple or len(result) != 2 or not isinstance(result[1], dict):
             raise Broken(f"reset returned {shown(result)}, not (observation, info).")
         observation, self.info = result

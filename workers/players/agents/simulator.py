@@ -12,6 +12,7 @@ from pairsweep.workers.players.agents.chance import Chance
 from pairsweep.workers.players.agents.contexts import SimulatorContext
 from pairsweep.workers.players.agents.values import isolated, listed, position, shown
 from pairsweep.workers.players.agents.world import ILLEGAL, Broken, World, as_reward
+from pairsweep.workers.spec.cases import Cases, case_for
 from pairsweep.workers.spec.job import Problem
 
 _METHODS = {
@@ -29,7 +30,7 @@ class Move(NamedTuple):
     reward: float
 
 
-def build_simulator(target: Any, problem: Problem) -> Any:
+def build_simulator(target: Any, problem: Problem, cases: Cases) -> Any:
     """`target` is a class, a function that returns a simulator, or a simulator."""
     if inspect.isclass(target) or not hasattr(target, "step"):
         if not callable(target):
@@ -40,6 +41,8 @@ def build_simulator(target: Any, problem: Problem) -> Any:
     else:
         simulator = deepcopy(target)
     methods = _METHODS | {"value": ("state",)} if problem.luck else _METHODS
+    if cases:
+        methods = methods | {"initial": ("chance", "case")}
     for name, arguments in methods.items():
         method = getattr(simulator, name, None)
         expected = f"{name}({', '.join(arguments)})"
@@ -57,15 +60,26 @@ def build_simulator(target: Any, problem: Problem) -> Any:
     return simulator
 
 
+def _require_prior(simulator: Any) -> None:
+    """Planners draw their beliefs from `initial`, and a case would show them the hidden state."""
+    try:
+        inspect.signature(simulator.initial).bind("chance")
+    except TypeError:
+        raise Broken("planners call initial(chance) without the case, for their belief. Give it case=None.") from None
+
+
 class SimulatorWorld(World):
     context_type = SimulatorContext
 
-    def __init__(self, problem: Problem, target: Any) -> None:
+    def __init__(self, problem: Problem, target: Any, cases: Cases) -> None:
         super().__init__(problem)
-        self.simulator = build_simulator(target, problem)
+        self.cases = cases
+        self.simulator = build_simulator(target, problem, cases)
         # Planners get a second one, so that nothing they do to it reaches the episode.
-        self.model = build_simulator(target, problem)
+        self.model = build_simulator(target, problem, cases)
         self.hidden = getattr(self.simulator, "observe", None) is not None
+        if cases and self.hidden:
+            _require_prior(self.model)
         self.chance: Callable[[int, int], Any] = Chance
         self.legal: Sequence[Any] = ()
         self.on_move: Callable[[Move], None] | None = None
@@ -75,7 +89,10 @@ class SimulatorWorld(World):
         self._steps = 0
         self.terminated = False
         self.latest_chance = chance = self.chance(seed, -1)
-        self.state = self.simulator.initial(chance)
+        if self.cases:
+            self.state = self.simulator.initial(chance, case_for(self.cases, seed))
+        else:
+            self.state = self.simulator.initial(chance)
         return self._arrive(None, chance)
 
     def admit(self, action: Any) -> Any:

@@ -14,7 +14,7 @@ def load_world(problem: Problem, sources: Sources) -> World:
                 raise Broken('it names no class. Write it like "sim.py:Inventory".')
             target = sources.problem_object(problem.simulator)
             with sources.as_problem(problem.simulator):
-                return SimulatorWorld(problem, target)
+                return SimulatorWorld(problem, target, sources.cases)
         from pairsweep.workers.players.agents.gym import GymWorld
 
         return GymWorld(problem, sources)

@@ -58,6 +58,8 @@ def solve(world: SimulatorWorld, sign: int) -> Solution:
 
 class _Solver:
     def __init__(self, world: SimulatorWorld) -> None:
+        if world.cases:
+            raise SetupFault("the oracle solves from the simulator's own first states, so it cannot play cases.")
         self._world = world
         self._model = world.model
         self._work = 0
