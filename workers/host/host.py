@@ -4,8 +4,10 @@ import faulthandler
 import gc
 import os
 import resource
+from collections.abc import Iterable
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
 from pairsweep.workers.host.forks import Forks, can_fork
 from pairsweep.workers.host.leftovers import flush_files
@@ -36,9 +38,19 @@ def serve(slot: Connection, descriptors: tuple[int, int, int], scratch: str) -> 
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     start: Start = slot.recv()
     try:
+        if start.refereeing:
+            from pairsweep.workers.host.refereeing import serve_referee
+
+            _leave(serve_referee(slot, board, start, Path(scratch)))
+            return
         roster = Roster(start.job, start.lanes, board, Path(scratch))
         if start.surveying:
-            slot.send(survey(roster))
+            found = survey(roster)
+            if start.job.is_match and 0 in start.lanes and start.job.lanes[0].problem.traits.has_world:
+                from pairsweep.workers.host.refereeing import survey_openings
+
+                survey_openings(roster, found)
+            slot.send(found)
             slot.recv()
         roster.load_shared()
     except SetupFault as fault:
@@ -56,7 +68,16 @@ def serve(slot: Connection, descriptors: tuple[int, int, int], scratch: str) -> 
         from pairsweep.workers.host.trace import Tracer
 
         tracer = Tracer(start.trace, board)
-    _answer(slot, Runner(board, roster, hire.lanes, tracer), roster)
+    if start.job.is_match:
+        from pairsweep.workers.host.bots import serve_bot
+
+        serve_bot(slot, board, roster, hire.lanes[0], tracer)
+    else:
+        _answer(slot, Runner(board, roster, hire.lanes, tracer), roster)
+    _leave(slot, files)
+
+
+def _leave(slot: Connection, files: Iterable[Any] = ()) -> None:
     flush_files(files)
     slot.send(Flushed())
     slot.recv()

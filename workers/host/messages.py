@@ -3,11 +3,13 @@
 import os
 import signal
 import socket
+from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from pairsweep.workers.spec.job import Job, Policy
+    from pairsweep.workers.spec.matches import Outcome
 
 # At a traced rollout's deadline the slot sends this first, so that the runner can show where it is.
 INTERRUPT = signal.SIGUSR2
@@ -34,6 +36,8 @@ class Start(NamedTuple):
     lanes: list[int]
     surveying: bool
     trace: Trace | None
+    # It loads no policy, and runs the games of these lanes.
+    refereeing: bool = False
 
 
 class Hire(NamedTuple):
@@ -50,6 +54,18 @@ class Play(NamedTuple):
     pause_at: float
     # A row whose runner was killed, to be salvaged first.
     killed: int | None
+
+
+class Sit(NamedTuple):
+    """Play this row's side of a game. A socket comes with it: the line to the referee. `Played` follows."""
+
+    row: int
+
+
+class Officiate(NamedTuple):
+    """Run the game of these rows, in seat order. The lines to its bots' runners come with it. `Refereed` follows."""
+
+    rows: list[int]
 
 
 class Probe(NamedTuple):
@@ -119,6 +135,10 @@ class Finding(NamedTuple):
     text: str
 
 
+class Refereed(NamedTuple):
+    outcome: "Outcome"
+
+
 class Probed(NamedTuple):
     findings: list[Finding]
 
@@ -148,25 +168,36 @@ class Died(NamedTuple):
         return os.waitstatus_to_exitcode(self.status)
 
 
-Request = Start | Hire | Play | Probe | Flush
-Reply = Survey | Imported | Ready | Played | Probed | Flushed | Fault | Died
+Request = Start | Hire | Play | Sit | Officiate | Probe | Flush
+Reply = Survey | Imported | Ready | Played | Refereed | Probed | Flushed | Fault | Died
 
 
 def send_hire(host: Connection, hire: Hire) -> Connection:
     """Ask for a runner, and return the line to it."""
     ours, theirs = socket.socketpair()
-    with theirs, socket.socket(fileno=os.dup(host.fileno())) as carrier:
-        carrier.setblocking(True)
+    with theirs:
         ours.setblocking(True)
         theirs.setblocking(True)
-        socket.send_fds(carrier, [b"."], [theirs.fileno()])
+        send_sockets(host, [theirs])
     host.send(hire)
     return Connection(ours.detach())
 
 
 def receive_hire(slot: Connection) -> tuple[Hire, Connection]:
-    with socket.socket(fileno=os.dup(slot.fileno())) as carrier:
-        carrier.setblocking(True)  # whatever default timeout the user's code has set
-        _, (descriptor,), _, _ = socket.recv_fds(carrier, 1, 1)
-    os.set_inheritable(descriptor, False)
+    (descriptor,) = receive_descriptors(slot, 1)
     return slot.recv(), Connection(descriptor)
+
+
+def send_sockets(connection: Connection, sockets: Sequence[socket.socket]) -> None:
+    with socket.socket(fileno=os.dup(connection.fileno())) as carrier:
+        carrier.setblocking(True)
+        socket.send_fds(carrier, [b"."], [one.fileno() for one in sockets])
+
+
+def receive_descriptors(connection: Connection, count: int) -> list[int]:
+    with socket.socket(fileno=os.dup(connection.fileno())) as carrier:
+        carrier.setblocking(True)  # whatever default timeout the user's code has set
+        _, descriptors, _, _ = socket.recv_fds(carrier, 1, count)
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    return descriptors

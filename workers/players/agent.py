@@ -145,6 +145,12 @@ def _referee(problem: Problem, sources: Sources) -> Referee:
 
 def share_worlds(problems: list[Problem], sources: Sources) -> None:
     """Make a host's world before it forks. Of several, only import the code, since making one could alter another."""
+    if problems[0].traits.is_match:
+        from pairsweep.workers.players.matches.loading import load_game
+
+        for problem in problems:
+            load_game(problem, sources)
+        return
     if len(problems) == 1:
         _referee(problems[0], sources)
         return
@@ -157,6 +163,10 @@ def share_worlds(problems: list[Problem], sources: Sources) -> None:
 
 
 def load(lane: Lane, workplace: Workplace, target: Any, params: dict[str, Any]) -> Player:
+    if lane.problem.traits.is_match:
+        from pairsweep.workers.players.matches.bot import load_bot
+
+        return load_bot(lane, workplace, target, params)
     referee = _referee(lane.problem, workplace.sources)
     guides = {name: workplace.sources.policy_object(target) for name, target in lane.policy.guides.items()}
     if lane.policy.built_in:

@@ -20,10 +20,10 @@ from pairsweep.workers.rows.board import (
     SLOWEST_DECISION,
     STARTED,
     TRANSITIONS,
-    WARM_UP_ROW,
     WIDTH,
     Board,
     Row,
+    is_warm_up,
 )
 from pairsweep.workers.spec.faults import Failure, Status
 from pairsweep.workers.spec.job import Budget, Lane
@@ -223,7 +223,7 @@ class WarmUpMeter(Meter):
 
 
 def meter_for(lane: Lane, board: Board, index: int) -> Meter:
-    return (WarmUpMeter if index == WARM_UP_ROW else Meter)(lane, board.row(index))
+    return (WarmUpMeter if is_warm_up(index) else Meter)(lane, board.row(index))
 
 
 def unmetered(lane: Lane) -> Meter:

@@ -9,7 +9,7 @@ from typing import Any
 
 from pairsweep.workers.rows import board as cell
 from pairsweep.workers.rows.board import WIDTH, Board
-from pairsweep.workers.spec.faults import Failure, Status
+from pairsweep.workers.spec.faults import Failure, Status, headline, user_traceback
 
 COLUMNS = {
     "simulations": cell.SIMULATIONS,
@@ -67,3 +67,12 @@ def _record_metrics(board: Board, index: int, answer: Mapping[Any, Any]) -> None
         board.note(index, metrics=metrics, labels=labels)
     elif metrics:
         board.note(index, metrics=metrics)
+
+
+def record_failure(board: Board, index: int, error: BaseException) -> Status:
+    """Note why a rollout failed. Returns the status that finishes its row."""
+    if isinstance(error, Failure):
+        board.note(index, fail_reason=str(error))
+        return error.status
+    board.note(index, fail_reason=headline(error), traceback=user_traceback(error))
+    return Status.memory if isinstance(error, MemoryError) else Status.error

@@ -20,6 +20,8 @@ WARM_UP_ROW = CAPACITY - 1
 KILL_AT, CURRENT, PAUSE_AT, SOLVER, _NOTED = range(5)
 IDLE = -1
 LOADING = -2
+# In a game, between the bots' moves.
+REFEREEING = -3
 
 # A row of results. NaN is "unknown", and a row is finished once it has a STATUS.
 (
@@ -51,6 +53,11 @@ _MOVES_AT = _HEADER_BYTES + _TASK_BYTES + CAPACITY * WIDTH * 8
 _BYTES = _MOVES_AT + 2**24
 
 Row: TypeAlias = "memoryview[float]"
+
+
+def is_warm_up(index: int) -> bool:
+    """A game's warm-up takes the row before `WARM_UP_ROW` too."""
+    return index >= WARM_UP_ROW - 1
 
 
 def _anonymous_file() -> int:
@@ -86,9 +93,9 @@ class Board:
         self.header[_NOTED] = 0
         self.header[CURRENT] = IDLE
 
-    def post_warm_up(self, lane: int, seed: int) -> None:
-        self.tasks[:, WARM_UP_ROW] = lane, seed, mixed(np.array([seed]))[0]
-        self.rows[WARM_UP_ROW] = np.nan
+    def post_warm_up(self, lane: int, seed: int, index: int = WARM_UP_ROW) -> None:
+        self.tasks[:, index] = lane, seed, mixed(np.array([seed]))[0]
+        self.rows[index] = np.nan
 
     def row(self, index: int) -> Row:
         return self.cells[index * WIDTH : (index + 1) * WIDTH]

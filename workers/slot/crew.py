@@ -2,7 +2,7 @@
 
 import resource
 import signal
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -14,6 +14,7 @@ from pairsweep.workers.slot.link import HostLink, RunnerLink
 from pairsweep.workers.spec.faults import LOAD_LIMIT, Lost, SetupFault
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.layout import LIVE_LANES
+from pairsweep.workers.spec.matches import other_seat
 from pairsweep.workers.spec.targets import host_key
 from pairsweep.workers.system.processes import ending
 
@@ -21,6 +22,8 @@ from pairsweep.workers.system.processes import ending
 SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGKILL, signal.SIGHUP)
 # The driver may hold a slot for every core, each with a socket for every runner.
 _OPEN_FILES = 10_000
+# The number of the host and the runner that run a match's games.
+REFEREE = -1
 
 
 def _allow_open_files() -> None:
@@ -43,6 +46,8 @@ class Crew:
         # A command is a new process for every rollout, so one runner starts them all.
         commands = [lane.policy.traits.runs_in_child for lane in job.lanes]
         self.runner_of = np.where(commands, self.host_of, np.arange(len(job.lanes)))
+        if job.is_match:  # a bot has one runner for both of its seats against one opponent
+            self.runner_of = np.array([min(lane, other_seat(lane)) for lane in range(len(job.lanes))])
         # The hosts that can still make a runner. One that cannot fork becomes its runner, and leaves this.
         self._hosts: dict[int, HostLink] = {}
         # The one that played longest ago comes first.
@@ -75,11 +80,13 @@ class Crew:
             self._runners[runner] = link
         return link
 
-    def hire(self, runner: int) -> RunnerLink:
-        """Start a runner, after retiring others if they are too many or too large."""
-        while self._runners and (len(self._runners) >= self.most_runners or self._short_of_memory()):
-            self.retire(next(iter(self._runners)))
-        number = int(self.host_of[runner])
+    def hire(self, runner: int, beside: Collection[int] = ()) -> RunnerLink:
+        """Start a runner, after retiring others if they are too many or too large. Those `beside` it stay."""
+        for other in [other for other in self._runners if other not in beside]:
+            if len(self._runners) < self.most_runners and not self._short_of_memory():
+                break
+            self.retire(other)
+        number = REFEREE if runner == REFEREE else int(self.host_of[runner])
         host = self._imported(number)
         link = RunnerLink(host, np.flatnonzero(self.runner_of == runner).tolist())
         if not host.forks:
@@ -91,7 +98,7 @@ class Crew:
         return link
 
     def keep_only(self, runners: Iterable[int]) -> None:
-        for runner in self._runners.keys() - set(runners):
+        for runner in self._runners.keys() - {REFEREE, *runners}:
             self.retire(runner)
 
     def retire(self, runner: int) -> None:
@@ -139,11 +146,11 @@ class Crew:
         host.close()
 
     def _lanes(self, host: int) -> list[int]:
-        return np.flatnonzero(self.host_of == host).tolist()
+        return list(range(len(self.host_of))) if host == REFEREE else np.flatnonzero(self.host_of == host).tolist()
 
     def _host(self, host: int, surveying: bool = False) -> HostLink:
         if host not in self._hosts:
-            start = Start(self._job, self._lanes(host), surveying, self._trace)
+            start = Start(self._job, self._lanes(host), surveying, self._trace, refereeing=host == REFEREE)
             self._hosts[host] = link = HostLink(start, self._board, self._environment)
             self._links.add(link)
         if self.closed:

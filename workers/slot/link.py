@@ -6,11 +6,11 @@ import signal
 import socket
 import subprocess
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from pairsweep.workers.host.messages import Died, Flush, Hire, Played, Reply, Request, Start, send_hire
+from pairsweep.workers.host.messages import Died, Flush, Hire, Played, Reply, Request, Start, send_hire, send_sockets
 from pairsweep.workers.rows.board import Board
 from pairsweep.workers.spec.faults import Lost
 from pairsweep.workers.system.processes import kill_group, python_module, randomise_addresses
@@ -124,7 +124,7 @@ class RunnerLink:
         self._poll.register(self._connection, select.POLLIN)
         self._poll.register(host.connection, select.POLLIN)
 
-    def send(self, message: Request, core: int | None = None) -> None:
+    def send(self, message: Request, core: int | None = None, sockets: Sequence[socket.socket] = ()) -> None:
         """Continue whatever was stopped, and wake the runner: on `core`, if that is given."""
         if self._stopped:
             self._signal(signal.SIGCONT)
@@ -135,6 +135,8 @@ class RunnerLink:
                 os.sched_setaffinity(self.pid, (core,))
         with suppress(OSError):
             self._connection.send(message)
+            if sockets:
+                send_sockets(self._connection, sockets)
 
     def receive(self, seconds: float) -> Reply | None:
         events = self._poll.poll(max(seconds, 0) * 1e3)

@@ -46,6 +46,10 @@ class Memory:
             return solver and tree_memory(solver, itself=True, descendants=thorough, limit=self.limit)
         return tree_memory(runner, itself=not is_command, descendants=thorough, limit=self.limit)
 
+    def of_bot(self, runner: int) -> int:
+        """The bytes that a bot's runner holds. Listing its children is slow, so that takes a `memory_limit`."""
+        return tree_memory(runner, itself=True, descendants=bool(self._job.memory_limit), limit=self.limit)
+
     def kernel_has_killed(self) -> bool:
         """Whether the kernel has killed any process for memory during this batch."""
         return _kernel_kills() != self._kills

@@ -25,7 +25,8 @@ from pairsweep.workers.rows.board import (
     STARTED,
     Board,
 )
-from pairsweep.workers.slot.crew import Crew
+from pairsweep.workers.slot.crew import REFEREE, Crew
+from pairsweep.workers.slot.games import GameSupervisor
 from pairsweep.workers.slot.memory import Memory
 from pairsweep.workers.slot.stalls import Stalls
 from pairsweep.workers.slot.supervisor import Culprit, Supervisor
@@ -66,12 +67,15 @@ class Slot:
         self._crew = Crew(job, self._board, environment, trace)
         # The hosts to start before the first batch.
         self._hosts: list[int] = np.unique(self._crew.host_of).tolist()
+        if job.is_match:
+            self._hosts = [REFEREE, *self._hosts] if job.lanes[0].problem.traits.has_world else [REFEREE]
         self._stage: range | None = None
         self._costs: dict[int, float] = {}
         self._deadlines = np.array([lane.deadline for lane in job.lanes])
         self._timed = np.array(job.layout.timed)
         self._memory = Memory(job, self._board)
-        self._supervisor = Supervisor(job, self._board, self._crew, self._memory, tracing=bool(trace))
+        supervisor = GameSupervisor if job.is_match else Supervisor
+        self._supervisor = supervisor(job, self._board, self._crew, self._memory, tracing=bool(trace))
         # A replay would show its warm-up, and stop at its breakpoints.
         self._turn: Turn = self._supervisor.turn
         if not trace:
@@ -91,7 +95,7 @@ class Slot:
 
     def probe(self, lane: int, seeds: list[int], seconds: float) -> list[Finding]:
         """Have a runner play the lane's world at random, for at most `seconds`. Raises `SetupFault` or `Lost`."""
-        runner = int(self._crew.runner_of[lane])
+        runner = REFEREE if self._job.is_match else int(self._crew.runner_of[lane])
         link = self._crew.living(runner) or self._crew.hire(runner)
         # As one rollout, so that the usual supervision applies.
         self._post(BatchTasks(*np.array([[lane], [0], [0], [1]])), attempt=_LAST_ATTEMPT)
@@ -152,7 +156,10 @@ class Slot:
         """Play the batch on the board. Raises `Lost` if the machine may be to blame for any of its failures."""
         self._memory.begin_batch()
         try:
-            turns.play(self._turn, pause_at)
+            if isinstance(self._supervisor, GameSupervisor):
+                self._supervisor.play(turns, pause_at)
+            else:
+                turns.play(self._turn, pause_at)
             self._stalls.check_timeouts(self._board.rows[: turns.count])
             self._memory.check_failures(turns.count)
         except Lost as lost:

@@ -42,6 +42,10 @@ class Turns:
             self.count = min(self.count, max(self._begun, int(self._block_end[max(row, 0)])))
             return self.count
 
+    def begin_block(self, row: int) -> int:
+        """Returns the row after this one's block, or `row` itself if the block has been given up."""
+        return self._begin(row, row + 1)
+
     def play(self, turn: Turn, pause_at: float) -> None:
         changes = np.append(np.flatnonzero(np.diff(self._runners)) + 1, len(self._runners))
         start = 0

@@ -1,5 +1,6 @@
 """Keeping one-time costs, such as JIT compilation and lazy loading, off whichever seed comes first."""
 
+from collections.abc import Sequence
 from itertools import count
 from math import inf
 
@@ -15,6 +16,12 @@ from pairsweep.workers.spec.job import Job
 _SEED = 2**31 - 1
 
 
+def spare_seed(seeds: Sequence[int]) -> int:
+    """A seed that is not among these."""
+    first = max(_SEED, seeds[-1]) if isinstance(seeds, range) and _SEED in seeds else _SEED
+    return next(seed for seed in count(first) if seed not in seeds)
+
+
 class WarmUps:
     """A Python lane's runner first plays a seed outside the run, if it has a time budget or has shown the need."""
 
@@ -23,9 +30,7 @@ class WarmUps:
         self._board = board
         self._crew = crew
         self._supervisor = supervisor
-        seeds = job.layout.seeds
-        first = max(_SEED, seeds[-1]) if isinstance(seeds, range) and _SEED in seeds else _SEED
-        self._seed = next(seed for seed in count(first) if seed not in seeds)
+        self._seed = spare_seed(job.layout.seeds)
         python = {index for index, lane in enumerate(job.lanes) if lane.policy.traits.imports_python}
         self._wanted = {index for index in python if job.lanes[index].timed}
         self._untried = python - self._wanted

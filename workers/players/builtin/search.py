@@ -10,10 +10,10 @@ from pairsweep.workers.players.agents.values import key
 from pairsweep.workers.players.builtin.leaves import Leaves
 from pairsweep.workers.players.builtin.planner import Belief, paced, positive
 
-_UNBUDGETED_SIMULATIONS = 200
+UNBUDGETED_SIMULATIONS = 200
 
 
-class _Node:
+class Bandit:
     """A history. Values are mean returns, and `low` and `high` the range of returns seen from here."""
 
     __slots__ = ("actions", "children", "counts", "high", "low", "values", "visits")
@@ -26,7 +26,7 @@ class _Node:
         self.visits = 0
         self.low = inf
         self.high = -inf
-        self.children: dict[tuple[int, Hashable], _Node] = {}
+        self.children: dict[tuple[int, Hashable], Bandit] = {}
 
     def choose(self, c: float) -> int:
         if self.visits < len(self.actions):
@@ -70,7 +70,7 @@ class Uct:
             raise ValueError(f"keep_tree must be true or false, not {keep_tree!r}")
         self._keeps_tree = keep_tree
         # The subtrees under the last action taken, by what may be seen next.
-        self._kept: dict[Hashable, _Node] = {}
+        self._kept: dict[Hashable, Bandit] = {}
 
     def act(self, observation: Any, ctx: SimulatorContext) -> Any:
         return self._search(observation, [observation], ctx)
@@ -80,7 +80,7 @@ class Uct:
             self._random = Random(int(ctx.rng.integers(2**63)))
         root = self._root(observation, ctx)
         depth = min(self._depth, ctx.steps_left or self._depth)
-        limit = self._limit or (None if ctx.budget else _UNBUDGETED_SIMULATIONS)
+        limit = self._limit or (None if ctx.budget else UNBUDGETED_SIMULATIONS)
         last = depth == ctx.steps_left
         if states:
             for number in paced(ctx, limit):
@@ -90,11 +90,11 @@ class Uct:
             self._kept = {seen: child for (choice, seen), child in root.children.items() if choice == best}
         return root.actions[best]
 
-    def _root(self, observation: Any, ctx: SimulatorContext) -> _Node:
+    def _root(self, observation: Any, ctx: SimulatorContext) -> Bandit:
         kept = self._kept and self._kept.get(key((observation, ctx.actions()) if self._hidden else observation))
-        return kept or _Node(ctx.actions(), self._random)
+        return kept or Bandit(ctx.actions(), self._random)
 
-    def _simulate(self, node: _Node, state: Any, depth: int, last: bool, ctx: SimulatorContext) -> None:
+    def _simulate(self, node: Bandit, state: Any, depth: int, last: bool, ctx: SimulatorContext) -> None:
         """Descend from `node` for at most `depth` steps. `last` is whether the episode ends there."""
         path = []
         while True:
@@ -106,7 +106,7 @@ class Uct:
                 break
             edge = choice, key((ctx.observe(state, action), ctx.actions(state)) if self._hidden else state)
             if edge not in node.children:
-                node.children[edge] = _Node(ctx.actions(state), self._random)
+                node.children[edge] = Bandit(ctx.actions(state), self._random)
                 break
             node = node.children[edge]
         value = 0.0 if done else self._leaves.worth(state, depth - len(path), last, ctx, self._random)

@@ -1,0 +1,126 @@
+"""A bot's runner: a fork of its policy's host, which plays one side of each game that the slot seats it at."""
+
+import os
+import random
+import resource
+import sys
+from multiprocessing.connection import Connection
+from time import monotonic
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pairsweep.workers.host.messages import (
+    Fault,
+    Played,
+    Ready,
+    Sit,
+    receive_descriptors,
+)
+from pairsweep.workers.host.pages import redraw_pages
+from pairsweep.workers.host.presence import Presence
+from pairsweep.workers.host.roster import Roster
+from pairsweep.workers.players.matches.bot import Bot
+from pairsweep.workers.players.matches.line import Line
+from pairsweep.workers.rows.answer import record_failure
+from pairsweep.workers.rows.board import (
+    CPU,
+    CURRENT,
+    ELAPSED,
+    INVALID_ACTIONS,
+    PEAK_MEMORY,
+    STARTED,
+    STATUS,
+    STEPS,
+    Board,
+)
+from pairsweep.workers.spec.faults import SetupFault, oversized
+from pairsweep.workers.spec.layout import mixed
+from pairsweep.workers.system.processes import peak_memory
+
+if TYPE_CHECKING:
+    from pairsweep.workers.host.trace import Tracer
+
+# A bot moves to fresh memory this often, so that neither keeps an advantage: see pages.py.
+_REDRAW_SECONDS = 1.0
+
+
+def _peak() -> int:
+    return peak_memory(resource.getrusage(resource.RUSAGE_SELF))
+
+
+def seed_globals(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
+    if generator := getattr(sys.modules.get("torch"), "default_generator", None):
+        generator.manual_seed(seed ^ 0x5BD1E995)
+
+
+def seed_for(board: Board, index: int, party: int) -> int:
+    """A seed for a seat or the referee. It ignores who sits there, so that a pair's two games share their luck."""
+    return int(mixed(board.tasks[2, index : index + 1] * 4 + party)[0])
+
+
+class BotRunner:
+    def __init__(self, board: Board, roster: Roster, lane: int, tracer: "Tracer | None") -> None:
+        self._board = board
+        self._roster = roster
+        self._tracer = tracer
+        roster.watch.attribute_to(lane)
+        seed_globals(0)
+        bot = roster.load(lane)
+        assert isinstance(bot, Bot)
+        self._bot = bot
+        roster.leftovers.settle()
+        self._presence = Presence()
+        self._loaded_peak = _peak()
+        self._redraw_at = 0.0
+
+    def sit(self, index: int, line: Line) -> Played:
+        board = self._board
+        row = board.row(index)
+        row[ELAPSED] = row[CPU] = row[STEPS] = row[INVALID_ACTIONS] = 0
+        row[STARTED] = monotonic()
+        seat = self._roster.job.lanes[board.tasks[0, index]].seat or 0
+        limit = self._roster.job.memory_limit
+        try:
+            if line.receive():
+                seed = seed_for(board, index, seat)
+                seed_globals(seed)
+                self._bot.sit(index, seat, seed, line, self._running)
+        except SetupFault:
+            raise
+        except BaseException as error:
+            self._roster.watch.failed(error)
+            row[STATUS] = record_failure(
+                board, index, self._tracer.explain(error, self._bot) if self._tracer else error
+            )
+        finally:
+            line.close()
+        if self._roster.leftovers.pending:
+            self._roster.leftovers.clear()
+        busy, piled_up = self._presence.left_running()
+        if not busy and monotonic() > self._redraw_at:
+            self._redraw_at = monotonic() + _REDRAW_SECONDS if redraw_pages() else float("inf")
+        # What one game leaks must not be charged to the next.
+        leaked = limit is not None and _peak() > min(self._loaded_peak + limit // 10, limit)
+        return Played(index, piled_up or leaked, _peak(), None, busy)
+
+    def _running(self) -> list[int]:
+        """Hold the bot to its memory limit, and return the processes to stop until its next move."""
+        if (limit := self._roster.job.memory_limit) and _peak() > limit:
+            self._board.row(int(self._board.header[CURRENT]))[PEAK_MEMORY] = _peak()
+            raise oversized(limit)
+        return self._presence.left_running()[0]
+
+
+def serve_bot(slot: Connection, board: Board, roster: Roster, lane: int, tracer: "Tracer | None") -> None:
+    """Answer the slot's requests, until it asks for a flush."""
+    try:
+        runner = BotRunner(board, roster, lane, tracer)
+        slot.send(Ready(os.getpid()))
+        while isinstance(request := slot.recv(), Sit):
+            slot.send(runner.sit(request.row, Line(*receive_descriptors(slot, 1))))
+    except SetupFault as fault:
+        slot.send(Fault(str(fault)))
+        slot.recv()

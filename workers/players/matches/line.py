@@ -1,0 +1,41 @@
+"""The line between a game's referee and one of its bots. Each game has new ones."""
+
+import socket
+from contextlib import suppress
+
+_HEADER = 4
+
+
+class Line:
+    """Carries one message at a time, each way in turn."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._socket = socket.socket(fileno=descriptor)
+        self._socket.setblocking(True)  # whatever default timeout the user's code has set
+        self._socket.set_inheritable(False)
+
+    def send(self, message: bytes) -> None:
+        """If the other end has gone, `receive` will say so."""
+        with suppress(ConnectionError):
+            self._socket.sendall(len(message).to_bytes(_HEADER) + message, getattr(socket, "MSG_NOSIGNAL", 0))
+
+    def receive(self) -> bytes | None:
+        """The next message, or None if the other end has gone."""
+        try:
+            start = self._socket.recv(2**14)
+            if len(start) < _HEADER:
+                return None
+            parts = [start[_HEADER:]]
+            missing = int.from_bytes(start[:_HEADER]) - len(parts[0])
+            while missing and (part := self._socket.recv(missing)):
+                parts.append(part)
+                missing -= len(part)
+        except ConnectionError:
+            return None
+        return None if missing else b"".join(parts)
+
+    def close(self) -> None:
+        """Hang up, even if a fork of this process has a copy of the line."""
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+        self._socket.close()

@@ -1,0 +1,229 @@
+"""Watching one game between two runners, killing the bot that must be, and writing the result into both rows."""
+
+import os
+import signal
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+from math import inf, isnan
+from time import monotonic
+
+import numpy as np
+
+from pairsweep.workers.host.messages import Died, Officiate, Played, Refereed, Sit
+from pairsweep.workers.rows.board import (
+    CURRENT,
+    DECIDING_SINCE,
+    ELAPSED,
+    IDLE,
+    KILL_AT,
+    PEAK_MEMORY,
+    SCORE,
+    SLOWEST_DECISION,
+    STARTED,
+    STATUS,
+    WARM_UP_ROW,
+    Board,
+)
+from pairsweep.workers.slot.crew import REFEREE, SHUTDOWN_SIGNALS, Crew
+from pairsweep.workers.slot.link import RunnerLink
+from pairsweep.workers.slot.memory import Memory
+from pairsweep.workers.slot.supervisor import Culprit, Supervisor
+from pairsweep.workers.slot.turns import Turns
+from pairsweep.workers.slot.warm_ups import spare_seed
+from pairsweep.workers.spec import matches
+from pairsweep.workers.spec.faults import LOAD_LIMIT, Failure, Lost, SetupFault, Status, late, oversized
+from pairsweep.workers.spec.job import Job
+from pairsweep.workers.spec.matches import Outcome, move_limit, patience, rival
+from pairsweep.workers.system.processes import ending
+
+# How a bot's runner was lost: its death, and why the slot killed it, if it did.
+_Loss = tuple[Died, Culprit | None]
+
+
+class GameSupervisor(Supervisor):
+    """A block's four rows are two games. Bots that are commands have no runners: the referee's runner starts them."""
+
+    def __init__(self, job: Job, board: Board, crew: Crew, memory: Memory, tracing: bool) -> None:
+        super().__init__(job, board, crew, memory, tracing)
+        self._has_runners = job.lanes[0].problem.traits.has_world
+        self._spare_seed = spare_seed(job.layout.seeds)
+        # The runners that died in a warm-up, and would do so again.
+        self._unwarmable: set[int] = set()
+
+    def play(self, turns: Turns, pause_at: float) -> None:
+        index = 0
+        while index < turns.count and (stop := turns.begin_block(index)) > index:
+            lanes = self._board.tasks[0, index:stop].tolist()
+            for lane in lanes:
+                if not self._job.lanes[lane].seat:
+                    self._play_game([index + lanes.index(lane), index + lanes.index(rival(lane))])
+            index = stop
+            if monotonic() > pause_at:
+                turns.cut_short()
+
+    def _play_game(self, rows: list[int]) -> None:
+        """Play the game of these rows, which are in the order of their seats."""
+        while True:
+            self._warm_up(rows)
+            began = monotonic()
+            if outcome := self._attempt(rows):
+                break
+            for index in rows:
+                self._board.forget(index)
+        spans = self._board.rows[rows]
+        spans[:, STARTED] = began
+        spans[:, ELAPSED] = monotonic() - began
+        self._stalls.check_timeouts(spans)
+        self._settle(rows, outcome)
+
+    def _runners(self, rows: Sequence[int]) -> list[int]:
+        return self._crew.runner_of[self._board.tasks[0, rows]].tolist() if self._has_runners else []
+
+    def _warm_up(self, rows: list[int]) -> None:
+        """Have a new runner with a time budget first play a seed outside the run, as in warm_ups.py."""
+        runners = self._runners(rows)
+        is_cold = any(self._job.lanes[runner].timed and not self._crew.living(runner) for runner in runners)
+        if is_cold and not self._tracing and not self._unwarmable.intersection(runners):
+            spare = [WARM_UP_ROW - 1, WARM_UP_ROW]
+            for index, row in zip(rows, spare, strict=True):
+                self._board.post_warm_up(int(self._board.tasks[0, index]), self._spare_seed, row)
+            self._attempt(spare)
+            self._unwarmable.update(runner for runner in runners if not self._crew.living(runner))
+
+    def _attempt(self, rows: list[int]) -> Outcome | None:
+        """Returns None if a bot's runner had died before it took its seat."""
+        runners = self._runners(rows)
+        party = [REFEREE, *runners]
+        referee, *links = [self._crew.living(runner) or self._crew.hire(runner, beside=party) for runner in party]
+        self._stalls.look_away()
+        bots = dict(zip(rows, links, strict=False))
+        self._seat(referee, bots, rows)
+        losses: dict[int, _Loss] = {}
+        outcome = self._watch(referee, bots, rows, losses)
+        seated = True
+        for index, runner in zip(rows, runners, strict=False):
+            if loss := losses.get(index) or self._hear_out(bots[index], runner, index):
+                seated &= self._bury(bots[index], runner, index, *loss)
+        return outcome if seated else None
+
+    def _seat(self, referee: RunnerLink, bots: dict[int, RunnerLink], rows: list[int]) -> None:
+        self._board.header[CURRENT] = IDLE
+        self._board.header[KILL_AT] = monotonic() + LOAD_LIMIT
+        lines = [socket.socketpair() for _ in bots]
+        for (index, link), (theirs, _) in zip(bots.items(), lines, strict=True):
+            link.send(Sit(index), sockets=[theirs])
+        referee.send(Officiate(rows), sockets=[referees for _, referees in lines])
+        for ends in lines:
+            for end in ends:
+                end.close()
+
+    def _watch(
+        self, referee: RunnerLink, bots: dict[int, RunnerLink], rows: list[int], losses: dict[int, _Loss]
+    ) -> Outcome:
+        """Wait for the referee. A bot that is killed meanwhile goes into `losses`, and the referee finds it gone."""
+        header = self._board.header
+        while True:
+            reply = self._listen(referee, min(header[KILL_AT] - monotonic(), self._tick, self._shortest))
+            if isinstance(reply, Refereed):
+                return reply.outcome
+            # In this order, since the referee writes the time before the row.
+            index = int(header[CURRENT])
+            is_late = monotonic() > header[KILL_AT]
+            if isinstance(reply, Died) or (is_late and (index not in bots or index in losses)):
+                raise self._referee_fault(referee, rows, reply if isinstance(reply, Died) else None)
+            if index in bots and index not in losses and (loss := self._inspect(bots[index], index, is_late)):
+                losses[index] = loss
+                header[KILL_AT] = monotonic() + LOAD_LIMIT
+
+    def _inspect(self, link: RunnerLink, index: int, is_late: bool) -> _Loss | None:
+        """Kill the bot whose move it is, if it is late or too large."""
+        now = monotonic()
+        if not is_late:
+            memory = self._memory.of_bot(link.pid)
+            return (link.kill(), Culprit(index, now, memory)) if memory > self._memory.limit else None
+        reply = self._interrupt(link) if self._tracing else None
+        return reply if isinstance(reply, Died) else link.kill(), Culprit(index, now)
+
+    def _hear_out(self, link: RunnerLink, runner: int, index: int) -> _Loss | None:
+        """Wait for a bot to leave the table."""
+        give_up = monotonic() + patience(self._lane(index))
+        while not (reply := self._listen(link, self._tick)):
+            if monotonic() > give_up and self._board.header[KILL_AT] != inf:
+                return link.kill(), Culprit(index, monotonic())
+        if isinstance(reply, Died):
+            self._excuse(link, reply)
+            return reply, None
+        assert isinstance(reply, Played)
+        link.rest(reply)
+        if reply.bloated:
+            self.retire(runner)
+        return None
+
+    def _bury(self, link: RunnerLink, runner: int, index: int, death: Died, culprit: Culprit | None) -> bool:
+        """Write a dead bot's forfeit. Returns False if it had not taken its seat."""
+        self._crew.bury(runner, death)
+        self._stalls.look_away()
+        row = self._board.row(index)
+        if isnan(row[STARTED]):
+            if not link.turns:
+                raise Lost(f"an idle runner {ending(death.code)}")
+            return False
+        crash_log = self._board.take_crash_log()
+        if isnan(row[STATUS]):
+            failure = self._failure(index, death, culprit)
+            self._board.note(index, fail_reason=str(failure), traceback=crash_log or None)
+            row[STATUS] = failure.status
+        return True
+
+    def _failure(self, index: int, death: Died, culprit: Culprit | None) -> Failure:
+        row = self._board.row(index)
+        lane = self._lane(index)
+        thought = 0.0
+        if not isnan(row[DECIDING_SINCE]):
+            thought = (culprit.at if culprit else monotonic()) - row[DECIDING_SINCE]
+            row[ELAPSED] += thought
+            row[SLOWEST_DECISION] = np.fmax(row[SLOWEST_DECISION], thought)
+        if culprit and not culprit.memory:
+            return (
+                matches.stuck(lane)
+                if move_limit(lane) < lane.deadline - row[ELAPSED] + thought
+                else late(lane.deadline)
+            )
+        if culprit or (death.code == -signal.SIGKILL and death.peak > self._memory.limit):
+            row[PEAK_MEMORY] = culprit.memory if culprit else death.peak
+            return oversized(self._memory.limit)
+        return Failure(Status.crash, f"the process {ending(death.code)}")
+
+    def _referee_fault(self, referee: RunnerLink, rows: list[int], death: Died | None) -> BaseException:
+        if death and -death.code in SHUTDOWN_SIGNALS:
+            return Lost(f"the process of its referee {ending(death.code)}")
+        lane = self._lane(rows[0])
+        what = f"crashed (the process {ending(death.code)})" if death else f"hung for {patience(lane):g} s"
+        if not death:
+            with suppress(ProcessLookupError):
+                os.kill(referee.pid, signal.SIGABRT)  # so that its crash log shows the place
+            referee.receive(1.0)
+        text = (
+            f"{lane.problem.place}: {lane.problem.declaration[0]} {what} on seed {self._board.tasks[1, rows[0]]}, "
+            f"between {lane.policy.name} and {self._lane(rows[1]).policy.name}. This is not counted against a bot."
+        )
+        return SetupFault(f"{text}\n{self._board.take_crash_log()}".strip())
+
+    def _settle(self, rows: list[int], outcome: Outcome) -> None:
+        board = self._board
+        forfeited = [not isnan(board.row(index)[STATUS]) for index in rows]
+        if not (outcome.points or any(forfeited)):
+            raise Lost("a game was broken off, and neither bot had failed")
+        for seat, index in enumerate(rows):
+            metrics = {matches.SEAT: float(seat)}
+            score = matches.WIN
+            if outcome.points:
+                metrics[matches.POINTS] = outcome.points[seat]
+                if not forfeited[1 - seat]:
+                    score = matches.result(outcome.points[seat], outcome.points[1 - seat])
+            labels = {matches.OPPONENT: self._lane(rows[1 - seat]).policy.name, matches.GAME: outcome.digest}
+            board.note(index, metrics=metrics, labels=labels)
+            if not forfeited[seat]:
+                board.row(index)[SCORE] = score
+                board.row(index)[STATUS] = Status.ok
