@@ -5,7 +5,8 @@ from importlib.util import find_spec
 from pairsweep.orchestrator.errors import BadInput
 
 # `.ci/install` checks under strace that a private Ray of the oldest and of the newest stays on loopback.
-OLDEST = (2, 53)
+# Ray 2.53 listens on every interface whatever its settings.
+OLDEST = (2, 55)
 NEWEST = (2, 61)
 
 
