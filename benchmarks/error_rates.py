@@ -7,6 +7,7 @@ import argparse
 
 import numpy as np
 from designs import covers, design_cells, design_row
+from match_rates import GAMES, false_verdicts, rating_rates
 
 from pairsweep.orchestrator.report.build import build_report
 from pairsweep.orchestrator.report.model import ReportOptions
@@ -206,6 +207,13 @@ TABLES = {
         500,
         "training runs | paper's form | IQM | mean | median | optimality gap",
         [(runs, paper) for runs in ([3], [5], [10], [3, 10]) for paper in (True, False)],
+    ),
+    "matches": (false_verdicts, 2000, "game | 10 pairs | 50 pairs | 500 pairs", [(game,) for game in GAMES]),
+    "ratings": (
+        rating_rates,
+        500,
+        "game | pairs | all ratings covered | misfit reported",
+        [(game, n) for game in ("even seats", "first seat +400 Elo") for n in (20, 200)],
     ),
     "designs": (
         design_row,

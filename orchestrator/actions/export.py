@@ -9,8 +9,8 @@ import pyarrow as pa
 from pairsweep.orchestrator.actions.report import report_run
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.files import replacing
+from pairsweep.orchestrator.plan.pairings import BLOCK_LANES
 from pairsweep.orchestrator.scores.from_run import terms
-from pairsweep.orchestrator.scores.matches import BLOCK_LANES
 from pairsweep.orchestrator.scores.reused import unjudged_by_reuse
 from pairsweep.orchestrator.store.export import wide_rows, with_terms, write_table
 from pairsweep.orchestrator.store.rounds import begun_rounds

@@ -13,6 +13,7 @@ from pairsweep.orchestrator.report.model import ReportOptions
 from pairsweep.orchestrator.report.normaliser import Normaliser
 from pairsweep.orchestrator.scores.from_run import read_run
 from pairsweep.orchestrator.scores.luck import without_luck
+from pairsweep.orchestrator.scores.matches import as_pair_scores, encounters_of
 from pairsweep.orchestrator.scores.model import Scores, Series
 from pairsweep.orchestrator.scores.sides import Side, baselines_among, gather, pair_up
 from pairsweep.orchestrator.store.ledger import read_ledger
@@ -20,6 +21,7 @@ from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.sweep.schema import SeedSet
 from pairsweep.orchestrator.text import command
 from pairsweep.stats.designs import TaskScores
+from pairsweep.stats.logistic import lead_of_elo
 from pairsweep.stats.scores import Rules, two_values
 from pairsweep.stats.sizing import find_needs, noise_of
 from pairsweep.workers.spec.job import LUCK_MS
@@ -33,6 +35,7 @@ class Sizing:
     difference: float
     power: float
     alpha: float
+    # The unit of `difference`: a sweep's scale, or "elo" for a match.
     scale: str
     baseline: str
     candidate: str
@@ -72,8 +75,9 @@ def pilot_request(request: Request, policy: str | None, size: int) -> Request:
 def size_from(run: Run, difference: float, power: float, policy: str | None, workers: int | None) -> Sizing:
     source = read_run(run)
     names = _candidates(run, policy)
-    problems = Normaliser(source, ReportOptions())
-    sides = gather(source.series, source.baseline)
+    judged, lead = _as_judged(source, difference)
+    problems = Normaliser(judged, ReportOptions())
+    sides = gather(judged.series, source.baseline)
     baselines = baselines_among(sides, source.baseline)
     planned = [side for side in sides if not policy or side.policy in (source.baseline, *names)]
     paired = {side: pair_up(baselines[side.budget], side) for side in sides if side.policy in names}
@@ -84,18 +88,18 @@ def size_from(run: Run, difference: float, power: float, policy: str | None, wor
         if not all(len(series.scores) for side in planned for series in side.headline):
             raise ValueError("the pilot needs at least 2 usable pairs, and has 0")
         noisiest = max(pilots, key=lambda side: noise_of(pilots[side], rules))
-        _refuse_impossible_rate(pilots[noisiest], rules, difference)
-        needs = find_needs(pilots[noisiest], rules, difference, power)
+        _refuse_impossible_rate(pilots[noisiest], rules, lead)
+        needs = find_needs(pilots[noisiest], rules, lead, power)
     except ValueError as error:
         raise _unsized(run, source, noisiest, error) from None
-    lanes = [series for side in planned for series in side.series]
+    lanes = _lanes_of(source, planned)
     workers = workers or run.plan.environment.workers or 1
     return Sizing(
         n=needs.seeds,
         difference=difference,
         power=power,
         alpha=rules.alpha,
-        scale=rules.scale,
+        scale="elo" if rules.match else rules.scale,
         baseline=source.baseline,
         candidate=noisiest.policy,
         budget=noisiest.budget,
@@ -109,6 +113,18 @@ def size_from(run: Run, difference: float, power: float, policy: str | None, wor
         pilot_failed=needs.pilot_failed,
         withheld=needs.withheld,
     )
+
+
+def _as_judged(source: Scores, difference: float) -> tuple[Scores, float]:
+    """The scores and the difference as a verdict takes them: in a match, pair scores and a lead."""
+    if source.rules.match:
+        return as_pair_scores(source, encounters_of(source.series)), lead_of_elo(difference)
+    return source, difference
+
+
+def _lanes_of(source: Scores, sides: list[Side]) -> list[Series]:
+    names = {None, *(side.policy for side in sides)}
+    return [series for series in source.series if {series.policy, series.opponent} <= names]
 
 
 def _candidates(run: Run, policy: str | None) -> list[str]:

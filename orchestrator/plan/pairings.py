@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from pairsweep.workers.spec.matches import rival
 
+# A match's block is two games, each with a lane for either bot.
+BLOCK_LANES = 4
+
 
 class Entrant(NamedTuple):
     """What pairing needs to know of a lane."""

@@ -6,7 +6,9 @@ from itertools import product
 
 import numpy as np
 
+from pairsweep.orchestrator.plan.arrangement import pairings_of, swapped_seats
 from pairsweep.orchestrator.plan.model import LaneKey, Plan, Tasks
+from pairsweep.orchestrator.plan.pairings import BLOCK_LANES
 from pairsweep.orchestrator.plan.points import Point, at_point
 from pairsweep.orchestrator.sweep.schema import Schema
 from pairsweep.workers.spec.layout import Integers
@@ -30,16 +32,16 @@ class Round(Schema):
 
 
 def sample_lanes(plan: Plan) -> list[LaneKey]:
-    """The lanes of one sample of the tuned policy: one for each problem."""
+    """The lanes of one sample of the tuned policy: one for each problem. In a match, its first against the baseline."""
     assert plan.tuning
     sample = [policy.grid for policy in plan.tasks.policies].index(plan.tuning.policy)
-    return [key for key in plan.tasks.lane_keys if key.policy == sample]
+    return [key for key in plan.tasks.lane_keys if key.policy == sample and not (key.seat or key.opponent)]
 
 
 def watches_clock(plan: Plan) -> bool:
     """Whether a candidate's score may depend on when and where it runs."""
     key = sample_lanes(plan)[0]
-    budget = plan.tasks.budgets[key.budget]
+    budget = plan.tasks.policies[key.policy].budget or plan.tasks.budgets[key.budget]
     return bool(budget and budget.seconds) or plan.tasks.policies[key.policy].traits.runs_in_child
 
 
@@ -49,6 +51,8 @@ def candidate_name(plan: Plan, point: Point) -> str:
 
 def round_plan(plan: Plan, round: Round, bystanders: list[Point] | None = None) -> Plan:
     """Its policies are the baseline's, which has no lane, and then the candidates. Each heat is a stage.
+
+    In a match, each candidate plays the baseline instead.
 
     For a replay, `bystanders` are further candidates. They get lanes after the round's own, and so does the baseline.
     """
@@ -62,8 +66,13 @@ def round_plan(plan: Plan, round: Round, bystanders: list[Point] | None = None) 
     heats = round.heats
     casts = [(np.flatnonzero(heats == heat) + baselines).tolist() for heat in np.unique(heats)]
     if bystanders is not None:
-        casts.append([*range(baselines), *range(baselines + len(heats), len(policies))])
+        alone = 0 if plan.tasks.is_match else baselines
+        casts.append([*range(alone), *range(baselines + len(heats), len(policies))])
     keys = [key._replace(policy=member) for cast in casts for key, member in product(samples, cast)]
+    stages = [[len(cast)] * len(samples) for cast in casts]
+    if plan.tasks.is_match:
+        keys = _against_baseline(plan, keys)
+        stages = [[BLOCK_LANES] * sum(stage) for stage in stages if sum(stage)]
     tasks = Tasks(
         seed_set=plan.tasks.seed_set,
         seeds=plan.tasks.seeds.only(round.seeds),
@@ -72,7 +81,13 @@ def round_plan(plan: Plan, round: Round, bystanders: list[Point] | None = None) 
         problems=plan.tasks.problems,
         budgets=plan.tasks.budgets,
         lane_keys=keys,
-        stages=[[len(cast)] * len(samples) for cast in casts],
-        pairings=[None] * len(keys),
+        stages=stages,
+        pairings=pairings_of(keys, policies, plan.sweep.baseline) if plan.tasks.is_match else [None] * len(keys),
     )
     return plan.model_copy(update={"tasks": tasks})
+
+
+def _against_baseline(plan: Plan, candidates: list[LaneKey]) -> list[LaneKey]:
+    """A block of two games in place of each of these lanes."""
+    baseline = {key.problem: key for key in plan.tasks.lane_keys if key.policy == 0}
+    return [lane for key in candidates for lane in swapped_seats(key, baseline[key.problem])]

@@ -32,7 +32,10 @@ def standings_document(standings: Standings, *, detail: bool, narrow: bool = Fal
     facts = [counted(len(ranked), "version"), f"{counted(standings.n, 'tuning seed')} ({spelled(standings.seeds)})"]
     if standings.where:
         facts.append(f"where {standings.where}")
-    facts.append(f"{'higher' if standings.objective == 'max' else 'lower'} scores are better")
+    if standings.opponent:
+        facts.append(f"against {standings.opponent}")
+    else:
+        facts.append(f"{'higher' if standings.objective == 'max' else 'lower'} scores are better")
     title = f"Standings on {standings.problem}" if standings.problem else "Standings"
     return Document(title, facts, [one for one in sections if one.blocks], _conclusion(ranked), "standings")
 
@@ -47,7 +50,8 @@ def _conclusion(ranked: list[Standing]) -> str:
     if not ranked:
         return "No version played all of these seeds."
     leaders = listing([_name(one) for one in ranked if one.rank == 1])
-    return f"Highest relative score: {leaders}. A ranking is no verdict, since the luckiest of many comes first."
+    measure = "relative score" if ranked[0].elo is None else "Elo"
+    return f"Highest {measure}: {leaders}. A ranking is no verdict, since the luckiest of many comes first."
 
 
 def _name(version: Standing) -> str:
@@ -81,19 +85,25 @@ def _age(started: str) -> str:
     return f"{seconds // size:.0f}{unit}"
 
 
-def _ranking(versions: list[Standing], hidden: int, narrow: bool) -> list[Block]:
-    if not versions:
-        return []
+def _scores(versions: list[Standing]) -> list[Column]:
+    shares = [f"{one.relative:.2%}" for one in versions]
+    if versions[0].elo is not None:
+        elo = Digits(0, signed=True, unbounded=True)
+        return [Column("score", shares), Column("Elo", [elo(one.elo) for one in versions])]
     means = [one.mean for one in versions]
     known = [mean for mean in means if mean is not None]
     digits = Digits.fit(means, [(max(known) - min(known)) / len(known)] if known else [])
-    table = Table.of(
-        *_names(versions, narrow),
-        Column("relative", [f"{one.relative:.2%}" for one in versions]),
+    return [
+        Column("relative", shares),
         Column("mean", list(map(digits, means))),
         Column("bests", [amount(one.bests) for one in versions]),
-        *_facts(versions),
-    )
+    ]
+
+
+def _ranking(versions: list[Standing], hidden: int, narrow: bool) -> list[Block]:
+    if not versions:
+        return []
+    table = Table.of(*_names(versions, narrow), *_scores(versions), *_facts(versions))
     return [table, Paragraph(f"{hidden:,} more: --detail shows them.", "quiet")] if hidden else [table]
 
 
@@ -119,6 +129,9 @@ def _unranked(versions: list[Standing], most: int | None, narrow: bool) -> list[
 def _notes(standings: Standings) -> list[Block]:
     if not (runs := standings.other_runs):
         return []
+    if standings.opponent:
+        text = f"Left out, because the opponent, the game or its files were not the same: {listing(runs[::-1])}. "
+        return [Paragraph(text + "Name a run to rank those that played its opponent.", "note")]
     text = f"Left out, because the problem or its files were not the same: {listing(runs[::-1])}. "
     return [Paragraph(text + "Name a run to rank its problem, or pass --all to rank them together.", "note")]
 

@@ -9,6 +9,7 @@ from pydantic_core import to_json
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.scores.breakdown import of_seeds
 from pairsweep.orchestrator.scores.features import Values, value_at
+from pairsweep.orchestrator.scores.matches import as_pair_points
 from pairsweep.orchestrator.scores.model import Labels, Scores, Series
 from pairsweep.stats.scores import Floats, oriented
 from pairsweep.workers.spec.text import suggestion
@@ -51,6 +52,8 @@ class SeedTable:
 
 def seed_table(source: Scores, policy: str | None, sort: str, most: int | None) -> SeedTable:
     """The candidates' seeds, sorted by one of `ORDERS` or by a feature that `source` has."""
+    if source.rules.match:
+        source = as_pair_points(source)
     names = list(dict.fromkeys(series.policy for series in source.series))
     if policy is not None and policy not in names:
         raise BadInput(f'--policy: no policy "{policy}". {suggestion(policy, names)}')

@@ -11,6 +11,7 @@ from pydantic_core import to_json
 from pairsweep.orchestrator.scores.features import UNKNOWN
 from pairsweep.orchestrator.scores.model import Labels
 from pairsweep.orchestrator.scores.versions import VersionScores
+from pairsweep.stats.logistic import EVEN, elo_of
 from pairsweep.stats.relative import best_scores, relative_to_best
 from pairsweep.stats.scores import Floats, Rules, finished
 from pairsweep.workers.spec.layout import Integers
@@ -38,6 +39,8 @@ class Standing:
     n: int
     mean: float | None = None
     relative: float | None = None
+    # In matches, against the standings' opponent. `relative` is then its share of the points, as `mean` is.
+    elo: float | None = None
     bests: int | None = None
     failed: int
     max_ms: float | None
@@ -56,7 +59,9 @@ class Standings:
     by: str | None
     where: str | None
     versions: list[Standing]
-    # The runs that played another problem, or this one before its code or settings changed.
+    # In matches, the bot that all these versions played.
+    opponent: str | None = None
+    # The runs that played another opponent or problem, or this one before its code or settings changed.
     other_runs: list[str]
 
     def to_json(self) -> str:
@@ -108,19 +113,20 @@ def _counted(version: VersionScores, places: Integers) -> Standing:
         edited=version.edited,
         started=datetime.fromtimestamp(version.created, UTC).isoformat(timespec="microseconds"),
         n=len(places),
-        failed=int(np.isnan(version.scores[places]).sum()),
+        failed=int(version.failed[places].sum()),
         max_ms=round(float(times.max()), 3) if len(times) else None,
     )
 
 
 def _ranked(version: VersionScores, places: Integers, best: Floats, rules: Rules, groups: Labels | None) -> Standing:
     scores = version.scores[places]
-    relative = relative_to_best(scores, best, Rules(rules.objective)).clip(min=0)
+    relative = scores if rules.match else relative_to_best(scores, best, Rules(rules.objective)).clip(min=0)
     scored = finished(rules.fill(scores))
     return replace(
         _counted(version, places),
         mean=float(scored.mean()) if len(scored) else None,
         relative=float(relative.mean()),
+        elo=elo_of(float(scores.mean()) - EVEN) if rules.match else None,
         bests=int(np.count_nonzero(scores == best)),
         groups=_by_group(relative, groups) if groups else [],
     )

@@ -169,7 +169,7 @@ def _finalist(played: RoundScores, row: int) -> Finalist:
     scores = played.scores[row].ravel()
     good = finished(scores)
     mean = float((good / len(good)).sum()) if len(good) else None
-    return Finalist(policy.name, policy.params, mean, n=played.scores.shape[1], failed=len(scores) - len(good))
+    return Finalist(policy.name, policy.params, mean, n=played.scores.shape[1], failed=int(played.failures[row]))
 
 
 def _tried(params: ParamSpace, heard: dict[int, Heard], differences: Floats) -> list[Tried]:

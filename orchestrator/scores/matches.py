@@ -12,9 +12,6 @@ from pairsweep.stats.logistic import EVEN
 from pairsweep.stats.repeats import find_repeats
 from pairsweep.stats.scores import Flags, Floats
 
-# Two games, each with a lane for either bot.
-BLOCK_LANES = 4
-
 
 @dataclass(frozen=True, eq=False)
 class Encounter:
@@ -83,3 +80,13 @@ def as_pair_scores(source: Scores, encounters: Sequence[Encounter]) -> Scores:
             against = known if len(known.scores) == len(even.scores) else even
             candidates.append(one.scored(one.results.mean(axis=1), against))
     return replace(source, series=[*baselines.values(), *candidates], oracle=None)
+
+
+def as_pair_points(source: Scores) -> Scores:
+    """Each candidate and the baseline with the points, out of 2, that they took from each other on each seed."""
+    series = []
+    for one in encounters_of(source.series):
+        if one.opponent == source.baseline:
+            points = one.results.sum(axis=1)
+            series.append(one.scored(points, replace(one.rivals[0], scores=2 - points, statuses=None)))
+    return replace(source, series=series)

@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pairsweep.orchestrator.plan.pairings import BLOCK_LANES
 from pairsweep.orchestrator.store.history import History, Play, Record, Snapshot
+from pairsweep.stats.games import game_results
 from pairsweep.stats.scores import Floats
 from pairsweep.workers.spec.layout import Integers
+from pairsweep.workers.spec.matches import rival
 
 
 class Played(NamedTuple):
@@ -33,6 +36,8 @@ class VersionScores:
     seeds: Integers
     scores: Floats
     ms: Floats
+    # On each seed, the rollouts that failed, or the games that it forfeited.
+    failed: Integers
 
 
 @dataclass
@@ -41,7 +46,7 @@ class _Plays:
 
     reads: dict[str, str] = field(default_factory=dict)
     plays: list[tuple[Record, Play]] = field(default_factory=list)
-    # For each play, its seeds, scores and times.
+    # For each play, its seeds, scores, times and failures.
     columns: list[tuple[NDArray[Any], ...]] = field(default_factory=list)
 
     def agrees(self, play: Play) -> bool:
@@ -74,16 +79,43 @@ class _Roll:
         version.columns.append(columns)
 
 
-def gather_versions(history: History, results: Sequence[Played]) -> list[VersionScores]:
-    """The versions in these results, which run from the earliest on. A seed's first score stands."""
+def opponent_of(record: Record) -> Play | None:
+    """A match's baseline, under the last of its budgets."""
+    return next((play for play in reversed(record.plays) if play.policy == record.opponent), None)
+
+
+def meetings_with(record: Record, opponent: Play) -> list[int]:
+    """The first play of each of the record's blocks in which a bot met this very opponent."""
+    known = _Plays(opponent.reads)
+    rivals = {index: record.plays[rival(index)] for index in range(0, len(record.plays), BLOCK_LANES)}
+    return [index for index, play in rivals.items() if play.key == opponent.key and known.agrees(play)]
+
+
+def gather_versions(history: History, results: Sequence[Played], opponent: Play | None = None) -> list[VersionScores]:
+    """The versions in these results, which run from the earliest on. A seed's first score stands.
+
+    In matches, a score is that of a pair of games against `opponent`.
+    """
     tables = [history.scores(record) for record, _ in results]
     roll = _Roll()
     for (record, problem), table, current in zip(results, tables, _current_inputs(results, tables), strict=True):
         rows = table if current.all() else table[current]
-        for index, play in enumerate(record.plays):
-            if play.problem == problem:
-                roll.add(record, play, (rows["seed"], rows["score"][:, index], rows["ms"][:, index]))
+        for index in meetings_with(record, opponent) if opponent else range(len(record.plays)):
+            if record.plays[index].problem == problem:
+                roll.add(record, record.plays[index], (_pair_columns if opponent else _columns)(rows, index))
     return list(map(_merged, roll.versions))
+
+
+def _columns(rows: NDArray[np.void], play: int) -> tuple[NDArray[Any], ...]:
+    scores = rows["score"][:, play]
+    return rows["seed"], scores, rows["ms"][:, play], np.isnan(scores)
+
+
+def _pair_columns(rows: NDArray[np.void], first: int) -> tuple[NDArray[Any], ...]:
+    lanes = [first, first + BLOCK_LANES - 1]
+    own = rows["score"][:, lanes]
+    results = game_results(own, rows["score"][:, list(map(rival, lanes))])
+    return rows["seed"], results.mean(axis=1), rows["ms"][:, lanes].max(axis=1), np.isnan(own).sum(axis=1)
 
 
 def _current_inputs(results: Sequence[Played], tables: list[NDArray[np.void]]) -> list[NDArray[np.bool_]]:
@@ -98,7 +130,7 @@ def _current_inputs(results: Sequence[Played], tables: list[NDArray[np.void]]) -
 
 
 def _merged(version: _Plays) -> VersionScores:
-    seeds, scores, ms = map(np.concatenate, zip(*version.columns, strict=True))
+    seeds, scores, ms, failed = map(np.concatenate, zip(*version.columns, strict=True))
     seeds, first = np.unique(seeds, return_index=True)
     as_candidate = [(record, play) for record, play in version.plays if play.candidate]
     record, play = (as_candidate or version.plays)[0]
@@ -116,6 +148,7 @@ def _merged(version: _Plays) -> VersionScores:
         seeds=seeds,
         scores=scores[first],
         ms=ms[first].astype(float),
+        failed=failed[first],
     )
 
 

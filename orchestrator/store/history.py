@@ -77,6 +77,8 @@ class Record(Kept):
     # Each problem's name and digest. An imported result does not say what its problem was.
     problems: list[tuple[str | None, str]] = []
     plays: list[Play]
+    # In a match, the baseline's name. The plays are then its lanes, four for each pair of games.
+    opponent: str | None = None
     snapshots: dict[str, Snapshot] = {}
     # False while its scores are still to come.
     finished: bool = True

@@ -137,6 +137,8 @@ def _given(rules: dict[str, Any]) -> dict[str, Any]:
 
 def _refuse_other_problem(pair: VersionPair) -> None:
     old, new = (side.version.record for side in pair.sides)
+    if old.opponent or new.opponent:
+        raise BadInput(f"only games between {listing(pair.names)} can say which is the better bot.{pair.mend}")
     if old.stamp and new.stamp:
         raise BadInput("neither is a run of pairsweep's. `pairsweep analyze` compares two files of results.")
     if old.problems and new.problems and old.problems != new.problems:

@@ -74,6 +74,7 @@ def describe(run: Run) -> Record:
         scale=plan.sweep.scale,
         problems=problem_keys(plan),
         plays=[_with_recipe(play, lane, snapshots) for play, lane in zip(plays, lane_ids(plan), strict=True)],
+        opponent=plan.sweep.baseline if plan.tasks.is_match else None,
         snapshots=snapshots,
     )
 
@@ -84,8 +85,13 @@ def _with_recipe(play: Play, lane: LaneId, snapshots: dict[str, Snapshot]) -> Pl
         return play
     sources = {name: content for name, content in snapshot.files.items() if name not in snapshot.built}
     table = {key: value for key, value in snapshot.table.items() if key not in ("rev", "version", "grid", "params")}
-    recipe = digest(sources, table, play.params, lane._replace(policy="", problem=""))
+    recipe = digest(sources, table, play.params, _wherever_played(lane)._replace(policy=""))
     return play.model_copy(update={"recipe": recipe if sources else None})
+
+
+def _wherever_played(lane: LaneId) -> LaneId:
+    """A version is the same on any problem, in either seat and against any bot."""
+    return lane._replace(problem="", seat=None, opponent=None)
 
 
 def problem_keys(plan: Plan) -> list[tuple[str | None, str]]:
@@ -101,10 +107,11 @@ def _plays(plan: Plan, reads: RunReads) -> Iterator[Play]:
     for index, (lane, identity) in enumerate(zip(tasks.lanes, lane_ids(plan), strict=True)):
         policy = lane.policy
         setting = [policy.checkpoint, lane.budget.text if lane.budget and len(tasks.budgets) > 1 else None]
+        version = _wherever_played(identity)
         yield Play(
             policy=policy.name,
             # A command that names no file may be other code in every run.
-            key=digest(identity._replace(problem=""), plan.id if policy.name in plan.code.opaque else None),
+            key=digest(version, plan.id if policy.name in plan.code.opaque else None),
             reads={f"{access.value}:{name}": found for (access, name), found in reads.found(index).items()},
             table=policy.grid or policy.name,
             params=policy.params,

@@ -16,9 +16,16 @@ from pairsweep.orchestrator.plan.seeds import is_holdout, spans_of, union
 from pairsweep.orchestrator.protocol.entries import run_name
 from pairsweep.orchestrator.report.standings import Standings, common_seeds, rank_versions
 from pairsweep.orchestrator.scores.features import Breakdown, Values, as_labels, from_first_lines, unknown_feature
-from pairsweep.orchestrator.scores.versions import Played, VersionScores, gather_versions, metrics_at
+from pairsweep.orchestrator.scores.versions import (
+    Played,
+    VersionScores,
+    gather_versions,
+    meetings_with,
+    metrics_at,
+    opponent_of,
+)
 from pairsweep.orchestrator.store.folder import RunFolder
-from pairsweep.orchestrator.store.history import History, Record
+from pairsweep.orchestrator.store.history import History, Play, Record
 from pairsweep.orchestrator.store.newest import run_places
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.sweep.load import load_sweep
@@ -54,7 +61,9 @@ def standings_of(asked: Ranking) -> Standings:
     sweep = _todays_sweep(history.home, newest)
     problem = _problem_of(newest, asked.problem)
     played = [one for record in records if (one := _played(record, problem, asked.every_form, newest))]
-    versions = gather_versions(history, played)
+    opponent = opponent_of(newest) if newest else None
+    played = _of_one_kind(played, opponent)
+    versions = gather_versions(history, played, opponent)
     seeds = _tuning_only(np.unique(np.concatenate([version.seeds for version in versions])), sweep)
     features = _features(history, played, seeds, asked.breakdown.names, sweep)
     allowed = seeds[asked.breakdown.kept(features, len(seeds))]
@@ -62,9 +71,8 @@ def standings_of(asked: Ranking) -> Standings:
     groups = None
     if asked.breakdown.by:
         groups = asked.breakdown.groups(_at(features, seeds.searchsorted(ranked)))
-    rules = Rules(
-        _objective(asked, newest, sweep, history.home), failure_score=newest.failure_score if newest else None
-    )
+    objective = _objective(asked, newest, sweep, history.home)
+    rules = Rules(objective, failure_score=newest.failure_score if newest else None, match=bool(opponent))
     included = {one.record.id for one in played}
     return Standings(
         problem=problem[0] if problem else None,
@@ -74,8 +82,16 @@ def standings_of(asked: Ranking) -> Standings:
         by=asked.breakdown.title,
         where=asked.breakdown.filter,
         versions=rank_versions(versions, ranked, rules, groups),
+        opponent=opponent.policy if opponent else None,
         other_runs=[record.name for record in records if record.id not in included],
     )
+
+
+def _of_one_kind(played: list[Played], opponent: Play | None) -> list[Played]:
+    """A score in a match means something only beside others against the same opponent."""
+    if not opponent:
+        return [one for one in played if not one.record.opponent]
+    return [one for one in played if one.record.opponent and meetings_with(one.record, opponent)]
 
 
 def _at(features: dict[str, Values], places: Integers) -> dict[str, Values]:

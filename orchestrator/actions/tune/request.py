@@ -6,6 +6,7 @@ from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.freeze.freeze import Request
 from pairsweep.orchestrator.plan.arrangement import seed_set
 from pairsweep.orchestrator.plan.model import Tuning
+from pairsweep.orchestrator.plan.pairings import BLOCK_LANES
 from pairsweep.orchestrator.plan.points import Point
 from pairsweep.orchestrator.plan.seeds import is_holdout
 from pairsweep.orchestrator.plan.space import ParamSpace
@@ -30,6 +31,8 @@ def ask_search(request: Request, policy: str | None, rollouts: int | None, time:
     if (rollouts is None) == (time is None):
         raise BadInput("say how much to spend: either --rollouts 2000 or --time 10min.")
     fewest = FEWEST_ROLLOUTS * max(len(sweep.problems), 1)
+    if any(problem.traits.is_match for problem in (sweep.problem, *sweep.problems.values()) if problem):
+        fewest *= BLOCK_LANES
     if rollouts is not None and not (isinstance(rollouts, int) and rollouts >= fewest):
         raise BadInput(f"--rollouts must be a whole number of at least {fewest}, not {rollouts}.")
     return Tuning(policy=name, rollouts=rollouts, seconds=_seconds(time))

@@ -17,6 +17,7 @@ from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.freeze.freeze import Request
 from pairsweep.orchestrator.notices import release_notices
 from pairsweep.orchestrator.plan.model import Tuning
+from pairsweep.orchestrator.plan.pairings import BLOCK_LANES
 from pairsweep.orchestrator.plan.rounds import HEAT, Round, watches_clock
 from pairsweep.orchestrator.plan.space import ParamSpace
 from pairsweep.orchestrator.protocol.tuning import record_tuning
@@ -83,7 +84,8 @@ class _Search:
         self._tuning = plan.tuning
         self._params = ParamSpace(plan.sweep.policies[plan.tuning.policy].search)
         self._seeds = plan.tasks.seeds.values
-        self._problems = len(plan.tasks.problems)
+        # The rollouts that one candidate takes on one seed.
+        self._cost = len(plan.tasks.problems) * (BLOCK_LANES if plan.tasks.is_match else 1)
         self._at_once = HEAT if watches_clock(plan) else math.inf
         self.played = list(map(read_round, begun_rounds(run)))
         spent = self.played[-1].begun.round.after + self.played[-1].seconds if self.played else 0
@@ -115,20 +117,20 @@ class _Search:
                 self.played.append(read_round(write_round(self._run, len(self.played) + 1, last)))
 
     def _play(self, drive: _Drive, begun: Begun, index: int) -> RoundScores:
-        before = sum(one.scores.size for one in self.played[:index])
+        before = sum(one.finished for one in self.played[:index])
         stage = f"round {index + 1}"
         if self._tuning.seconds:
             place = Place(stage, before, before + begun.run.plan.planned, self._began + self._tuning.seconds)
         else:
             shapes = self._fixed_shapes()
-            planned = sum(shape.rollouts for shape in shapes) * self._problems
+            planned = sum(shape.rollouts for shape in shapes) * self._cost
             place = Place(f"{stage} of {len(shapes)}", before, planned)
         drive(begun.run, place)
         return read_round(begun)
 
     def _fixed_shapes(self) -> list[Shape]:
         assert self._tuning.rollouts
-        rollouts = self._tuning.rollouts // self._problems
+        rollouts = self._tuning.rollouts // self._cost
         return schedule(self._params.space, rollouts, len(self._seeds), at_once=self._at_once)
 
     def _shapes(self) -> list[Shape]:
@@ -140,7 +142,7 @@ class _Search:
             return [first_shape(space, len(self._seeds))] * 2
         latest = self.played[-1]
         spent = monotonic() - self._began
-        pace = latest.scores.size / self._problems / (spent - latest.begun.round.after)
+        pace = latest.finished / self._cost / (spent - latest.begun.round.after)
         rollouts = int(_PLANNED_TIME * (self._tuning.seconds - spent) * pace)
         if rollouts < FEWEST_ROLLOUTS:
             return []

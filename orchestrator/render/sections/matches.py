@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pairsweep.orchestrator.render.document import Block, Column, Paragraph, Section, Table, shortened
 from pairsweep.orchestrator.render.sections.overview import confidence, ranked
 from pairsweep.orchestrator.report.digits import Digits, at, difference_digits, elo_digits
-from pairsweep.orchestrator.report.match_model import RoundRobin
+from pairsweep.orchestrator.report.match_model import MatchResult, RoundRobin
 from pairsweep.orchestrator.report.model import Report
 from pairsweep.stats.describe import Estimate
 
@@ -25,24 +25,23 @@ def _pairs(report: Report, most: int | None) -> Iterator[Block]:
     if not rows or not report.complete:
         return
     digits = elo_digits(difference_digits(report))
-    level = confidence(report)
+    names = Column("policy", [at(result.candidate, result.budget, report) for result, _ in rows], "text")
+    matches = [match for _, match in rows]
     table = Table.of(
-        Column("policy", [at(result.candidate, result.budget, report) for result, _ in rows], "text"),
-        Column("pairs with 0/½/1/1½/2", ["/".join(map(str, match.pentanomial)) for _, match in rows]),
-        Column(f"normalised Elo ({level})", [digits.estimate(match.normalized_elo) for _, match in rows], spare=1),
-        Column("first seat", [_SCORE(match.first_seat_score.value) for _, match in rows] if len(rows) > 1 else []),
+        names,
+        Column("pairs with 0/½/1/1½/2", ["/".join(map(str, match.pentanomial)) for match in matches]),
+        Column(f"normalised Elo ({confidence(report)})", [digits.estimate(match.normalized_elo) for match in matches]),
     )
     yield from shortened(table, most)
-    if len(rows) == 1:
-        match = rows[0][1]
-        score = _SCORE.estimate(match.first_seat_score)
-        yield Paragraph(f"The first seat scored {score}, or {digits.estimate(match.first_seat_elo)} Elo.")
-    elif not most:
-        yield Table.of(
-            table.columns[0],
-            Column(f"first seat's score ({level})", [_SCORE.estimate(match.first_seat_score) for _, match in rows]),
-            Column("in Elo", [digits.estimate(match.first_seat_elo) for _, match in rows]),
-        )
+    yield from _seats(names, matches, digits, most)
+
+
+def _seats(names: Column, matches: list[MatchResult], digits: Digits, most: int | None) -> list[Block]:
+    scores = [_SCORE.estimate(match.first_seat_score) for match in matches]
+    elos = [digits.estimate(match.first_seat_elo) for match in matches]
+    if len(matches) == 1:
+        return [Paragraph(f"The first seat scored {scores[0]}, or {elos[0]} Elo.")]
+    return shortened(Table.of(names, Column("first seat's score", scores), Column("in Elo", elos)), most)
 
 
 def _round_robin(report: Report, table: RoundRobin, most: int | None) -> Iterator[Block]:

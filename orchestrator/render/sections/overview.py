@@ -166,12 +166,14 @@ def _lead_column(report: Report, results: list[CandidateResult | None]) -> Colum
 def _verdict_columns(report: Report, results: list[CandidateResult | None]) -> Iterator[Column]:
     if len(report.comparisons) > 1 and not report.withheld:
         yield Column("verdict", [result.verdict if result else "" for result in results], "verdict")
-    if report.complete and report.is_match:
-        matches = [result.match if result else None for result in results]
-        yield Column("win/draw/loss", [f"{m.wins}/{m.draws}/{m.losses}" if m else "" for m in matches], spare=1)
-    elif report.complete:
-        counts = [f"{r.wins}/{r.ties}/{r.losses}" if r and r.paired and r.n else "" for r in results]
-        yield Column("win/tie/loss", counts, spare=1)
+    if report.complete:
+        yield Column("win/draw/loss" if report.is_match else "win/tie/loss", list(map(_tally, results)), spare=1)
+
+
+def _tally(result: CandidateResult | None) -> str:
+    if result and result.match:
+        return f"{result.match.wins}/{result.match.draws}/{result.match.losses}"
+    return f"{result.wins}/{result.ties}/{result.losses}" if result and result.paired and result.n else ""
 
 
 def _bars(report: Report, results: Sequence[CandidateResult | None]) -> list[str]:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.plan.pairings import BLOCK_LANES
 from pairsweep.orchestrator.scores.imported.long_form import Exported
 from pairsweep.orchestrator.scores.imported.roles import Hints
 from pairsweep.orchestrator.scores.imported.sheet import Sheet, labels
-from pairsweep.orchestrator.scores.matches import BLOCK_LANES
 from pairsweep.orchestrator.scores.model import Labels, Series, with_pairings
 from pairsweep.orchestrator.scores.sides import same_seeds
 from pairsweep.workers.spec.matches import DRAW, GAME, LOSS, WIN, rival

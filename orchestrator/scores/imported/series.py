@@ -57,7 +57,11 @@ def split_series(form: LongForm, baseline: str) -> list[Series]:
                 counters={name: Counter.of(measures[name]) for name in _COUNTERS if name in measures},
             )
         )
-    series = _with_steps(series, form, groups)
+    return _as_planned(_with_steps(series, form, groups), form, groups, baseline)
+
+
+def _as_planned(series: list[Series], form: LongForm, groups: Sequence[Rows], baseline: str) -> list[Series]:
+    """Pair the lanes of an export as its run did."""
     if "lane" not in form.labels:
         return series
     if GAME in form.labels:
