@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 MAX_OPENING_MOVES = 1000
 # The keys of [problem], and of the file, that mean nothing where games are won and lost.
-_UNUSED_BY_GAMES = ("discount", "score", "invalid_action", "reference", "invalid_scores", "invalid_exits")
+_UNUSED_BY_GAMES = ("discount", "score", "invalid_action", "reference", "invalid_exits", "score_pattern", "luck")
 _UNUSED_BY_MATCHES = ("objective", "failure_score", "scale", "aggregate")
 
 
@@ -20,7 +20,7 @@ def check_game(problem: Problem) -> None:
         if problem.openings or problem.opening_moves:
             raise ValueError("openings are for matches, which need game, openspiel, pettingzoo or referee.")
         return
-    for key in (*_UNUSED_BY_GAMES, "score_pattern", "luck"):
+    for key in _UNUSED_BY_GAMES if problem.referee else (*_UNUSED_BY_GAMES, "invalid_scores"):
         if getattr(problem, key) != getattr(Problem(), key):
             raise ValueError(f"a game is won, drawn or lost, so `{key}` has no meaning. Remove it.")
     if not 0 <= problem.opening_moves <= MAX_OPENING_MOVES:
@@ -72,3 +72,5 @@ def _check_bot(name: str, policy: "PolicyTable", problem: Problem) -> None:
         raise ValueError(f"policies.{name}: the bots of {problem.declaration[0]} are agents. Write agent = ...")
     if not problem.traits.has_world and not traits.runs_in_child:
         raise ValueError(f"policies.{name}: a referee's bots are commands. Write command = ...")
+    if policy.command and (unknown := {"input", "output"} & set(placeholders(policy.command))):
+        raise ValueError(f"policies.{name}: a bot has no {{{unknown.pop()}}}. It talks on stdin and stdout.")

@@ -1,14 +1,10 @@
 """A bot's runner: a fork of its policy's host, which plays one side of each game that the slot seats it at."""
 
 import os
-import random
 import resource
-import sys
 from multiprocessing.connection import Connection
 from time import monotonic
 from typing import TYPE_CHECKING
-
-import numpy as np
 
 from pairsweep.workers.host.messages import (
     Fault,
@@ -22,6 +18,7 @@ from pairsweep.workers.host.presence import Presence
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.players.matches.bot import Bot
 from pairsweep.workers.players.matches.line import Line
+from pairsweep.workers.players.matches.seeds import seed_for, seed_globals
 from pairsweep.workers.rows.answer import record_failure
 from pairsweep.workers.rows.board import (
     CPU,
@@ -35,7 +32,6 @@ from pairsweep.workers.rows.board import (
     Board,
 )
 from pairsweep.workers.spec.faults import SetupFault, oversized
-from pairsweep.workers.spec.layout import mixed
 from pairsweep.workers.system.processes import peak_memory
 
 if TYPE_CHECKING:
@@ -47,18 +43,6 @@ _REDRAW_SECONDS = 1.0
 
 def _peak() -> int:
     return peak_memory(resource.getrusage(resource.RUSAGE_SELF))
-
-
-def seed_globals(seed: int) -> None:
-    random.seed(seed)
-    np.random.seed(seed)
-    if generator := getattr(sys.modules.get("torch"), "default_generator", None):
-        generator.manual_seed(seed ^ 0x5BD1E995)
-
-
-def seed_for(board: Board, index: int, party: int) -> int:
-    """A seed for a seat or the referee. It ignores who sits there, so that a pair's two games share their luck."""
-    return int(mixed(board.tasks[2, index : index + 1] * 4 + party)[0])
 
 
 class BotRunner:

@@ -7,7 +7,6 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from pairsweep.workers.host.bots import seed_for, seed_globals
 from pairsweep.workers.host.messages import (
     Fault,
     Finding,
@@ -30,6 +29,7 @@ from pairsweep.workers.players.matches.checks import check_game
 from pairsweep.workers.players.matches.line import Line
 from pairsweep.workers.players.matches.loading import load_game
 from pairsweep.workers.players.matches.openings import Openings
+from pairsweep.workers.players.matches.seeds import seed_for, seed_globals
 from pairsweep.workers.players.matches.table import Table
 from pairsweep.workers.rows.board import (
     CURRENT,
@@ -74,10 +74,10 @@ def _load_referees(workplace: Workplace, start: Start) -> dict[str | None, Any]:
     if start.job.lanes[0].problem.traits.has_world:
         show = bool(start.trace and start.trace.show_steps)
         return {name: Table(problem, workplace, show_moves=show) for name, problem in problems.items()}
-    from pairsweep.workers.players.matches.programs import RefereeCommand
+    from pairsweep.workers.players.matches.programs import RefereeCommands
 
     folder = Path(start.trace.folder) if start.trace else None
-    return {name: RefereeCommand(problem, workplace, folder) for name, problem in problems.items()}
+    return dict.fromkeys(problems, RefereeCommands(workplace, folder))
 
 
 def _officiate(

@@ -22,6 +22,7 @@ PER_ROLLOUT = {
     "generator": ("seed", "seeds", "input"),
     "scorer": ("seed", "input", "output"),
     "judge": ("seed", "input", "output", "command"),
+    "referee": ("seed", "p1", "p2", "opening"),
 }
 # The label under which a rollout records how its input begins.
 FIRST_LINE = "input_line"

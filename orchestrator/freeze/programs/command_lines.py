@@ -11,6 +11,7 @@ from pairsweep.orchestrator.plan.identity import MAX_INPUTS
 from pairsweep.orchestrator.plan.model import Tasks
 from pairsweep.workers.spec import words
 from pairsweep.workers.spec.job import Lane, Problem
+from pairsweep.workers.spec.matches import read_openings
 from pairsweep.workers.spec.text import suggestion
 
 
@@ -73,6 +74,15 @@ def _script_of(line: list[str]) -> str | None:
     """What an interpreter is told to run. After an option that may change folder or hold code, nobody can tell."""
     word = next((word for word in line[1:] if word not in ("-u", "-O", "-S", "-jar")), "")
     return word if word.endswith(SCRIPT_SUFFIXES) and not word.startswith("-") else None
+
+
+def openings_file(problem: Problem, home: Path) -> str:
+    path = os.path.normpath(home / (problem.openings or ""))
+    try:
+        read_openings(Path(path))
+    except ValueError as error:
+        raise BadInput(f"{problem.place}.openings: {error}") from None
+    return path
 
 
 def input_files(problem: Problem, tasks: Tasks, home: Path) -> set[str]:

@@ -14,6 +14,7 @@ from pairsweep.orchestrator.freeze.programs.builds import build
 from pairsweep.orchestrator.freeze.programs.command_lines import (
     command_lines,
     input_files,
+    openings_file,
     require_program,
 )
 from pairsweep.orchestrator.freeze.programs.named_files import is_compiled, named_files
@@ -57,6 +58,8 @@ def prepare_programs(tasks: Tasks, home: Path, found: Dependencies, kept: Mappin
     if lanes:
         for problem in tasks.problems:
             found.inputs |= input_files(problem, tasks, home)
+            if problem.openings:
+                found.problems.setdefault(problem.name, set()).add(openings_file(problem, home))
 
 
 def _steps_in_place(policy: Policy) -> tuple[str, ...]:

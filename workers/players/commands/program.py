@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -63,7 +63,7 @@ _ticker = cache(_Ticker)
 
 
 class Program:
-    """A lane's command, generator, scorer or judge."""
+    """A lane's command, generator, scorer, judge or referee."""
 
     def __init__(self, role: str, line: str, lane: Lane, view: View, scratch: Path) -> None:
         self.role = role
@@ -120,21 +120,26 @@ class Program:
         return self.wait(on_tick)
 
     def start(self, values: Mapping[str, Any], stdin: str) -> None:
+        self._spawn(values, (os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0), self.stdout.descriptor, _GROUP)
+
+    def start_piped(self, values: Mapping[str, Any], stdin: int, stdout: int, more: Sequence[str]) -> None:
+        """Start a bot, with `more` arguments. It leads a group, so that all of it can be paused or ended."""
+        self._spawn(values, (os.POSIX_SPAWN_DUP2, stdin, 0), stdout, {"setpgroup": 0}, more)
+
+    def _spawn(
+        self, values: Mapping[str, Any], stdin: Any, stdout: int, group: dict[str, Any], more: Sequence[str] = ()
+    ) -> None:
         self._environment[b"PAIRSWEEP_SEED"] = b"%d" % values["seed"]
-        files = [
-            (os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0),
-            (os.POSIX_SPAWN_DUP2, self.stdout.descriptor, 1),
-            (os.POSIX_SPAWN_DUP2, self.stderr.descriptor, 2),
-        ]
+        files = [stdin, (os.POSIX_SPAWN_DUP2, stdout, 1), (os.POSIX_SPAWN_DUP2, self.stderr.descriptor, 2)]
         try:
             os.chdir(self.workdir)
             self.pid = os.posix_spawn(
                 self._executable,
-                self.arguments(values),
+                [*self.arguments(values), *more],
                 self._environment,
                 file_actions=files,
                 setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these
-                **_GROUP,
+                **group,
             )
         except OSError as error:
             hint = "A script needs a #! line that names an installed interpreter, and a binary this architecture."

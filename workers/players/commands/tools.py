@@ -145,11 +145,11 @@ def _with(text: str, detail: str | None) -> str:
     return f"{text}: {detail}" if detail else text
 
 
-def check_exit(solver: Program, code: int) -> None:
+def check_exit(solver: Program, code: int, called: str = "solver") -> None:
     """Raise the failure of a solver that did not exit with 0. `code` is negative for a signal."""
     if not code:
         return
     if _CANNOT_LOAD.search(said := " ".join(solver.stderr.last_lines(2))):
         raise SetupFault(f"`{solver.line}` cannot run on {os.uname().nodename}: {said}")
     last = next(filter(_is_reason, solver.stderr.last_lines(4)[::-1]), None)
-    raise Failure(Status.crash if code < 0 else Status.error, _with(f"the solver {how_it_ended(code)}", last))
+    raise Failure(Status.crash if code < 0 else Status.error, _with(f"the {called} {how_it_ended(code)}", last))

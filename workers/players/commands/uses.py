@@ -17,7 +17,7 @@ class Uses:
         self._journal = Journal(job.journal) if job.journal else None
         self._target = lane.policy.target
         # These are in the digests of its policy and problem already, and the run has its own copies.
-        places = (lane.policy.place, lane.problem.place)
+        places = [owner.place for owner in (lane.policy, lane.opponent, lane.problem) if owner]
         self._named = {job.absolute(name) for place in places for name in job.named.get(place, ())}
         self._noted: dict[int | str, set[Use]] = defaultdict(set)
 
