@@ -10,10 +10,10 @@ from pairsweep.stats.search.merits import Heard
 from pairsweep.stats.search.space import Space, distinct
 from pairsweep.stats.search.surrogate import Observations, Surrogate
 
-# Shortfalls beyond this many times the median one are compressed, so that disasters do not hide the summit.
-_KNEE = 5.0
-# And from this many knees on, all are alike.
-_FURTHEST = 20.0
+# Shortfalls are compressed beyond a knee, so that disasters do not hide the summit. These are the knee, in median
+# shortfalls, and the knees from which on all are alike. Describing a landscape needs more of it than choosing does.
+_TO_CHOOSE = 1.5, 5.0
+_TO_DESCRIBE = 5.0, 20.0
 _SLICE_POINTS = 41
 
 
@@ -32,18 +32,19 @@ class Landscape:
         self._rounds = np.repeat(np.arange(len(rounds)), [len(one.points) for one in rounds])
         self._groups = np.concatenate([one.groups for one in rounds]) * len(rounds) + self._rounds
         self._shortfalls, self._variances = map(np.concatenate, zip(*map(_shortfalls, rounds), strict=True))
-        self._fit(self._shortfalls)
+        self._fit(self._shortfalls, *_TO_CHOOSE)
 
     def align(self) -> None:
         """Fit again, with every round's shortfalls counted from the summit, so that sizes can be read off.
 
         Early rounds lie far below it, and so were compressed less than later ones. Choosing does not need this.
         """
+        self._fit(self._shortfalls, *_TO_DESCRIBE)
         heights = self.heights(self.points)
         below = -self._as_merit(heights - heights.max()) - self._shortfalls
         leading = self._shortfalls <= 0
         offsets = [np.median(below[leading & (self._rounds == index)]) for index in np.unique(self._rounds)]
-        self._fit(self._shortfalls + np.array(offsets)[self._rounds])
+        self._fit(self._shortfalls + np.array(offsets)[self._rounds], *_TO_DESCRIBE)
 
     def heights(self, points: Floats) -> Floats:
         """Numbers that rise with these points' expected merit."""
@@ -70,10 +71,10 @@ class Landscape:
         luck = np.bincount(group, surprises) / np.bincount(group)
         return self._as_merit(self._values - luck[group] - self.heights(point[None]))
 
-    def _fit(self, shortfalls: Floats) -> None:
+    def _fit(self, shortfalls: Floats, knee: float, furthest: float) -> None:
         sizes = np.abs(shortfalls[shortfalls != 0])
-        self._knee = _KNEE * float(np.median(sizes)) if len(sizes) else 1.0
-        behind = np.clip(shortfalls / self._knee, 0, _FURTHEST)
+        self._knee = knee * float(np.median(sizes)) if len(sizes) else 1.0
+        behind = np.clip(shortfalls / self._knee, 0, furthest)
         self._values = -np.minimum(shortfalls, 0) - self._knee * np.log1p(behind)
         seen = Observations(self.space.shares(self.points), self._values, self._variances, self._groups)
         self._surrogate = Surrogate(seen, self.space.ordered)
@@ -83,12 +84,17 @@ class Landscape:
 
 
 def _shortfalls(heard: Heard) -> tuple[Floats, Floats]:
-    """How far each candidate's mean is below the round's upper quartile, and the variance of that mean."""
+    """How far each candidate's mean is below its group's upper quartile, and the variance of that mean."""
     means = heard.merits.mean(axis=1)
     seeds = heard.merits.shape[1]
-    # The better half set the noise for all. Its own would discount a candidate's mean just when it met a disaster.
-    good = means >= np.median(means)
-    residuals = heard.merits[good] - means[good, None]
-    squares = ((residuals - residuals.mean(axis=0)) ** 2).sum()
-    variance = squares / max((good.sum() - 1) * (seeds - 1), 1) / seeds
-    return np.quantile(means, 0.75) - means, np.full(len(means), variance)
+    shortfalls = np.empty(len(means))
+    squares = freedom = 0.0
+    for group in np.unique(heard.groups):
+        members = heard.groups == group
+        shortfalls[members] = np.quantile(means[members], 0.75) - means[members]
+        # The better half set the noise for all. Its own would discount a candidate's mean just when it met a disaster.
+        good = members & (means >= np.median(means[members]))
+        residuals = heard.merits[good] - means[good, None]
+        squares += ((residuals - residuals.mean(axis=0)) ** 2).sum()
+        freedom += (good.sum() - 1) * (seeds - 1)
+    return shortfalls, np.full(len(means), squares / max(freedom, 1) / seeds)

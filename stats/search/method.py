@@ -12,6 +12,8 @@ from pairsweep.stats.search.space import Space, distinct
 _SPREAD_POINTS = 128
 _NEAR_POINTS = 256
 _CENTRES = 8
+# After these, a far point would get too few rounds to prove itself.
+_OPEN_ROUNDS = 3
 # Only the winner's score counts, not those of the candidates on the way. So they may explore more than is plausible.
 _BOLDNESS = 2.0
 
@@ -30,7 +32,7 @@ def candidates(space: Space, rounds: Sequence[Heard], count: int, *, seed: int, 
         points = space.spread(count, random)
         return points if start is None or rounds else distinct(np.vstack([start, points]))[:count]
     landscape = Landscape(space, informative)
-    options = _options(landscape, count, random)
+    options = _options(landscape, count, random, anywhere=len(informative) < _OPEN_ROUNDS)
     expected = landscape.heights(options)
     plausible = expected + _BOLDNESS * landscape.doubts(options, min(count, len(options)), random)
     plausible[0] = expected
@@ -55,8 +57,8 @@ def ranking(space: Space, rounds: Sequence[Heard]) -> Floats:
     return last.points[np.lexsort((-heights, [tuple(point) in barred for point in last.points]))]
 
 
-def _options(landscape: Landscape, count: int, random: np.random.Generator) -> Floats:
-    """Points to choose among: some everywhere, and more around the best so far, at several distances."""
+def _options(landscape: Landscape, count: int, random: np.random.Generator, *, anywhere: bool) -> Floats:
+    """Points to choose among: around the best so far at several distances, and perhaps some `anywhere`."""
     space = landscape.space
     if space.size <= _SPREAD_POINTS + _NEAR_POINTS:
         return space.everything()
@@ -66,7 +68,11 @@ def _options(landscape: Landscape, count: int, random: np.random.Generator) -> F
         centres = space.shares(best)[random.integers(len(best), size=_NEAR_POINTS)]
         reach = np.exp(random.uniform(np.log(0.02), np.log(0.3), (_NEAR_POINTS, 1)))
         near = centres + reach * random.standard_normal(centres.shape)
+        # Most steps past an end bounce back, or the ends would get far more than their share.
+        near = np.where(random.random(near.shape) < 0.9, 1 - np.abs(1 - np.abs(near)), near)
         swapped = ~space.ordered & (random.random(centres.shape) < 0.2)
         near[swapped] = random.random(swapped.sum())
         options = distinct(np.vstack([best, space.points(near)]))
+    if not anywhere:
+        return options
     return distinct(np.vstack([options, space.spread(max(_SPREAD_POINTS, count), random)]))
