@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from pairsweep.orchestrator.actions.naming import local_run
+from pairsweep.orchestrator.actions.paper import latex_of, write_figures
 from pairsweep.orchestrator.actions.report import report_run
 from pairsweep.orchestrator.report.model import CandidateResult, Report, ReportOptions
 from pairsweep.orchestrator.scores.features import Texts
@@ -42,6 +43,14 @@ class Findings(ABC):
     @property
     def verdict(self) -> str:
         return self.comparison.verdict
+
+    def latex(self) -> str:
+        """A paper's tables and its paragraph of method, as `--latex` prints them."""
+        return latex_of(self.report)
+
+    def figures(self, folder: str | os.PathLike[str]) -> list[Path]:
+        """Write a paper's figures as PDF and SVG, and return their paths."""
+        return write_figures(self.report, Path(folder))
 
     def __repr__(self) -> str:
         from pairsweep.orchestrator.render.terminal import render_lines

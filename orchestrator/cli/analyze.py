@@ -70,7 +70,9 @@ def analyze(
     ] = None,
     json: o.Json = False,
     markdown: r.Markdown = False,
+    latex: r.Latex = False,
     html: r.Html = None,
+    figures: r.Figures = None,
     detail: r.Detail = False,
     require: o.Require = None,
     resamples: r.Resamples = None,
@@ -83,7 +85,7 @@ def analyze(
     from pairsweep.orchestrator.scores.imported.files import parse_input
     from pairsweep.orchestrator.scores.imported.roles import Hints
 
-    r.check_formats(json, markdown, html)
+    r.check_formats(json, markdown, html, latex, figures)
     rules = {
         "objective": _word(objective),
         "margin": margin,
@@ -107,7 +109,9 @@ def analyze(
     source = import_scores(list(map(parse_input, files)), rules, hints, reference)
     r.refuse_hopeless_gate(require, source.rules.margin, len({series.policy for series in source.series}), "--margin")
     built = build_report(source, ReportOptions(resamples, paper_bootstrap, plots=html is not None))
-    r.show_report(built, json=json, markdown=markdown, html=html, detail=detail, require=require)
+    r.show_report(
+        built, json=json, markdown=markdown, latex=latex, html=html, figures=figures, detail=detail, require=require
+    )
 
 
 def _word(choice: StrEnum | None) -> Any:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
+from pairsweep.orchestrator.actions.paper import check_figures, latex_of, write_figures
 from pairsweep.orchestrator.cli import options as o
 from pairsweep.orchestrator.errors import BadInput
 
@@ -18,6 +19,8 @@ GATE_FAILED = 3
 
 Markdown = Annotated[bool, Option("--markdown", help="Print Markdown, for a pull request.")]
 Html = Annotated[Path | None, Option(metavar="FILE", help="Also write one self-contained page, with plots.")]
+Latex = Annotated[bool, Option("--latex", help="Print a paper's tables and its paragraph of method.")]
+Figures = Annotated[Path | None, Option(metavar="FOLDER", help="Also write a paper's figures, as PDF and SVG.")]
 Detail = Annotated[bool, Option("--detail", help="Show every table, and every row of it.")]
 Resamples = Annotated[
     int | None, Option(min=100, max=1_000_000, help="For the resampled figures over several problems.")
@@ -31,7 +34,9 @@ def report(
     run: o.RunOrUrl = None,
     json: o.Json = False,
     markdown: Markdown = False,
+    latex: Latex = False,
     html: Html = None,
+    figures: Figures = None,
     detail: Detail = False,
     by: o.By = None,
     where: o.Where = None,
@@ -45,24 +50,31 @@ def report(
     from pairsweep.orchestrator.report.model import ReportOptions
     from pairsweep.orchestrator.store.run import Run
 
-    check_formats(json, markdown, html)
+    check_formats(json, markdown, html, latex, figures)
     opened = Run.open(local_run(run))
     if opened.plan.tuning:
         from pairsweep.orchestrator.report.tuning import report_tuning
 
-        refuse_for_tuning(require=require, by=by, where=where)
+        refuse_for_tuning(require=require, by=by, where=where, latex=latex, figures=figures)
         show_tuning(report_tuning(opened), json=json, markdown=markdown, html=html, detail=detail)
         return
     check_gate(opened.plan.sweep, require)
     built = report_run(opened, ReportOptions(resamples, paper_bootstrap, plots=html is not None), by, where)
-    show_report(built, json=json, markdown=markdown, html=html, detail=detail, require=require)
+    show_report(
+        built, json=json, markdown=markdown, latex=latex, html=html, figures=figures, detail=detail, require=require
+    )
 
 
-def check_formats(json: bool, markdown: bool, html: Path | None) -> None:
+def check_formats(
+    json: bool, markdown: bool, html: Path | None, latex: bool = False, figures: Path | None = None
+) -> None:
     """Refuse what could not be written, before any work."""
 
-    if json and markdown:
-        raise BadInput("--json and --markdown both print to stdout. Choose one.")
+    printed = [flag for flag, given in (("--json", json), ("--markdown", markdown), ("--latex", latex)) if given]
+    if len(printed) > 1:
+        raise BadInput(f"{printed[0]} and {printed[1]} both print to stdout. Choose one.")
+    if figures:
+        check_figures(figures)
     if html and (html.is_dir() or not html.parent.is_dir()):
         raise BadInput(f"--html {html}: name a file in a folder that exists, such as report.html.")
 
@@ -84,7 +96,9 @@ def show_report(
     *,
     json: bool = False,
     markdown: bool = False,
+    latex: bool = False,
     html: Path | None = None,
+    figures: Path | None = None,
     detail: bool = False,
     require: o.Gate | None = None,
 ) -> None:
@@ -94,8 +108,12 @@ def show_report(
         from pairsweep.orchestrator.render.html import render_html
 
         write_page(html, render_html(report))
+    if figures:
+        _say(f"Wrote {', '.join(path.name for path in write_figures(report, figures))} in {figures}")
     if json:
         print(report.to_json(), flush=True)
+    elif latex:
+        print(latex_of(report), flush=True)
     elif markdown:
         from pairsweep.orchestrator.render.markdown import render_markdown
 

@@ -5,6 +5,7 @@ import re
 from pairsweep.orchestrator.render.document import Block, Document, Table, Verbatim, prose
 from pairsweep.orchestrator.render.sections.contents import sections
 from pairsweep.orchestrator.render.sections.overview import facts
+from pairsweep.orchestrator.render.sections.paper import method_section, task_sections
 from pairsweep.orchestrator.report.model import Report
 from pairsweep.workers.spec.text import one_line, printable
 
@@ -15,6 +16,12 @@ _OPENS_BLOCK = re.compile(r"[-+=]+$|\d+[.)]$")
 
 def render_markdown(report: Report, detail: bool = False) -> str:
     parts = sections(report, detail=detail)
+    if (
+        report.complete
+        and not report.is_match
+        and any(policy.problems or policy.training for policy in report.policies)
+    ):
+        parts += [*task_sections(report), method_section(report)]
     return document_markdown(Document(report.title, facts(report), parts, report.conclusion, label=""))
 
 

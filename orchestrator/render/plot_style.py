@@ -1,6 +1,8 @@
 """The look of every plot, and the marks that several of them share."""
 
 import io
+import math
+import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -24,6 +26,7 @@ COLOURS = (GREY, BLUE, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 MARKERS = "os^DvPX*"
 _LABEL_LENGTH = 44
 _STYLE: dict[Any, Any] = {
+    "figure.figsize": (9, 3),
     "svg.fonttype": "none",
     "svg.hashsalt": "pairsweep",
     "text.parse_math": False,
@@ -51,11 +54,13 @@ _STYLE: dict[Any, Any] = {
 
 @dataclass(frozen=True)
 class Plot:
-    """`section` is the key of the section that it follows."""
+    """`section` is the key of the section that it follows, and `name` is for its files."""
 
     section: str
     svg: str
     caption: str
+    name: str
+    figure: Figure
 
 
 @contextmanager
@@ -67,17 +72,36 @@ def styled() -> Iterator[None]:
 
 
 def panels(count: int, height: float, share_y: bool = False) -> list[Axes]:
-    figure = Figure(figsize=(9, height), layout="constrained")
+    figure = Figure(figsize=(_width(), height), layout="constrained")
     return list(figure.subplots(1, count, squeeze=False, sharey=share_y)[0])
 
 
-def finish(axes: Axes, section: str, caption: str) -> Plot:
+def _width() -> float:
+    return matplotlib.rcParams["figure.figsize"][0]
+
+
+def grid_of_panels(titles: Sequence[str | None], x_label: str, y_label: str) -> dict[str | None, Axes]:
+    """A panel for each title, in rows of at most four."""
+    columns = 2 if len(titles) == 4 else min(len(titles), 3 if len(titles) <= 9 else 4)
+    rows = math.ceil(len(titles) / columns)
+    figure = Figure(figsize=(_width(), 0.7 + rows * min(2.3, 0.75 * _width() / columns)), layout="constrained")
+    size = matplotlib.rcParams["font.size"]
+    figure.supxlabel(label(x_label), fontsize=size)
+    figure.supylabel(label(y_label), fontsize=size)
+    every = {title: figure.add_subplot(rows, columns, index) for index, title in enumerate(titles, 1)}
+    for title, axes in every.items():
+        axes.set_title(textwrap.fill(label(title or ""), int(11 * _width() / columns)), fontsize=size)
+        axes.locator_params(axis="y", nbins=5)
+    return every
+
+
+def finish(axes: Axes, section: str, caption: str, name: str = "") -> Plot:
     text = io.StringIO()
     figure = axes.figure
     assert isinstance(figure, Figure)
     figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     svg = text.getvalue()
-    return Plot(section, svg[svg.index("<svg") :], caption)
+    return Plot(section, svg[svg.index("<svg") :], caption, name or section, figure)
 
 
 def label(text: str) -> str:
@@ -87,6 +111,12 @@ def label(text: str) -> str:
 
 def legend(axes: Axes, lines: dict[str, Any]) -> None:
     axes.figure.legend(list(lines.values()), list(map(label, lines)), loc="outside right upper")
+
+
+def legend_above(axes: Axes, lines: dict[str, Any]) -> None:
+    labels = list(map(label, lines))
+    columns = max(1, int(13 * _width()) // (8 + max(map(len, labels), default=0)))
+    axes.figure.legend(list(lines.values()), labels, loc="outside upper center", ncols=columns)
 
 
 def name_rows(axes: Axes, names: Sequence[str]) -> None:

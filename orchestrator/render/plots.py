@@ -12,29 +12,36 @@ from pairsweep.orchestrator.render import plot_style as f
 from pairsweep.orchestrator.render.match_plots import mark_in_elo, pair_plots
 from pairsweep.orchestrator.render.plot_style import Plot
 from pairsweep.orchestrator.render.sections.overview import confidence, featured, ranked
-from pairsweep.orchestrator.render.sections.studies import AGGREGATES
+from pairsweep.orchestrator.render.study_plots import budget_plots, curves_of, problem_plots
+from pairsweep.orchestrator.render.task_plots import learning_curves, shift_curves
 from pairsweep.orchestrator.report.digits import at
-from pairsweep.orchestrator.report.model import CandidateResult, PolicyResult, Report, TrainingRun
+from pairsweep.orchestrator.report.model import CandidateResult, Report, TrainingRun
 from pairsweep.stats.describe import Estimate
 
 _NAMED_ROWS = 30
 _CLOSE_LOOKS = 3
 
 
+def is_drawable(report: Report) -> bool:
+    """Axes cannot span numbers near the limit of floating point."""
+    return not any(abs(end) > 1e150 for policy in report.policies for end in policy.range or ())
+
+
 def draw_plots(report: Report) -> list[Plot]:
-    # Axes cannot span numbers near the limit of floating point.
-    if any(abs(end) > 1e150 for policy in report.policies for end in policy.range or ()):
+    if not is_drawable(report):
         return []
     with f.styled():
         drawings = (
-            _intervals,
+            difference_plots,
             pair_plots,
             _differences,
             _traces,
-            _budgets,
+            budget_plots,
             _time,
-            _problems,
+            problem_plots,
             _training,
+            _task_curves,
+            shift_curves,
             _groups,
             _gaps,
         )
@@ -61,16 +68,7 @@ def _score_name(report: Report) -> str:
     return f.label(report.score_name)
 
 
-def _curves(report: Report) -> dict[str, tuple[list[PolicyResult], dict[str, Any]]]:
-    """For the baseline and the leading candidates: their results under each budget, and how they are drawn."""
-    leading = [report.baseline, *(result.candidate for result in featured(report, report.family))]
-    return {
-        name: ([policy for policy in report.policies if policy.policy == name], {"color": colour, "marker": marker})
-        for name, colour, marker in zip(dict.fromkeys(leading), f.COLOURS, f.MARKERS, strict=False)
-    }
-
-
-def _intervals(report: Report) -> Iterator[Plot]:
+def difference_plots(report: Report) -> Iterator[Plot]:
     results = [r for budget in {r.budget: None for r in report.comparisons} for r in ranked(report, budget)]
     if not any(result.interval for result in results):
         return
@@ -84,7 +82,7 @@ def _intervals(report: Report) -> Iterator[Plot]:
     _difference_axis(report, axes.xaxis if named else axes.yaxis, f"difference from {f.label(report.baseline)}")
     if margin := results[0].rules.tolerance:
         (axes.axvspan if named else axes.axhspan)(-margin, margin, color=f.GREY, alpha=0.12, linewidth=0)
-    yield f.finish(axes, "overview", _intervals_caption(report))
+    yield f.finish(axes, "overview", _intervals_caption(report), "differences")
 
 
 def _unnamed_intervals(axes: Axes, results: list[CandidateResult], colours: list[str]) -> None:
@@ -165,48 +163,6 @@ def _traces(report: Report) -> Iterator[Plot]:
     yield f.finish(axes, "trace", f"The running mean against n = {n:,} (dotted). Nothing is concluded before n.")
 
 
-def _ordered_budgets(report: Report) -> list[str | None]:
-    """Smaller before larger, however they were listed."""
-    budgets = list({policy.budget: None for policy in report.policies})
-    for step in reversed(report.budget_steps):
-        budgets.remove(step.smaller)
-        budgets.insert(budgets.index(step.larger), step.smaller)
-    return budgets
-
-
-def _draw_scores(axes: Axes, places: list[int], policies: list[PolicyResult], style: dict[str, Any]) -> Any:
-    ends = np.array([policy.interval or (np.nan, np.nan) for policy in policies])
-    [line] = axes.plot(places, np.array([policy.mean for policy in policies], dtype=float), **style)
-    axes.fill_between(places, ends[:, 0], ends[:, 1], color=style["color"], alpha=0.12, linewidth=0)
-    return line
-
-
-def _budgets(report: Report) -> Iterator[Plot]:
-    budgets = _ordered_budgets(report)
-    if len(budgets) < 2 or not report.complete:
-        return
-    highest = max(policy.statuses.get("timeout", 0) / max(1, policy.n) for policy in report.policies)
-    (scores, *timeouts) = f.panels(2 if highest else 1, 3)
-    lines = {}
-    for name, (policies, style) in _curves(report).items():
-        policies = sorted(policies, key=lambda policy: budgets.index(policy.budget))
-        places = [budgets.index(policy.budget) for policy in policies]
-        lines[name] = _draw_scores(scores, places, policies, style)
-        for axes in timeouts:
-            axes.plot(places, [p.statuses.get("timeout", 0) / p.n for p in policies], clip_on=False, **style)
-    for axes, name in zip((scores, *timeouts), (f"mean {_score_name(report)}", "timeouts"), strict=False):
-        axes.set_xticks(
-            range(len(budgets)), [f.label(str(budget)) for budget in budgets], rotation=30 if len(budgets) > 3 else 0
-        )
-        axes.set(xlabel="budget", ylabel=name)
-    for axes in timeouts:
-        axes.set_ylim(0, max(0.05, highest * 1.08))
-        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    f.legend(scores, lines)
-    text = "Score and timeout rate against budget." if highest else "Score against budget. No rollout timed out."
-    yield f.finish(scores, "budgets", f"{text} The bands are for each mean alone; paired differences are tighter.")
-
-
 def _time(report: Report) -> Iterator[Plot]:
     times = [(at(policy.policy, policy.budget, report), policy.time) for policy in report.policies if policy.time]
     slowest = sorted(times, key=lambda row: -row[1].max_ms)[:_NAMED_ROWS] if len(times) > _NAMED_ROWS else times
@@ -230,30 +186,6 @@ def _time(report: Report) -> Iterator[Plot]:
     yield f.finish(axes, "time", f"Time against the deadline{some}.")
 
 
-def _problems(report: Report) -> Iterator[Plot]:
-    shown = {name: (own[-1], style) for name, (own, style) in _curves(report).items() if own[-1].aggregates}
-    if not shown:
-        return
-    names = [at(name, policy.budget, report) for name, (policy, _) in shown.items()]
-    found = [policy.aggregates or {} for policy, _ in shown.values()]
-    every = f.panels(len(found[0]), f.rows_height(len(shown)) + 0.1, share_y=True)
-    for axes, key in zip(every, found[0], strict=True):
-        f.forest(axes, names, [own[key] for own in found], [style["color"] for _, style in shown.values()])
-        axes.set_title(AGGREGATES[key])
-        axes.xaxis.set_major_locator(MaxNLocator(3))
-    yield f.finish(every[0], "problems", f"Aggregates, with {confidence(report)} intervals.")
-    [axes] = f.panels(1, 3)
-    lines = {}
-    for name, (policy, style) in zip(names, shown.values(), strict=True):
-        if profile := policy.profile:
-            [lines[name]] = axes.plot(profile.thresholds, [s.value for s in profile.shares], markevery=5, **style)
-            ends = np.array([share.interval or (np.nan, np.nan) for share in profile.shares])
-            axes.fill_between(profile.thresholds, ends[:, 0], ends[:, 1], color=style["color"], alpha=0.15, linewidth=0)
-    axes.set(xlabel=f"{_score_name(report)} τ", ylabel="share of scores above τ", ylim=(0, 1.03))
-    f.legend(axes, lines)
-    yield f.finish(axes, "problems", "Performance profiles, with pointwise bands.")
-
-
 def _curve_figures(report: Report, runs: list[TrainingRun]) -> dict[str, str]:
     """The fields of a checkpoint that are worth a curve, with their labels."""
     if all(len(run.checkpoints) < 2 for run in runs):
@@ -265,7 +197,7 @@ def _curve_figures(report: Report, runs: list[TrainingRun]) -> dict[str, str]:
 
 
 def _training(report: Report) -> Iterator[Plot]:
-    curves = _curves(report)
+    curves = curves_of(report)
     trained = {name: (own[-1].training.runs, style) for name, (own, style) in curves.items() if own[-1].training}
     if not trained or report.policies[0].problems or not report.complete:
         return
@@ -288,6 +220,11 @@ def _training(report: Report) -> Iterator[Plot]:
     if figures:
         text += ", and each training run over its checkpoints"
     yield f.finish(last, "training", f"{text}.")
+
+
+def _task_curves(report: Report) -> Iterator[Plot]:
+    if report.policies[0].problems:
+        yield from learning_curves(report)
 
 
 def _groups(report: Report) -> Iterator[Plot]:

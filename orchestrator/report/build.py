@@ -95,6 +95,8 @@ def _judged(problems: Normaliser, finished: int) -> Report:
         nodes=list(source.nodes),
         reused=dict(source.reused),
         environment=dict(source.environment),
+        shifts=list(source.shifts),
+        paper_bootstrap=problems.options.paper_bootstrap,
     )
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from pydantic_core import to_json
 
 from pairsweep.orchestrator.report.match_model import MatchResult, RoundRobin
-from pairsweep.orchestrator.scores.facts import Cause, NodeSpeed, Note
+from pairsweep.orchestrator.scores.facts import Cause, NodeSpeed, Note, Shift
 from pairsweep.stats.describe import Estimate
 from pairsweep.stats.intervals import Interval
 from pairsweep.stats.profiles import Profile
@@ -69,10 +69,17 @@ class Training:
 
 @dataclass(frozen=True)
 class ProblemScore:
+    """`interval` is of the raw `mean`. `median` and `range` are of the training runs' raw means."""
+
     problem: str | None
     n: int
     mean: float | None
     normalised: float | None
+    interval: Interval | None = None
+    training_runs: int = 1
+    median: float | None = None
+    range: Interval | None = None
+    failed: int = 0
 
 
 @dataclass(frozen=True)
@@ -274,6 +281,8 @@ class Report:
     nodes: list[NodeSpeed]
     reused: dict[str, str]
     environment: dict[str, Any]
+    shifts: list[Shift] = field(default_factory=list)
+    paper_bootstrap: bool = False
     # In a match `margin` is in Elo, a policy's `n` counts its games, and `failed` its forfeits.
     is_match: bool = False
     round_robins: list[RoundRobin] = field(default_factory=list)

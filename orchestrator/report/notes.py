@@ -72,6 +72,7 @@ def _coverage(report: Report, problems: Normaliser) -> Iterator[Note]:
     if (
         problems.several
         and not report.is_match
+        and len({shift.task for shift in report.shifts}) != 1
         and (raw := [str(name) for name in problems.names if name not in problems.source.references])
     ):
         text = f"No reference scores are given for {listing(raw)}, so scores there count as they are"
@@ -85,17 +86,30 @@ def _coverage(report: Report, problems: Normaliser) -> Iterator[Note]:
 
 
 def _unequal_steps(report: Report) -> Iterator[Note]:
-    trained = {policy.policy: policy.training for policy in report.policies if policy.training}
-    steps = {name: sorted({run.step for run in own.runs if run.step is not None}) for name, own in trained.items()}
-    if len({step for own in steps.values() for step in own}) > 1:
-        ends = [
-            f"{name} at {' to '.join(dict.fromkeys(f'{s:,}' for s in own[:1] + own[-1:]))}"
-            for name, own in steps.items()
-            if own
-        ]
-        text = f"The checkpoints compared are at unequal steps ({listing(ends)}). Unless they were chosen on "
-        text += "validation seeds, some had the advantage of longer training."
-        yield Note("unequal_steps", text)
+    """Problems are often trained for different numbers of steps, so each is looked at by itself."""
+    steps: dict[str | None, dict[str, set[int]]] = {}
+    for policy in report.policies:
+        for run in policy.training.runs if policy.training else ():
+            if run.step is not None:
+                steps.setdefault(run.problem, {}).setdefault(policy.policy, set()).add(run.step)
+    unequal = [problem for problem, own in steps.items() if len(set().union(*own.values())) > 1]
+    if not unequal:
+        return
+    where = _steps_in_words(steps[unequal[0]])
+    if len(steps) > 1:
+        where = f"on {unequal[0]}, {where}"
+    if len(unequal) > 1:
+        where += f"; also on {listing(list(map(str, unequal[1:])))}"
+    text = f"The checkpoints compared are at unequal steps ({where}). Unless they were chosen on "
+    yield Note("unequal_steps", text + "validation seeds, some had the advantage of longer training.")
+
+
+def _steps_in_words(steps: dict[str, set[int]]) -> str:
+    """Policies at the same steps are named together, so that a short list still shows those that differ."""
+    groups: dict[str, list[str]] = {}
+    for name, own in steps.items():
+        groups.setdefault(" to ".join(dict.fromkeys((f"{min(own):,}", f"{max(own):,}"))), []).append(name)
+    return listing([f"{listing(names)} at {span}" for span, names in groups.items()], 6)
 
 
 def _lone_training_runs(report: Report) -> Iterator[Note]:

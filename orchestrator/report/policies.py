@@ -10,6 +10,7 @@ import numpy as np
 from pairsweep.orchestrator.report.model import Checkpoint, PolicyResult, ProblemScore, Timing, Training, TrainingRun
 from pairsweep.orchestrator.report.normaliser import Normaliser
 from pairsweep.orchestrator.report.problems import aggregates_of, profile_of
+from pairsweep.orchestrator.report.tasks import task_interval
 from pairsweep.orchestrator.scores.model import Counter, Series
 from pairsweep.orchestrator.scores.sides import Side, joined, same_seeds
 from pairsweep.stats.describe import evened, mean_interval, summarize
@@ -70,7 +71,9 @@ def _with_scores(result: PolicyResult, side: Side, problems: Normaliser, interva
         each.setdefault(one.problem, []).append(problems.normalised(one))
     pooled = evened([joined(own) for own in each.values()]) if problems.several else [joined(*each.values())]
     if problems.several:
-        result = replace(result, problems=_by_problem(side, problems))
+        result = replace(
+            result, problems=[_on_problem(side, runs, problems, intervals) for runs in side.problems.values()]
+        )
     summary = summarize(joined(pooled), problems.objective) if pooled else None
     if not summary:
         return result
@@ -146,13 +149,22 @@ def _timing(series: Sequence[Series], totals: dict[str, float]) -> Timing | None
     )
 
 
-def _by_problem(side: Side, problems: Normaliser) -> list[ProblemScore]:
-    scores = []
-    for problem, runs in side.problems.items():
-        raw = np.array([_mean(problems.source.rules.fill(run.scores)) for run in runs], dtype=float)
-        normalised = np.array([_mean(problems.normalised(run)) for run in runs], dtype=float)
-        scores.append(ProblemScore(problem, sum(len(run.scores) for run in runs), _mean(raw), _mean(normalised)))
-    return scores
+def _on_problem(side: Side, runs: list[Series], problems: Normaliser, intervals: bool) -> ProblemScore:
+    rules = problems.source.rules
+    raw = np.array([_mean(rules.fill(run.scores)) for run in runs], dtype=float)
+    normalised = np.array([_mean(problems.normalised(run)) for run in runs], dtype=float)
+    summary = summarize(raw) if side.trained else None
+    return ProblemScore(
+        runs[0].problem,
+        sum(len(run.scores) for run in runs),
+        _mean(raw),
+        _mean(normalised),
+        interval=task_interval(side, runs, rules) if intervals else None,
+        training_runs=len(runs),
+        median=summary.median if summary else None,
+        range=(summary.minimum, summary.maximum) if summary else None,
+        failed=sum(int(np.isnan(run.scores).sum()) for run in runs),
+    )
 
 
 def _training(side: Side, rules: Rules) -> Training:

@@ -1,6 +1,7 @@
 """What a reader finds besides scores, which a report passes on as it is."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -33,3 +34,12 @@ class NodeSpeed:
     simulations_per_second: float | None
     # Its simulations, over those that the run's average node does in the same time on the same tasks.
     relative_speed: float | None
+
+
+@dataclass(frozen=True)
+class Shift:
+    """A problem that is `task` at one `point` of a seed set's grid. A sweep's only task has no name."""
+
+    problem: str | None
+    task: str | None
+    point: dict[str, Any]

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from pairsweep.orchestrator.plan.model import Plan
+from pairsweep.orchestrator.plan.shifts import shifted_problems
 from pairsweep.orchestrator.scores.breakdown import feature_names
-from pairsweep.orchestrator.scores.facts import Cause, Note
+from pairsweep.orchestrator.scores.facts import Cause, Note, Shift
 from pairsweep.orchestrator.scores.inert import inert_params
 from pairsweep.orchestrator.scores.model import Scores, Series, with_pairings
 from pairsweep.orchestrator.scores.reused import reuse_notes, unjudged_by_reuse
@@ -56,6 +57,7 @@ def read_run(run: Run, features: Sequence[str] = ()) -> Scores:
         oracle=built_in.get("oracle"),
         named_chance=all(problem.traits.named_chance for problem in tasks.problems),
         commands=all(policy.traits.runs_in_child for policy in tasks.policies),
+        shifts=_shifts(plan),
         retried=rows.retried,
         nodes=rows.nodes.results(),
         reused=plan.reused,
@@ -90,6 +92,11 @@ def terms(plan: Plan) -> dict[str, Any]:
         "references": {problem.name: problem.reference for problem in problems if problem.name and problem.reference},
         "withheld": spent if look.holdout == "spent" else None,
     }
+
+
+def _shifts(plan: Plan) -> list[Shift]:
+    shifted = shifted_problems(plan.sweep, plan.tasks.seeds)
+    return [Shift(one.problem.name, one.declared, one.point) for one in shifted if one.point]
 
 
 def _series(plan: Plan, rows: Rows) -> list[Series]:

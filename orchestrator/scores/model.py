@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from pairsweep.orchestrator.scores.facts import Cause, NodeSpeed, Note
+from pairsweep.orchestrator.scores.facts import Cause, NodeSpeed, Note, Shift
 from pairsweep.stats.scores import Flags, Floats, Rules
 from pairsweep.workers.spec.job import Budget
 from pairsweep.workers.spec.layout import Integers
@@ -139,6 +139,7 @@ class Scores:
     named_chance: bool = False
     # Whether every policy is a command, so that both sides already read the same input.
     commands: bool = False
+    shifts: Sequence[Shift] = ()
     retried: int = 0
     nodes: Sequence[NodeSpeed] = ()
     reused: Mapping[str, str] = field(default_factory=dict)

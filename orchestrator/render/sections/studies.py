@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pairsweep.orchestrator.render.document import Block, Column, Paragraph, Section, Table, shortened
 from pairsweep.orchestrator.render.sections.details import policy_columns
 from pairsweep.orchestrator.render.sections.overview import confidence, featured
+from pairsweep.orchestrator.render.sections.paper import AGGREGATES, mean_tables, means_caption
 from pairsweep.orchestrator.report.digits import (
     Digits,
     amount,
@@ -21,7 +22,6 @@ from pairsweep.stats.describe import Estimate
 from pairsweep.stats.describe import gap as gap_between
 from pairsweep.stats.elo import in_elo
 
-AGGREGATES = {"iqm": "IQM", "mean": "mean", "median": "median", "optimality_gap": "optimality gap"}
 _BUYS = {
     "better": "yes",
     "worse": "no, it loses",
@@ -41,6 +41,7 @@ def study_sections(report: Report, most: int | None) -> list[Section]:
             "Over all problems",
             [*_aggregates(report, most), *_improvement(report, most), *_by_problem(report, most)],
         ),
+        Section("shifts", "Shifts", list(_shifts(report, most))),
         Section("training", "Training runs", list(_training(report, most))),
         Section("groups", f"By {report.by} (exploratory)", list(_groups(report, most))),
         Section("gaps", "Across seed sets", list(_gaps(report))),
@@ -169,7 +170,7 @@ def _improvement(report: Report, most: int | None) -> Iterator[Block]:
 
 def _by_problem(report: Report, most: int | None) -> Iterator[Block]:
     rows = [(policy, problem) for policy in report.policies for problem in policy.problems]
-    if rows and (not most or len(rows) <= most):
+    if rows and not report.shifts and (not most or len(rows) <= most):
         rows.sort(key=lambda row: str(row[1].problem))
         digits = Digits.fit([problem.normalised for _, problem in rows])
         yield Table.of(
@@ -178,6 +179,15 @@ def _by_problem(report: Report, most: int | None) -> Iterator[Block]:
             Column("mean", [amount(problem.mean) for _, problem in rows]),
             Column("normalised", [digits(problem.normalised) for _, problem in rows]) if report.normalised else None,
         )
+
+
+def _shifts(report: Report, most: int | None) -> Iterator[Block]:
+    if len(report.shifts) < 2:
+        return
+    names = {report.baseline, *(result.candidate for result in featured(report, 2))}
+    for table in mean_tables(report, [policy for policy in report.policies if policy.policy in names or not most]):
+        yield from shortened(table, most and 2 * most)
+    yield Paragraph(means_caption(report), "quiet")
 
 
 def _groups(report: Report, most: int | None) -> Iterator[Block]:
