@@ -10,7 +10,7 @@ from pairsweep.stats.designs import Design, TaskScores, seeds_of
 from pairsweep.stats.elo import estimate_match, possible
 from pairsweep.stats.keys import number
 from pairsweep.stats.paired import estimate_pairs
-from pairsweep.stats.repeats import has_repeats, not_narrowed, without_repeats
+from pairsweep.stats.repeats import each_keeps_a_seed, has_repeats, not_narrowed, without_repeats
 from pairsweep.stats.scores import Floats, Rules
 from pairsweep.stats.tasks import contrasts_of
 from pairsweep.stats.verdict import Comparison
@@ -22,7 +22,8 @@ def estimate(tasks: Sequence[TaskScores], design: Design, rules: Rules) -> Compa
     """The difference and its interval, without a verdict."""
     found = _by_design(tasks, design, rules)
     if has_repeats(tasks):
-        found = not_narrowed(found, _by_design(without_repeats(tasks), design, rules))
+        once = without_repeats(tasks)
+        found = not_narrowed(found, _by_design(once, design, rules) if each_keeps_a_seed(once) else Comparison(0))
     return replace(found, interval=possible(found.interval)) if rules.match else found
 
 

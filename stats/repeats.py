@@ -17,18 +17,24 @@ _TOO_FEW = "Too few of the pairs differ from each other."
 def find_repeats(digests: NDArray[np.integer]) -> Flags:
     """The seeds with a game that an earlier seed had in the same seats.
 
-    `digests` has a row for each seed and a column for each seating. 0 is a game that is never a repeat.
+    `digests` has a row for each seed and a column for each seating. 0 is a game that is never a repeat,
+    and a negative one was played before the first seed.
     """
     repeats = np.zeros(len(digests), bool)
     for games in digests.T:
         again = games != 0
         again[np.unique(games, return_index=True)[1]] = False
-        repeats |= again
+        repeats |= again | (games < 0)
     return repeats
 
 
 def has_repeats(tasks: Sequence[TaskScores]) -> bool:
     return any(run.repeats is not None and run.repeats.any() for task in tasks for run in task.runs)
+
+
+def each_keeps_a_seed(tasks: Sequence[TaskScores]) -> bool:
+    """Whether every run still has a score, and every task a seed that both sides met."""
+    return all(all(len(run.scores) for run in task.runs) and task.paired for task in tasks)
 
 
 def without_repeats(tasks: Sequence[TaskScores]) -> list[TaskScores]:

@@ -22,6 +22,7 @@ from pairsweep.orchestrator.protocol.review import Review, record_outcome, revie
 from pairsweep.orchestrator.protocol.winner import find_winner, named_candidates, pick_checkpoints, trained_rivals
 from pairsweep.orchestrator.report.build import build_report
 from pairsweep.orchestrator.scores.from_run import read_run
+from pairsweep.orchestrator.scores.games import games_played
 from pairsweep.orchestrator.scores.model import Scores
 from pairsweep.orchestrator.store.ledger import LEDGER, read_ledger
 from pairsweep.orchestrator.store.run import Run
@@ -77,6 +78,7 @@ def confirmation(run: Run, policy: str | None, set_name: str, params: Point | No
         set_name,
         keep=lambda one: _key(one) in choice.kept,
         confirms=choice.review.entry.run,
+        seen_games=games_played(run, choice.sides[-1]),
         against=plan.against,
         kept_builds=kept_builds(run, sweep),
     )
@@ -99,6 +101,7 @@ def _tuned_confirmation(run: Run, point: Point, set_name: str) -> Request:
         today, run.home, plan.sweep_file, set_name, confirms=confirms, kept_builds=kept_builds(run, today)
     )
     _unchanged_plan(run, tuning_request(request, name, sample_points(run)), set(map(_key, plan.tasks.policies)))
+    request = replace(request, seen_games=games_played(run, candidate_name(plan, point)))
     request = replace(request, sweep=with_winner(request, name, plan.sweep.policies[name].params | point))
     notice(f"Confirming {one_line(candidate_name(plan, point))} from {run.path}.")
     return request if set_name in today.seeds else _on_own_holdout(request, _frozen_again(run, request))

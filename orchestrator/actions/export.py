@@ -11,6 +11,7 @@ from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.files import replacing
 from pairsweep.orchestrator.plan.pairings import BLOCK_LANES
 from pairsweep.orchestrator.scores.from_run import terms
+from pairsweep.orchestrator.scores.games import games_played
 from pairsweep.orchestrator.scores.reused import unjudged_by_reuse
 from pairsweep.orchestrator.store.export import wide_rows, with_terms, write_table
 from pairsweep.orchestrator.store.rounds import begun_rounds
@@ -37,6 +38,12 @@ def exported_rows(run: Run) -> pa.RecordBatchReader:
     return with_terms(wide_rows(run.folder), _exported_terms(run))
 
 
+def _seen_again(run: Run) -> list[str]:
+    """The games that a confirmation repeats from the run that it confirms."""
+    seen = set(run.plan.seen_games)
+    return [game for game in games_played(run, run.plan.tasks.policies[-1].name) if game in seen] if seen else []
+
+
 def _exported_terms(run: Run) -> str:
     found = terms(run.plan)
     if any(problem.luck for problem in run.plan.tasks.problems):
@@ -44,6 +51,7 @@ def _exported_terms(run: Run) -> str:
     if run.plan.tasks.is_match:
         budgets = [run.plan.tasks.budgets[key.budget] for key in run.plan.tasks.lane_keys[::BLOCK_LANES]]
         found["settings"] = [budget.text if budget else None for budget in budgets]
+        found["seen_games"] = _seen_again(run)
     if run.plan.tuning:
         found["withheld"] = "These are a search's rollouts, and their scores chose which were run."
         found["planned"] = sum(begun.run.plan.planned for begun in begun_rounds(run))

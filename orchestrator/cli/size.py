@@ -78,14 +78,16 @@ def _in_words(sizing: "Sizing") -> str:
         if sizing.scale == "relative"
         else f"{sizing.difference:g}"
     )
+    aside = "start-up"
     if sizing.scale == "elo":
+        aside = "start-up and the referee's time"
         amount += " Elo"
     runs = f" and {sizing.training_runs:,} training runs a side" if sizing.training_runs else ""
     answer = (
         f"To detect a difference of {amount} with {sizing.power:.0%} power, a fresh run needs "
         f"{counted(sizing.n, 'seed')}{runs}. {'With the present training runs that' if runs else 'That'} is "
         f"{counted(sizing.rollouts, 'rollout')}, or about {duration(sizing.seconds)} on "
-        f"{counted(sizing.workers, 'worker')}, start-up aside."
+        f"{counted(sizing.workers, 'worker')}, {aside} aside."
     )
     paragraphs = [basis, answer]
     if sizing.withheld >= _WORTH_SAYING:

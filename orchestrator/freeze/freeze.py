@@ -46,6 +46,7 @@ class Request:
     # For the tables that it names, the values of their searched params to run.
     points: Mapping[str, Sequence[Point]] = field(default_factory=dict)
     confirms: str | None = None
+    seen_games: Sequence[str] = ()
     note: str | None = None
     # What `--against` made the baseline.
     against: str | None = None
@@ -111,6 +112,7 @@ def freeze(request: Request, workers: int | None = 1, pool: Literal["local", "cl
         code=code,
         environment=record_environment(home, workers, pool, site),
         confirms=request.confirms,
+        seen_games=list(request.seen_games),
         note=request.note,
         against=request.against,
     )

@@ -43,6 +43,8 @@ def _score_digits(rows: list[SeedRow]) -> Digits:
     scores = [score for row in rows for score in (row.score, row.baseline_score) if score is not None]
     if all(score % 1 == 0 for score in scores):
         return Digits(0)
+    if all(score % 0.5 == 0 for score in scores):
+        return Digits(1)
     return Digits.fit(scores, [1e-3 * max(map(abs, scores))])
 
 

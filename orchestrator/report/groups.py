@@ -7,7 +7,7 @@ import numpy as np
 
 from pairsweep.orchestrator.report.model import Group
 from pairsweep.orchestrator.scores.features import UNKNOWN
-from pairsweep.orchestrator.scores.model import Labels
+from pairsweep.orchestrator.scores.model import Labels, Series
 from pairsweep.orchestrator.scores.sides import Pairs, run_scores
 from pairsweep.stats.compare import compare
 from pairsweep.stats.designs import TaskScores
@@ -18,7 +18,7 @@ def group_differences(paired: Sequence[Pairs], differences: Floats, rules: Rules
     labels = _labels(paired)
     if labels is None:
         return []
-    failed = np.concatenate([np.isnan([series.scores for series in pairs.candidate]).any(axis=0) for pairs in paired])
+    failed = np.concatenate([np.any(list(map(_failed, pairs.candidate)), axis=0) for pairs in paired])
     alone = replace(rules, margin=None, family=1)
     groups = []
     for code in [*range(1, len(labels.names)), 0]:
@@ -44,13 +44,16 @@ def group_differences(paired: Sequence[Pairs], differences: Floats, rules: Rules
     return groups
 
 
+def _failed(series: Series) -> Flags:
+    """A pair of games with a forfeit still has a score, so there its status tells."""
+    if series.opponent and series.statuses:
+        return np.array([name != "ok" for name in series.statuses.names])[series.statuses.codes]
+    return np.isnan(series.scores)
+
+
 def _group_scores(pairs: Pairs, inside: Flags, rules: Rules) -> TaskScores:
     if rules.match:
-        scores = run_scores(pairs.candidate)[0].where(inside)
-        # A group may hold only games that were first played in another, and then has the first of them alone.
-        if scores.repeats is not None:
-            scores = replace(scores, repeats=np.r_[False, scores.repeats[1:]])
-        return TaskScores.against_even([scores])
+        return TaskScores.against_even([run_scores(pairs.candidate)[0].where(inside)])
     old, new = pairs.scores(rules)
     return TaskScores.of_pairs(old[inside], new[inside])
 

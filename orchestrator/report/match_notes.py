@@ -29,8 +29,10 @@ def _repeats(report: Report) -> Iterator[Note]:
         if (match := result.match) and match.repeated_pairs
     ]
     if counts:
-        text = f"Pairs that repeat an earlier game: {listing(counts)}. They are no new evidence, and do not narrow "
-        yield Note("repeated_games", text + "the interval. For more variety, set opening_moves or openings.")
+        where = ", here or in a run that this one confirms" if report.holdout else ""
+        text = f"Pairs that repeat an earlier game{where}: {listing(counts)}. They are no new evidence, and do not "
+        text += "narrow the interval. For more variety, raise opening_moves or add openings."
+        yield Note("repeated_games", text)
 
 
 def _not_transitive(report: Report, table: RoundRobin) -> Iterator[Note]:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pairsweep.orchestrator.scores.model import Scores, Series
+from pairsweep.orchestrator.scores.model import Labels, Scores, Series
 from pairsweep.stats.games import game_results
 from pairsweep.stats.logistic import EVEN
 from pairsweep.stats.repeats import find_repeats
@@ -55,8 +55,24 @@ class Encounter:
         return find_repeats(np.where(np.logical_or(*self.forfeits), 0, digests))
 
     def scored(self, scores: Floats, against: Series | None = None) -> Series:
-        """The candidate's series with one score a seed."""
-        return replace(self.first, scores=scores, repeats=self.repeats, against=against, statuses=None, counters={})
+        """The candidate's series with one score a seed. A seed has the status of its forfeit, and its longer time."""
+        first = self.first
+        second = self.second
+        statuses = times = None
+        if first.statuses and second.statuses:
+            codes = (one.codes[: len(scores)] for one in (first.statuses, second.statuses))
+            statuses = Labels(np.where(self.forfeits[0][:, 0], *codes), first.statuses.names)
+        if first.elapsed_ms is not None and second.elapsed_ms is not None:
+            times = np.fmax(first.elapsed_ms, second.elapsed_ms)
+        return replace(
+            first,
+            scores=scores,
+            repeats=self.repeats,
+            against=against,
+            statuses=statuses,
+            elapsed_ms=times,
+            counters={},
+        )
 
 
 def encounters_of(series: Sequence[Series]) -> list[Encounter]:

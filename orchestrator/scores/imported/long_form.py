@@ -29,6 +29,8 @@ class Exported:
     lucky: bool = False
     # For each block of a match, the budget that it was played under. The column "budget" has each bot's own.
     settings: Sequence[str | None] = ()
+    # The games that a confirmation repeats from the run that it confirms.
+    seen_games: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

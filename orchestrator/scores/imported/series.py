@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.pairings import Entrant, pair_lanes
 from pairsweep.orchestrator.scores.imported.long_form import LongForm
-from pairsweep.orchestrator.scores.imported.matches import as_match_lanes
+from pairsweep.orchestrator.scores.imported.matches import as_match_lanes, exported_games
 from pairsweep.orchestrator.scores.imported.sheet import quoted
 from pairsweep.orchestrator.scores.model import Counter, Series, with_pairings
 from pairsweep.orchestrator.text import listing
@@ -32,6 +32,7 @@ def split_series(form: LongForm, baseline: str) -> list[Series]:
     seeds = form.labels["seed"].codes.astype(np.int64) if "seed" in form.labels else form.numbers.get("seed")
     groups = _groups(form)
     _check_alike(form, [int(rows[0]) for rows in groups])
+    games = exported_games(form)
     series = []
     for rows in groups:
         keys = {role: _label(form, role, int(rows[0])) for role in _KEYS}
@@ -52,7 +53,7 @@ def split_series(form: LongForm, baseline: str) -> list[Series]:
                 statuses=form.labels["status"][rows],
                 elapsed_ms=None if np.isnan(times := measures.get("elapsed_ms", [np.nan])).all() else np.asarray(times),
                 remainders=measures.get("remainder"),
-                games=form.labels[GAME].codes[rows] if GAME in form.labels else None,
+                games=None if games is None else games[rows],
                 luck=_known_luck(measures.get("luck")),
                 counters={name: Counter.of(measures[name]) for name in _COUNTERS if name in measures},
             )

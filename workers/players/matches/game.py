@@ -28,6 +28,8 @@ class Game(ABC):
     model: Any = None
     # Whether a seat sees less than the whole state.
     hidden = False
+    # Whether this game has drawn chance in play, or for a hidden deal. A start that both seats see is an opening.
+    lucky = False
     # What came with the observation that a bot is deciding on.
     info: Mapping[str, Any] = {}
 

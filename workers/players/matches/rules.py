@@ -107,10 +107,13 @@ class RulesGame(Game):
         self._steps = 0
         self._over = False
         self.points = [0.0, 0.0]
+        chance = Chance(seed, -1)
         if opening and self.model.opening:
-            self.state = self.model.opening(opening, Chance(seed, -1))
-            return None
-        self.state = self.model.initial(Chance(seed, -1))
+            self.state = self.model.opening(opening, chance)
+            opening = None
+        else:
+            self.state = self.model.initial(chance)
+        self.lucky = self.hidden and bool(chance.streams)
         return opening
 
     def seats(self) -> Seats:
@@ -129,7 +132,9 @@ class RulesGame(Game):
 
     def play(self, actions: Sequence[Any]) -> None:
         action = actions[0] if len(actions) == 1 else tuple(actions)
-        result = self.model.step(self.state, action, Chance(self._seed, self._steps))
+        chance = Chance(self._seed, self._steps)
+        result = self.model.step(self.state, action, chance)
+        self.lucky |= bool(chance.streams)
         if not isinstance(result, tuple | list) or len(result) != 3:
             raise Broken(f"step returned {shown(result)}, not (state, rewards, done).")
         self.state, reward, done = result

@@ -115,7 +115,8 @@ class Table:
         finally:
             for chair in chairs:
                 chair.dismiss(finished=points is not None)
-        self._digest.update(repr(points).encode())
+        # Each seed's luck is a new draw, even where a small game's dice or cards fall as they did before.
+        self._digest.update(repr((points, seed if self._game.lucky else None)).encode())
         return Outcome(points, self._digest.hexdigest())
 
     def _play(self, chairs: list[_Chair], seed: int) -> None:
