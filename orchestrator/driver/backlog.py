@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pairsweep.workers.rows.board import CAPACITY
+from pairsweep.workers.rows.board import CAPACITY, COHORT_ROW
 from pairsweep.workers.spec.layout import Batch, Layout
 
 _BATCH_SECONDS = 0.5
@@ -20,6 +20,7 @@ _SHORTEST_SECONDS = 0.02
 _GROWTH = 8
 _SMALL_BLOCK = 8
 _LARGE_BLOCK_SECONDS = 60
+_STRIDE_SECONDS = 10
 # From this attempt on blocks travel alone, so that one which kills its slot can be named.
 _ALONE_FROM = 3
 
@@ -36,6 +37,8 @@ class Backlog:
         # Any policy may watch the clock, so only the block of a wide grid without a time budget is ever split.
         self._whole = (sizes <= _SMALL_BLOCK) | layout.timed
         self._pieces_a_task = float(np.where(self._whole, 1 / sizes, 1).mean())
+        if layout.cohorts.all():
+            self._pieces_a_task = float((1 / sizes / np.minimum(layout.cohorts, len(layout.seeds))).mean())
 
     @property
     def cost(self) -> float | None:
@@ -48,7 +51,8 @@ class Backlog:
         return min(pieces, math.ceil(self.tasks * self.cost / _SHORTEST_SECONDS)) if self.cost else pieces
 
     def blocks(self, batch: Batch) -> int:
-        return math.ceil((batch.stop - batch.start) / len(self._layout.block(batch.start)))
+        block = self._layout.stride(batch.start) or self._layout.block(batch.start)
+        return math.ceil((batch.stop - batch.start) / len(block))
 
     def measure(self, count: int, seconds: float) -> None:
         self._seconds = self._seconds * 0.7 + seconds
@@ -75,9 +79,23 @@ class Backlog:
         block = self._layout.block(stop - 1)
         if self._keeps_whole(block, slots):
             stop = min(block.stop, limit)
+        if attempt < _ALONE_FROM:
+            stop = min(self._with_whole_cohorts(start, stop), limit)
         self.tasks -= limit - start
         self.put_back(stop, limit, attempt)
         return Batch(start, stop, attempt, seconds * _GIVE_BACK)
+
+    def _with_whole_cohorts(self, start: int, stop: int) -> int:
+        """Where a batch should end instead. Each slot that has a part of a cohort plays all of it."""
+        stride = self._layout.stride(stop - 1)
+        if stride is None or stride.stop == stop:
+            return stop
+        if stride.start > start:
+            return stride.start
+        lanes = self._layout.stage_lanes(start)
+        # Slow rollouts beside the cohorts are still shared among the slots.
+        quick = self._layout.cohorts[lanes].all() or (self.cost or math.inf) * len(stride) < _STRIDE_SECONDS
+        return stride.stop if quick and stride.stop - start <= COHORT_ROW else stop
 
     def _keeps_whole(self, block: range, slots: int) -> bool:
         """A block that may split does so when it is long, or when that is what it takes to keep every slot busy."""

@@ -261,6 +261,9 @@ def _same_setting(plan: Plan, earlier: Plan) -> bool:
         return False
     if _keeps_outputs(plan) and not _keeps_outputs(earlier):
         return False
+    # A score may depend on the other seeds of its cohort.
+    if plan.tasks.layout.cohorts.any() and plan.tasks.seeds.values != earlier.tasks.seeds.values:
+        return False
     return set(plan.code.problems) <= set(earlier.code.problems)
 
 

@@ -118,7 +118,7 @@ def test_the_score_can_be_the_true_goal_with_the_return_kept(project, sweeps):
     rows = sweeps.run(problems, policies, seeds=1)
     assert [(r["score"], r["reward"], r["is_success"]) for r in rows["best"]] == [(4, 12.5, True)] * 2
     assert [(r["score"], r["reward"], r["is_success"]) for r in rows["still"]] == [(0, 2.5, False)] * 2
-    assert dict(rows["best"][1]["metrics"]) == {"moves": 4}
+    assert dict(rows["best"][1]["metrics"]) == {"moves": 4, "distance": 4}
 
 
 def test_an_action_outside_the_space_ends_the_rollout_or_is_replaced(project, sweeps):

@@ -16,9 +16,10 @@ from pairsweep.workers.code.watch import Watch
 from pairsweep.workers.host.leftovers import Leftovers
 from pairsweep.workers.host.torch_seeds import TorchSeeds
 from pairsweep.workers.players.base import Player, Workplace
+from pairsweep.workers.players.sb3.loading import loader
 from pairsweep.workers.rows.board import Board
 from pairsweep.workers.spec.faults import ProblemFault, SetupFault, user_traceback
-from pairsweep.workers.spec.job import Job, Lane, Policy
+from pairsweep.workers.spec.job import SB3, Job, Lane, Policy
 
 
 @contextmanager
@@ -63,7 +64,7 @@ class Roster:
             return
         for policy in {(lane.policy.kind, lane.policy.target): lane.policy for lane in lanes}.values():
             with _loading(policy):
-                self.sources.policy_object(policy.target)
+                self._target(policy)
                 import_module(policy.traits.player)
         if problems := {lane.problem.name: lane.problem for lane in lanes if lane.policy.traits.plays_in_world}:
             from pairsweep.workers.players.agent import share_worlds
@@ -78,7 +79,7 @@ class Roster:
                 self.load(index)
             else:
                 with _loading(policy):
-                    self.sources.policy_object(policy.target)
+                    self._target(policy)
 
     def load(self, index: int) -> Player:
         lane = self.job.lanes[index]
@@ -86,12 +87,15 @@ class Roster:
             player = self.ready[index] = self._player(lane)
         return player
 
+    def _target(self, policy: Policy) -> Any:
+        return loader(policy.target) if policy.target.startswith(SB3) else self.sources.policy_object(policy.target)
+
     def _player(self, lane: Lane) -> Player:
         policy = lane.policy
         target: Any = policy.target
         params = policy.params
         if policy.traits.imports_python:
-            target = self.sources.policy_object(policy.target)
+            target = self._target(policy)
         if policy.checkpoint is not None:
             path = self.job.home / policy.checkpoint
             self.sources.unchanged.verify(path)

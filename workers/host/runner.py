@@ -4,6 +4,7 @@ import _random
 import random
 import re
 import resource
+from functools import cached_property
 from hashlib import sha256
 from math import inf
 from time import monotonic, process_time
@@ -50,6 +51,7 @@ from pairsweep.workers.spec.layout import TOO_SHORT
 from pairsweep.workers.system.processes import children_cpu_time, cpu_time, peak_memory
 
 if TYPE_CHECKING:
+    from pairsweep.workers.host.cohorts import Cohorts
     from pairsweep.workers.host.trace import Tracer
 
 # The seconds that a warm-up may take beyond the deadline.
@@ -75,13 +77,15 @@ class Runner:
         self._sources: Unchanged | None = None
         self._reaped = children_cpu_time()
         self._commands = commands
+        self._lane = lanes[0]
         self._mine = np.zeros(len(roster.job.lanes), dtype=bool)
         self._mine[lanes] = True
         roster.watch.attribute_to(lanes[0])
         self._presence = Presence()
         # Redrawing takes milliseconds, so it is kept for policies that show some sign of a clock.
         sources = roster.sources.frozen.loaded.values()
-        self._redraws = roster.job.lanes[lanes[0]].timed or any(map(_CLOCK.search, sources))
+        lane = roster.job.lanes[lanes[0]]
+        self._redraws = not lane.batch and (lane.timed or any(map(_CLOCK.search, sources)))
         if tracer:
             for player in roster.ready.values():
                 tracer.follow(player)
@@ -90,7 +94,10 @@ class Runner:
         self._board.header[PAUSE_AT] = request.pause_at
         self._presence.begin_turn()
         try:
-            next_row, bloated = self._play(request.start, request.stop, request.killed)
+            if self._roster.job.lanes[self._lane].batch:
+                next_row, bloated = self._cohorts.play(request.start, request.stop)
+            else:
+                next_row, bloated = self._play(request.start, request.stop, request.killed)
         except SetupFault as fault:
             if self._tracer:
                 self._tracer.explain_fault(fault)
@@ -104,6 +111,13 @@ class Runner:
         if self._redraws and not busy:
             self._redraw()
         return Played(next_row, bloated or piled_up, _peak(), core, busy)
+
+    @cached_property
+    def _cohorts(self) -> "Cohorts":
+        from pairsweep.workers.host.cohorts import Cohorts
+
+        self._load(self._lane)
+        return Cohorts(self._board, self._roster, self._lane, self._tracer, _peak)
 
     def _redraw(self) -> None:
         """Move to fresh memory, if the last rollout was long enough to have watched the clock."""

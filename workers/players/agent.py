@@ -1,5 +1,6 @@
 """Policies that are agents: they choose actions, and pairsweep plays the episode."""
 
+import inspect
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from copy import deepcopy
@@ -7,7 +8,7 @@ from importlib import import_module
 from math import nan
 from pathlib import Path
 from time import monotonic, process_time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from pairsweep.workers.code.loader import Sources
@@ -17,10 +18,15 @@ from pairsweep.workers.players.agents.referee import Referee
 from pairsweep.workers.players.agents.values import isolated
 from pairsweep.workers.players.base import Player, Workplace
 from pairsweep.workers.players.meter import meter_for
+from pairsweep.workers.players.sb3.loading import is_model
+from pairsweep.workers.players.sb3.statistics import refuse_unnormalised
 from pairsweep.workers.rows.board import KILL_AT, TRANSITIONS, WARM_UP_ROW, WORLD_SINCE
 from pairsweep.workers.spec.job import LUCK, LUCK_MS, Lane, Problem
 from pairsweep.workers.spec.targets import target_file
 from pairsweep.workers.system.stopwatch import uncharged
+
+if TYPE_CHECKING:
+    from pairsweep.workers.players.sb3.agent import Trained
 
 # A process loads each problem once, however many lanes play in it.
 _REFEREES: WeakKeyDictionary[Sources, dict[str | None, Referee]] = WeakKeyDictionary()
@@ -31,7 +37,7 @@ _STARVED = (
 
 
 class AgentPlayer(Player):
-    def __init__(self, lane: Lane, workplace: Workplace, referee: Referee, agent: Agent) -> None:
+    def __init__(self, lane: Lane, workplace: Workplace, referee: Referee, agent: "Agent | Trained") -> None:
         super().__init__(lane)
         self._lane = lane
         self._board = workplace.board
@@ -97,7 +103,7 @@ class AgentPlayer(Player):
 class LuckPlayer(AgentPlayer):
     """Also records each rollout's luck. A failed one has the luck of its steps too, or luck's mean would not be 0."""
 
-    def __init__(self, lane: Lane, workplace: Workplace, referee: Referee, agent: Agent) -> None:
+    def __init__(self, lane: Lane, workplace: Workplace, referee: Referee, agent: "Agent | Trained") -> None:
         from pairsweep.workers.players.agents.luck import LuckGauge, MoveLog
 
         super().__init__(lane, workplace, referee, agent)
@@ -168,10 +174,33 @@ def load(lane: Lane, workplace: Workplace, target: Any, params: dict[str, Any]) 
 
         return load_bot(lane, workplace, target, params)
     referee = _referee(lane.problem, workplace.sources)
+    if lane.policy.wrappers:
+        referee = referee.twin()
+        referee.world.wrap([workplace.sources.policy_object(target) for target in lane.policy.wrappers])
+    agent = _agent(lane, workplace, referee, target, params)
+    if lane.batch:
+        from pairsweep.workers.players.batches.lockstep import LockstepPlayer, Padded
+
+        together = Padded(agent, lane.batch) if isinstance(agent, Agent) else agent
+        return LockstepPlayer(lane, workplace, referee, together)
+    player = LuckPlayer if lane.problem.luck else AgentPlayer
+    return player(lane, workplace, referee, agent)
+
+
+def _agent(
+    lane: Lane, workplace: Workplace, referee: Referee, target: Any, params: dict[str, Any]
+) -> "Agent | Trained":
+    model = target.__self__ if inspect.ismethod(target) and target.__name__ == "predict" else target
+    if is_model(model):
+        from pairsweep.workers.players.sb3.agent import Trained
+
+        return Trained(lane.policy, model, params, referee.world, workplace.job.home)
     guides = {name: workplace.sources.policy_object(target) for name, target in lane.policy.guides.items()}
     if lane.policy.built_in:
         from pairsweep.workers.players.builtin import built_in
 
         target, params = built_in(lane.policy.built_in, deepcopy(params), referee, lane, workplace.job.objective)
-    player = LuckPlayer if lane.problem.luck else AgentPlayer
-    return player(lane, workplace, referee, Agent(lane.policy, target, params | guides, referee.world))
+    agent = Agent(lane.policy, target, params | guides, referee.world)
+    if lane.policy.normalize:
+        refuse_unnormalised(agent.example)
+    return agent

@@ -1,6 +1,5 @@
 """Policies that are `rollout` functions: run(seed) or run(seed, ctx)."""
 
-import inspect
 import operator
 from collections.abc import Callable, Mapping
 from copy import deepcopy
@@ -14,41 +13,14 @@ from pairsweep.workers.players.base import Player, Workplace
 from pairsweep.workers.players.cases import with_seed_and_case
 from pairsweep.workers.players.context import Context
 from pairsweep.workers.players.meter import meter_for
+from pairsweep.workers.players.sb3.statistics import refuse_unnormalised
+from pairsweep.workers.players.signatures import context_name
 from pairsweep.workers.rows.board import CPU
 from pairsweep.workers.spec.cases import case_for, short_seed
-from pairsweep.workers.spec.faults import SetupFault
 from pairsweep.workers.spec.job import Lane
 from pairsweep.workers.system.stopwatch import Spent, Stopwatch
 
 _ONE_STEP = ', as one step. Mark its steps with ctx.decision(), or return "steps" beside "score"'
-_SECOND_NAMES = ("context", "_ctx", "_")
-
-
-def _context_name(function: Any, params: dict[str, Any], target: str) -> str | None:
-    """The parameter that takes the context: `ctx` anywhere, or a second one that is named like it."""
-    if not callable(function):
-        raise SetupFault(f'{target} is not a function. A rollout is given as "file.py:function".')
-    try:
-        signature = inspect.signature(function)
-    except ValueError:  # compiled functions may have none
-        return None
-    after_seed = list(signature.parameters.values())[1:]
-    others = [p for p in after_seed if p.name not in params and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    name = _context_among(after_seed, {parameter.name for parameter in others})
-    try:
-        signature.bind(0, **params, **({name: None} if name else {}))
-    except TypeError as error:
-        unfilled = any(p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD for p in others)
-        hint = " The context must be named ctx." if unfilled and not name else ""
-        raise SetupFault(f"cannot call {target}{signature} with a seed and its params: {error}.{hint}") from None
-    return name
-
-
-def _context_among(after_seed: list[inspect.Parameter], free: set[str]) -> str | None:
-    if "ctx" in free:
-        return "ctx"
-    second = after_seed[0].name if after_seed else None
-    return second if second in free and second in _SECOND_NAMES else None
 
 
 class RolloutContext(Context):
@@ -76,7 +48,7 @@ class RolloutPlayer(Player):
         self._lane = lane
         self._board = workplace.board
         self._objective = workplace.job.objective
-        self._context_name = _context_name(function, params, lane.policy.target)
+        self._context_name = context_name(function, params, lane.policy.target)
         self._function = function
         self._params = params
         # A rollout that changes a list in its params must not change it for the next one.
@@ -122,6 +94,12 @@ class CasePlayer(RolloutPlayer):
 
 
 def load(lane: Lane, workplace: Workplace, target: Any, params: dict[str, Any]) -> Player:
+    if lane.policy.normalize:
+        refuse_unnormalised(target)
+    if lane.batch:
+        from pairsweep.workers.players.batches.functions import VectorPlayer
+
+        return VectorPlayer(lane, workplace, target, params)
     if workplace.job.cases:
         return CasePlayer(lane, workplace, target, params)
     return RolloutPlayer(lane, workplace, target, params)

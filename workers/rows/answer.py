@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from math import isfinite
 from numbers import Integral
-from typing import Any
+from typing import Any, Protocol
 
 from pairsweep.workers.rows import board as cell
-from pairsweep.workers.rows.board import WIDTH, Board
+from pairsweep.workers.rows.board import WIDTH
 from pairsweep.workers.spec.faults import Failure, Status, headline, user_traceback
 
 COLUMNS = {
@@ -22,6 +22,14 @@ COLUMNS = {
 _LABEL_LIMIT = 1000
 
 
+class Rows(Protocol):
+    """The board, or a cohort's sheet."""
+
+    cells: "memoryview[float]"
+
+    def note(self, index: int, **columns: Any) -> None: ...
+
+
 def _number(value: Any) -> float | None:
     if not isinstance(value, str | bytes):
         with suppress(TypeError, ValueError, OverflowError, RuntimeError):
@@ -29,7 +37,7 @@ def _number(value: Any) -> float | None:
     return None
 
 
-def record_answer(board: Board, index: int, answer: Any) -> None:
+def record_answer(board: Rows, index: int, answer: Any) -> None:
     """`answer` is a score, or a mapping with "score" and other metrics. Anything else is `invalid`."""
     at = index * WIDTH
     if type(answer) is int and -(2**53) < answer < 2**53:
@@ -50,7 +58,7 @@ def record_answer(board: Board, index: int, answer: Any) -> None:
         board.cells[at + cell.REMAINDER] = int(answer) - int(score)
 
 
-def _record_metrics(board: Board, index: int, answer: Mapping[Any, Any]) -> None:
+def _record_metrics(board: Rows, index: int, answer: Mapping[Any, Any]) -> None:
     metrics = {}
     labels = {}
     for key, value in answer.items():
@@ -69,7 +77,7 @@ def _record_metrics(board: Board, index: int, answer: Mapping[Any, Any]) -> None
         board.note(index, metrics=metrics)
 
 
-def record_failure(board: Board, index: int, error: BaseException) -> Status:
+def record_failure(board: Rows, index: int, error: BaseException) -> Status:
     """Note why a rollout failed. Returns the status that finishes its row."""
     if isinstance(error, Failure):
         board.note(index, fail_reason=str(error))

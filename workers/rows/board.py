@@ -14,6 +14,8 @@ from pairsweep.workers.spec.layout import BatchTasks, mixed
 CAPACITY = 32768
 # No batch reaches this row, so what is played in it is never recorded.
 WARM_UP_ROW = CAPACITY - 1
+# Nor this one, which stands for the rollouts that a runner is playing together.
+COHORT_ROW = CAPACITY - 3
 
 # The header: when the slot must kill the runner, the row that it is on (or LOADING, or IDLE), and when it
 # should begin no more rows. Under a judge, also the solver's pid, or 0.

@@ -12,6 +12,7 @@ import numpy as np
 from pairsweep.workers.host.messages import INTERRUPT, Died, Fault, Play, Played, Reply
 from pairsweep.workers.players.meter import book_killed_decision
 from pairsweep.workers.rows.board import (
+    COHORT_ROW,
     CPU,
     CURRENT,
     ELAPSED,
@@ -178,6 +179,9 @@ class Supervisor:
         self._crew.bury(runner, death)
         self._stalls.look_away()
         index = int(self._board.header[CURRENT])
+        if index == COHORT_ROW:
+            self._note_fatal_group(death, culprit, heard_at)
+            return start
         if culprit and culprit.index != index:
             return self._moved_on(index, max(culprit.index + 1, start))
         if index < 0:
@@ -187,6 +191,14 @@ class Supervisor:
             if self._lane(index).policy.traits.runs_in_child or self._lane(index).problem.luck:
                 self.turn(runner, 0, 0, inf, killed=index)
         return index + 1
+
+    def _note_fatal_group(self, death: Died, culprit: Culprit | None, heard_at: float) -> None:
+        """Tell the next runner that the rollouts being played together ended this one, unless it had moved on."""
+        board = self._board
+        if culprit and (culprit.index != COHORT_ROW or not (culprit.memory or board.header[KILL_AT] <= culprit.at)):
+            return
+        self._write_failure(COHORT_ROW, death, culprit, culprit.at if culprit else heard_at)
+        board.note(COHORT_ROW, fatal=board.rows[COHORT_ROW].tolist())
 
     def _excuse(self, link: RunnerLink, death: Died) -> None:
         """Raise if a death that the slot did not bring about is the machine's fault or the world's."""

@@ -33,7 +33,7 @@ class WarmUps:
         self._seed = spare_seed(job.layout.seeds)
         python = {index for index, lane in enumerate(job.lanes) if lane.policy.traits.imports_python}
         self._wanted = {index for index in python if job.lanes[index].timed}
-        self._untried = python - self._wanted
+        self._untried = {index for index in python - self._wanted if not job.lanes[index].batch}
 
     def turn(self, runner: int, start: int, stop: int, pause_at: float) -> int:
         """As `Supervisor.turn`, but a new runner may warm up first."""

@@ -60,7 +60,7 @@ class Layout:
         self.timed = tuple(timed)
         self.cohorts = np.array(cohorts or [0] * len(timed), dtype=np.int64)
         # The seeds that cohorts are cut from.
-        self._planned = seeds
+        self.planned = seeds
         self._listed = None if isinstance(seeds, range) else np.array(seeds, dtype=np.int64)
         self._widths = [sum(blocks) for blocks in stages]
         self._first_lanes = [0, *accumulate(self._widths)]
@@ -77,7 +77,7 @@ class Layout:
     def only(self, seeds: Sequence[int]) -> "Layout":
         """A stage for each lane, so that its tasks are consecutive. The seeds keep their cohorts."""
         layout = Layout(seeds, [[1]] * len(self.timed), self.timed)
-        layout._planned = self._planned
+        layout.planned = self.planned
         return layout
 
     def cohort(self, seed: int, size: int) -> Integers:
@@ -86,12 +86,12 @@ class Layout:
             return np.array([seed])
         position = self._positions.index(seed) if isinstance(self._positions, range) else self._positions[seed]
         first = position - position % size
-        seeds = self._planned[first : first + size]
+        seeds = self.planned[first : first + size]
         return np.arange(seeds.start, seeds.stop, seeds.step) if isinstance(seeds, range) else np.array(seeds)
 
     @cached_property
     def _positions(self) -> range | dict[int, int]:
-        seeds = self._planned
+        seeds = self.planned
         return seeds if isinstance(seeds, range) else {seed: position for position, seed in enumerate(seeds)}
 
     def stride(self, task: int) -> range | None:

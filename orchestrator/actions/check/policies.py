@@ -14,7 +14,7 @@ from pairsweep.workers.host.messages import Finding
 from pairsweep.workers.rows.partition import read_partition
 from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.job import Job, Lane
-from pairsweep.workers.spec.layout import Batch, Layout
+from pairsweep.workers.spec.layout import Batch
 from pairsweep.workers.spec.text import counted
 
 # A lane begins no new seed after this long.
@@ -36,7 +36,7 @@ class Trials:
         self._planned = len(job.layout.seeds)
         self._seeds = seeds
         # A stage for each lane, so that a lane's seeds are consecutive tasks.
-        self._job = replace(job, layout=Layout(seeds, [[1]] * len(job.lanes), job.layout.timed))
+        self._job = replace(job, layout=job.layout.only(seeds))
         # Of one worker's time, for the whole sweep.
         self.seconds = 0.0
 

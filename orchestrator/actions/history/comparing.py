@@ -38,7 +38,7 @@ from pairsweep.stats.scores import Rules
 from pairsweep.workers.rows.partition import read_partition
 from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.faults import Lost, SetupFault
-from pairsweep.workers.spec.layout import Batch, Integers, Layout
+from pairsweep.workers.spec.layout import Batch, Integers
 from pairsweep.workers.spec.text import counted, one_line
 
 
@@ -231,7 +231,7 @@ def _play_again(run: Run, lanes: list[int], seeds: list[int]) -> Generator[pa.Re
     plan = run.plan
     job = run.job()
     # A stage for each lane, so that its tasks are numbered one after another.
-    layout = Layout(seeds, [[1]] * len(job.lanes), job.layout.timed)
+    layout = job.layout.only(seeds)
     job = replace(job, layout=layout, site=site_for(plan.sweep, run.home, plan.environment.packages))
     for lane in lanes:
         with closing(Slot(job, "", os.environ)) as slot:

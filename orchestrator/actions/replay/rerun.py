@@ -24,7 +24,7 @@ from pairsweep.workers.rows.partition import read_partition
 from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.faults import Lost, SetupFault
 from pairsweep.workers.spec.job import Job, Lane
-from pairsweep.workers.spec.layout import Batch, Layout
+from pairsweep.workers.spec.layout import Batch
 from pairsweep.workers.spec.text import counted, one_line, printable
 
 
@@ -125,7 +125,7 @@ class Replay:
 def _play(job: Job, lane: int, seed: int, trace: Trace) -> dict[str, Any]:
     """Run one task on a real slot, and return its row."""
     # A stage for each lane and one seed, so that the lane's number is its task's.
-    job = replace(job, layout=Layout([seed], [[1]] * len(job.lanes), job.layout.timed))
+    job = replace(job, layout=job.layout.only([seed]))
     sys.stdout.flush()
     try:
         with closing(Slot(job, "", os.environ, trace)) as slot:

@@ -8,7 +8,7 @@ from pathlib import PurePath
 from pairsweep.orchestrator.freeze.packages import versions_in
 from pairsweep.orchestrator.pools.cluster.node_actor import describe, package_name
 from pairsweep.workers.code.imports import imports_in
-from pairsweep.workers.spec.job import Job
+from pairsweep.workers.spec.job import SB3, Job
 from pairsweep.workers.spec.targets import target_file
 
 
@@ -59,8 +59,11 @@ def _modules(job: Job) -> set[str]:
     names = {name for text in sources for level, name in imports_in(text) if not level}
     for lane in job.lanes:
         targets = lane.problem.targets
-        if lane.policy.traits.imports_python:
+        if lane.policy.target.startswith(SB3):
+            names.add("stable_baselines3")
+        elif lane.policy.traits.imports_python:
             targets.append(lane.policy.target)
+        targets += lane.policy.wrappers
         names.update(target.partition(":")[0] for target in targets if not target_file(target))
         names.update(lane.problem.traits.modules)
     return {"numpy", "pyarrow", *(name.partition(".")[0] for name in names)}

@@ -46,6 +46,8 @@ class Agent:
             example = self._first_instance(policy, target, params, world)
         else:
             example = self._first_copy(policy, target)
+        # One of its kind, which never plays.
+        self.example = example
         self._method = next((name for name in ("act", "predict") if callable(getattr(example, name, None))), None)
         self._inspect(getattr(example, self._method) if self._method else example, policy)
         world.masking = self.takes_masks
@@ -80,7 +82,7 @@ class Agent:
         recurrent = ("state", "episode_start") if self._method == "predict" else ()
         self._recurrent = [name for name in recurrent if name in names]
         self.takes_context = "ctx" in names
-        self._takes_info = "info" in names
+        self.takes_info = "info" in names
         self.takes_masks = "action_masks" in names
         offered = dict.fromkeys([*self._recurrent, *names & {"ctx", "info", "action_masks"}])
         if complaint := _complaint(call, None, **self._params, **offered):
@@ -93,6 +95,15 @@ class Agent:
         return self._class(**deepcopy(self._class_params), **{name: space(name) for name in self._wanted})
 
     def fresh(self, ctx: Any, policy_seed: int) -> Callable[[Any], Any]:
+        call = self.for_rows(ctx, policy_seed, 1)
+        if self.takes_info:
+            call = partial(_with_info, call, self._world)
+        if self.takes_masks:
+            call = partial(_with_masks, call, self._world)
+        return call
+
+    def for_rows(self, ctx: Any, policy_seed: int, rows: int) -> Callable[..., Any]:
+        """A fresh agent for so many episodes at once. The caller gives it any `info` and `action_masks`."""
         agent = self._construct(partial(getattr, ctx)) if self._class else self._copies.restore()
         for number, space in enumerate(self._global_spaces + _spaces_among(getattr(agent, "__dict__", {}))):
             space.seed(policy_seed + ((number + 3) << 66))
@@ -104,11 +115,7 @@ class Agent:
             keywords["ctx"] = ctx
         if keywords:
             call = partial(call, **keywords)
-        if self._takes_info:
-            call = partial(_with_info, call, self._world)
-        if self.takes_masks:
-            call = partial(_with_masks, call, self._world)
-        return _Predictor(call, self._recurrent) if self._method == "predict" else call
+        return _Predictor(call, self._recurrent, rows) if self._method == "predict" else call
 
 
 def _with_info(call: Any, world: World, observation: Any, **keywords: Any) -> Any:
@@ -130,13 +137,14 @@ def _spaces_among(variables: Mapping[str, Any]) -> list[Any]:
 class _Predictor:
     """The Stable-Baselines3 convention: predict(observation, state, episode_start) -> (action, state)."""
 
-    def __init__(self, predict: Any, recurrent: list[str]) -> None:
+    def __init__(self, predict: Any, recurrent: list[str], rows: int) -> None:
+        self._rows = rows
         self._predict = predict
         self._recurrent = recurrent
-        self._memory: dict[str, Any] = {"state": None, "episode_start": np.ones(1, bool)}
+        self._memory: dict[str, Any] = {"state": None, "episode_start": np.ones(rows, bool)}
 
-    def __call__(self, observation: Any) -> Any:
-        answer = self._predict(observation, **{name: self._memory[name] for name in self._recurrent})
+    def __call__(self, observation: Any, **keywords: Any) -> Any:
+        answer = self._predict(observation, **keywords, **{name: self._memory[name] for name in self._recurrent})
         action, state = answer if type(answer) is tuple and len(answer) == 2 else (answer, None)
-        self._memory = {"state": state, "episode_start": np.zeros(1, bool)}
+        self._memory = {"state": state, "episode_start": np.zeros(self._rows, bool)}
         return action

@@ -204,12 +204,14 @@ class GymWorld(World):
         if record is None:
             return observation, self._settled(as_reward(reward), done), done
         reward = record.collect()
+        self.new_life = False
         if self.terminated and record.key not in self.info:
             steps = record.steps
             next_life, info = self._env.reset()
             if record.steps >= steps > 0:  # or else that began a new episode
                 self.info = info
                 self.terminated = False
+                self.new_life = True
                 return next_life, reward + record.collect(), False
         return observation, reward, done
 

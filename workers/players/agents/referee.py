@@ -74,7 +74,8 @@ class Referee:
         twin.world = self.world.twin() or load_world(self.problem, self._sources)
         return twin
 
-    def begin(self, seed: int) -> None:
+    def begin(self, seed: int) -> Any:
+        """Begin an episode, and return its first observation."""
         self._seed = seed
         self._episode = Episode() if self._scorer else None
         self._reported: dict[str, Any] = {}
@@ -83,8 +84,9 @@ class Referee:
             self._record(self._observation)
         except (Exception, SystemExit) as error:
             raise world_fault(self.problem, f"to start seed {seed}", error) from error
+        return self._observation
 
-    def play(  # noqa: C901 (the loop of every step)
+    def play(
         self, decide: Callable[[Any], Any], meter: Meter, inform: Callable[[Any, Any], None] | None = None
     ) -> float:
         """Play the episode that has begun, and return its discounted return.
@@ -94,11 +96,10 @@ class Referee:
         world = self.world
         row = meter.row
         on_step = self.on_step
-        episode = self._episode
         begin = meter.begin_decision
         end = meter.end_decision
         admit = world.admit
-        advance = world.step
+        advance = self.advance
         total = 0.0
         weight = 1.0
         discount = self.problem.discount
@@ -116,36 +117,46 @@ class Referee:
                 raise meter.conviction
             action = admit(proposed)
             if not (legal := action is not ILLEGAL):
-                action = self._illegal(proposed, step, row)
-            row[WORLD_SINCE] = monotonic()
-            try:
-                observation, reward, done = advance(action)
-                if type(reward) is not float or reward != reward:
-                    reward = as_reward(reward)
-                if episode or world.info:
-                    self._record(observation)
-                row[WORLD_SINCE] = nan
-            except MemoryError:
-                raise
-            except (Exception, SystemExit) as error:
-                when = f"on seed {self._seed} at step {step}, given the legal action {shown(action)}"
-                raise world_fault(self.problem, when, error) from error
+                action = self.illegal(proposed, step, row)
+            observation, reward, done = advance(action, step, row)
             total += weight * reward
             weight *= discount
             row[STEPS] = step + 1
             if inform:
                 inform(action, observation)
-            if episode:
-                episode.actions.append(isolated(action))
-                episode.rewards.append(reward)
             if on_step:
                 on_step(Step(step, before[0], before[1], proposed, legal, action, reward))
             if done:
                 return total
         if world.horizon is None:
-            reason = f"the episode had not ended after {STEP_GUARD:,} steps. Set max_steps in [{self.problem.place}]"
-            raise Failure(Status.timeout, reason)
+            raise self.endless()
         return total
+
+    def advance(self, action: Any, step: int, row: Row) -> tuple[Any, float, bool]:
+        """Have the world take a legal action. Meanwhile `row` says that the world is running."""
+        world = self.world
+        episode = self._episode
+        row[WORLD_SINCE] = monotonic()
+        try:
+            observation, reward, done = world.step(action)
+            if type(reward) is not float or reward != reward:
+                reward = as_reward(reward)
+            if episode or world.info:
+                self._record(observation)
+            row[WORLD_SINCE] = nan
+        except MemoryError:
+            raise
+        except (Exception, SystemExit) as error:
+            when = f"on seed {self._seed} at step {step}, given the legal action {shown(action)}"
+            raise world_fault(self.problem, when, error) from error
+        if episode:
+            episode.actions.append(isolated(action))
+            episode.rewards.append(reward)
+        return observation, reward, done
+
+    def endless(self) -> Failure:
+        reason = f"the episode had not ended after {STEP_GUARD:,} steps. Set max_steps in [{self.problem.place}]"
+        return Failure(Status.timeout, reason)
 
     def answer(self, total: float) -> float | dict[str, Any]:
         """The score of the episode just played, with its other columns if it has any."""
@@ -190,7 +201,8 @@ class Referee:
             self._episode.states.append(isolated(self.world.state))
             self._episode.infos.append(dict(info))
 
-    def _illegal(self, action: Any, step: int, row: Row) -> Any:
+    def illegal(self, action: Any, step: int, row: Row) -> Any:
+        """Count an illegal action, and return the one to play instead. Raises `Failure` if there is to be none."""
         row[INVALID_ACTIONS] += 1
         if self.problem.invalid_action == "end":
             reason = f"illegal action {shown(action)} at step {step}: expected {self.world.expected()}"

@@ -43,6 +43,10 @@ class World(ABC):
     # Whether its agent takes `action_masks`, and then the mask for the coming step, where it has one.
     masking = False
     mask: Any = None
+    # Whether the last step lost a life, and the episode goes on with the next.
+    new_life = False
+    # Whether it is known to keep nothing from one episode to the next, and to share nothing with its twins.
+    reusable = False
     # What its agents get as `ctx`.
     context_type: type[AgentContext]
 
@@ -62,6 +66,13 @@ class World(ABC):
     def admit_all(self, actions: Any) -> list[Any] | None:
         """The actions as worlds like this one take them, if it is quick to see that all are legal."""
         return None
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of whatever it has open, until the next `reset`."""
+
+    def wrap(self, wrappers: list[Callable[[Any], Any]]) -> None:
+        """Put a policy's wrappers around it. A sweep allows them only where this is overridden."""
+        raise NotImplementedError
 
     def twin(self) -> "World | None":
         """Another world of the same problem, if there is a quicker way to it than loading one."""

@@ -1,0 +1,1 @@
+"""Policies with the key `batch`, which play a cohort of seeds at once."""
