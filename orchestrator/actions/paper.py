@@ -1,6 +1,5 @@
 """A report as a paper takes it: LaTeX, and a folder of figures."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,8 +19,6 @@ def latex_of(report: "Report") -> str:
 
 
 def check_figures(folder: Path) -> None:
-    if not find_spec("matplotlib"):
-        raise BadInput('figures need the html extra: pip install "pairsweep[html]"')
     if folder.exists() and not folder.is_dir():
         raise BadInput(f"{folder} is a file. Name a folder for the figures.")
 

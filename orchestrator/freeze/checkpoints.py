@@ -86,7 +86,7 @@ def _expression(pattern: str, sweep: Sweep) -> re.Pattern[str]:
         if index % 2 == 0:
             parts.append(re.escape(part))
         elif part.startswith("*"):
-            parts.append("[^/]*?(?!(?<=[0-9])[0-9])")  # it never ends inside a number
+            parts.append("[^/]*(?!(?<=[0-9])[0-9])")  # it never ends inside a number
         elif field in seen:
             parts.append(f"(?P={field})")
         else:

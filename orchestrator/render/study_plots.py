@@ -1,6 +1,6 @@
 """Plots over budgets and over all problems, for the HTML report and for papers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,9 @@ from pairsweep.orchestrator.report.model import PolicyResult, Report
 _MOST_ROWS = 30
 
 
-def curves_of(report: Report) -> dict[str, tuple[list[PolicyResult], dict[str, Any]]]:
+def curves_of(report: Report, yardsticks: Sequence[str] = ()) -> dict[str, tuple[list[PolicyResult], dict[str, Any]]]:
     """For the baseline and the leading candidates: their results under each budget, and how they are drawn."""
-    leading = [report.baseline, *(result.candidate for result in featured(report, report.family))]
+    leading = [report.baseline, *(result.candidate for result in featured(report, report.family)), *yardsticks]
     return {
         name: ([policy for policy in report.policies if policy.policy == name], {"color": colour, "marker": marker})
         for name, colour, marker in zip(dict.fromkeys(leading), f.COLOURS, f.MARKERS, strict=False)
@@ -78,6 +78,7 @@ def problem_plots(report: Report) -> Iterator[Plot]:
     for axes, key in zip(every, found[0], strict=True):
         f.forest(axes, names, [own[key] for own in found], [style["color"] for _, style in shown.values()])
         axes.set_title(AGGREGATES[key])
+        axes.margins(x=0.15)
         axes.xaxis.set_major_locator(MaxNLocator(3))
     yield f.finish(every[0], "problems", f"Aggregates, with {confidence(report)} intervals.", "aggregates")
     [axes] = f.panels(1, 3)

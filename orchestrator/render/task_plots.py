@@ -24,7 +24,7 @@ _MOST_LABELS = 12
 
 
 def learning_curves(report: Report) -> Iterator[Plot]:
-    shown = [(own[-1], style) for own, style in curves_of(report).values()]
+    shown = [(own[-1], style) for own, style in curves_of(report, report.yardsticks).values()]
     runs = [run for policy, _ in shown if policy.training for run in policy.training.runs]
     tasks = list(dict.fromkeys(run.problem for run in runs if len(_points(run)) > 1))
     if not (tasks and report.complete):
@@ -93,7 +93,7 @@ def shift_curves(report: Report) -> Iterator[Plot]:
     lines = {}
     for title, axes in every.items():
         shifts, places = _placed(axes, groups[title], along)
-        for own, style in curves_of(report).values():
+        for own, style in curves_of(report, report.yardsticks).values():
             policy = own[-1]
             by_name = {score.problem: score for score in policy.problems}
             scores = [by_name[shift.problem] for shift in shifts]

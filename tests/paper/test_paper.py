@@ -80,6 +80,7 @@ def test_a_tasks_own_interval_covers_its_mean():
     assert len(covered) == 150 and np.mean(covered) >= 0.92
 
 
+@pytest.mark.guard
 def test_users_text_stays_text_in_latex(tmp_path):
     latex = pairsweep.analyze(trained(), baseline=NAMES[0]).latex()
     assert r"\textbackslash{}input\{x\} \& 50\% \$a\_b\$ \#1" in latex
@@ -129,3 +130,11 @@ def test_the_example_goes_from_checkpoints_to_a_paper(project):
     assert project.path / "shifted" / "shifts.pdf" in windy.figures(project.path / "shifted")
     assert not collisions(windy.report)
     assert "Overfull" not in compile_latex(project.path, latex)
+
+
+def test_a_table_too_wide_for_a_page_is_split_and_one_task_has_a_row_for_each_method():
+    names = [f"a method with a long name, {number}" for number in range(3)]
+    wide = pairsweep.analyze(trained(names=names), baseline=names[0]).latex().split(r"\end{table}")[0]
+    assert wide.count(r"\begin{tabular}") == 2 and all(name in wide for name in names)
+    lone = pairsweep.analyze(trained(["maze"], names), baseline=names[0]).latex()
+    assert all(f"{{}}{name} & " in lone.split(r"\end{table}")[0] for name in names)

@@ -37,9 +37,9 @@ def _design(report: Report) -> Iterator[str]:
     if budgets := [budget for budget in dict.fromkeys(policy.budget for policy in report.policies) if budget]:
         yield f"{'Budgets were' if len(budgets) > 1 else 'The budget was'} {listing(budgets, len(budgets))}."
     if report.holdout == "fresh":
-        yield "These seeds were held out from tuning."
+        yield "The seeds were held out from tuning."
     elif report.seed_set:
-        yield f"They are the {report.seed_set} set, not a fresh holdout, and this was look {report.look} at them."
+        yield f"The seeds are the {report.seed_set} set, not a fresh holdout, and this was look {report.look} at them."
     if report.normalised:
         yield "Aggregates are of scores normalised by each task's reference scores."
 

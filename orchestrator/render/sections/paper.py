@@ -11,8 +11,8 @@ from pairsweep.orchestrator.report.tasks import task_scores
 from pairsweep.stats.describe import Estimate
 
 AGGREGATES = {"iqm": "IQM", "mean": "mean", "median": "median", "optimality_gap": "optimality gap"}
-# As many as fit the width of a page.
-_METHODS_A_TABLE = 3
+# The characters that fit the width of a page.
+_WIDTH = 80
 
 
 def paper_sections(report: Report) -> list[Section]:
@@ -81,8 +81,24 @@ def _tables(
         Column(at(policy.policy, policy.budget, report), [text(own.get(task)) for task in tasks])
         for policy, own in zip(policies, scores, strict=True)
     ]
-    starts = range(0, len(columns), _METHODS_A_TABLE)
-    return [Table.of(names, *columns[start : start + _METHODS_A_TABLE]) for start in starts]
+    if tasks == [None]:
+        methods = Column("method", [column.header for column in columns], "text")
+        return [Table.of(methods, Column(report.metric, [column.cells[0] for column in columns]))]
+    return _split(names, columns)
+
+
+def _split(names: Column, columns: list[Column]) -> list[Table]:
+    """As many tables as it takes to fit a page. Each begins with `names`."""
+    groups = [[names, columns[0]]]
+    for column in columns[1:]:
+        if sum(map(_width, [*groups[-1], column])) > _WIDTH:
+            groups.append([names])
+        groups[-1].append(column)
+    return list(map(Table, groups))
+
+
+def _width(column: Column) -> int:
+    return 2 + max(map(len, [column.header, *column.cells]))
 
 
 def _precision(scores: list[ProblemScore]) -> Digits:
@@ -98,7 +114,7 @@ def _aggregates(report: Report) -> Section | None:
     names = Column("method", [at(policy.policy, policy.budget, report) for policy in policies], "text")
     columns = [Column(name, [digits.estimate(own.get(key)) for own in found]) for key, name in AGGREGATES.items()]
     caption = f"Aggregates of the {report.score_name} over all tasks, with {confidence(report)} intervals."
-    tables = [Table.of(names, *columns[:2]), Table.of(names, *columns[2:])]
+    tables = _split(names, list(Table.of(*columns).columns))
     return Section("aggregates", "Aggregates", [Paragraph(caption + _failures(report)), *tables])
 
 
