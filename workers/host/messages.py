@@ -24,6 +24,8 @@ class Trace(NamedTuple):
     folder: str
     # An agent's moves go to this file as JSON lines, so that they survive a kill.
     moves_file: str
+    # Where a picture of each step goes, for a video.
+    frames_folder: str | None = None
 
 
 # From the slot.

@@ -4,6 +4,7 @@ import faulthandler
 import json
 import signal
 import sys
+from collections.abc import Callable
 from math import inf
 from pathlib import Path
 from typing import Any, NoReturn
@@ -29,6 +30,7 @@ class Tracer:
     def __init__(self, trace: Trace, board: Board) -> None:
         self._trace = trace
         self._board = board
+        self._frames = 0
         signal.signal(INTERRUPT, _interrupt)
         # Code that is stuck in C never runs that handler, and is killed with this in the crash log.
         faulthandler.register(INTERRUPT, board.crash_log, all_threads=False, chain=True)
@@ -36,6 +38,8 @@ class Tracer:
 
     def follow(self, player: Player) -> None:
         player.trace(self._on_step, Path(self._trace.folder))
+        if self._trace.frames_folder:
+            player.film(self._on_frame)
 
     def explain(self, error: BaseException, player: Player) -> BaseException:
         """Show where a rollout failed, and return what its row should say."""
@@ -60,6 +64,15 @@ class Tracer:
     def _yield_to_debuggers(self, event: str, _: Any) -> None:
         if event in ("builtins.breakpoint", "pdb.Pdb"):
             self._board.header[KILL_AT] = inf
+
+    def _on_frame(self, draw: Callable[[], Any], rate: float) -> None:
+        from PIL import Image
+
+        self._board.header[KILL_AT] = inf  # drawing takes time, so it lifts the deadline as a debugger does
+        folder = Path(str(self._trace.frames_folder))
+        (folder / "rate").write_text(str(float(rate)))
+        Image.fromarray(draw()).save(folder / f"{self._frames}.png", compress_level=1)
+        self._frames += 1
 
     def _on_step(self, step: Step) -> None:
         situation = shown(step.observation)

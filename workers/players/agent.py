@@ -49,6 +49,9 @@ class AgentPlayer(Player):
     def trace(self, on_step: Callable[[Any], None], folder: Path) -> None:
         self.referee.on_step = on_step
 
+    def film(self, on_frame: Callable[[Callable[[], Any], float], None]) -> None:
+        self.referee.world.film(on_frame)
+
     def prepare(self, index: int, seed: int, policy_seed: int) -> None:
         row = self._board.row(index)
         row[WORLD_SINCE] = monotonic()

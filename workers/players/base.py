@@ -50,3 +50,6 @@ class Player:
 
     def trace(self, on_step: Callable[[Any], None], folder: Path) -> None:
         """For a replay: tell `on_step` of each step from now on, and keep a rollout's files in `folder`."""
+
+    def film(self, on_frame: Callable[[Callable[[], Any], float], None]) -> None:
+        """For a replay's video: hand `on_frame` a way to draw each step, and the frames a second."""

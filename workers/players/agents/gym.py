@@ -1,5 +1,6 @@
 """A Gymnasium environment as a world."""
 
+import inspect
 import operator
 import os
 import re
@@ -36,6 +37,7 @@ class GymWorld(World):
             raise ProblemFault(f'{problem.place}: Gymnasium is missing. pip install "pairsweep[gym]"') from None
         self._env: Any
         self._cases = sources.cases
+        self._on_frame: Any = None
         self._substitutes: Any = None
         self._wrappers: list[Callable[[Any], Any]] = []
         self._record: Record | None = None
@@ -65,6 +67,8 @@ class GymWorld(World):
         import gymnasium
 
         params = deepcopy(self.problem.params)
+        if self._on_frame and (not self._factory or "render_mode" in inspect.signature(self._factory).parameters):
+            params["render_mode"] = "rgb_array"
         if self._factory is None:
             return gymnasium.make(self._name, **{"disable_env_checker": True} | params)
         if not callable(self._factory):
@@ -83,10 +87,18 @@ class GymWorld(World):
         self._renew()
         self.close()
 
+    def film(self, on_frame: Callable[[Callable[[], Any], float], None]) -> None:
+        self._on_frame = on_frame
+        self.reusable = False
+
     def _renew(self) -> None:
         self.close()
         with chdir(self._home):
             self._env = self._make()
+        if self._on_frame:
+            from pairsweep.workers.players.agents.camera import Camera
+
+            self._env = Camera(self._env, self._on_frame)
         self._record = record_in(self._env)
         if self._wrappers:
             self._put_on_wrappers()

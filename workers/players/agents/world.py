@@ -74,6 +74,10 @@ class World(ABC):
         """Put a policy's wrappers around it. A sweep allows them only where this is overridden."""
         raise NotImplementedError
 
+    def film(self, on_frame: Callable[[Callable[[], Any], float], None]) -> None:
+        """Draw every step from the next episode on."""
+        raise Broken("only a Gymnasium environment can be recorded.")
+
     def twin(self) -> "World | None":
         """Another world of the same problem, if there is a quicker way to it than loading one."""
         return None

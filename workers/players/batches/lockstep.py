@@ -93,6 +93,7 @@ class LockstepPlayer(CohortPlayer):
         self._referee = referee
         self._referees: dict[int, Referee] = {}
         self._on_step: Callable[[Step], None] | None = None
+        self._on_frame: Callable[[Callable[[], Any], float], None] | None = None
         # The slot blames a world that hangs or crashes by this row, and names its seed.
         self._row = workplace.board.row(COHORT_ROW)
         self._seed_cell = workplace.board.tasks[1, COHORT_ROW:].data
@@ -102,6 +103,9 @@ class LockstepPlayer(CohortPlayer):
     def trace(self, on_step: Callable[[Any], None], folder: Path) -> None:
         self._on_step = on_step
 
+    def film(self, on_frame: Callable[[Callable[[], Any], float], None]) -> None:
+        self._on_frame = on_frame
+
     def prepare_group(self, sheet: Sheet, group: range, policy_seed: int) -> None:
         self._seats = []
         for index in group:
@@ -109,6 +113,8 @@ class LockstepPlayer(CohortPlayer):
             self._row[WORLD_SINCE] = monotonic()
             if index not in self._referees:
                 self._referees[index] = self._referee.twin()
+            if self._on_frame and index == self.traced:
+                self._referees[index].world.film(self._on_frame)
             seat = Seat(index, self._referees[index], sheet)
             seat.observation = seat.referee.begin(seat.seed)
             seat.row[INVALID_ACTIONS] = 0
