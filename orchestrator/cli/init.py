@@ -9,6 +9,7 @@ class Template(StrEnum):
     function = "function"
     simulator = "simulator"
     gymnasium = "gymnasium"
+    game = "game"
 
 
 class Objective(StrEnum):

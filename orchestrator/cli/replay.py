@@ -13,12 +13,17 @@ def replay(
     problem: Annotated[str | None, Option(help="Which problem, if the run has several.")] = None,
     checkpoint: Annotated[str | None, Option(metavar="PATH", help="Which of the policy's checkpoints.")] = None,
     against: Annotated[str | None, Option(metavar="POLICY", help="Show where this policy first diverges.")] = None,
+    opponent: Annotated[str | None, Option(metavar="POLICY", help="In a match: whom it played, if several.")] = None,
+    seat: Annotated[
+        int | None, Option(min=0, max=1, metavar="0|1", help="In a match: only the game in this seat.")
+    ] = None,
     current: Annotated[bool, Option("--current", help="Use today's code, not the run's copy.")] = False,
     pdb: Annotated[bool, Option("--pdb", help="Open the debugger where it raises or passes its deadline.")] = False,
 ) -> None:
     """Run one rollout again in the foreground, with a trace of its steps."""
     from pairsweep.orchestrator.actions.replay.choice import Choice
     from pairsweep.orchestrator.actions.replay.rerun import Replay, show_divergence
+    from pairsweep.orchestrator.errors import BadInput
     from pairsweep.orchestrator.store.run import Run
 
     opened = Run.open(run)
@@ -27,6 +32,13 @@ def replay(
 
         opened, policy, against = replayable(opened, policy, seed, against)
     choices = [Choice(policy, problem, budget, checkpoint)]
+    if opened.plan.tasks.is_match:
+        from pairsweep.orchestrator.actions.replay.games import MatchReplay
+
+        MatchReplay(opened, choices[0], opponent or against, seat, seed, current=current, debug=pdb).play_games()
+        return
+    if opponent or seat is not None:
+        raise BadInput("--opponent and --seat are for matches, and this run is none.")
     if against:
         choices = choices[0].pair(against, opened.plan.tasks.lanes)
     rerun = Replay(opened, choices, seed, current=current, debug=pdb)

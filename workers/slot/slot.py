@@ -90,8 +90,8 @@ class Slot:
         return self._crew.survey(meanwhile)
 
     def serve_only(self, lane: int) -> None:
-        """Start no host but this lane's, since no other lane will be run."""
-        self._hosts = [int(self._crew.host_of[lane])]
+        """Start no host but this lane's or its referee's, since no other lane will be run."""
+        self._hosts = [REFEREE if self._job.is_match else int(self._crew.host_of[lane])]
 
     def probe(self, lane: int, seeds: list[int], seconds: float) -> list[Finding]:
         """Have a runner play the lane's world at random, for at most `seconds`. Raises `SetupFault` or `Lost`."""

@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from math import inf
 
+from pairsweep.orchestrator.actions.check.games import MatchTrials
 from pairsweep.orchestrator.actions.check.luck import LuckTrials
 from pairsweep.orchestrator.actions.check.policies import Trials
 from pairsweep.orchestrator.freeze.freeze import Request, freeze
@@ -35,7 +36,7 @@ class Check:
         # No score counts, so a file may change meanwhile, as a policy's own log does.
         self.job = replace(freeze(_with_values(request)).job, frozen_at=inf)
         self._seeds = list(self.job.layout.seeds[:_SEEDS])
-        self.trials = Trials(self.job, self._seeds)
+        self.trials = (MatchTrials if self.job.is_match else Trials)(self.job, self._seeds)
         self._sweep = request.sweep
 
     def findings(self) -> Iterator[Finding]:

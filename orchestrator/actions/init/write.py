@@ -71,6 +71,7 @@ def _template_files(answers: Answers) -> dict[str, str]:
         sweep["objective"] = answers.objective
     if answers.time_limit:
         sweep["deadline"] = _answer(answers.time_limit, "", "--time-limit 2s", _time_limit)
+    parse_sweep(sweep.unwrap(), "the template")
     return texts | {"sweep.toml": tomlkit.dumps(sweep)}
 
 

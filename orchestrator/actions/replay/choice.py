@@ -12,7 +12,7 @@ from pairsweep.workers.rows.columns import to_numpy
 from pairsweep.workers.spec.job import Lane
 from pairsweep.workers.spec.text import suggestion
 
-_COLUMNS = ("lane", "seed", "status", "score", "score_remainder", "fail_reason")
+_COLUMNS = ("lane", "seed", "status", "score", "score_remainder", "fail_reason", "labels")
 
 
 def coordinates(lane: Lane) -> dict[str, str | None]:

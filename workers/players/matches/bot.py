@@ -53,7 +53,8 @@ class Bot(Player):
             if message == OVER:
                 self._meter.judge_decisions()
                 return
-            observation, self._game.info, legal, ctx.moves = self._read(message)
+            observation, info, legal, ctx.moves = self._read(message)
+            self._game.attend(seat, info, legal)
             ctx.legal = isolated(legal)
             if keeps_history and row[STEPS]:
                 ctx.history.append((action, self._read(message)[0]))

@@ -23,8 +23,8 @@ from pairsweep.workers.spec.job import Lane
 from pairsweep.workers.system.machine import tree_memory
 from pairsweep.workers.system.processes import family
 
-# A process that takes less of a CPU than this is only waiting.
-_IDLE_SHARE = 0.05
+# A bot that has taken no CPU time for this long is only waiting.
+_RESTING_SECONDS = 0.2
 
 
 class Contestant:
@@ -54,8 +54,10 @@ class Contestant:
         self.ended_at = 0.0
         self._written = 0
         self._start_up_cpu = 0.0
-        self._seen_cpu = 0.0
-        self._is_busy = self._ponders = self._is_stopped = False
+        self._seen_cpu = self._looked_at = 0.0
+        # It was last seen to work some time after this.
+        self._worked_at = 0.0
+        self._ponders = self._is_stopped = False
 
     def launch(self) -> None:
         """Start the bot, if the referee has started its stand-in."""
@@ -136,14 +138,16 @@ class Contestant:
         for flow in self.flows:
             flow.close()
 
-    def inspect(self, seconds: float, memory_limit: int) -> None:
-        """Look at its memory and its use of the CPU over the last `seconds`."""
+    def inspect(self, now: float, memory_limit: int) -> None:
+        """Look at its memory, and at whether it has used the CPU since the last look."""
         self.program.stderr.bound()
         if not self.pid:
             return
         cpu = self._cpu()
-        self._is_busy = cpu - self._seen_cpu > seconds * _IDLE_SHARE
+        if cpu > self._seen_cpu:
+            self._worked_at = self._looked_at
         self._seen_cpu = cpu
+        self._looked_at = now
         memory = tree_memory(self.pid, itself=True, descendants=len(family(self.pid)) > 1, limit=memory_limit)
         if memory and not self.row[PEAK_MEMORY] >= memory:
             self.row[PEAK_MEMORY] = memory
@@ -152,9 +156,10 @@ class Contestant:
 
     def yield_to_rival(self) -> None:
         """Stop a bot that thinks on its rival's time. It goes on once the rival rests, so nobody waits for ever."""
-        if not (self.rival.owes and self.rival._is_busy):
+        rival = self.rival
+        if not rival.owes or self._looked_at - max(rival._worked_at, rival.asked_at) > _RESTING_SECONDS:
             self._resume()
-        elif self._is_busy and self._pause():
+        elif min(self._worked_at, rival._worked_at) > rival.asked_at and self._pause():
             self._ponders = True
 
     def _pause(self) -> bool:

@@ -32,6 +32,7 @@ class Game(ABC):
     lucky = False
     # What came with the observation that a bot is deciding on.
     info: Mapping[str, Any] = {}
+    mask: Any = None
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -60,6 +61,10 @@ class Game(ABC):
         """How an openings file may spell a legal action. A replay shows the first."""
         text = action if isinstance(action, str) else shown(action)
         return [text, text.replace(" ", "")]
+
+    def attend(self, seat: int, info: Mapping[str, Any], legal: Legal) -> None:
+        """In a bot's copy: keep what came with an observation, for an agent that takes `info` or `action_masks`."""
+        self.info = info
 
     def admit(self, seat: int, proposed: Any, legal: Legal) -> Any:
         """A bot's action as the referee takes it: its place among the legal ones. Or else `ILLEGAL`."""

@@ -88,7 +88,7 @@ class Sitting:
 
     def _look(self, now: float) -> None:
         for bot in self._bots:
-            bot.inspect(now - self._looked_at, self._memory_limit)
+            bot.inspect(now, self._memory_limit)
         for bot in self._bots:
             bot.yield_to_rival()
         self._looked_at = now

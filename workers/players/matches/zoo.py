@@ -19,6 +19,8 @@ from pairsweep.workers.spec.job import Lane, Problem
 
 class ZooGame(Game):
     hidden = True
+    # An agent sets this if it takes `action_masks`.
+    masking = False
 
     def __init__(self, problem: Problem, target: Any) -> None:
         super().__init__(problem)
@@ -66,6 +68,12 @@ class ZooGame(Game):
         self._env.step(actions[0])
         for seat, agent in enumerate(self._agents):
             self.points[seat] += as_reward(self._env.rewards.get(agent, 0))
+
+    def attend(self, seat: int, info: Mapping[str, Any], legal: Legal) -> None:
+        self.info = info
+        if legal is not None and self.masking:
+            space = self._env.action_space(self._agents[seat])
+            self.mask = np.isin(np.arange(space.start, space.start + space.n), legal)
 
     def admit(self, seat: int, proposed: Any, legal: Legal) -> Any:
         if legal is not None:

@@ -1,0 +1,159 @@
+import sys
+
+import pytest
+from games.tables import games, rows_of, sweep
+
+from pairsweep.workers.players.matches.results import read_result
+
+PYTHON = f"{sys.executable} -S"
+# It greets both bots, has no clock, and raises at any answer but a number. The higher sum wins.
+REFEREE = """
+import json, subprocess, sys
+
+style, seed = sys.argv[1], int(sys.argv[4])
+pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+totals = [0, 0]
+if style == "batch":
+    for turn in range(4):
+        asked = subprocess.run([sys.argv[2 + turn % 2], "2"], input=f"hello\\n{turn % 2}\\n", stdout=-1, text=True)
+        totals[turn % 2] += int(asked.stdout)
+    sys.exit(print(*totals))
+bots = [subprocess.Popen(command, shell=True, **pipes) for command in sys.argv[2:4]]
+for bot in bots:
+    print("hello", file=bot.stdin, flush=True)
+for turn in range(4):
+    bot = bots[turn % 2]
+    print(turn % 2, file=bot.stdin, flush=True)
+    answer = bot.stdout.readline()
+    if style == "codingame" and not answer.strip().isdigit():
+        print("not a number", file=sys.stderr)
+        totals[turn % 2] = -1
+        break
+    totals[turn % 2] += int(answer)
+if style == "broken":
+    for bot in bots:
+        bot.stdin.close()
+        bot.wait()
+    raise RuntimeError("the referee's own bug")
+if style == "codingame":
+    print("a log line", *totals, f"seed={seed}", sep="\\n")
+else:
+    print(json.dumps({"ranks": [int(total < max(totals)) for total in totals], "errors": [0, 0]}, indent=1))
+"""
+# In seat 0 it does what its argument says. Like many bots, it ends with an error when its input does.
+BOT = """#!/bin/sh
+read greeting
+while read seat; do
+    [ "$seat" = 0 ] && case $1 in
+        hangs) sleep 1000;;
+        mute) continue;;
+        segfaults) kill -SEGV $$;;
+        quits) exit 0;;
+        floods) exec cat /dev/zero;;
+        babbles) echo nonsense; continue;;
+        noisy) head -c 3000000 /dev/zero >&2;;
+    esac
+    echo $((${take:-1} * ${2:-1}))
+done
+exit 1
+"""
+
+
+def write(project, bots, style="json", **keys):
+    line = f"referee = '{PYTHON} referee.py {style} {{p1}} {{p2}} {{seed}}'"
+    project.write({"referee.py": REFEREE, "bot": BOT, "sweep.toml": sweep(bots, line, kind="command", **keys)})
+    (project.path / "bot").chmod(0o755)
+
+
+@pytest.mark.parametrize("style", ["json", "codingame", "batch"])
+def test_a_referee_decides_and_equal_games_share_a_digest(project, style):
+    write(project, {"one": "./bot calm", "two": ("./bot calm", "params = { take = 2 }")}, style, seeds=2)
+    project.run()
+    assert [(own["score"], other["score"], own["steps"]) for own, other in rows_of(project, "two")] == [(1, 0, 2)] * 4
+    digests = [game[0]["game"] for game in games(project)]
+    assert digests[:2] == digests[2:] and digests[0] != digests[1]
+    assert style != "batch" or rows_of(project, "two")[0][0]["points"] == 8
+
+
+@pytest.mark.guard
+def test_a_bot_that_hangs_segfaults_or_floods_loses_that_game_alone(project):
+    reasons = {
+        "hangs": ("timeout", "deadline"),
+        "mute": ("timeout", "deadline"),
+        "segfaults": ("crash", "SIGSEGV"),
+        "quits": ("error", "ended while the referee was still talking"),
+        "floods": ("invalid", "wrote over 64 MiB"),
+        "noisy": ("ok", None),
+    }
+    write(project, {"calm": "./bot calm"} | {name: f"./bot {name}" for name in reasons}, seeds=1, top='deadline = "3s"')
+    project.run("-j", 4)
+    assert {own["status"] for own, _ in rows_of(project, "calm")} == {"ok"}
+    for name, (status, reason) in reasons.items():
+        (first, opponent), (second, _) = rows_of(project, name)
+        assert first["status"] == status and second["score"] == 0.5, (first, second)
+        assert not reason or (reason in first["fail_reason"] and opponent["score"] == 1)
+    assert not project.processes()
+
+
+def test_a_referees_mark_is_a_forfeit_and_replay_shows_the_dialogue(project):
+    write(project, {"calm": "./bot calm", "babbles": "./bot babbles"}, "codingame", seeds=1)
+    project.run()
+    own, other = rows_of(project, "babbles")[0]
+    assert (own["status"], own["fail_reason"]) == ("invalid", "the referee marked it as failed: not a number")
+    assert other["score"] == 1
+    shown = project.cli("replay", "run", "--policy", "babbles", "--seed", 0, "--seat", 0).stdout
+    assert "babbles > nonsense" in shown and "babbles forfeited" in shown and "reproduces the stored game" in shown
+
+
+def test_a_referees_own_fault_stops_the_run_though_its_bots_end_badly(project):
+    write(project, {"a": "./bot calm", "b": "./bot calm"}, "broken")
+    process = project.spawn("run", "--no-ray", "--out", "run")
+    _, stderr = process.communicate()
+    assert process.returncode and "the referee's own bug" in stderr and "not counted against" in stderr
+    assert not project.rows()
+
+
+def test_a_bot_that_ponders_is_paused_and_one_that_overspends_forfeits(project):
+    bot = """
+    import sys, threading, time
+
+    def spin(seconds):
+        until = time.thread_time() + seconds
+        while time.thread_time() < until:
+            pass
+
+    input()
+    for line in sys.stdin:
+        if sys.argv[1] == "slow":
+            spin(0.3)
+        print(1, flush=True)
+        if sys.argv[1] == "ponders":
+            threading.Thread(target=spin, args=(100,), daemon=True).start()
+    """
+    bots = {"slow": f"{PYTHON} bot.py slow", "ponders": f"{PYTHON} bot.py ponders"}
+    write(project, bots | {"hasty": (f"{PYTHON} bot.py slow", 'budget = "50ms/step"')}, seeds=1)
+    project.write({"bot.py": bot})
+    project.run()
+    for own, other in rows_of(project, "ponders"):
+        assert own["status"] == other["status"] == "ok" and own["cpu_ms"] < other["cpu_ms"] / 2, (own, other)
+    assert all("overspent" in own["fail_reason"] and other["score"] == 1 for own, other in rows_of(project, "hasty"))
+
+
+@pytest.mark.parametrize(
+    "text, points, marked",
+    [
+        ("3 5\n", (3, 5), (False, False)),
+        ("turn 1\r\n12\r\n-1\r\nseed=4\r\n", (12, -1), (False, True)),
+        ("7\n1.5E2, 2\n", (150, 2), (False, False)),
+        ("-3 -5", (-3, -5), (False, False)),
+        ('1 2\n{"ranks": [1, 0], "errors": [1, 0], "test_data": {}}\n', (-1, 0), (True, False)),
+    ],
+)
+def test_results_are_read(text, points, marked):
+    assert read_result(text, None) == (points, marked)
+
+
+@pytest.mark.parametrize("text", ["", "won", "1", "1 2 3", "1\n2\n3", '{"ranks": [0, 1, 2]}', '{"ranks": ["a", 1]}'])
+def test_anything_but_two_numbers_is_no_result(text):
+    with pytest.raises(ValueError, match="printed"):
+        read_result(text, None)
