@@ -14,7 +14,7 @@ from pairsweep.orchestrator.render.plot_style import Plot
 from pairsweep.orchestrator.render.sections.overview import confidence
 from pairsweep.orchestrator.render.study_plots import curves_of
 from pairsweep.orchestrator.report.digits import at
-from pairsweep.orchestrator.report.model import Report, TrainingRun
+from pairsweep.orchestrator.report.model import PolicyResult, Report, TrainingRun
 from pairsweep.orchestrator.report.tasks import task_scores
 from pairsweep.orchestrator.scores.facts import Shift
 from pairsweep.stats.scores import Floats
@@ -33,13 +33,8 @@ def learning_curves(report: Report) -> Iterator[Plot]:
     lines = {}
     for task, axes in every.items():
         for policy, style in shown:
-            name = at(policy.policy, policy.budget, report)
-            curves = [_points(run) for run in policy.training.runs if run.problem == task] if policy.training else []
-            means = [score.mean for score in task_scores(policy) if score.problem in (task, None)]
-            if curves := [curve for curve in curves if len(curve)]:
-                lines[name] = _draw_runs(axes, curves, style)
-            elif means and means[0] is not None:
-                lines[name] = axes.axhline(means[0], color=style["color"], linestyle="--", linewidth=1)
+            if line := _draw_policy(axes, policy, task, style):
+                lines[at(policy.policy, policy.budget, report)] = line
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     f.legend_above(axes, lines)
@@ -48,6 +43,15 @@ def learning_curves(report: Report) -> Iterator[Plot]:
         "each has a thin line. A dashed line is the mean of a policy that has no steps."
     )
     yield f.finish(axes, "training", text + _left_out(len(tasks)), "learning-curves")
+
+
+def _draw_policy(axes: Axes, policy: PolicyResult, task: str | None, style: dict[str, Any]) -> Any:
+    """Draw its curve on a task, or its mean if it has no steps. Returns None if it has neither."""
+    runs = policy.training.runs if policy.training else []
+    if curves := [curve for run in runs if run.problem == task and len(curve := _points(run))]:
+        return _draw_runs(axes, curves, style)
+    mean = next((score.mean for score in task_scores(policy) if score.problem in (task, None)), None)
+    return None if mean is None else axes.axhline(mean, color=style["color"], linestyle="--", linewidth=1)
 
 
 def _left_out(tasks: int) -> str:

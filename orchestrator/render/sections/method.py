@@ -21,7 +21,7 @@ _SCALES = {"absolute": "difference", "relative": "relative difference", "log": "
 
 def method(report: Report) -> str:
     return " ".join(
-        sentence for part in (_design, _training, _failures, _analysis, _limits) for sentence in part(report)
+        sentence for part in (_design, _protocol, _training, _failures, _analysis, _limits) for sentence in part(report)
     )
 
 
@@ -36,6 +36,9 @@ def _design(report: Report) -> Iterator[str]:
         yield f"Policies were scored{where}."
     if budgets := [budget for budget in dict.fromkeys(policy.budget for policy in report.policies) if budget]:
         yield f"{'Budgets were' if len(budgets) > 1 else 'The budget was'} {listing(budgets, len(budgets))}."
+
+
+def _protocol(report: Report) -> Iterator[str]:
     if report.holdout == "fresh":
         yield "The seeds were held out from tuning."
     elif report.seed_set:

@@ -68,8 +68,8 @@ def _tables(
 ) -> list[Table]:
     """A row for each task and a column for each policy. Tasks have scales of their own, so a row has one precision."""
     scores = [{score.problem: score for score in task_scores(policy)} for policy in policies]
-    tasks = list(dict.fromkeys(task for own in scores for task in own))
-    digits = {task: _precision([own[task] for own in scores if task in own]) for task in tasks}
+    digits = _digits_by_task(policies)
+    tasks = list(digits)
 
     def text(score: ProblemScore | None) -> str:
         if not score:
@@ -99,6 +99,14 @@ def _split(names: Column, columns: list[Column]) -> list[Table]:
 
 def _width(column: Column) -> int:
     return 2 + max(map(len, [column.header, *column.cells]))
+
+
+def _digits_by_task(policies: Sequence[PolicyResult]) -> dict[str | None, Digits]:
+    by_task: dict[str | None, list[ProblemScore]] = {}
+    for policy in policies:
+        for score in task_scores(policy):
+            by_task.setdefault(score.problem, []).append(score)
+    return {task: _precision(scores) for task, scores in by_task.items()}
 
 
 def _precision(scores: list[ProblemScore]) -> Digits:
