@@ -1,6 +1,8 @@
 """Noting the files, variables, programs and modules that a policy asks for."""
 
+import io
 import os
+import re
 import stat
 import sys
 from collections.abc import Callable, Sequence
@@ -9,6 +11,7 @@ from posix import stat as _stat  # `os.stat` is tapped
 from types import FrameType
 from typing import Any
 
+from pairsweep.workers.code.fanotify import READ, WRITTEN, Fanotify
 from pairsweep.workers.code.journal import Note
 from pairsweep.workers.code.own import OwnFiles
 from pairsweep.workers.spec.job import Job
@@ -19,6 +22,7 @@ from pairsweep.workers.spec.variables import is_of_session
 _SYSTEM = ("/usr/", "/lib/", "/lib64/", "/bin/", "/sbin/", "/run/", "/System/", "/Library/", "/private/etc/")
 # A policy may touch new files for ever, so only this many are remembered.
 _REMEMBERED = 20_000
+_SHELL_WORD = re.compile(r"""[^\s=<>|;&'"()]+""")
 _OBSERVERS = (__name__, "pairsweep.workers.code.taps", "pairsweep.workers.host.leftovers")
 
 
@@ -37,6 +41,37 @@ class Watch:
         self._noted: set[Note] = set()
         # What this process made from nothing, and so cannot be an input.
         self._made: set[str] = set()
+        self._fanotify: Fanotify | None = None
+        # The last part of each path on the command lines of its children.
+        self._handed_on: set[str] = set()
+
+    def follow_native_code(self) -> None:
+        self._fanotify = Fanotify(os.path.dirname(self._home))
+
+    def catch_up(self) -> None:
+        """Note the files that native code has used since the last call, and those that children were given and read."""
+        news = self._fanotify.news() if self._fanotify else {}
+        for (path, is_own), mask in news.items():
+            if path.endswith(".py") or not self._path(path) or not _status(path):
+                continue
+            if is_own:
+                self._note_own_use(path, mask)
+            elif mask & READ and os.path.basename(path) in self._handed_on:
+                self.read(path)
+
+    def _note_own_use(self, path: str, mask: int) -> None:
+        if mask & WRITTEN:
+            self.write(path)
+        if mask & READ or (not mask & WRITTEN and os.fsencode(os.path.realpath(path)) in _mapped_files()):
+            self.read(path)
+
+    def command_line(self, words: Any) -> None:
+        if len(self._handed_on) >= _REMEMBERED:
+            self._handed_on.clear()
+        for word in words if isinstance(words, list | tuple) else [words]:
+            with suppress(TypeError):
+                text = os.fsdecode(word)
+                self._handed_on.update(map(os.path.basename, (text, *_SHELL_WORD.findall(text))))
 
     def attribute_to(self, lane: int) -> None:
         self._owners = (lane,)
@@ -164,6 +199,11 @@ def _call() -> tuple[set[str], FrameType]:
             break
         frame = frame.f_back
     return through, frame
+
+
+def _mapped_files() -> set[bytes]:
+    with io.FileIO("/proc/self/maps") as maps:
+        return {line.split(maxsplit=5)[-1] for line in maps.readall().splitlines()}
 
 
 def _status(path: str) -> os.stat_result | None:

@@ -92,7 +92,9 @@ def _answer(slot: Connection, runner: Runner, roster: Roster) -> None:
             return
         try:
             if isinstance(request, Play):
-                slot.send(runner.run(request))
+                played = runner.run(request)
+                roster.watch.catch_up()
+                slot.send(played)
             else:
                 from pairsweep.workers.host.probe import probe
 

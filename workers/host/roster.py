@@ -70,6 +70,7 @@ class Roster:
             from pairsweep.workers.players.agent import share_worlds
 
             share_worlds(list(problems.values()), self.sources)
+        self.watch.catch_up()
 
     def preload(self) -> None:
         """Load every lane into this process, but of checkpoints only the code."""
@@ -85,6 +86,7 @@ class Roster:
         lane = self.job.lanes[index]
         with _loading(lane.policy):
             player = self.ready[index] = self._player(lane)
+        self.watch.catch_up()
         return player
 
     def _target(self, policy: Policy) -> Any:

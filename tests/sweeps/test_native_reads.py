@@ -1,0 +1,101 @@
+"""Files that a Python policy reaches through native code or a child, under names that it computes."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+from project import Project
+
+from pairsweep.orchestrator.freeze.reads import RunReads
+from pairsweep.orchestrator.store.run import Run
+from pairsweep.workers.code.fanotify import Fanotify
+
+POLICY = """
+    import ctypes, os, sqlite3, subprocess
+    import pyarrow as pa
+
+    def native(name):
+        with pa.OSFile(f"data/{name}.w") as file:
+            return int(file.read())
+
+    kept = []
+
+    def run(seed, how):
+        match how:
+            case "read": return native(how)
+            case "mapped":
+                kept.append(pa.memory_map(f"data/{how}.w"))
+                return int(kept[-1].read())
+            case "child": return int(subprocess.check_output(["cat", f"data/{how}.w"]))
+            case "shell": return int(subprocess.check_output(f"cat <data/{how}.w", shell=True))
+            case "bystander": return ctypes.CDLL(None).system(b"cat data/*.w data/*.md")
+            case "log":
+                with open(f"{how}.txt", "a") as log:
+                    return log.write("x")
+"""
+READERS = ["read", "mapped", "child", "shell", "loaded"]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def needs_fanotify(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("probe")
+    fanotify = Fanotify(str(folder))
+    (folder / "file").touch()
+    if not fanotify.news():
+        pytest.skip("this system does not offer fanotify")
+
+
+def test_a_change_reaches_the_policy_that_read_it_and_no_other(tmp_path):
+    project = Project(tmp_path)
+    hows = [*READERS[:-1], "bystander", "log"]
+    tables = "".join(f'[policies.{how}]\nrollout = "p.py:run"\nparams.how = "{how}"\n' for how in hows)
+    sweep = f'baseline = "read"\nseeds = 2\n{tables}[policies.loaded]\nrollout = "q.py:run"'
+    project.write({f"data/{how}.w": "1" for how in READERS} | {"data/notes.md": "", "log.txt": "by hand"})
+    project.write({"p.py": POLICY, "q.py": "import p\nW = p.native('loaded')\nrun = lambda seed: W"})
+    project.write({"sweep.toml": sweep})
+    project.run("--workers", 1)
+    assert {row["status"] for row in project.rows()} == {"ok"}
+    run = Run.open(tmp_path / "run")
+
+    def stale():
+        reads = RunReads(run)
+        return [lane.policy.name for i, lane in enumerate(run.plan.tasks.lanes) if not reads.reusable(i, run.plan, i)]
+
+    project.write({"data/notes.md": "an idea"})
+    assert stale() == []
+    for how in READERS:
+        project.write({f"data/{how}.w": "2"})
+        assert stale() == [how]
+        project.write({f"data/{how}.w": "1"})
+
+
+def test_an_edit_stops_the_run(project):
+    new = """
+        import ctypes, time
+        from p import native
+        def run(seed):
+            if seed == 3:
+                ctypes.CDLL(None).system(b"echo -5 > data/1.w")
+            time.sleep(0.01)
+            return native(1)
+    """
+    sweep = 'baseline = "new"\nseeds = 6\n[policies]\nnew.rollout = "new.py:run"'
+    project.write({"p.py": POLICY, "new.py": new, "data/1.w": "5", "sweep.toml": sweep})
+    said = project.cli("run", "--no-ray", "--workers", 1, "--out", "run", status=1).stderr
+    assert "1.w changed after the run began" in said
+    assert {row["score"] for row in project.rows()} <= {5}
+
+
+def test_a_database_that_a_policy_logs_to_is_an_output(project):
+    policy = """
+        import sqlite3
+        def run(seed):
+            with sqlite3.connect("log.db", timeout=60) as log:
+                log.execute("insert into seeds values (?)", [seed])
+            return seed
+    """
+    project.write({"p.py": policy, "sweep.toml": 'baseline = "a"\nseeds = 20\n[policies]\na.rollout = "p.py:run"'})
+    with closing(sqlite3.connect(project.path / "log.db")) as log:
+        log.execute("create table seeds (seed)")
+    project.run("--workers", 1)
+    assert [row["score"] for row in project.rows()] == list(range(20))
