@@ -95,3 +95,15 @@ def test_a_solvers_children_count_towards_its_memory_under_a_judge(project, run)
     write(project, "run(sys.argv[2])\nprint('Score = 5')", solver, top='deadline = "60s"\nmemory_limit = "50MB"')
     run()
     assert outcomes(project) == [("memory", None)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says where a thread waits")
+def test_a_solver_is_charged_for_its_own_sleep_and_not_for_its_judges(project, run):
+    judge = """
+solver = Popen(sys.argv[2], stdin=PIPE)
+time.sleep(0 if sys.argv[1] == "0" else 0.6)
+solver.communicate(b"go\\n")
+print("Score = 5")"""
+    write(project, judge, "read go; case $1 in 0) sleep 1;; esac", 2, top='budgets = ["150ms"]\ndeadline = "60s"')
+    run()
+    assert outcomes(project) == [("timeout", None), ("ok", 5)]

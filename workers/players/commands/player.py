@@ -15,6 +15,7 @@ from pairsweep.workers.players.commands.disk import require_room, require_writab
 from pairsweep.workers.players.commands.judging import Judging
 from pairsweep.workers.players.commands.program import Ending, Program
 from pairsweep.workers.players.commands.scores import Score, read_metrics
+from pairsweep.workers.players.commands.sleep import Sleep
 from pairsweep.workers.players.commands.streams import SIZE_LIMIT, stream_at
 from pairsweep.workers.players.commands.tools import (
     Inputs,
@@ -131,10 +132,11 @@ class CommandPlayer(Player):
 
     def _play(self, seed: int) -> Ending | None:
         """Returns how the solver or its judge ended, or None if only the judge is still running."""
-        # Under a judge, a solver's sleep cannot be told from its waiting for the judge.
+        # Under a judge, a solver's wall time includes its waiting for the judge.
         stopwatch = Stopwatch() if self._lane.timed and not self._judging else None
         self._front.start(self._values, self._values["input"])
         if self._judging:
+            self._sleep = Sleep()
             return self._judging.wait(self._on_tick)
         ending = self._solver.wait(self._on_tick, stopwatch)
         if stopwatch:
@@ -149,6 +151,8 @@ class CommandPlayer(Player):
             self._solver.stderr.bound()
             pids = self._judging.running()
             self._board.header[SOLVER] = pids[0] if pids else 0
+            if self._lane.timed:
+                self._sleep.look(pids, self._front.pid)
         for pid in pids:
             self._note_peak(_high_water_mark(pid))
 
@@ -161,6 +165,7 @@ class CommandPlayer(Player):
         if self._judging:
             ending = ending or self._judging.wait_for_judge(self._on_tick)
             self._row[CPU] = self._judging.close(ending)
+            self._wall = self._row[CPU] / self._lane.policy.cpus + self._sleep.seconds()
             self._check_memory()
             score = self._judging.score(ending)
         else:
