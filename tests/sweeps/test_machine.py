@@ -6,7 +6,7 @@ import subprocess
 import psutil
 import pytest
 
-from pairsweep.workers.system.machine import tree_memory, usable_memory
+from pairsweep.workers.system.machine import free_memory, tree_memory, usable_memory
 
 LIMIT = 300 * 2**20
 UNLIMITED = "9223372036854771712"
@@ -50,4 +50,16 @@ def test_memory_is_counted_where_only_root_may_see_shared_pages(monkeypatch):
 
     monkeypatch.setattr(psutil.Process, "memory_full_info", refuse)
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE):
-        assert tree_memory(os.getpid(), from_generation=0, descendants=True, limit=1) > 10**7
+        assert tree_memory(os.getpid(), itself=True, descendants=True, limit=1) > 10**7
+
+
+@pytest.mark.parametrize(
+    ("machine", "stat", "text"),
+    [
+        ("nested-v2", "user/job", "anon {}\nfile 99999\nanon_thp 5\nshmem 1"),
+        ("v1", "memory/slurm/job_7", "rss 7\nshmem 7\ntotal_cache 99999\ntotal_rss {}\ntotal_shmem 1"),
+    ],
+)
+def test_free_memory_is_the_containers_and_cached_files_give_way(project, machine, stat, text):
+    project.write(MACHINES[machine][0] | {f"sys/fs/cgroup/{stat}/memory.stat": text.format(LIMIT - 1001)})
+    assert free_memory(project.path) == 1000

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 
 import numpy as np
-import psutil
 
 from pairsweep.workers.host.messages import Died, Fault, Imported, Ready, Reply, Start, Survey, Trace
 from pairsweep.workers.rows.board import Board
@@ -16,6 +15,7 @@ from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.layout import LIVE_LANES
 from pairsweep.workers.spec.matches import other_seat
 from pairsweep.workers.spec.targets import host_key
+from pairsweep.workers.system.machine import free_memory, usable_memory
 from pairsweep.workers.system.processes import ending
 
 # The signals with which a machine that is shutting down ends its processes.
@@ -55,6 +55,7 @@ class Crew:
         # For `cut`, which other threads call.
         self._links: set[HostLink] = set()
         self.most_runners = LIVE_LANES
+        self._usable_memory = usable_memory()
         self.closed = False
         _allow_open_files()
 
@@ -134,9 +135,8 @@ class Crew:
             self._close_host(link)
 
     def _short_of_memory(self) -> bool:
-        """Whether another runner as large as the largest would leave the machine under a tenth of its memory."""
-        memory = psutil.virtual_memory()
-        return bool(memory.available - max(link.peak for link in self._runners.values()) < memory.total / 10)
+        """Whether another runner as large as the largest would leave under a tenth of the usable memory."""
+        return free_memory() - max(link.peak for link in self._runners.values()) < self._usable_memory / 10
 
     def _close_host(self, host: HostLink) -> None:
         for runner in [runner for runner, link in self._runners.items() if link.host is host]:

@@ -3,7 +3,7 @@
 import os
 import platform
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -45,13 +45,36 @@ def usable_cores(root: Path = Path("/")) -> int:
     return max(1, int(min(cores, _quota(root))))
 
 
-def usable_memory(root: Path = Path("/"), environment: Mapping[str, str] = os.environ) -> int:
-    """The bytes that this process and its like may hold: the machine's, within its control groups and Slurm job."""
-    limits = [psutil.virtual_memory().total]
+def _memory_limits(root: Path) -> Iterator[tuple[Path, int]]:
+    """The folder and the limit of each control group that limits this process's memory."""
     for folder in group_folders("memory", root):
         for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
             with suppress(OSError, ValueError):  # "max" is no limit
-                limits.append(int((folder / name).read_text()))
+                yield folder, int((folder / name).read_text())
+
+
+def _held(group: Path) -> int:
+    """The bytes that a control group holds, apart from cached files, which give way."""
+    counts = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
+    names = ("anon", "shmem") if "anon" in counts else ("total_rss", "total_shmem")  # v2 and v1
+    return sum(int(counts.get(name, 0)) for name in names)
+
+
+def free_memory(root: Path = Path("/")) -> int:
+    """The bytes that can still be had, on the machine and within this process's control groups."""
+    machine = psutil.virtual_memory()
+    free = [machine.available]
+    for folder, limit in _memory_limits(root):
+        if 0 < limit < machine.total:
+            with suppress(OSError):
+                free.append(limit - _held(folder))
+    return int(min(free))
+
+
+def usable_memory(root: Path = Path("/"), environment: Mapping[str, str] = os.environ) -> int:
+    """The bytes that this process and its like may hold: the machine's, within its control groups and Slurm job."""
+    limits = [psutil.virtual_memory().total]
+    limits += [limit for _, limit in _memory_limits(root)]
     # Slurm may enforce its limit without a control group. It counts in MiB, and 0 asks for the whole node.
     with suppress(KeyError, ValueError):
         limits.append(int(environment["SLURM_MEM_PER_NODE"]) * 2**20)
