@@ -1,6 +1,7 @@
 """What a program reads is part of what it is, and nothing else in its project is."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -94,3 +95,20 @@ def test_a_file_too_large_to_copy_is_read_in_place_and_still_counts(project, run
     with open(project.path / "net.bin", "r+") as file:
         file.write("8")
     assert reused() == ["old"]
+
+
+def test_a_stray_file_is_not_taken_for_one_that_machine_code_names(project, run, reused):
+    project.write({"sweep.toml": SWEEP.format(old='command = "./old 1"'), "solver.sh": "echo 2"})
+    (project.path / "old").write_bytes(Path("/bin/echo").read_bytes() + b"\0p\0net.nnue\0")
+    (project.path / "old").chmod(0o755)
+    run()
+    project.write({"p": ""})
+    assert reused() == ["new", "old"]
+    project.write({"net.nnue": ""})
+    assert reused() == ["new"]
+
+
+def test_a_nul_before_the_score_line_hides_nothing(project, run):
+    project.write({"sweep.toml": PLAIN, "old.sh": "echo 1", "solver.sh": r"printf 'debug\0\n\0Score = 7\n'"})
+    run()
+    assert [row["score"] for row in project.rows(policy="new")] == [7] * 3

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.freeze.programs.sources import policy_sources
 from pairsweep.workers.spec.job import Policy
 
@@ -45,3 +46,18 @@ RUST = {"rust/Cargo.toml", "rust/src/main.rs", "rust/src/beam.rs", "rust/table.t
 def test_sources_are_what_the_build_and_the_target_lead_to(project, policy, expected):
     project.write(FILES)
     assert {os.path.relpath(path, project.path) for path in policy_sources(policy, project.path)} == expected
+
+
+def test_a_copy_of_a_crate_inside_it_is_no_source_but_another_crate_is(project):
+    crate = {"Cargo.toml": '[package]\nname = "solver"', "src/main.rs": ""}
+    library = {"beam/Cargo.toml": '[package]\nname = "beam"', "beam/src/lib.rs": ""}
+    project.write(crate | library | {f"best/{name}": text for name, text in crate.items()})
+    found = policy_sources(Policy("a", "command", "./solver", build=("cargo build",)), project.path)
+    assert {os.path.relpath(path, project.path) for path in found} == {*crate, "beam/src/lib.rs"}
+
+
+def test_a_huge_script_is_refused_unread(project):
+    project.write({"solver.sh": "#!/bin/sh\n"})
+    os.truncate(project.path / "solver.sh", 10**11)
+    with pytest.raises(BadInput, match="come to 100,000 MB"):
+        policy_sources(Policy("a", "command", "./solver.sh"), project.path)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from pairsweep.orchestrator.freeze.fingerprints import refuse_large
 from pairsweep.workers.code.imports import imported_files
 
 SCRIPT_SUFFIXES = (".py", ".sh", ".jar", ".js", ".mjs", ".ts", ".rb", ".jl", ".lua", ".pl")
@@ -25,9 +26,13 @@ def named_files(words: Sequence[str], folder: Path) -> set[str]:
         found.add(path)
         with open(path, "rb") as file:
             first = file.readline(200)
-        if path.endswith(".py") or (first.startswith(b"#!") and b"python" in first):
+        is_python = path.endswith(".py") or (first.startswith(b"#!") and b"python" in first)
+        is_shell = path.endswith(".sh") or _SHELL_SCRIPT.match(first)
+        if is_python or is_shell:
+            refuse_large(os.path.getsize(path))
+        if is_python:
             found.update(_imports(path, Path(path).read_bytes(), folder))
-        elif path.endswith(".sh") or _SHELL_SCRIPT.match(first):
+        elif is_shell:
             script = Path(path).read_text(errors="replace")
             unread += [file for base in (folder, Path(path).parent) for file in _mentioned(script, base)]
     return found

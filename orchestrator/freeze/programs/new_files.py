@@ -1,17 +1,20 @@
 """Files that a program may have looked for in vain. Only the opening of a file that exists leaves a trace."""
 
 import os
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
 from pairsweep.orchestrator.freeze.programs.builds import is_made_folder
+from pairsweep.orchestrator.freeze.programs.named_files import is_compiled
 from pairsweep.orchestrator.freeze.programs.sources import UNITS
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.spec.job import Policy
 from pairsweep.workers.spec.variables import mentioned
 
 _MOST_FILES = 5000
+# Machine code holds nearly every shorter word by chance.
+_SHORTEST_NAME = 4
 
 
 def newly_named(run: Run, then: Policy, folder: Path, known: Container[str]) -> list[str]:
@@ -34,7 +37,13 @@ def newly_named(run: Run, then: Policy, folder: Path, known: Container[str]) -> 
         sources = {os.path.basename(name) for name in origin.files if name.endswith((*UNITS, ".h", ".hpp"))}
         recent = {word: name for word, name in recent.items() if word not in sources}
     programs = ((run.folder.code / name).read_bytes() for name in code.named.get(then.place, ()))
-    return sorted(recent[name] for name in mentioned(recent, programs)) if recent else []
+    return sorted({recent[name] for text in programs for name in _names_in(text, recent)}) if recent else []
+
+
+def _names_in(program: bytes, names: Iterable[str]) -> set[str]:
+    if is_compiled(program):
+        names = [name for name in names if len(name) >= _SHORTEST_NAME]
+    return mentioned(names, [program])
 
 
 def _is_newer(path: Path, moment: float) -> bool:

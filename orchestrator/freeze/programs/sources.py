@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import sys
+import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -160,12 +161,21 @@ def _is_recipe(file: Path) -> bool:
     return any(file.match(recipes[0]) for recipes in _RECIPES.values()) or file.name in _RECIPES["make"]
 
 
+def _crate(folder: Path) -> str | None:
+    """The name of the Cargo package in a folder, or "" for a bare workspace."""
+    with suppress(OSError, ValueError):
+        return str(tomllib.loads((folder / "Cargo.toml").read_text()).get("package", {}).get("name", ""))
+    return None
+
+
 def _own_files(top: Path) -> Iterator[str]:
-    """The files under a folder, but for those of builds and of a contest's own `tools`."""
+    """The files under a folder, but for those of builds, of a contest's own `tools`, and of copies of its crate."""
+    crate = _crate(top)
     for folder, folders, files in os.walk(top):
         here = Path(folder)
         is_tools = here == top / "tools" and "Cargo.toml" in files
-        if here != top and (here.name.startswith(".") or is_tools or is_made_folder(here, files)):
+        is_copy = crate is not None and _crate(here) == crate
+        if here != top and (here.name.startswith(".") or is_tools or is_copy or is_made_folder(here, files)):
             folders.clear()
         else:
             yield from (os.path.join(folder, name) for name in files)
