@@ -3,7 +3,7 @@
 import os
 import resource
 from multiprocessing.connection import Connection
-from time import monotonic
+from time import monotonic, process_time
 from typing import TYPE_CHECKING
 
 from pairsweep.workers.host.messages import (
@@ -37,8 +37,8 @@ from pairsweep.workers.system.processes import peak_memory
 if TYPE_CHECKING:
     from pairsweep.workers.host.trace import Tracer
 
-# A bot moves to fresh memory this often, so that neither keeps an advantage: see pages.py.
-_REDRAW_SECONDS = 1.0
+# A bot moves to fresh memory after this much CPU time, so that neither keeps an advantage: see pages.py.
+_REDRAW_SECONDS = 2.0
 
 
 def _peak() -> int:
@@ -58,7 +58,7 @@ class BotRunner:
         roster.leftovers.settle()
         self._presence = Presence()
         self._loaded_peak = _peak()
-        self._redraw_at = 0.0
+        self._redraw_at = process_time() + _REDRAW_SECONDS
 
     def sit(self, index: int, line: Line) -> Played:
         board = self._board
@@ -84,8 +84,8 @@ class BotRunner:
         if self._roster.leftovers.pending:
             self._roster.leftovers.clear()
         busy, piled_up = self._presence.left_running()
-        if not busy and monotonic() > self._redraw_at:
-            self._redraw_at = monotonic() + _REDRAW_SECONDS if redraw_pages() else float("inf")
+        if not busy and process_time() > self._redraw_at:
+            self._redraw_at = process_time() + _REDRAW_SECONDS if redraw_pages() else float("inf")
         # What one game leaks must not be charged to the next.
         leaked = limit is not None and _peak() > min(self._loaded_peak + limit // 10, limit)
         return Played(index, piled_up or leaked, _peak(), None, busy)

@@ -23,6 +23,8 @@ class Presence:
         if _LINUX:
             self._current_core = ctypes.PyDLL(None).sched_getcpu
             self._cores = os.sched_getaffinity(0)
+            # Kept open, since a bot's threads are counted after each move.
+            self._threads = posix.open(f"/proc/{self._pid}/task", os.O_RDONLY | os.O_CLOEXEC)
 
     def begin_turn(self) -> None:
         """Become free to move again, after the slot woke this runner on the core of the previous turn."""
@@ -39,7 +41,7 @@ class Presence:
     def left_running(self) -> tuple[list[int], bool]:
         """The processes to stop until the next turn, if any thread or child lives on, and whether they pile up."""
         members = family(self._pid) if has_children() else [self._pid]
-        threads = posix.stat("/proc/self/task").st_nlink - 2 if _LINUX else psutil.Process().num_threads()
+        threads = posix.fstat(self._threads).st_nlink - 2 if _LINUX else psutil.Process().num_threads()
         others = len(members) + threads - 2
         if others <= 0:
             return [], False

@@ -71,10 +71,12 @@ class GameSupervisor(Supervisor):
                 break
             for index in rows:
                 self._board.forget(index)
-        spans = self._board.rows[rows]
-        spans[:, STARTED] = began
-        spans[:, ELAPSED] = monotonic() - began
-        self._stalls.check_timeouts(spans)
+        if any(self._board.row(index)[STATUS] == Status.timeout for index in rows):
+            # A row's own time is only its bot's, and a stall may have come at any moment of the game.
+            spans = self._board.rows[rows]
+            spans[:, STARTED] = began
+            spans[:, ELAPSED] = monotonic() - began
+            self._stalls.check_timeouts(spans)
         self._settle(rows, outcome)
 
     def _runners(self, rows: Sequence[int]) -> list[int]:

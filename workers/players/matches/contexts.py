@@ -29,9 +29,10 @@ class GameContext(SeatContext, SimulatorContext):
     drew = False
 
     def attach(self, model: Any) -> None:
-        super().attach(model)
+        self._model = model
         self.turn = model.turn
         row = self._meter.row
+        row[TRANSITIONS] = 0.0
         model_step = model.step
 
         def chance(name: Any, *event: Any) -> Any:
@@ -43,6 +44,7 @@ class GameContext(SeatContext, SimulatorContext):
             return model_step(state, action, chance)
 
         step.__qualname__ = "ctx.step"  # as a wrong call's message names it
+        self._chance = chance
         self.step = step
 
     def count(self, simulations: int, transitions: int | None = None) -> None:

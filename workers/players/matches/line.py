@@ -4,20 +4,23 @@ import socket
 from contextlib import suppress
 
 _HEADER = 4
+# The user's code may have made SIGPIPE fatal again.
+_NO_SIGNAL = int(getattr(socket, "MSG_NOSIGNAL", 0))
 
 
 class Line:
     """Carries one message at a time, each way in turn."""
 
     def __init__(self, descriptor: int) -> None:
-        self._socket = socket.socket(fileno=descriptor)
+        self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, descriptor)
         self._socket.setblocking(True)  # whatever default timeout the user's code has set
-        self._socket.set_inheritable(False)
 
     def send(self, message: bytes) -> None:
         """If the other end has gone, `receive` will say so."""
-        with suppress(ConnectionError):
-            self._socket.sendall(len(message).to_bytes(_HEADER) + message, getattr(socket, "MSG_NOSIGNAL", 0))
+        try:
+            self._socket.sendall(len(message).to_bytes(_HEADER) + message, _NO_SIGNAL)
+        except ConnectionError:
+            return
 
     def receive(self) -> bytes | None:
         """The next message, or None if the other end has gone."""

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import sys
 from functools import reduce
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -26,10 +27,12 @@ class _Unpickler(pickle.Unpickler):
 
 class LoadedGame(NamedTuple):
     game: Game
-    # The user's modules as the game imported them. A bot's revision may have others of the same names.
+    # The game's modules whose names lead elsewhere in this process, as they do in a bot's revision.
     modules: dict[str, ModuleType]
 
     def unpickle(self, message: bytes) -> Any:
+        if not self.modules:
+            return pickle.loads(message)
         unpickler = _Unpickler(io.BytesIO(message))
         unpickler.modules = self.modules
         return unpickler.load()
@@ -44,9 +47,12 @@ def load_game(problem: Problem, sources: Sources) -> LoadedGame:
     if problem.name not in loaded:
         try:
             with uncharged(), sources.as_problem(next(iter(problem.targets), "")):
-                loaded[problem.name] = LoadedGame(_make(problem, sources), sources.own_modules())
+                game = _make(problem, sources)
+                modules = sources.own_modules()
         except Exception as error:
             raise world_fault(problem, "to load", error) from error
+        hidden = {name: module for name, module in modules.items() if sys.modules.get(name) is not module}
+        loaded[problem.name] = LoadedGame(game, hidden)
     return loaded[problem.name]
 
 

@@ -15,6 +15,7 @@ _STAND_IN = """#!/bin/sh
 exec 3<&0 4>{folder}/in 5<{folder}/out 2>/dev/null
 [ $# = 0 ] || printf '%s\\0' "$@" >{folder}/arguments
 echo >&4
+export LC_ALL=C
 cat <&3 >&4 5<&- &
 exec cat <&5 3<&- 4>&- 5<&-
 """

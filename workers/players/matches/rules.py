@@ -25,11 +25,12 @@ _METHODS = {
     "opening": ("line", "chance"),
 }
 _OPTIONAL = ("observe", "opening")
+_WHOLE = (int, np.integer)
 
 
 def as_seats(turn: Any) -> Seats:
     """What `turn` returned, as seats."""
-    if isinstance(turn, int | np.integer) and turn in (0, 1):
+    if isinstance(turn, _WHOLE) and turn in (0, 1):
         return (int(turn),)
     if isinstance(turn, tuple | list) and tuple(turn) == (0, 1):
         return 0, 1
@@ -135,7 +136,7 @@ class RulesGame(Game):
         chance = Chance(self._seed, self._steps)
         result = self.model.step(self.state, action, chance)
         self.lucky |= bool(chance.streams)
-        if not isinstance(result, tuple | list) or len(result) != 3:
+        if not isinstance(result, (tuple, list)) or len(result) != 3:
             raise Broken(f"step returned {shown(result)}, not (state, rewards, done).")
         self.state, reward, done = result
         if done is not False and done is not True and (np.ndim(done) or done not in (0, 1)):
