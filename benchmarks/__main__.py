@@ -26,6 +26,8 @@ SCRIPTS = [
     ["aggregates", *(["--rliable-python", RLIABLE] if RLIABLE else [])],
     ["context"],
     ["gymnasium_loop"],
+    ["batches", "agents"],
+    ["batches", "vectors"],
     ["driver_scale", "feed"],
     ["driver_scale", "memory"],
 ]

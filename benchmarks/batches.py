@@ -16,8 +16,9 @@ import pyarrow.dataset
 from measure import EMPTY, command, figure, folder, rows, span
 from throughput import peer_rate
 
-# Environments with their episodes at scale 1, and the networks' hidden layers.
-ENVIRONMENTS = {"CartPole-v1": 512, "Pendulum-v1": 1280}
+ENVIRONMENTS = ("CartPole-v1", "Pendulum-v1")
+EPISODES = 1024
+# Their hidden layers.
 NETWORKS = ([64, 64], [512, 512])
 PEER_ENVIRONMENTS = 64
 ONE_AT_A_TIME = """
@@ -81,16 +82,16 @@ def agents(scale: float) -> None:
     if not find_spec("stable_baselines3"):
         print("Skipped: pip install stable-baselines3")
         return
-    print("Steps a second. Batches are the default of sb3:PPO, 64, and the peer has as many environments.")
+    episodes = max(2, round(EPISODES * scale / PEER_ENVIRONMENTS)) * PEER_ENVIRONMENTS
+    print(f"Steps a second over {episodes} episodes, with the default batch. evaluate_policy has 64 environments.")
     print(f"{'':<24}{'one at a time':>14}{'batched':>18}{'in-process':>12}{'subprocesses':>14}{'2 workers':>18}")
-    for name, episodes in ENVIRONMENTS.items():
-        episodes = max(2, round(episodes * scale / PEER_ENVIRONMENTS)) * PEER_ENVIRONMENTS
+    for name in ENVIRONMENTS:
         for layers in NETWORKS:
             model = make_model(name, layers)
             single = our_rate(model, name, "one.py:load", episodes // 32, workers=1)
-            one = our_rate(model, name, "sb3:PPO", episodes // 2, workers=1)
+            one = our_rate(model, name, "sb3:PPO", episodes, workers=1)
             two = our_rate(model, name, "sb3:PPO", episodes, workers=2)
-            inside = evaluate_policy_rate(model, name, episodes // 2, in_subprocesses=False)
+            inside = evaluate_policy_rate(model, name, episodes, in_subprocesses=False)
             outside = evaluate_policy_rate(model, name, PEER_ENVIRONMENTS, in_subprocesses=True)
             print(
                 f"{name + ' ' + str(layers):<24}{single:>14,.0f}{one:>10,.0f} ({one / single:4.1f}x)"

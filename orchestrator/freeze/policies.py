@@ -10,7 +10,6 @@ from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.freeze.checkpoints import with_checkpoints
 from pairsweep.orchestrator.plan.arrangement import MAX_LANES
 from pairsweep.orchestrator.plan.shifts import spelled_point
-from pairsweep.orchestrator.sweep.batches import batch_of
 from pairsweep.orchestrator.sweep.schema import PolicyTable, Sweep
 from pairsweep.orchestrator.sweep.units import parse_budget
 from pairsweep.workers.spec.job import Policy
@@ -36,7 +35,7 @@ def expand_policies(sweep: Sweep, home: Path) -> list[Policy]:
             build=tuple(table.build),
             cpus=table.cpus,
             deterministic=table.deterministic,
-            batch=batch_of(table),
+            batch=table.batch,
             wrappers=tuple(table.wrappers),
             normalize=table.normalize,
             budget=parse_budget(table.budget, sweep.grace) if table.budget else None,

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from pairsweep.orchestrator.sweep.batches import cohort_size
 from pairsweep.orchestrator.sweep.schema import Schema, SeedSet, Sweep
 from pairsweep.orchestrator.sweep.units import parse_bytes
 from pairsweep.workers.spec.cases import Cases
@@ -50,7 +51,8 @@ class Tasks(Schema):
         policy = self.policies[key.policy]
         opponent = None if key.opponent is None else self.policies[key.opponent]
         budget = policy.budget or self.budgets[key.budget]
-        return Lane(policy, self.problems[key.problem], budget, key.deadline, opponent, key.seat)
+        batch = cohort_size(policy, budget, len(self.seeds.values))
+        return Lane(policy, self.problems[key.problem], budget, key.deadline, opponent, key.seat, batch)
 
     @property
     def is_match(self) -> bool:

@@ -1,21 +1,28 @@
 """The checks of a sweep file that are particular to batches and trained agents."""
 
+import math
 from typing import TYPE_CHECKING
 
 from pairsweep.orchestrator.sweep.units import parse_budget
-from pairsweep.workers.spec.job import SB3, Problem
+from pairsweep.workers.spec.job import SB3, Budget, Policy, Problem
 from pairsweep.workers.spec.kinds import POLICY_KINDS
 
 if TYPE_CHECKING:
     from pairsweep.orchestrator.sweep.schema import PolicyTable, Sweep
 
 MAX_BATCH = 8192
-_SB3_BATCH = 64
+# A model's seeds make this many cohorts by default, so that several workers have one, within these sizes.
+_COHORTS = 8
+_SMALLEST = 16
+_LARGEST = 256
 
 
-def batch_of(policy: "PolicyTable") -> int | None:
-    """How many seeds a policy plays together, wherever no time budget applies."""
-    return policy.batch or (_SB3_BATCH if policy.target.startswith(SB3) else None)
+def cohort_size(policy: Policy, budget: Budget | None, seeds: int) -> int | None:
+    """How many seeds a policy plays together, or None if it plays one at a time."""
+    timed = budget is not None and budget.seconds is not None
+    if policy.batch or timed or not policy.target.startswith(SB3):
+        return policy.batch
+    return min(max(_SMALLEST, math.ceil(seeds / _COHORTS)), _LARGEST)
 
 
 def check_batches(sweep: "Sweep") -> None:

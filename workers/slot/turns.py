@@ -27,6 +27,7 @@ class Turns:
         self._runners = runners
         self._block_end = block_end
         self._elapsed = elapsed
+        self._changes = np.append(np.flatnonzero(np.diff(runners)) + 1, len(runners))
         self._everyone = np.unique(runners).tolist()
         # Whether the rows are played in their order, whatever they cost.
         self._strict = timed or len(self._everyone) == 1
@@ -47,19 +48,22 @@ class Turns:
         return self._begin(row, row + 1)
 
     def play(self, turn: Turn, pause_at: float) -> None:
-        changes = np.append(np.flatnonzero(np.diff(self._runners)) + 1, len(self._runners))
         start = 0
         while start < self.count:
             seeds = self._seeds_in_a_row()
             if seeds > 1:
                 start = self._stretch(turn, start, seeds, pause_at)
             else:
-                stop = min(int(changes[changes.searchsorted(start, "right")]), self.count)
+                stop = min(self._next_change(start), self.count)
                 reached = self._measure(turn, int(self._runners[start]), start, stop, pause_at)
                 self._begin(start, reached)
                 start = reached
             if monotonic() > pause_at:
                 self.cut_short()
+
+    def _next_change(self, row: int) -> int:
+        """The first later row that is another runner's."""
+        return int(self._changes[self._changes.searchsorted(row, "right")])
 
     def _seeds_in_a_row(self) -> int:
         """One, unless every lane is too short to watch a clock. The shorter they are, the more a change costs."""
@@ -73,10 +77,10 @@ class Turns:
         width = len(self._everyone)
         stop = int(self._block_end[min(start + seeds * width, self.count) - 1])
         order: dict[int, None] = {}
-        for row in range(start, stop):
+        row = start
+        while row < stop and len(order) < width:
             order[int(self._runners[row])] = None
-            if len(order) == width:
-                break
+            row = self._next_change(row)
         leader, *others = order
         reached = self._measure(turn, leader, start, stop, min(pause_at, monotonic() + _STRETCH_SECONDS))
         stop = self._begin(start, reached)

@@ -126,7 +126,7 @@ class Policy:
     trained_on: str | None = None
     # A bot's own budget, in place of the sweep's.
     budget: Budget | None = None
-    # How many seeds it plays in one call, wherever no time budget applies.
+    # How many seeds it plays in one call, if its table says so.
     batch: int | None = None
     # Functions that it puts around a Gymnasium environment, the innermost first.
     wrappers: tuple[str, ...] = ()
@@ -175,15 +175,12 @@ class Lane:
     # In a match: whom it plays, and whether it sits first (0) or second (1).
     opponent: Policy | None = None
     seat: int | None = None
+    # The seeds in each of its cohorts, or None if it plays one rollout at a time.
+    batch: int | None = None
 
     @property
     def timed(self) -> bool:
         return self.budget is not None and self.budget.seconds is not None
-
-    @property
-    def batch(self) -> int | None:
-        """The seeds in each of its cohorts, or None if it plays one rollout at a time."""
-        return None if self.timed else self.policy.batch
 
 
 @dataclass(frozen=True)
