@@ -99,10 +99,10 @@ def test_a_file_too_large_to_copy_is_read_in_place_and_still_counts(project, run
 
 def test_a_stray_file_is_not_taken_for_one_that_machine_code_names(project, run, reused):
     project.write({"sweep.toml": SWEEP.format(old='command = "./old 1"'), "solver.sh": "echo 2"})
-    (project.path / "old").write_bytes(Path("/bin/echo").read_bytes() + b"\0p\0net.nnue\0")
+    (project.path / "old").write_bytes(Path("/bin/echo").read_bytes() + b"\0p\0main\0net.nnue\0")
     (project.path / "old").chmod(0o755)
     run()
-    project.write({"p": ""})
+    project.write({"p": "", "main": ""})
     assert reused() == ["new", "old"]
     project.write({"net.nnue": ""})
     assert reused() == ["new"]

@@ -13,8 +13,8 @@ from pairsweep.workers.spec.job import Policy
 from pairsweep.workers.spec.variables import mentioned
 
 _MOST_FILES = 5000
-# Machine code holds nearly every shorter word by chance.
-_SHORTEST_NAME = 4
+# Machine code holds shorter words by chance or as symbols, such as `out`, `main` and `data`.
+_SHORTEST_WORD = 7
 
 
 def newly_named(run: Run, then: Policy, folder: Path, known: Container[str]) -> list[str]:
@@ -42,7 +42,7 @@ def newly_named(run: Run, then: Policy, folder: Path, known: Container[str]) -> 
 
 def _names_in(program: bytes, names: Iterable[str]) -> set[str]:
     if is_compiled(program):
-        names = [name for name in names if len(name) >= _SHORTEST_NAME]
+        names = [name for name in names if "." in name or len(name) >= _SHORTEST_WORD]
     return mentioned(names, [program])
 
 

@@ -69,7 +69,9 @@ def point_out_twins(plan: Plan) -> None:
     ]
     if twins:
         names = " and ".join(twins[:3]) + (f" and {len(twins) - 3} more" if len(twins) > 3 else "")
-        notice(one_line(f"Note: {baseline.name} and {names} have identical code, so any difference is noise."))
+        # What a rollout opens is not known yet, and is in no digest.
+        noise = "Unless they read different data, any difference is noise."
+        notice(one_line(f"Note: {baseline.name} and {names} have identical code. {noise}"))
 
 
 def _same_tree(first: Policy, second: Policy, plan: Plan) -> bool:
