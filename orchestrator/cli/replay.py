@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -19,10 +20,14 @@ def replay(
     ] = None,
     current: Annotated[bool, Option("--current", help="Use today's code, not the run's copy.")] = False,
     pdb: Annotated[bool, Option("--pdb", help="Open the debugger where it raises or passes its deadline.")] = False,
+    video: Annotated[
+        Path | None, Option(metavar="FILE", help="Record a Gymnasium episode as .mp4, or two with --against.")
+    ] = None,
 ) -> None:
     """Run one rollout again in the foreground, with a trace of its steps."""
     from pairsweep.orchestrator.actions.replay.choice import Choice
     from pairsweep.orchestrator.actions.replay.rerun import Replay, show_divergence
+    from pairsweep.orchestrator.actions.replay.video import filming
     from pairsweep.orchestrator.errors import BadInput
     from pairsweep.orchestrator.store.run import Run
 
@@ -33,6 +38,8 @@ def replay(
         opened, policy, against = replayable(opened, policy, seed, against)
     choices = [Choice(policy, problem, budget, checkpoint)]
     if opened.plan.tasks.is_match:
+        if video:
+            raise BadInput("--video records an agent in a Gymnasium environment, and this run is a match.")
         from pairsweep.orchestrator.actions.replay.games import MatchReplay
 
         MatchReplay(opened, choices[0], opponent or against, seat, seed, current=current, debug=pdb).play_games()
@@ -41,10 +48,11 @@ def replay(
         raise BadInput("--opponent and --seat are for matches, and this run is none.")
     if against:
         choices = choices[0].pair(against, opened.plan.tasks.lanes)
-    rerun = Replay(opened, choices, seed, current=current, debug=pdb)
-    first = rerun.play(choices[0])
-    if against:
-        print()
-        second = rerun.play(choices[1], show_steps=False)
-        print()
-        show_divergence(first, second)
+    with filming(video) as film:
+        rerun = Replay(opened, choices, seed, current=current, debug=pdb)
+        first = rerun.play(choices[0], film=film)
+        if against:
+            print()
+            second = rerun.play(choices[1], show_steps=False, film=film)
+            print()
+            show_divergence(first, second)

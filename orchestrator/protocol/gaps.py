@@ -12,6 +12,7 @@ from pairsweep.orchestrator.scores.facts import Note
 from pairsweep.orchestrator.store.ledger import Entry, Lead, Ledger
 from pairsweep.stats.describe import Estimate, gap
 from pairsweep.stats.logistic import EVEN, elo_of
+from pairsweep.stats.scores import ROUNDING
 
 _MOST_CANDIDATES = 3
 
@@ -93,7 +94,7 @@ def survival(report: Report, gaps: list[Gap], run: str) -> list[Note]:
 def _left(report: Report, before: float, after: float) -> str:
     if after <= 0:
         return "none of the lead"
-    if after >= before:
+    if after >= before * (1 - ROUNDING):
         return "all of it"
     if not report.is_match:
         return share(after / before)

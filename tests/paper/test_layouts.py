@@ -62,6 +62,8 @@ def test_a_holdout_plays_only_the_last_checkpoints_and_its_export_has_their_step
     write_checkpoints(project)
     assert project.run("--seeds", "holdout")["planned"] == 8 * 4
     assert played(project, "run") == {("maze", 500), ("maze_hard", 200)}
+    replay = "replay", "run", "--policy", "new", "--against", "old", "--seed", 100, "--problem", "maze"
+    assert project.cli(*replay, "--checkpoint", "new/maze_2/m_500.txt").stdout.count("This reproduces") == 2
     project.cli("export", "run", "rows.csv")
     with open(project.path / "rows.csv") as file:
         assert {row["training_step"] for row in csv.DictReader(file)} == {"200", "500"}

@@ -88,8 +88,8 @@ def test_users_text_stays_text_in_latex(tmp_path):
     compile_latex(tmp_path, f"{latex}\n\n{every}")
 
 
-def test_analyze_writes_figures_whose_labels_do_not_collide(project):
-    rows = trained([f"BreakoutNoFrameskip-v{number}" for number in range(5)])
+def test_analyze_writes_figures(project):
+    rows = trained()
     with open(project.path / "scores.csv", "w") as file:
         writer = csv.DictWriter(file, rows[0])
         writer.writeheader()
@@ -99,6 +99,12 @@ def test_analyze_writes_figures_whose_labels_do_not_collide(project):
     for name in ("learning-curves", "aggregates", "profiles", "improvement", "differences"):
         assert (project.path / "out" / f"{name}.pdf").read_bytes().startswith(b"%PDF")
         assert "<svg" in (project.path / "out" / f"{name}.svg").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tasks", [5, 26])
+def test_long_names_do_not_collide(tasks):
+    rows = trained([f"BreakoutNoFrameskip-v{number}" for number in range(tasks)])
     assert not collisions(pairsweep.analyze(rows, baseline=NAMES[0]).report)
 
 

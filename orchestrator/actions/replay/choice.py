@@ -52,8 +52,9 @@ class Choice:
 
         Where that has checkpoints too, it takes the one of the same training run and step, or else its last.
         """
-        mine = lanes[self.lanes(lanes)[0]].policy
-        theirs = [lane.policy for lane in lanes if lane.policy.name == other]
+        own = lanes[self.lanes(lanes)[0]]
+        mine = own.policy
+        theirs = [lane.policy for lane in lanes if (lane.policy.name, lane.problem.name) == (other, own.problem.name)]
         alike = (p for p in theirs if (p.training_run, p.training_step) == (mine.training_run, mine.training_step))
         match = next(alike, theirs[-1] if theirs else mine)
         return [self, replace(self, policy=other, checkpoint=match.checkpoint)]

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from pairsweep.orchestrator.actions.replay.choice import Choice, coordinates, stored_rows
+from pairsweep.orchestrator.actions.replay.video import Film
 from pairsweep.orchestrator.errors import BadInput, Interrupted, PairsweepError
 from pairsweep.orchestrator.freeze.freeze import Request, freeze
 from pairsweep.orchestrator.freeze.site import site_for
@@ -84,9 +85,10 @@ class Replay:
         else:
             self._job = replace(run.job(), site=site_for(plan.sweep, run.home, plan.environment.packages))
 
-    def play(self, choice: Choice, show_steps: bool = True) -> Replayed:
+    def play(self, choice: Choice, show_steps: bool = True, film: Film | None = None) -> Replayed:
         index = choice.lanes(self._job.lanes)[0]
         lane = self._job.lanes[index]
+        frames = str(film.new_episode(choice.policy, lane)) if film else None
         words = [word for word in coordinates(lane).values() if word]
         folder = self._run.folder.replays / re.sub(r"[^\w=,.-]+", "_", "-".join([*words, str(self._seed)]))[-200:]
         code = "today's code" if self._current else "the run's code"
@@ -95,9 +97,8 @@ class Replay:
             _say(f"Its case is {json.dumps(self._job.cases[self._seed], ensure_ascii=False)}")
         shutil.rmtree(folder, ignore_errors=True)
         with tempfile.NamedTemporaryFile(prefix="pairsweep-") as moves_file:
-            row = _play(
-                self._job, index, self._seed, Trace(show_steps, self._debug, str(folder.absolute()), moves_file.name)
-            )
+            trace = Trace(show_steps, self._debug, str(folder.absolute()), moves_file.name, frames)
+            row = _play(self._job, index, self._seed, trace)
             moves = [Move(**json.loads(line)) for line in moves_file]
         facts = [counted(row[f"{noun}s"], noun) for noun in ("step", "simulation") if row[f"{noun}s"] is not None]
         facts += [duration(row["elapsed_ms"] / 1e3)] if row["elapsed_ms"] is not None else []
