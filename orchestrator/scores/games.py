@@ -1,12 +1,13 @@
 """Which games a run has played, by their digests."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pairsweep.orchestrator.store.run import Run
-from pairsweep.workers.spec.matches import GAME, OPPONENT
+from pairsweep.workers.spec.matches import GAME, OPPONENT, course_of
 
 
 def games_played(run: Run, policy: str) -> list[str]:
@@ -22,7 +23,15 @@ def games_played(run: Run, policy: str) -> list[str]:
     return sorted(filter(None, games))
 
 
-def game_numbers(digests: Iterable[str], seen: Collection[str]) -> NDArray[np.integer]:
-    """Each digest's place in the list, negated if it was `seen` in an earlier run."""
-    before = set(seen)
-    return np.array([-code if name in before else code for code, name in enumerate(digests)], np.int32)
+class GameNumbers:
+    """Numbers for the games with these distinct digests. One that was `seen` in an earlier run is negative."""
+
+    def __init__(self, digests: Sequence[str], seen: Collection[str]) -> None:
+        before = set(seen)
+        courses: dict[str, int] = {}
+        self._games = np.array([-code if name in before else code for code, name in enumerate(digests)], np.int32)
+        self._courses = np.array([courses.setdefault(course_of(name), len(courses)) for name in digests], np.int32)
+
+    def of(self, codes: NDArray[np.integer]) -> dict[str, Any]:
+        """The fields of a series whose games have these places among the digests."""
+        return {"games": self._games[codes], "courses": self._courses[codes]}

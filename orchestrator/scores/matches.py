@@ -49,10 +49,19 @@ class Encounter:
     @cached_property
     def repeats(self) -> Flags:
         """The seeds with a game that was played before. A forfeit counts every time, as any failure does."""
-        if self.first.games is None or self.second.games is None:
+        if self.first.games is None or self.second.games is None or self._has_unseen_luck():
             return np.zeros(len(self.results), bool)
         digests = np.column_stack([self.first.games, self.second.games])
         return find_repeats(np.where(np.logical_or(*self.forfeits), 0, digests))
+
+    def _has_unseen_luck(self) -> bool:
+        """Whether games that were seen to go the same way ended differently, as under a referee with its own dice."""
+        for lane, played in zip((self.first, self.second), ~np.logical_or(*self.forfeits).T, strict=True):
+            if lane.games is None or lane.courses is None:
+                return False
+            if len(np.unique(lane.games[played])) > len(np.unique(lane.courses[played])):
+                return True
+        return False
 
     def scored(self, scores: Floats, against: Series | None = None) -> Series:
         """The candidate's series with one score a seed. A seed has the status of its forfeit, and its longer time."""

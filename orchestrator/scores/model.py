@@ -74,6 +74,8 @@ class Series:
     # In a match: the other bot, and a number for each game, which is equal for games that went the same way.
     opponent: str | None = None
     games: NDArray[np.integer] | None = None
+    # The same for all that was seen of a game before its result.
+    courses: NDArray[np.integer] | None = None
     # For the scores of pairs of games: the seeds with a game that was played before.
     repeats: Flags | None = None
     # The metrics and the inputs' features that were asked for. NaN is unknown.
@@ -88,7 +90,7 @@ class Series:
         if isinstance(seeds, range) and not isinstance(index, slice):
             seeds = np.arange(seeds.start, seeds.stop, seeds.step)
         columns: dict[str, Any] = {"seeds": seeds}
-        for name in ("scores", "statuses", "elapsed_ms", "remainders", "luck", "games", "repeats", "by"):
+        for name in ("scores", "statuses", "elapsed_ms", "remainders", "luck", "games", "courses", "repeats", "by"):
             columns[name] = getattr(self, name)
         taken = {name: column[index] for name, column in columns.items() if column is not None}
         return replace(self, features={name: values[index] for name, values in self.features.items()}, **taken)

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from pairsweep.orchestrator.errors import PairsweepError
 from pairsweep.orchestrator.scores.features import Values, from_first_lines, unknown_feature
-from pairsweep.orchestrator.scores.games import game_numbers
+from pairsweep.orchestrator.scores.games import GameNumbers
 from pairsweep.orchestrator.scores.metrics import metric_of
 from pairsweep.orchestrator.scores.model import Labels
 from pairsweep.orchestrator.scores.tallies import MAXIMA, SUMS, Causes, Counters, Nodes, encoded
@@ -54,7 +54,7 @@ class Rows:
         self._lucky = [bool(lane.problem.luck) for lane in lanes]
         self._is_match = run.plan.tasks.is_match
         self._read(run)
-        self._game_numbers = game_numbers(self._labels.get(GAME, [""]), run.plan.seen_games)
+        self._game_numbers = GameNumbers(list(self._labels.get(GAME, [""])), run.plan.seen_games)
 
     def _read(self, run: Run) -> None:
         more: tuple[str, ...] = ()
@@ -158,13 +158,10 @@ class Rows:
             "elapsed_ms": self._matrix("elapsed_ms", np.float32)[lane, :count],
             "remainders": None if remainders is None else remainders[lane, :count],
             "luck": self._matrix(LUCK)[lane, :count] if self._lucky[lane] else None,
-            "games": self._games(lane, count) if self._is_match else None,
+            **(self._game_numbers.of(self._matrix(f"label {GAME}", np.int32)[lane, :count]) if self._is_match else {}),
             "features": {name: self._feature(name, lane, count) for name in self._features},
             "counters": self.counters.of(lane),
         }
-
-    def _games(self, lane: int, count: int) -> NDArray[np.integer]:
-        return self._game_numbers[self._matrix(f"label {GAME}", np.int32)[lane, :count]]
 
     def _feature(self, name: str, lane: int, count: int) -> Values:
         if name in self._first_line:

@@ -155,3 +155,17 @@ def test_a_holdout_that_repeats_the_tuning_games_confirms_nothing(tmp_path):
 def test_dice_that_fall_alike_are_no_repeats(tmp_path):
     [result] = project_with(tmp_path, fixed_bots('{ game = "games.py:Dice" }', 12)).run()["comparisons"]
     assert (result["verdict"], result["match"]["repeated_pairs"]) == ("better", 0)
+
+
+def test_a_referees_own_luck_makes_no_repeats(tmp_path):
+    sweep = """
+        baseline = "old"
+        seeds = 12
+        problem = { referee = "sh referee.sh {p1} {p2} {seed}" }
+        policies = { old = { command = "echo 0" }, new = { command = "echo 1" } }
+    """
+    project = project_with(tmp_path, sweep)
+    # Every sixth map is a draw, and the bots are not told which.
+    project.write({"referee.sh": 'a=$($1); b=$($2); [ $(($3 % 6)) = 0 ] && echo 1 1 || echo "$a $b"'})
+    [result] = project.run()["comparisons"]
+    assert (result["verdict"], result["match"]["repeated_pairs"]) == ("better", 0)

@@ -1,5 +1,6 @@
 """A game's two rows, one for each bot, and the limits that its referee and its slot agree on."""
 
+from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +29,15 @@ class Outcome(NamedTuple):
     # The game's own number for each seat, or None if it was broken off.
     points: tuple[float, float] | None
     digest: str
+
+
+def sealed(course: bytes, points: tuple[float, float] | None) -> str:
+    """A game's digest, in two parts: of how it was seen to go, and of how it ended."""
+    return "-".join(blake2b(part, digest_size=DIGEST_BYTES).hexdigest() for part in (course, repr(points).encode()))
+
+
+def course_of(digest: str) -> str:
+    return digest.partition("-")[0]
 
 
 def result(own: float, other: float) -> float:

@@ -5,11 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.plan.pairings import BLOCK_LANES
-from pairsweep.orchestrator.scores.games import game_numbers
+from pairsweep.orchestrator.scores.games import GameNumbers
 from pairsweep.orchestrator.scores.imported.long_form import Exported, LongForm
 from pairsweep.orchestrator.scores.imported.roles import Hints
 from pairsweep.orchestrator.scores.imported.sheet import Sheet, labels
@@ -35,13 +34,12 @@ def match_labels(sheet: Sheet, found: dict[str, Labels], recorded: Exported | No
     return found | {"budget": Labels(np.array([0, *codes])[lanes.codes], names)}
 
 
-def exported_games(form: LongForm) -> NDArray[np.integer] | None:
-    """The number of each row's game, if the form is a match's."""
+def exported_games(form: LongForm) -> GameNumbers | None:
+    """The numbers of the form's games, if it is a match's."""
     if GAME not in form.labels:
         return None
-    digests = form.labels[GAME]
     seen = [game for export in form.exports if export for game in export.seen_games]
-    return game_numbers(digests.names, seen)[digests.codes]
+    return GameNumbers(form.labels[GAME].names, seen)
 
 
 def as_match_lanes(series: Sequence[Series], lanes: Sequence[int]) -> list[Series]:

@@ -53,9 +53,9 @@ def split_series(form: LongForm, baseline: str) -> list[Series]:
                 statuses=form.labels["status"][rows],
                 elapsed_ms=None if np.isnan(times := measures.get("elapsed_ms", [np.nan])).all() else np.asarray(times),
                 remainders=measures.get("remainder"),
-                games=None if games is None else games[rows],
                 luck=_known_luck(measures.get("luck")),
                 counters={name: Counter.of(measures[name]) for name in _COUNTERS if name in measures},
+                **(games.of(form.labels[GAME].codes[rows]) if games else {}),
             )
         )
     return _as_planned(_with_steps(series, form, groups), form, groups, baseline)

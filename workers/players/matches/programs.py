@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from hashlib import blake2b
 from pathlib import Path
 from time import monotonic
 
@@ -24,7 +23,7 @@ from pairsweep.workers.rows.answer import record_failure
 from pairsweep.workers.rows.board import KILL_AT, STATUS
 from pairsweep.workers.spec.faults import LOAD_LIMIT, Failure, FalseStart, SetupFault, Status
 from pairsweep.workers.spec.job import Lane
-from pairsweep.workers.spec.matches import DIGEST_BYTES, Outcome, rival
+from pairsweep.workers.spec.matches import Outcome, rival, sealed
 from pairsweep.workers.spec.text import one_line
 from pairsweep.workers.system.machine import default_memory_limit
 from pairsweep.workers.system.processes import ending, kill_descendants
@@ -104,8 +103,8 @@ class RefereeCommands:
         for index, bot, failure in zip(rows, bots, failures, strict=True):
             self._record(index, bot, failure, referee)
         points = result.points if isinstance(result, Result) else None
-        played = repr((opening, points, [bot.moves.digest() for bot in bots]))
-        return Outcome(points, blake2b(played.encode(), digest_size=DIGEST_BYTES).hexdigest())
+        played = repr((opening, [bot.moves.digest() for bot in bots]))
+        return Outcome(points, sealed(played.encode(), points))
 
     def _seat(self, rows: Sequence[int], programs: list[Program]) -> list[Contestant]:
         board = self._board

@@ -20,7 +20,7 @@ from pairsweep.workers.players.matches.loading import load_game
 from pairsweep.workers.players.matches.openings import Openings
 from pairsweep.workers.rows.board import CURRENT, ELAPSED, KILL_AT, REFEREEING, Board, is_warm_up
 from pairsweep.workers.spec.job import Lane, Problem
-from pairsweep.workers.spec.matches import DIGEST_BYTES, Outcome, move_limit, patience
+from pairsweep.workers.spec.matches import DIGEST_BYTES, Outcome, move_limit, patience, sealed
 from pairsweep.workers.spec.text import one_line
 
 # What a bot is sent before the first move, and after the last of a game that was played to its end.
@@ -116,8 +116,8 @@ class Table:
             for chair in chairs:
                 chair.dismiss(finished=points is not None)
         # Each seed's luck is a new draw, even where a small game's dice or cards fall as they did before.
-        self._digest.update(repr((points, seed if self._game.lucky else None)).encode())
-        return Outcome(points, self._digest.hexdigest())
+        self._digest.update(repr(seed if self._game.lucky else None).encode())
+        return Outcome(points, sealed(self._digest.digest(), points))
 
     def _play(self, chairs: list[_Chair], seed: int) -> None:
         game = self._game
