@@ -100,6 +100,22 @@ def test_a_job_on_two_nodes_uses_both_and_goes_on_after_pre_emption(project, tmp
 
 
 @sandboxed(PROGRAMS)
+def test_a_job_goes_on_without_a_node_that_failed(project, tmp_path):
+    start_slurm(project)
+    gate = tmp_path / "gate"
+    project.write(gated_sweep(gate, seeds=1500))
+    open_gate(gate, 1200)
+    submit(project, "submit", "--nodes=2", "--out", RUN)
+    wait_for(lambda: len({row["node"] for row in project.rows(RUN)}) == 2, seconds=240, pause=0.5)
+    slurm("scontrol", "update", "nodename=n2", "state=down", "reason=test")
+    log = project.path / RUN / "driver.log"
+    wait_for(lambda: "retried" in log.read_text() or not slurm("squeue", "-h"), seconds=240, pause=0.5)
+    open_gate(gate, 1500)
+    assert any(row["attempt"] > 1 for row in check_end(project, 1500))
+    assert log.read_text().count("Results go to") == 1
+
+
+@sandboxed(PROGRAMS)
 def test_a_script_submits_a_mirrored_job_with_a_private_ray(project, tmp_path):
     start_slurm(project)
     project.write(gated_sweep(tmp_path / "gate"))

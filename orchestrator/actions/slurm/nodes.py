@@ -10,6 +10,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -109,12 +110,17 @@ def _start_ray(role: list[str], host: str, cpus: int, folder: Path, settings: di
         *_ANY_PORTS,
         "--disable-usage-stats",
     ]
-    # A file, since Ray's daemons would hold a pipe open.
     log = folder / "start.log"
     with open(log, "wb") as output:
-        done = subprocess.run(start, env=os.environ | settings, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
-    if done.returncode:
-        raise Stopped(f"Ray did not start on {socket.gethostname()}:\n{log.read_text(errors='replace')[-2000:]}")
+        # With --block, Ray's daemons stay our descendants, which is how some sites find a job's processes.
+        ray = subprocess.Popen(
+            [*start, "--block"], env=os.environ | settings, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        )
+    # Ray notes its address there once the node is up.
+    while not (folder / "ray_current_cluster").exists():
+        if ray.poll() is not None:
+            raise Stopped(f"Ray did not start on {socket.gethostname()}:\n{log.read_text(errors='replace')[-2000:]}")
+        time.sleep(0.1)
 
 
 def _join(head: str, port: str) -> None:
