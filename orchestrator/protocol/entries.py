@@ -16,7 +16,9 @@ from pairsweep.workers.spec.targets import target_file
 
 _NAMED = 3
 _MOST_MARKS = 24
-_GYMNASIUM_ID = re.compile(r"(?:[\w.]+:)?((?:[\w-]+/)?[A-Z][\w.-]*)-v\d+")
+_GYMNASIUM_ID = re.compile(r"(?:[\w.]+:)?([\w./-]+)-v\d+")
+# The params that tell a function which task to make. Any other, such as reward = "Shaped-v1", only varies one task.
+_TASK_PARAMS = ("env_id", "env_name", "env", "id", "task")
 
 
 def run_name(path: Path, home: Path) -> str:
@@ -140,7 +142,7 @@ def _tasks(plan: Plan) -> list[str] | None:
     """The Gymnasium ids of all its problems. One function may make many tasks, and is told which by a param."""
     names: set[str] = set()
     for problem in plan.tasks.problems:
-        matches = [_GYMNASIUM_ID.fullmatch(str(value)) for value in problem.params.values()]
+        matches = [_GYMNASIUM_ID.fullmatch(str(problem.params.get(name))) for name in _TASK_PARAMS]
         registered = _registered(problem)
         own = [registered] if registered else [match[1] for match in matches if match]
         if not (problem.gymnasium and own):

@@ -143,3 +143,17 @@ def test_the_outcome_is_recorded_when_a_run_ends_and_never_by_reading_it(study):
     assert study.ledger.read_text() == look
     study.go("resume", "run")
     assert study.json("runs")["runs"][0]["state"] == "complete"
+
+
+def test_a_param_that_only_looks_like_an_id_renews_no_holdout(study):
+    sweep = """
+        baseline = "random"
+        seeds.holdout = 4
+        problem = { gymnasium = "lake.py:make", params = { reward = "Shaped-v1" } }
+        policies.random.agent = "random"
+    """
+    make = "import gymnasium\nmake = lambda reward: gymnasium.make('FrozenLake-v1')"
+    study.write({"sweep.toml": sweep, "lake.py": make})
+    assert study.go("run", "--seeds", "holdout")["holdout"] == "fresh"
+    study.edit("sweep.toml", "Shaped-v1", "Sparse-v1")
+    assert study.go("run", "--seeds", "holdout")["holdout"] == "spent"
