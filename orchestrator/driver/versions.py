@@ -3,6 +3,7 @@
 from time import monotonic
 
 from pairsweep.orchestrator.errors import Stopped
+from pairsweep.orchestrator.freeze.kept_reads import KeptReads
 from pairsweep.orchestrator.freeze.programs.large_folders import folder_state
 from pairsweep.orchestrator.freeze.reads import path_digest
 from pairsweep.orchestrator.store.outputs import remember_outputs
@@ -25,6 +26,7 @@ class Versions:
         self._recorded: set[tuple[int | str, Access, str]] = set()
         self._large_folders: set[str] = set()
         self._folders_due = 0.0
+        self._kept = KeptReads(run.plan, job.home)
         for read in stored_reads(run.folder):
             self._learn(read)
 
@@ -34,6 +36,7 @@ class Versions:
         for sighting in sightings:
             read = self._judged(sighting)
             if read and (read.owner, read.access, read.name) not in self._recorded:
+                self._kept.verify(read, self._job.absolute(read.name))
                 if read.access in (Access.listing, Access.tree):
                     read = read._replace(digest=path_digest(read.access, self._job.absolute(read.name)))
                 self._learn(read)

@@ -144,6 +144,15 @@ class RunReads:
                 found[read.access, os.path.relpath(self._project / read.name, folder)] = read.digest
         return found
 
+    def of_world(self, lane: int) -> dict[str, str]:
+        """The digest of each input that a lane's world read. Paths are from the sweep's folder."""
+        reads = self._of_lane(lane)
+        home = self._project / self._run.plan.code.folder
+        digests = {r.name: r.digest for r in reads if r.access == Access.read and self._is_input(r)}
+        names = {r.name for r in reads if r.access == Access.world}
+        stored = {name: stored_name(os.path.normpath(home / name), str(self._project)) for name in names}
+        return {name: digests[own] for name, own in stored.items() if own in digests}
+
     def _is_input(self, read: Read) -> bool:
         if read.access == Access.listing and read.name in self._output_folders:
             return False

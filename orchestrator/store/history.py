@@ -52,6 +52,8 @@ class Play(Kept):
     policy: str
     key: str
     reads: dict[str, str] = {}
+    # Those of its files that the world read, by their paths from the sweep's folder.
+    world: dict[str, str] = {}
     # For a built policy, a digest like `key`, but of its sources. Two builds of them can differ, in a path or a date.
     recipe: str | None = None
     table: str | None = None

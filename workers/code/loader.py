@@ -3,6 +3,7 @@
 import importlib
 import os
 import pickle
+import posix
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ class Sources:
     def __init__(self, job: Job, policy: Policy) -> None:
         self._job = job
         self.cases = job.cases
+        self.is_away = bool(policy.commit)
         self._policy_home = job.home / policy.folder
         self.frozen = FrozenImports(job)
         self.unchanged = Unchanged(job, job.watched)
@@ -66,6 +68,16 @@ class Sources:
             sys.path[:] = dict.fromkeys(policy_path + sys.path)
             self._drop_shadowed()
             sys.modules.update(hidden)
+
+    @contextmanager
+    def at_home(self) -> Iterator[None]:
+        """Work in the sweep's folder. It is quick enough for every step, since `posix` is not tapped."""
+        before = posix.getcwd()
+        posix.chdir(self._job.home)
+        try:
+            yield
+        finally:
+            posix.chdir(before)
 
     def _in_revision(self, policy: Policy) -> list[Path]:
         """The revision's counterparts of the folders that make the working tree importable, and its root."""

@@ -7,6 +7,7 @@ import stat
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 from posix import stat as _stat  # `os.stat` is tapped
 from types import FrameType
 from typing import Any
@@ -14,6 +15,8 @@ from typing import Any
 from pairsweep.workers.code.fanotify import READ, WRITTEN, Fanotify
 from pairsweep.workers.code.journal import Note
 from pairsweep.workers.code.own import OwnFiles
+from pairsweep.workers.code.unchanged import sha256
+from pairsweep.workers.spec.faults import SetupFault
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.reads import A_PROCESS, Access, within
 from pairsweep.workers.spec.variables import is_of_session
@@ -23,6 +26,7 @@ _SYSTEM = ("/usr/", "/lib/", "/lib64/", "/bin/", "/sbin/", "/run/", "/System/", 
 # A policy may touch new files for ever, so only this many are remembered.
 _REMEMBERED = 20_000
 _SHELL_WORD = re.compile(r"""[^\s=<>|;&'"()]+""")
+_WORLDS = ("pairsweep.workers.players.agents.simulator", "pairsweep.workers.players.agents.gym")
 _OBSERVERS = (__name__, "pairsweep.workers.code.taps", "pairsweep.workers.host.leftovers")
 
 
@@ -34,6 +38,9 @@ class Watch:
         self._sink = sink
         self._own = OwnFiles(job.site)
         self._home = os.path.join(job.home, "")
+        # The folders of other revisions' agents, whose worlds are the working tree's.
+        away = (lane.policy for lane in job.lanes if lane.policy.commit and lane.policy.traits.plays_in_world)
+        self._away = {os.path.join(os.path.normpath(job.home / policy.folder), "") for policy in away}
         self._frozen = set(map(job.absolute, job.frozen))
         # The dot folders of a user's home hold libraries' caches and settings.
         elsewhere = (*_SYSTEM, os.path.expanduser("~/."), *(os.path.join(p, "") for p in (sys.prefix, sys.base_prefix)))
@@ -91,6 +98,21 @@ class Watch:
                 self.note(Access.read, path)
             elif stat.S_ISREG(status.st_mode):
                 self.note(Access.read, path, status.st_ctime_ns, status.st_ino)
+                self._note_reader(path)
+
+    def _note_reader(self, path: str) -> None:
+        """Note a file as the world's if it is, and refuse to let the problem's code read a revision's other data."""
+        frames = []
+        frame: FrameType | None = _call()[1]
+        while frame and not str(frame.f_globals.get("__name__")).startswith("pairsweep."):
+            frames.append(frame.f_code.co_filename)
+            frame = frame.f_back
+        if frame and frame.f_globals["__name__"] in _WORLDS:
+            self.note(Access.world, os.path.relpath(path, self._home))
+        for folder in filter(path.startswith, self._away):
+            reader = next((name for name in frames if os.path.isabs(name) and name in self._own), "")
+            if reader and "/.pairsweep/" not in reader:
+                _require_same(path, self._home + path.removeprefix(folder), reader)
 
     def probe(self, file: Any) -> None:
         if (path := self._path(file)) and not self._asker().startswith("pairsweep."):
@@ -199,6 +221,17 @@ def _call() -> tuple[set[str], FrameType]:
             break
         frame = frame.f_back
     return through, frame
+
+
+@cache
+def _require_same(old: str, today: str, reader: str) -> None:
+    if os.path.realpath(old) == os.path.realpath(today):
+        return
+    if not (_status(today) and sha256(old) == sha256(today)):
+        raise SetupFault(
+            f"{reader} opened {old} while a policy of that revision was planning, and {today} differs. "
+            "Read it in the simulator's __init__, or by a path from __file__."
+        )
 
 
 def _mapped_files() -> set[bytes]:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from pairsweep.workers.code.loader import Sources
+from pairsweep.workers.players.agents.away import AwayReferee
 from pairsweep.workers.players.agents.contexts import AgentContext
 from pairsweep.workers.players.agents.forms import Agent
 from pairsweep.workers.players.agents.referee import Referee
@@ -111,6 +112,7 @@ class LuckPlayer(AgentPlayer):
 
         super().__init__(lane, workplace, referee, agent)
         self._log = MoveLog(workplace.board)
+        self._sources = workplace.sources
         with uncharged():
             self._gauge = LuckGauge(lane.problem, workplace.sources)
 
@@ -139,7 +141,8 @@ class LuckPlayer(AgentPlayer):
 
         began = process_time()
         begin_step()
-        luck = self._gauge.measure(int(self._board.tasks[1, index]), self._log.read(), begin_step)
+        with self._sources.at_home():
+            luck = self._gauge.measure(int(self._board.tasks[1, index]), self._log.read(), begin_step)
         row[WORLD_SINCE] = nan
         return {LUCK: luck, LUCK_MS: (process_time() - began) * 1e3}
 
@@ -148,7 +151,7 @@ def _referee(problem: Problem, sources: Sources) -> Referee:
     referees = _REFEREES.setdefault(sources, {})
     if problem.name not in referees:
         with uncharged():
-            referees[problem.name] = Referee(problem, sources)
+            referees[problem.name] = (AwayReferee if sources.is_away else Referee)(problem, sources)
     return referees[problem.name]
 
 

@@ -24,6 +24,8 @@ class Access(StrEnum):
     write = "write"
     # A program wrote a file of this name in its own copy of the project.
     scratch = "scratch"
+    # A file that was read is the world's. The name is its path from the sweep's folder.
+    world = "world"
     # A variable was asked for by name. The digest is its value's, or ABSENT.
     variable = "variable"
     # Any variable may have been read, since all were copied or a process was started.

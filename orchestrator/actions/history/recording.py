@@ -113,6 +113,7 @@ def _plays(plan: Plan, reads: RunReads) -> Iterator[Play]:
             # A command that names no file may be other code in every run.
             key=digest(version, plan.id if policy.name in plan.code.opaque else None),
             reads={f"{access.value}:{name}": found for (access, name), found in reads.found(index).items()},
+            world=reads.of_world(index),
             table=policy.grid or policy.name,
             params=policy.params,
             setting=", ".join(filter(None, setting)) or None,

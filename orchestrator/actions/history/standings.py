@@ -172,9 +172,16 @@ def _played(
     if not (problem and newest):
         return None
     for index, (name, key) in enumerate(record.problems):
-        if key == problem[1] or (every_form and name == problem[0] and record.objective == newest.objective):
+        is_same = key == problem[1] and _same_data(record, newest)
+        if is_same or (every_form and name == problem[0] and record.objective == newest.objective):
             return Played(record, index)
     return None
+
+
+def _same_data(record: Record, other: Record) -> bool:
+    """Whether two runs' worlds found the same in every file that both read."""
+    theirs = {name: digest for play in other.plays for name, digest in play.world.items()}
+    return all(theirs.get(name, digest) == digest for play in record.plays for name, digest in play.world.items())
 
 
 def _tuning_only(seeds: Integers, sweep: Sweep | None) -> Integers:
