@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from pairsweep.orchestrator.errors import Stopped
+from pairsweep.orchestrator.freeze.reads import is_seeds_input
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.store.history import History, Version
 from pairsweep.workers.spec.reads import Access, Read
@@ -16,11 +17,13 @@ class KeptReads:
         for index, lane in enumerate(plan.tasks.lanes):
             policy = lane.policy
             # What a program reads cannot be told from what its judge does.
-            if not (policy.commit and policy.traits.imports_python):
+            if not policy.commit or lane.problem.judge:
                 continue
             name = plan.sweep.policies[policy.grid or policy.name].version
             if name and (version := History(home).find(name)):
-                self._expected[index] = version.name, _data(version, home, home / policy.folder)
+                data = _data(version, home, home / policy.folder)
+                own = {path: digest for path, digest in data.items() if not is_seeds_input(lane.problem, home, path)}
+                self._expected[index] = version.name, own
 
     def verify(self, read: Read, path: str) -> None:
         """Raise `Stopped` if a version has found other data at `path` than it once did."""
@@ -34,7 +37,7 @@ def _data(version: Version, home: Path, folder: Path) -> dict[str, str]:
     """The digests of its files, both where they were and where a relative path from `folder` leads."""
     before = home / version.snapshot.folder
     of_world = {os.path.normpath(home / name) for name in version.play.world}
-    digests = {}
+    digests: dict[str, str] = {}
     for key, digest in version.play.reads.items():
         access, _, name = key.partition(":")
         if access == Access.read and os.path.normpath(before / name) not in of_world:

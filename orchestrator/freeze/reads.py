@@ -4,9 +4,12 @@ A plan's digests cover what is known before the first rollout. Two lanes are the
 equal and this module agrees.
 """
 
+import glob
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -20,7 +23,7 @@ from pairsweep.orchestrator.store.outputs import known_outputs
 from pairsweep.orchestrator.store.reads import add_reads, stored_reads
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.code.unchanged import content_digest
-from pairsweep.workers.spec.job import Policy
+from pairsweep.workers.spec.job import Policy, Problem
 from pairsweep.workers.spec.reads import ABSENT, PRESENT, Access, Read, stored_name, within
 from pairsweep.workers.spec.targets import target_file
 from pairsweep.workers.spec.variables import is_of_session, is_setting, mentioned, variable_digests
@@ -145,13 +148,15 @@ class RunReads:
         return found
 
     def of_world(self, lane: int) -> dict[str, str]:
-        """The digest of each input that a lane's world read. Paths are from the sweep's folder."""
+        """The digest of each data file that a lane's world or tools read. Paths are from the sweep's folder."""
         reads = self._of_lane(lane)
         home = self._project / self._run.plan.code.folder
         digests = {r.name: r.digest for r in reads if r.access == Access.read and self._is_input(r)}
         names = {r.name for r in reads if r.access == Access.world}
         stored = {name: stored_name(os.path.normpath(home / name), str(self._project)) for name in names}
-        return {name: digests[own] for name, own in stored.items() if own in digests}
+        problem = self._run.plan.tasks.lanes[lane].problem
+        data = (name for name, own in stored.items() if own in digests)
+        return {name: digests[stored[name]] for name in data if not is_seeds_input(problem, home, home / name)}
 
     def _is_input(self, read: Read) -> bool:
         if read.access == Access.listing and read.name in self._output_folders:
@@ -181,6 +186,14 @@ class RunReads:
             then.traits.runs_in_child and read.owner == lane and not self._run.plan.tasks.lanes[lane].problem.judge
         )
         return moved if is_solvers else {str(path), *moved}
+
+
+def is_seeds_input(problem: Problem, home: Path, path: Path | str) -> bool:
+    """Whether a file is some seed's input. Those are compared seed by seed."""
+    if not problem.input:
+        return False
+    pattern = os.path.join(glob.escape(str(home)), re.sub(r"\{.*?\}", "*", glob.escape(problem.input)))
+    return fnmatchcase(os.path.normpath(path), os.path.normpath(pattern))
 
 
 def _anchors(home: Path, policy: Policy) -> tuple[Path, Path]:

@@ -55,3 +55,20 @@ def test_a_version_is_not_played_with_todays_weights(empty_desk):
     weights.write_text("-5")
     with pytest.raises(Stopped, match=r"p-1 cannot be played again: it opens .*w1, which is not as it was"):
         against("p-1")
+
+
+def test_a_solver_keeps_to_its_data_and_a_scorers_data_is_the_problems(desk):
+    scorer = 'read answer; read n m < "$1"; name=gain; echo "Score = $((answer * $(cat $name.txt)))"'
+    solver = "read n m; name=weights; echo $((n + $(cat ../$name.txt)))"
+    desk.edit("sweep.toml", "[problem]", '[problem]\nscorer = "sh score.sh {input}"')
+    desk.write({"score.sh": scorer, "old.sh": "echo 1", "new.sh": solver, "gain.txt": "1", "../weights.txt": "5"})
+    desk.go()
+    desk.write({"new.sh": f"{solver} # tidied", "in/0003.txt": "70 1"})
+    assert against("p-1").mean_diff == 0
+    assert not pairsweep.standings().other_runs
+    desk.write({"gain.txt": "9"})
+    assert against("p-1").mean_diff == 0
+    assert sorted(pairsweep.standings().other_runs) == ["runs/p-1", "runs/p-2"]
+    desk.write({"../weights.txt": "6"})
+    with pytest.raises(Stopped, match=r"p-1 cannot be played again: it opens .*weights\.txt"):
+        against("p-1")

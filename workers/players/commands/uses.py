@@ -1,5 +1,6 @@
 """Telling the run which files of the project a lane's programs have used."""
 
+import os
 from collections import defaultdict
 
 from pairsweep.workers.code.journal import Journal, Note
@@ -15,6 +16,7 @@ class Uses:
     def __init__(self, job: Job, lane: Lane, view: View) -> None:
         self._view = view
         self._journal = Journal(job.journal) if job.journal else None
+        self._home = job.home
         self._target = lane.policy.target
         # These are in the digests of its policy and problem already, and the run has its own copies.
         places = [owner.place for owner in (lane.policy, lane.opponent, lane.problem) if owner]
@@ -30,4 +32,6 @@ class Uses:
             for use in {_VARIABLES, *uses} - noted:
                 if use.path not in self._named:
                     self._journal.add(Note((owner,), *use))
+                    if by_tool and use.access == Access.read:
+                        self._journal.add(Note((owner,), Access.world, os.path.relpath(use.path, self._home)))
                 noted.add(use)
