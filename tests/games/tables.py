@@ -1,5 +1,6 @@
 """What the tests of matches share."""
 
+import subprocess
 from collections import defaultdict
 
 # Each seat takes 1 to 3 stones from a pile whose size is drawn, and the last stone wins.
@@ -44,3 +45,13 @@ def rows_of(project, name, run="run"):
     return [
         (game[seat], game[1 - seat]) for game in games(project, run) for seat in (0, 1) if game[seat]["policy"] == name
     ]
+
+
+def commit(project):
+    author = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
+    for words in (["init", "-q"], ["add", "."], [*author, "commit", "-qm", "First"]):
+        subprocess.run(["git", *words], cwd=project.path, check=True)
+
+
+def played(project, run):
+    return [(row["policy"], row["score"], row["game"]) for game in games(project, run) for row in game]

@@ -46,6 +46,7 @@ def test_openspiel_bots_play_unchanged_and_see_only_their_own_cards(project):
     assert "it has 3 players, and matches are for two" in project.cli("run", "--no-ray", status=2).stderr
 
 
+@pytest.mark.slow
 def test_uct_beats_random_with_chance_and_with_simultaneous_moves(project):
     pytest.importorskip("pyspiel")
     problems = """
@@ -125,3 +126,11 @@ def test_pettingzoo_environments_of_both_kinds(project):
     assert all(own["points"] == 3 * (3 + own["seed"]) for own, _ in rows_of(project, "model"))
     assert {own["status"] for own, _ in rows_of(project, "blind")} == {"invalid"}
     assert len(games(project)) == 24
+
+
+@pytest.mark.slow
+def test_the_example_against_openspiels_search(project):
+    pytest.importorskip("pyspiel")
+    project.copy_example("connect_four")
+    project.cli("run", "openspiel.toml", "--no-ray", "--out", "run", "-n", 4)
+    assert [row["status"] for row in project.rows()] == ["ok"] * 16

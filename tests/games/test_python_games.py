@@ -1,8 +1,7 @@
 import signal
-import subprocess
 
 import pytest
-from games.tables import NIM, games, rows_of, sweep
+from games.tables import NIM, commit, games, played, rows_of, sweep
 from project import send_signal, wait_for
 
 BOTS = """
@@ -207,12 +206,7 @@ def test_two_revisions_of_one_module_meet_and_share_todays_game(project):
     game = "import collections\nState = collections.namedtuple('State', 'pile seat')\n" + game
     bot = "import game, style\n\ndef act(state):\n    return min(style.take(state), state[0])\n"
     project.write({"game.py": "", "bot.py": bot, "style.py": "take = lambda state: 1"})
-    for words in (
-        ["init", "-q"],
-        ["add", "."],
-        ["-c", "user.name=T", "-c", "user.email=t@example.org", "commit", "-qm."],
-    ):
-        subprocess.run(["git", *words], cwd=project.path, check=True)
+    commit(project)
     files = {"game.py": game, "style.py": "take = lambda state: state[0] % 4 or 1"}
     report = play(project, {"old": ("bot.py:act", 'rev = "HEAD"'), "new": "bot.py:act"}, files=files)
     assert report["comparisons"][0]["match"]["wins"] == 6
@@ -229,7 +223,7 @@ def test_reuse_never_copies_a_game_against_another_opponent(project):
     assert not report["reused"] and report["comparisons"][0]["match"]["wins"] == 6
 
 
-def test_a_killed_match_resumes_to_the_games_of_an_unbroken_one(project, pool):
+def test_a_killed_match_resumes_to_the_games_of_an_unbroken_one(project):
     bot = """
     import os, time
 
@@ -246,13 +240,9 @@ def test_a_killed_match_resumes_to_the_games_of_an_unbroken_one(project, pool):
     process.communicate()
     assert len(project.rows()) < 600 and len(project.rows()) % 4 == 0
     (project.path / "slow").unlink()
-    project.cli("resume", "run", *pool)
+    project.cli("resume", "run", "--no-ray")
     project.run(out="whole")
-    played = [
-        [(row["policy"], row["score"], row["game"]) for game in games(project, run) for row in game]
-        for run in ("run", "whole")
-    ]
-    assert played[0] == played[1] and len(played[0]) == 600
+    assert played(project, "run") == played(project, "whole") and len(project.rows()) == 600
 
 
 def test_init_check_and_replay(project):
@@ -279,3 +269,28 @@ def test_check_finds_a_game_that_changes_its_state_or_draws_its_own_luck(project
     project.write({"a.py": mutating, "b.py": unseeded, "sweep.toml": text})
     said = project.cli("check", status=1).stdout
     assert "step changed the state that it was given" in said and "the same moves gave another game" in said
+
+
+@pytest.mark.slow
+def test_slow_loading_is_warmed_up_and_a_move_is_not_awaited_for_ever(project):
+    bots = """
+    import functools, time
+
+    @functools.cache
+    def compile():
+        until = time.process_time() + 0.3
+        while time.process_time() < until:
+            pass
+
+    def lazy(state):
+        compile()
+        return 1
+
+    def stuck(state):
+        time.sleep(1000 * (state == (2, 0)))
+        return 1
+    """
+    files = {"own.py": bots, "game.py": NIM.replace('int(chance("pile").integers(9, 30))', "6")}
+    play(project, {"lazy": "own.py:lazy", "stuck": "own.py:stuck"}, files=files, seeds=1, top='budgets = "20ms/step"')
+    assert [own["status"] for own, _ in rows_of(project, "lazy")] == ["ok", "ok"]
+    assert [own["fail_reason"] for own, _ in rows_of(project, "stuck")] == ["had not moved after 2.04 s", None]

@@ -1,7 +1,9 @@
+import shutil
 import sys
+from collections import Counter
 
 import pytest
-from games.tables import games, rows_of, sweep
+from games.tables import commit, games, rows_of, sweep
 
 from pairsweep.workers.players.matches.results import read_result
 
@@ -30,6 +32,8 @@ for turn in range(4):
         totals[turn % 2] = -1
         break
     totals[turn % 2] += int(answer)
+if style == "sleepy":
+    __import__("time").sleep(1000)
 if style == "broken":
     for bot in bots:
         bot.stdin.close()
@@ -105,14 +109,66 @@ def test_a_referees_mark_is_a_forfeit_and_replay_shows_the_dialogue(project):
     assert "babbles > nonsense" in shown and "babbles forfeited" in shown and "reproduces the stored game" in shown
 
 
-def test_a_referees_own_fault_stops_the_run_though_its_bots_end_badly(project):
+@pytest.mark.parametrize("moves", [0, 1, 4])
+def test_a_referees_own_fault_stops_the_run_though_its_bots_end_badly(project, moves):
     write(project, {"a": "./bot calm", "b": "./bot calm"}, "broken")
+    project.write({"referee.py": REFEREE.replace("range(4)", f"range({moves})")})
     process = project.spawn("run", "--no-ray", "--out", "run")
     _, stderr = process.communicate()
     assert process.returncode and "the referee's own bug" in stderr and "not counted against" in stderr
     assert not project.rows()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("style", ["json", "codingame"])
+def test_blame_does_not_depend_on_which_process_is_heard_first(project, style):
+    write(project, {name: f"./bot {name}" for name in ("calm", "segfaults", "quits")}, style, seeds=30)
+    project.run("-j", 6)
+    failures = Counter((row["policy"], row["status"]) for row in project.rows() if row["status"] != "ok")
+    assert failures == {("segfaults", "crash"): 30, ("quits", "error"): 30}
+
+
+@pytest.mark.slow
+def test_a_referee_that_hangs_by_itself_blames_no_bot_that_it_has_told_something(project):
+    write(project, {"a": "./bot calm", "b": "./bot calm"}, "sleepy", seeds=1, top='deadline = "2s"')
+    project.write({"referee.py": REFEREE.replace("range(4)", "range(0)")})
+    assert "hung, while no bot kept it waiting" in project.cli("run", "--no-ray", "--out", "run", status=1).stderr
+    assert not project.rows() and not project.processes()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault, status", [("hangs", "timeout"), ("segfaults", "crash")])
+def test_bots_that_are_started_for_each_move_are_told_apart(project, fault, status):
+    write(project, {"calm": "./bot calm", "bad": f"./bot {fault}"}, "batch", seeds=1, top='deadline = "3s"')
+    project.run()
+    assert [(own["status"], other["status"]) for own, other in rows_of(project, "bad")] == [
+        (status, "ok"),
+        ("ok", "ok"),
+    ]
+
+
+def test_an_opening_and_a_revision_reach_the_referee(project):
+    referee = "#!/bin/sh\necho $(($(echo | $1) * $3)) $(($(echo | $2) * $3))"
+    project.write({"referee": referee, "bot.sh": "echo 1", "book.txt": "10\n100\n"})
+    (project.path / "referee").chmod(0o755)
+    commit(project)
+    bots = {"old": ("sh bot.sh", 'rev = "HEAD"'), "new": "sh bot.sh"}
+    problem = 'referee = "./referee {p1} {p2} {opening}"\nopenings = "book.txt"'
+    project.write({"bot.sh": "echo 2", "sweep.toml": sweep(bots, problem, seeds=2, kind="command")})
+    project.run()
+    points = [(own["points"], other["points"]) for own, other in rows_of(project, "new")]
+    assert points == [(20, 10), (20, 10), (200, 100), (200, 100)]
+
+
+@pytest.mark.slow
+def test_the_example(project):
+    if not shutil.which("g++"):
+        pytest.skip("needs g++")
+    project.copy_example("referee")
+    assert project.run()["comparisons"][0]["verdict"] == "better"
+
+
+@pytest.mark.slow
 def test_a_bot_that_ponders_is_paused_and_one_that_overspends_forfeits(project):
     bot = """
     import sys, threading, time

@@ -32,6 +32,7 @@ from pairsweep.workers.rows.board import (
     Board,
 )
 from pairsweep.workers.spec.faults import SetupFault, oversized
+from pairsweep.workers.spec.matches import stuck
 from pairsweep.workers.system.processes import peak_memory
 
 if TYPE_CHECKING:
@@ -76,9 +77,7 @@ class BotRunner:
             raise
         except BaseException as error:
             self._roster.watch.failed(error)
-            row[STATUS] = record_failure(
-                board, index, self._tracer.explain(error, self._bot) if self._tracer else error
-            )
+            row[STATUS] = record_failure(board, index, self._explained(error, index))
         finally:
             line.close()
         if self._roster.leftovers.pending:
@@ -89,6 +88,14 @@ class BotRunner:
         # What one game leaks must not be charged to the next.
         leaked = limit is not None and _peak() > min(self._loaded_peak + limit // 10, limit)
         return Played(index, piled_up or leaked, _peak(), None, busy)
+
+    def _explained(self, error: BaseException, index: int) -> BaseException:
+        """In a replay, show where it failed. An interruption is named by the limit that was passed."""
+        if not self._tracer:
+            return error
+        lane = self._roster.job.lanes[self._board.tasks[0, index]]
+        explained = self._tracer.explain(error, self._bot)
+        return stuck(lane) if explained is not error and self._board.row(index)[ELAPSED] < lane.deadline else explained
 
     def _running(self) -> list[int]:
         """Hold the bot to its memory limit, and return the processes to stop until its next move."""

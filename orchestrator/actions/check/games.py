@@ -76,13 +76,8 @@ class MatchTrials:
 
     def _judge(self, first: int, pairs: list[Rows], cost: float, second: Slot) -> Iterator[Finding]:
         bots = self._job.lanes[first : first + 2]
-        failed = {row["policy"]: row for row in reversed(pairs[-1]) if row["status"] != "ok"}
-        for name, row in failed.items():
-            details = row["traceback"] or (row["stderr"] or b"")[-1000:].decode(errors="replace")
-            yield Finding(
-                "fault", f"policies.{name}", f"on seed {row['seed']} it {game_outcome(row)}\n{details}".strip()
-            )
-        if failed:
+        if forfeits := _forfeits(pairs[-1]):
+            yield from forfeits
             return
         subject = " against ".join(f"policies.{lane.policy.name}" for lane in bots)
         games = [tuple(map(game_digest, rows)) for rows in pairs]
@@ -96,6 +91,15 @@ class MatchTrials:
         else:
             repeats = "" if is_timed else ", and repeats"
             yield Finding("ok", subject, f"played {counted(len(pairs), 'pair')} in {duration(cost)} each{repeats}")
+
+
+def _forfeits(rows: Rows) -> list[Finding]:
+    findings = []
+    for name, row in {row["policy"]: row for row in rows if row["status"] != "ok"}.items():
+        details = row["traceback"] or (row["stderr"] or b"")[-1000:].decode(errors="replace")
+        text = f"on seed {row['seed']} it {game_outcome(row)}\n{details}"
+        findings.append(Finding("fault", f"policies.{name}", text.strip()))
+    return findings
 
 
 def _unrepeated(subject: str, lane: Lane, seed: int) -> Finding:

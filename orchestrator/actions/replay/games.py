@@ -33,13 +33,18 @@ def game_digest(row: dict[str, Any]) -> str:
     return dict(row["labels"])[matches.GAME]
 
 
+def _own_lanes(lanes: tuple[Lane, ...], choice: Choice) -> list[int]:
+    """A bot with a budget of its own is the same under each of the sweep's, so there its opponent's chooses."""
+    if not any(lane.policy.budget for lane in lanes if lane.policy.name == choice.policy):
+        return choice.lanes(lanes)
+    own = replace(choice, budget=None).lanes(lanes)
+    narrowed = [lane for lane in own if coordinates(lanes[rival(lane)])["budget"] == choice.budget]
+    return narrowed if choice.budget and narrowed else own
+
+
 def _games(lanes: tuple[Lane, ...], choice: Choice, opponent: str | None, seat: int | None) -> list[int]:
     """The first seat's lane of each game that is meant."""
-    # A bot with a budget of its own is the same under each of the sweep's, so its opponent's chooses.
-    has_own = any(lane.policy.budget for lane in lanes if lane.policy.name == choice.policy)
-    own = (replace(choice, budget=None) if has_own else choice).lanes(lanes)
-    if has_own and choice.budget:
-        own = [lane for lane in own if coordinates(lanes[rival(lane)])["budget"] == choice.budget] or own
+    own = _own_lanes(lanes, choice)
     names = list(dict.fromkeys(lanes[rival(lane)].policy.name for lane in own))
     if opponent is None and len(names) > 1:
         raise BadInput(f"say which --opponent to replay. {suggestion('', names)}")

@@ -49,9 +49,14 @@ class Contestant:
         self.asked_at = self.answered_at = 0.0
         # What it forfeits the game for, whatever the referee would say.
         self.conviction: Failure | None = None
-        # How it ended, if the referee was not done with it. The referee may yet say otherwise.
-        self.early_code: int | None = None
+        # How its latest process ended, and whether the referee was still speaking with it.
+        self._code: int | None = None
+        self._was_spoken_with = False
+        self._launched_at = 0.0
+        # When it last wrote part of a line.
+        self._wrote_at = 0.0
         self.ended_at = 0.0
+        self._is_alone = False
         self._written = 0
         self._start_up_cpu = 0.0
         self._seen_cpu = self._looked_at = 0.0
@@ -75,8 +80,11 @@ class Contestant:
             os.close(stdout)
         self.pid = self.program.pid
         self.owes = True
-        self.asked_at = monotonic()
-        self._has_answered = False
+        self._launched_at = self.asked_at = monotonic()
+        rival = self.rival
+        self._is_alone = not rival.flows or not (rival.flows[1].is_open or rival.early_code is not None or rival.owes)
+        rival._is_alone = False
+        self._code = None
 
     def _hear(self, chunk: bytes) -> None:
         self.owes = True
@@ -89,6 +97,7 @@ class Contestant:
 
     def _say(self, chunk: bytes) -> None:
         self.moves.update(chunk)
+        self._wrote_at = 0.0 if b"\n" in chunk else monotonic()
         self._written += len(chunk)
         if self._written > SIZE_LIMIT:
             self.conviction = Failure(Status.invalid, f"wrote over {SIZE_LIMIT >> 20} MiB in one game")
@@ -109,7 +118,6 @@ class Contestant:
             self._start_up_cpu = self._cpu()
         row[STEPS] += self.owes
         self.owes = False
-        self._has_answered = True
         self.answered_at = now
         if row[ELAPSED] > self.lane.deadline:
             self.conviction = late(self.lane.deadline)
@@ -119,12 +127,35 @@ class Contestant:
         self.row[CPU] += usage.ru_utime + usage.ru_stime
         self._signal(signal.SIGKILL)
         self.pid = 0
-        self.flows[0].pump()
-        # Many bots end with an error once their input is closed, which is after the game.
-        is_early = self.flows[0].is_open or (code != 0 and not self._has_answered)
-        if is_early and self.early_code is None:
-            self.early_code = code
-            self.ended_at = monotonic()
+        self.flows[1].pump()
+        if code == 0 and self._wrote_at > self.asked_at:  # its last line needs no newline
+            self._answer()
+        self._code = code
+        self._was_spoken_with = self.flows[0].is_open or self.hung_up
+        self.ended_at = monotonic()
+
+    @property
+    def hung_up(self) -> bool:
+        """Whether it closed its output before the referee closed its input."""
+        return bool(self.flows) and self.flows[1].closed_at < self.flows[0].closed_at
+
+    @property
+    def early_code(self) -> int | None:
+        """Its exit status, if it has crashed or has left a question unanswered. The referee may yet say otherwise."""
+        if self._was_spoken_with:
+            return self._code if self._code or self.owes else None
+        # Many bots end with an error once their input is closed, which is after the game. But one that is started
+        # for a single move, between two of its rival's, has its input closed with the question.
+        is_asked = self.owes and self.asked_at > self._launched_at
+        return self._code if self._code and self._is_alone and is_asked else None
+
+    @property
+    def crashed_when_asked(self) -> bool:
+        return bool(self.early_code) and self.owes
+
+    @property
+    def crashed_in_dialogue(self) -> bool:
+        return self._was_spoken_with and bool(self._code)
 
     def dismiss(self) -> None:
         """End the bot. How it ends from now on is not its own doing."""

@@ -132,14 +132,14 @@ class RefereeCommands:
         """The referee's result, or what it did instead."""
         if sitting.code is None:
             return "hung, while no bot kept it waiting,"
+        sitting.see_off()
         instead = ending(sitting.code)
         if not sitting.code:
             try:
                 return read_result(next(iter(referee.stdout.blocks()), ""), bots[0].lane.problem.invalid_scores)
             except ValueError as error:
                 instead = str(error)
-        if any(bot.early_code is not None for bot in bots):
-            sitting.let_bots_leave()
+        sitting.let_bots_leave()
         return instead
 
     def _record(self, index: int, bot: Contestant, failure: Failure | None, referee: Program) -> None:
@@ -181,18 +181,22 @@ def _forfeits(result: Result | str, bots: list[Contestant], referee: Program, se
     if isinstance(result, Result):
         failures = [_marked(result, seat, bot, referee) for seat, bot in enumerate(bots)]
         return failures if any(failures) else [bot.overspending() for bot in bots]
-    left = sorted(
-        (bot for bot in bots if bot.early_code is not None), key=lambda bot: (not bot.early_code, bot.ended_at)
-    )
-    # If both left in good order, the referee told them to.
-    if not left or (len(left) == 2 and not left[0].early_code):
+    if not (leaver := _first_to_leave(bots)):
         raise broken(referee, seed, result, _MEND)
-    return [bot.early_failure() if bot is left[0] else None for bot in bots]
+    return [bot.early_failure() if bot is leaver else None for bot in bots]
+
+
+def _first_to_leave(bots: list[Contestant]) -> Contestant | None:
+    """The bot whose end explains the referee's. If both left in good order, the referee told them to."""
+    if crashed := [bot for bot in bots if bot.early_code]:
+        return min(crashed, key=lambda bot: bot.ended_at)
+    left = [bot for bot in bots if bot.early_code == 0]
+    return left[0] if len(left) == 1 else None
 
 
 def _marked(result: Result, seat: int, bot: Contestant, referee: Program) -> Failure | None:
     """A bot has forfeited if the referee says so, or if it crashed in a game that it lost."""
-    if not (result.marked[seat] or (bot.early_code and result.points[seat] < result.points[1 - seat])):
+    if not (result.marked[seat] or (bot.crashed_when_asked and result.points[seat] < result.points[1 - seat])):
         return None
     if failure := bot.early_failure():
         return failure

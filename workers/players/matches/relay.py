@@ -8,7 +8,9 @@ import os
 import shlex
 from collections.abc import Callable
 from contextlib import suppress
+from math import inf
 from pathlib import Path
+from time import monotonic
 
 # Its first byte tells the runner that the referee has started it.
 _STAND_IN = """#!/bin/sh
@@ -31,6 +33,7 @@ class Flow:
         self.source = source
         self.sink = sink
         self.is_open = True
+        self.closed_at = inf
         # What the sink has had no room for. Nothing more is read meanwhile.
         self.pending = b""
         self._on_bytes = on_bytes
@@ -52,6 +55,7 @@ class Flow:
     def close(self) -> None:
         if self.is_open:
             self.is_open = False
+            self.closed_at = monotonic()
             self.pending = b""
             os.close(self.source)
             os.close(self.sink)

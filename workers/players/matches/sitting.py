@@ -53,11 +53,20 @@ class Sitting:
                     self._find_culprit(now)
                     return
 
+    def see_off(self) -> None:
+        """Learn how the bots ended that have hung up."""
+        self._reap_while(lambda: any(bot.pid and bot.hung_up for bot in self._bots))
+
     def let_bots_leave(self) -> None:
-        """Give the bots a moment to end by themselves, as both do if the referee told them to."""
+        """After a referee's failure, give the bots a moment to start or end, as both do if it told them to."""
+        self._reap_while(lambda: not any(bot.crashed_in_dialogue for bot in self._bots))
+        for bot in self._bots:
+            bot.launch()
+
+    def _reap_while(self, condition: Callable[[], bool]) -> None:
         give_up = monotonic() + _LEAVING_SECONDS
-        while any(bot.pid for bot in self._bots) and monotonic() < give_up:
-            sleep(_TICK)
+        while condition() and monotonic() < give_up:
+            sleep(_TICK / 10)
             self._reap()
 
     def _relay(self) -> None:
@@ -102,7 +111,7 @@ class Sitting:
 
     def _is_stuck(self, now: float) -> bool:
         silence = now - self._last_word()
-        if any(bot.early_code and now - bot.ended_at > _AFTER_CRASH_SECONDS for bot in self._bots):
+        if any(bot.crashed_when_asked and now - bot.ended_at > _AFTER_CRASH_SECONDS for bot in self._bots):
             return silence > _AFTER_CRASH_SECONDS
         if owing := self._owing():
             return all(bot.row[ELAPSED] + silence > bot.lane.deadline for bot in owing)
@@ -110,14 +119,14 @@ class Sitting:
 
     def _find_culprit(self, now: float) -> None:
         """A bot that was only told something owes no answer. So one is late if it is deaf, or else if it is awaited."""
-        if any(bot.early_code is not None for bot in self._bots):
+        if any(bot.crashed_when_asked for bot in self._bots):
             return
         silence = now - self._last_word()
         suspects = self._owing()
         for bot in suspects:
             bot.nudge()
         give_up = monotonic() + _WAKING_SECONDS
-        while sum(bot.is_deaf() for bot in suspects) > (len(suspects) > 1) and monotonic() < give_up:
+        while any(bot.is_deaf() for bot in suspects) and monotonic() < give_up:
             sleep(_TICK)
         culprits = [bot for bot in suspects if bot.is_deaf()]
         for bot in suspects:
@@ -126,8 +135,6 @@ class Sitting:
         for bot in culprits:
             bot.conviction = late(bot.lane.deadline)
             bot.row[ELAPSED] += silence
-        if not culprits:
-            self.code = None
 
     def _is_awaited(self, bot: Contestant) -> bool:
         """Hang up on the referee in this bot's name, and see whether that wakes it."""
