@@ -107,3 +107,21 @@ print("Score = 5")"""
     write(project, judge, "read go; case $1 in 0) sleep 1;; esac", 2, top='budgets = ["150ms"]\ndeadline = "60s"')
     run()
     assert outcomes(project) == [("timeout", None), ("ok", 5)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux adopts orphans")
+def test_a_solver_that_is_killed_before_its_pid_is_logged_does_not_hang_its_judge(project, run):
+    # On a busy machine the kill can come first. Here the judge takes that line out of the log.
+    judge = """
+import os, signal
+solver = Popen(sys.argv[2], stdin=PIPE, stdout=PIPE)
+solver.stdout.readline()
+solver.send_signal(signal.SIGSTOP)
+os.truncate(sys.argv[2] + ".log", len(f"begin {solver.pid}\\n"))
+solver.kill()
+solver.stdout.read()
+print("Score = 5")
+"""
+    write(project, judge, "echo move; read reply")
+    run()
+    assert outcomes(project) == [("ok", 5)]

@@ -1,7 +1,7 @@
 """Files that a program may have looked for in vain. Only the opening of a file that exists leaves a trace."""
 
 import os
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -36,14 +36,16 @@ def newly_named(run: Run, then: Policy, folder: Path, known: Container[str]) -> 
     if then.build and (origin := run.plan.origins.get(then.grid or then.name)):
         sources = {os.path.basename(name) for name in origin.files if name.endswith((*UNITS, ".h", ".hpp"))}
         recent = {word: name for word, name in recent.items() if word not in sources}
-    programs = ((run.folder.code / name).read_bytes() for name in code.named.get(then.place, ()))
-    return sorted({recent[name] for text in programs for name in _names_in(text, recent)}) if recent else []
+    programs = (run.folder.code / name for name in code.named.get(then.place, ()))
+    return sorted(recent[name] for name in _names_in(programs, recent)) if recent else []
 
 
-def _names_in(program: bytes, names: Iterable[str]) -> set[str]:
-    if is_compiled(program):
-        names = [name for name in names if "." in name or len(name) >= _SHORTEST_WORD]
-    return mentioned(names, [program])
+def _names_in(programs: Iterable[Path], names: Collection[str]) -> set[str]:
+    telling = [name for name in names if "." in name or len(name) >= _SHORTEST_WORD]
+    found = set()
+    for text in map(Path.read_bytes, programs):
+        found |= mentioned(telling if is_compiled(text) else names, [text])
+    return found
 
 
 def _is_newer(path: Path, moment: float) -> bool:

@@ -13,6 +13,7 @@ from typing import Any
 import psutil
 
 from pairsweep.workers.players.commands.program import Program
+from pairsweep.workers.system.processes import children
 
 # The launcher holds the solver's pipes, so a judge learns of its end only after the log has. A solver may fail
 # because its judge has left, or be killed by it. So if nobody reads its output any more, or after such a signal,
@@ -105,7 +106,16 @@ class Launcher:
                     pids.append(launch.pid)
                 else:
                     self._dismiss(launch.pid)
+            elif not launch.pid:
+                self._dismiss_orphans()
         return pids
+
+    def _dismiss_orphans(self) -> None:
+        """End a solver whose launcher was killed before it could log the pid. This process has adopted it."""
+        for pid in children(os.getpid()):
+            with suppress(OSError):
+                if os.path.samefile(f"/proc/{pid}/fd/2", self._solver.stderr.path) and pid not in self._dismissed:
+                    self._dismiss(pid)
 
     def has_ended(self) -> bool:
         launches = self.launches().values()
