@@ -1,6 +1,6 @@
-"""Deal random faults to real raylets during one timed sweep, and check what comes out.
+"""Deal random faults to real raylets during a timed sweep, batches, a match and a search, and check each result.
 
-python benchmarks/chaos.py [--faults 100] [--seed 0]
+python benchmarks/chaos.py [--faults 25] [--seed 0] [JOB ...]
 """
 
 import argparse
@@ -12,6 +12,7 @@ from pathlib import Path
 sys.path[0] = str(Path(__file__).parent.parent / "tests")
 
 from cluster.chaos import Chaos  # noqa: E402
+from cluster.chaos_jobs import JOBS  # noqa: E402
 from cluster.raylets import Raylets  # noqa: E402
 
 # Each round is one of the first kind, and then several of the second.
@@ -21,16 +22,23 @@ SMALL = {"kill_slot": 6, "kill_node_actor": 3, "freeze_slot": 1}
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--faults", type=int, default=100)
+    parser.add_argument("jobs", nargs="*", default=list(JOBS), help=f"any of {', '.join(JOBS)}")
+    parser.add_argument("--faults", type=int, default=25, help="for each job")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    for job in options.jobs:
+        print(f"## {job}", flush=True)
+        _deal(job, options.faults, options.seed)
+
+
+def _deal(job: str, least_faults: int, seed: int) -> None:
     with tempfile.TemporaryDirectory() as folder, closing(Raylets(hidden := _made(Path(folder, "user")))) as raylets:
         for _ in range(3):
             raylets.add()
         project = raylets.project(hidden / "project")
         try:
-            chaos = Chaos(raylets, project, Path(folder, "hurry"), 200 * (options.faults + 10), options.seed)
-            while (dealt := chaos.dealt.total() - chaos.dealt["add_node"]) < options.faults:
+            chaos = Chaos(raylets, project, Path(folder, "hurry"), 200 * (least_faults + 10), seed, job)
+            while (dealt := chaos.dealt.total() - chaos.dealt["add_node"]) < least_faults:
                 large, small = chaos.random.choice(LARGE), chaos.random.choices([*SMALL], [*SMALL.values()], k=5)
                 # A dead driver's actors are no targets, and a node is only noticed while its actors live.
                 faults = [*small, large] if large == "kill_driver" else [large, *small]
@@ -47,7 +55,7 @@ def main() -> None:
         print(f"{count:>5}  {fault.replace('_', ' ')}")
     retried, nodes = sum(row["attempt"] > 1 for row in rows), len({row["node"] for row in rows})
     print(f"{len(rows):,} rows from {nodes} nodes, {retried:,} of them from a second or later attempt.")
-    print("One row a task, no failure, the scores of a run without Ray, and every pair from one node and attempt.")
+    print("One row a task, no failure, and the scores of a run without Ray.", flush=True)
 
 
 def _made(folder: Path) -> Path:

@@ -1,4 +1,4 @@
-"""A timed sweep that goes on for as long as faults are dealt to its cluster, and the checks on what comes out."""
+"""A job that goes on for as long as faults are dealt to its cluster, and the checks on what comes out."""
 
 import json
 import random
@@ -8,42 +8,23 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 
 import psutil
+import pyarrow as pa
+from cluster.chaos_jobs import JOBS
 from project import wait_for
 
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.status import read_status
 
-POLICIES = """
-    import os, random, time
-
-    def play(seed, bonus):
-        time.sleep(0 if os.path.exists({hurry!r}) else 0.05)
-        with open("weights.bin") as weights:
-            return random.random() + seed % 5 + bonus * float(weights.read())
-"""
-SWEEP = """
-    baseline = "old"
-    seeds = {seeds}
-    budgets = ["1s"]
-    deadline = "4s"
-    [policies.old]
-    rollout = "policies.py:play"
-    params = {{ bonus = 0 }}
-    [policies.new]
-    rollout = "policies.py:play"
-    params = {{ bonus = 1 }}
-"""
-
 
 class Chaos:
-    def __init__(self, raylets, project, hurry, seeds, seed=0):
+    def __init__(self, raylets, project, hurry, seeds, seed=0, job="timed"):
         """`hurry` is a path that nodes can see. Once it exists, rollouts take no time."""
         self.raylets, self.project, self._hurry = raylets, project, hurry
         self.random, self.dealt = random.Random(seed), Counter()
         self._struck = []
-        texts = {"policies.py": POLICIES.format(hurry=str(hurry)), "sweep.toml": SWEEP.format(seeds=seeds)}
-        project.write(texts | {"weights.bin": "0.25"})
-        self._drive("run", "sweep.toml", "--out", "run")
+        self._words = JOBS[job].words(seeds)
+        project.write(JOBS[job].files(hurry, seeds))
+        self._drive(*self._words, "--out", "run")
 
     def deal(self, *faults):
         """These faults, one right after another, once the sweep has recovered from the last ones."""
@@ -117,22 +98,27 @@ class Chaos:
 
     def check(self):
         """Returns the cluster's rows."""
-        rows = self.project.rows()
-        self.project.cli("run", "sweep.toml", "--out", "laptop", "--no-ray")
-
-        def outcomes(rows):
-            return [(row["policy"], row["seed"], row["status"], row["score"]) for row in rows]
-
+        rows = self._rows("run")
+        self.project.cli(*self._words, "--out", "laptop", "--no-ray")
         assert {row["status"] for row in rows} == {"ok"}, [row for row in rows if row["status"] != "ok"][:3]
-        assert outcomes(rows) == outcomes(self.project.rows("laptop"))
+        assert _outcomes(rows) == _outcomes(self._rows("laptop"))
         pairs = defaultdict(set)
         for row in rows:
-            pairs[row["seed"]].add((row["node"], row["attempt"]))
-        assert all(len(places) == 1 for places in pairs.values())
+            pairs[row["folder"], row["seed"]].add((row["node"], row["attempt"]))
+        # A round of a search has many candidates, and only those on a clock have to run together.
+        assert self._words[0] == "tune" or all(len(places) == 1 for places in pairs.values())
         return rows
 
     def log(self):
         return (self.project.path.parent / "chaos.log").read_text()
+
+    def _rows(self, run):
+        """A search keeps each round's rows in a folder of its own."""
+        rows = []
+        for file in (self.project.path / run / "rollouts").rglob("*.arrow"):
+            table = pa.ipc.open_file(file.read_bytes()).read_all()
+            rows += [row | {"folder": file.parent.name} for row in table.to_pylist()]
+        return rows
 
     def _drive(self, *words):
         with open(self.project.path.parent / "chaos.log", "a") as log:
@@ -145,6 +131,10 @@ class Chaos:
             self._struck.append(actor)
             return True
         return False
+
+
+def _outcomes(rows):
+    return Counter((row["folder"], row["policy"], row["lane"], row["seed"], row["score"]) for row in rows)
 
 
 def _is_there(process):
