@@ -19,6 +19,7 @@ SCRIPTS = [
     ["latency"],
     ["scheduling"],
     ["commands"],
+    ["matches"],
     ["twins"],
     ["history"],
     ["report"],

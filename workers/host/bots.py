@@ -1,10 +1,12 @@
 """A bot's runner: a fork of its policy's host, which plays one side of each game that the slot seats it at."""
 
 import os
-import resource
+import random
 from multiprocessing.connection import Connection
 from time import monotonic, process_time
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from pairsweep.workers.host.messages import (
     Fault,
@@ -18,7 +20,7 @@ from pairsweep.workers.host.presence import Presence
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.players.matches.bot import Bot
 from pairsweep.workers.players.matches.line import Line
-from pairsweep.workers.players.matches.seeds import seed_for, seed_globals
+from pairsweep.workers.players.matches.seeds import seed_for
 from pairsweep.workers.rows.answer import record_failure
 from pairsweep.workers.rows.board import (
     CPU,
@@ -33,7 +35,7 @@ from pairsweep.workers.rows.board import (
 )
 from pairsweep.workers.spec.faults import SetupFault, oversized
 from pairsweep.workers.spec.matches import stuck
-from pairsweep.workers.system.processes import peak_memory
+from pairsweep.workers.system.processes import own_peak_memory
 
 if TYPE_CHECKING:
     from pairsweep.workers.host.trace import Tracer
@@ -42,8 +44,10 @@ if TYPE_CHECKING:
 _REDRAW_SECONDS = 2.0
 
 
-def _peak() -> int:
-    return peak_memory(resource.getrusage(resource.RUSAGE_SELF))
+def seed_globals(roster: Roster, seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
+    roster.torch.begin_game(seed)
 
 
 class BotRunner:
@@ -52,13 +56,13 @@ class BotRunner:
         self._roster = roster
         self._tracer = tracer
         roster.watch.attribute_to(lane)
-        seed_globals(0)
+        seed_globals(roster, 0)
         bot = roster.load(lane)
         assert isinstance(bot, Bot)
         self._bot = bot
         roster.leftovers.settle()
         self._presence = Presence()
-        self._loaded_peak = _peak()
+        self._loaded_peak = own_peak_memory()
         self._redraw_at = process_time() + _REDRAW_SECONDS
 
     def sit(self, index: int, line: Line) -> Played:
@@ -71,7 +75,7 @@ class BotRunner:
         try:
             if line.receive():
                 seed = seed_for(board, index, seat)
-                seed_globals(seed)
+                seed_globals(self._roster, seed)
                 self._bot.sit(index, seat, seed, line, self._running)
         except SetupFault:
             raise
@@ -86,8 +90,8 @@ class BotRunner:
         if not busy and process_time() > self._redraw_at:
             self._redraw_at = process_time() + _REDRAW_SECONDS if redraw_pages() else float("inf")
         # What one game leaks must not be charged to the next.
-        leaked = limit is not None and _peak() > min(self._loaded_peak + limit // 10, limit)
-        return Played(index, piled_up or leaked, _peak(), None, busy)
+        leaked = limit is not None and own_peak_memory() > min(self._loaded_peak + limit // 10, limit)
+        return Played(index, piled_up or leaked, own_peak_memory(), None, busy)
 
     def _explained(self, error: BaseException, index: int) -> BaseException:
         """In a replay, show where it failed. An interruption is named by the limit that was passed."""
@@ -99,8 +103,8 @@ class BotRunner:
 
     def _running(self) -> list[int]:
         """Hold the bot to its memory limit, and return the processes to stop until its next move."""
-        if (limit := self._roster.job.memory_limit) and _peak() > limit:
-            self._board.row(int(self._board.header[CURRENT]))[PEAK_MEMORY] = _peak()
+        if (limit := self._roster.job.memory_limit) and own_peak_memory() > limit:
+            self._board.row(int(self._board.header[CURRENT]))[PEAK_MEMORY] = own_peak_memory()
             raise oversized(limit)
         return self._presence.left_running()[0]
 

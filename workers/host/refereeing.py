@@ -7,6 +7,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
+from pairsweep.workers.host.bots import seed_globals
 from pairsweep.workers.host.messages import (
     Fault,
     Finding,
@@ -29,7 +30,7 @@ from pairsweep.workers.players.matches.checks import check_game
 from pairsweep.workers.players.matches.line import Line
 from pairsweep.workers.players.matches.loading import load_game
 from pairsweep.workers.players.matches.openings import Openings
-from pairsweep.workers.players.matches.seeds import seed_for, seed_globals
+from pairsweep.workers.players.matches.seeds import seed_for
 from pairsweep.workers.players.matches.table import Table
 from pairsweep.workers.rows.board import (
     CURRENT,
@@ -92,7 +93,7 @@ def _officiate(
     if not lane.problem.traits.has_world:
         return Refereed(referees[lane.problem.name].play(request.rows))
     lines = [Line(descriptor) for descriptor in receive_descriptors(slot, 2)]
-    seed_globals(seed_for(board, first, 2))
+    seed_globals(roster, seed_for(board, first, 2))
     return Refereed(referees[lane.problem.name].play(request.rows, lines))
 
 

@@ -3,7 +3,6 @@
 import _random
 import random
 import re
-import resource
 from functools import cached_property
 from hashlib import sha256
 from math import inf
@@ -19,7 +18,7 @@ from pairsweep.workers.host.presence import Presence
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.host.torch_seeds import SALT
 from pairsweep.workers.players.base import Player
-from pairsweep.workers.rows.answer import record_answer
+from pairsweep.workers.rows.answer import record_answer, record_failure
 from pairsweep.workers.rows.board import (
     CPU,
     CURRENT,
@@ -37,18 +36,14 @@ from pairsweep.workers.rows.board import (
 )
 from pairsweep.workers.spec.faults import (
     LOAD_LIMIT,
-    Failure,
     FalseStart,
     ProblemFault,
     SetupFault,
-    Status,
-    headline,
     late,
     oversized,
-    user_traceback,
 )
 from pairsweep.workers.spec.layout import TOO_SHORT
-from pairsweep.workers.system.processes import children_cpu_time, cpu_time, peak_memory
+from pairsweep.workers.system.processes import children_cpu_time, cpu_time, own_peak_memory
 
 if TYPE_CHECKING:
     from pairsweep.workers.host.cohorts import Cohorts
@@ -57,10 +52,6 @@ if TYPE_CHECKING:
 # The seconds that a warm-up may take beyond the deadline.
 _WARM_UP_LEEWAY = 10.0
 _CLOCK = re.compile(rb"time|clock", re.IGNORECASE)
-
-
-def _peak() -> int:
-    return peak_memory(resource.getrusage(resource.RUSAGE_SELF))
 
 
 class Runner:
@@ -72,7 +63,7 @@ class Runner:
         # A command's memory is not this process's.
         commands = roster.job.lanes[lanes[0]].policy.traits.runs_in_child
         self._memory_limit = None if commands else roster.job.memory_limit
-        self._loaded_peak = _peak()
+        self._loaded_peak = own_peak_memory()
         roster.leftovers.settle()
         self._sources: Unchanged | None = None
         self._reaped = children_cpu_time()
@@ -104,20 +95,20 @@ class Runner:
             raise
         core = self._presence.end_turn()
         if self._commands:
-            return Played(next_row, bloated, _peak(), core, [])
+            return Played(next_row, bloated, own_peak_memory(), core, [])
         busy, piled_up = self._presence.left_running()
         if len(busy) > 1 or children_cpu_time() > self._reaped:
             self._verify_sources()
         if self._redraws and not busy:
             self._redraw()
-        return Played(next_row, bloated or piled_up, _peak(), core, busy)
+        return Played(next_row, bloated or piled_up, own_peak_memory(), core, busy)
 
     @cached_property
     def _cohorts(self) -> "Cohorts":
         from pairsweep.workers.host.cohorts import Cohorts
 
         self._load(self._lane)
-        return Cohorts(self._board, self._roster, self._lane, self._tracer, _peak)
+        return Cohorts(self._board, self._roster, self._lane, self._tracer, own_peak_memory)
 
     def _redraw(self) -> None:
         """Move to fresh memory, if the last rollout was long enough to have watched the clock."""
@@ -192,8 +183,8 @@ class Runner:
                 if not bare:
                     header[KILL_AT] = now + player.patience
                     answer = player.finish(answer)
-                if memory_limit and _peak() > memory_limit:
-                    cells[at + PEAK_MEMORY] = _peak()
+                if memory_limit and own_peak_memory() > memory_limit:
+                    cells[at + PEAK_MEMORY] = own_peak_memory()
                     raise oversized(memory_limit)
                 if type(answer) is float and answer - answer == 0:
                     cells[at + SCORE] = answer
@@ -213,9 +204,9 @@ class Runner:
                 header[KILL_AT] = now + player.patience
                 self._fail(player, index, error)
             if warming:
-                self._loaded_peak = _peak()
+                self._loaded_peak = own_peak_memory()
             # What one rollout leaks must not be charged to the next.
-            if memory_limit and _peak() > min(self._loaded_peak + memory_limit // 10, memory_limit):
+            if memory_limit and own_peak_memory() > min(self._loaded_peak + memory_limit // 10, memory_limit):
                 return index + 1, True
             if now > header[PAUSE_AT]:
                 return index + 1, False
@@ -233,7 +224,7 @@ class Runner:
             self._roster.torch.seed(0)
         player = self._roster.load(lane)
         self._roster.leftovers.settle()
-        self._loaded_peak = _peak()
+        self._loaded_peak = own_peak_memory()
         if self._tracer:
             self._tracer.follow(player)
         return player
@@ -242,11 +233,6 @@ class Runner:
         self._roster.watch.failed(error)
         if self._tracer:
             error = self._tracer.explain(error, player)
-        if isinstance(error, Failure):
-            status = error.status
-            self._board.note(index, fail_reason=str(error))
-        else:
-            status = Status.memory if isinstance(error, MemoryError) else Status.error
-            self._board.note(index, fail_reason=headline(error), traceback=user_traceback(error))
+        status = record_failure(self._board, index, error)
         player.salvage(index)
         self._board.row(index)[STATUS] = status

@@ -23,9 +23,17 @@ class TorchSeeds:
         self.playing = False
         # Seeds its generator. None until it is imported.
         self.seed: Callable[[int], Any] | None = None
+        # In a match: the seed of the game's seat, which the board does not hold.
+        self._game_seed: int | None = None
         if "torch" in sys.modules:
             self._adopt(sys.modules["torch"])
         sys.meta_path.insert(0, self)
+
+    def begin_game(self, seed: int) -> None:
+        """Seed PyTorch now, or as its import ends."""
+        self._game_seed = seed ^ SALT
+        if self.seed:
+            self.seed(self._game_seed)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name != "torch" or self._searching:
@@ -50,4 +58,5 @@ class TorchSeeds:
         if generator := getattr(torch, "default_generator", None):
             self.seed = generator.manual_seed
             index = int(self._board.header[CURRENT])
-            generator.manual_seed(int(self._board.tasks[2, index]) ^ SALT if self.playing and index >= 0 else 0)
+            seed = int(self._board.tasks[2, index]) ^ SALT if self.playing and index >= 0 else 0
+            generator.manual_seed(seed if self._game_seed is None else self._game_seed)

@@ -136,6 +136,10 @@ def peak_memory(usage: resource.struct_rusage) -> int:
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
+def own_peak_memory() -> int:
+    return peak_memory(resource.getrusage(resource.RUSAGE_SELF))
+
+
 def python_module(name: str) -> list[str]:
     """The command that runs one of pairsweep's modules. -P keeps a user's queue.py from hiding Python's."""
     return [sys.executable, "-P", "-m", name]

@@ -3,24 +3,19 @@
 import os
 import re
 import shutil
-import sys
-from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 from pairsweep.orchestrator.actions.replay.choice import Choice, coordinates, stored_rows
-from pairsweep.orchestrator.actions.replay.rerun import Replay, outcome
-from pairsweep.orchestrator.errors import BadInput, Interrupted, PairsweepError
+from pairsweep.orchestrator.actions.replay.rerun import Replay, outcome, play_batch
+from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.host.messages import Trace
-from pairsweep.workers.rows.partition import read_partition
-from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec import matches
-from pairsweep.workers.spec.faults import Lost, SetupFault
-from pairsweep.workers.spec.job import Job, Lane
+from pairsweep.workers.spec.job import Lane
 from pairsweep.workers.spec.layout import Batch, Layout
 from pairsweep.workers.spec.matches import rival
-from pairsweep.workers.spec.text import counted, one_line, printable, suggestion
+from pairsweep.workers.spec.text import counted, one_line, suggestion
 
 _RESULTS = {matches.WIN: "won", matches.DRAW: "drew", matches.LOSS: "lost"}
 
@@ -52,25 +47,6 @@ def _games(lanes: tuple[Lane, ...], choice: Choice, opponent: str | None, seat: 
         raise BadInput(f'{choice.policy} did not play "{opponent}". {suggestion(opponent, names)}')
     chosen = [lane for lane in own if opponent in (None, lanes[rival(lane)].policy.name)]
     return [min(lane, rival(lane)) for lane in chosen if seat in (None, lanes[lane].seat)]
-
-
-def play_batch(job: Job, batch: Batch, trace: Trace) -> list[dict[str, Any]]:
-    """Run tasks that are numbered as their lanes are, and return their rows."""
-    sys.stdout.flush()
-    try:
-        with closing(Slot(job, "", os.environ, trace)) as slot:
-            slot.serve_only(batch.start)
-            result = slot.run(batch)
-    except (SetupFault, Lost) as fault:
-        raise PairsweepError(str(fault)) from None
-    except KeyboardInterrupt:
-        raise Interrupted("Interrupted.") from None
-    rows = read_partition(result.partition).to_pylist()
-    for row in rows:
-        # A runner that was killed could not say where it was, but its crash log does.
-        if row["status"] in ("crash", "timeout") and row["traceback"]:
-            print(printable(row["traceback"]), file=sys.stderr)
-    return rows
 
 
 class MatchReplay(Replay):

@@ -127,20 +127,26 @@ def _play(job: Job, lane: int, seed: int, trace: Trace) -> dict[str, Any]:
     """Run one task on a real slot, and return its row."""
     # A stage for each lane and one seed, so that the lane's number is its task's.
     job = replace(job, layout=job.layout.only([seed]))
+    return play_batch(job, Batch(lane, lane + 1), trace)[0]
+
+
+def play_batch(job: Job, batch: Batch, trace: Trace) -> list[dict[str, Any]]:
+    """Run tasks that are numbered as their lanes are, and return their rows."""
     sys.stdout.flush()
     try:
         with closing(Slot(job, "", os.environ, trace)) as slot:
-            slot.serve_only(lane)
-            result = slot.run(Batch(lane, lane + 1))
+            slot.serve_only(batch.start)
+            result = slot.run(batch)
     except (SetupFault, Lost) as fault:
         raise PairsweepError(str(fault)) from None
     except KeyboardInterrupt:
         raise Interrupted("Interrupted.") from None
-    row = read_partition(result.partition).to_pylist()[0]
-    # A runner that was killed could not say where it was, but its crash log does.
-    if row["status"] in ("crash", "timeout") and row["traceback"]:
-        print(printable(row["traceback"]), file=sys.stderr)
-    return row
+    rows = read_partition(result.partition).to_pylist()
+    for row in rows:
+        # A runner that was killed could not say where it was, but its crash log does.
+        if row["status"] in ("crash", "timeout") and row["traceback"]:
+            print(printable(row["traceback"]), file=sys.stderr)
+    return rows
 
 
 def show_divergence(first: Replayed, second: Replayed) -> None:
