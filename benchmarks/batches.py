@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from time import perf_counter
 
 import pyarrow.dataset
-from measure import EMPTY, command, figure, folder, rows, span
+from measure import EMPTY, WORKERS, command, figure, folder, rows, span
 from throughput import peer_rate
 
 ENVIRONMENTS = ("CartPole-v1", "Pendulum-v1")
@@ -38,6 +38,7 @@ def make_model(name: str, layers: list[int]):
     import torch
     from stable_baselines3 import PPO
 
+    torch.set_num_threads(1)
     model = PPO("MlpPolicy", name, policy_kwargs={"net_arch": layers}, seed=0, device="cpu")
     for _ in range(200 if name == "CartPole-v1" else 0):
         seen = torch.randn(128, 4) * 0.2
@@ -63,7 +64,8 @@ def our_rate(model, name: str, agent: str, episodes: int, workers: int) -> float
     return table["steps"].to_numpy().sum() / span(batches)
 
 
-def evaluate_policy_rate(model, name: str, episodes: int, in_subprocesses: bool) -> float:
+def evaluate_policy_rate(model, name: str, episodes: int, in_subprocesses: bool, threads: int = 1) -> float:
+    import torch
     from stable_baselines3.common.env_util import make_vec_env
     from stable_baselines3.common.evaluation import evaluate_policy
     from stable_baselines3.common.vec_env import SubprocVecEnv
@@ -71,9 +73,11 @@ def evaluate_policy_rate(model, name: str, episodes: int, in_subprocesses: bool)
     options = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}} if in_subprocesses else {}
     env = make_vec_env(name, PEER_ENVIRONMENTS, seed=0, **options)
     env.reset()
+    torch.set_num_threads(threads)
     began = perf_counter()
     _, lengths = evaluate_policy(model, env, episodes, return_episode_rewards=True)
     seconds = perf_counter() - began
+    torch.set_num_threads(1)
     env.close()
     return sum(lengths) / seconds
 
@@ -91,7 +95,8 @@ def agents(scale: float) -> None:
             single = our_rate(model, name, "one.py:load", episodes // 32, workers=1)
             one = our_rate(model, name, "sb3:PPO", episodes, workers=1)
             two = our_rate(model, name, "sb3:PPO", episodes, workers=2)
-            inside = evaluate_policy_rate(model, name, episodes, in_subprocesses=False)
+            # The peer has the better of one thread and of as many as we have workers.
+            inside = max(evaluate_policy_rate(model, name, episodes, False, threads) for threads in (1, WORKERS))
             outside = evaluate_policy_rate(model, name, PEER_ENVIRONMENTS, in_subprocesses=True)
             print(
                 f"{name + ' ' + str(layers):<24}{single:>14,.0f}{one:>10,.0f} ({one / single:4.1f}x)"

@@ -29,7 +29,7 @@ VECTORS = """
         return seeds % 7
 """
 WALKERS = '''
-    import gymnasium as gym, numpy as np
+    import gymnasium as gym, numpy as np, os
 
     class Walk(gym.Env):
         """Episodes of uneven length, with dict observations and masks."""
@@ -59,6 +59,11 @@ WALKERS = '''
             liking = np.sin(np.multiply.outer(state, [1, 2, 3]))
             action = np.where(action_masks, liking, -9).argmax(-1)
             return np.where(self.faulty and observation["seed"] == 5, 7, action), state
+
+    class Crash(Walk):
+        def step(self, action):
+            if self.seed == 5: os.abort()
+            return super().step(action)
 
     def lean(observation): return (observation[..., 2] > 0).astype(int)
     def swing(observation): return np.clip(-observation[..., 2:], -2, 2)
@@ -119,6 +124,13 @@ def test_an_agent_in_lockstep_scores_as_it_does_alone(project, sweeps):
         assert (faulty["status"], faulty["score"]) == (status, one["score"] if status == "ok" else None)
     replay = project.cli("replay", "run", "--policy", "faulty", "--seed", 3, "--problem", "Walk").stdout
     assert "reproduces the stored score" in replay
+
+
+def test_a_world_that_crashes_in_a_batch_is_not_the_agents_failure(project, sweeps):
+    project.write({"w.py": WALKERS})
+    message = sweeps.fail({"gymnasium": "w.py:Crash"}, {"many": {"agent": "w.py:Recurrent", "batch": 4}}, status=1)
+    assert "w.py:Crash crashed" in message
+    assert "on seed 5 at step 0" in message
 
 
 def test_continuous_actions_are_batched(project, sweeps):

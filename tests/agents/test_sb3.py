@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNorm
 
 SEEDS = 6
 WORLD = '''
-    import gymnasium as gym, numpy as np
+    import gymnasium as gym, numpy as np, pickle
     from stable_baselines3 import PPO
     from stable_baselines3.common.monitor import Monitor
 
@@ -46,6 +46,12 @@ WORLD = '''
 
     def drift(): return Lives(Monitor(Drift()))
     def screen(): return Lives(Monitor(Screen()))
+
+    def normalising():
+        with open("normalised/rl_model_vecnormalize_32_steps.pkl", "rb") as file:
+            statistics = pickle.load(file)
+        env = drift()
+        return gym.wrappers.TransformObservation(env, lambda seen: statistics.normalize_obs(seen), None)
 
     def bare(path): return PPO.load(path, device="cpu")
     def hidden(path):
@@ -130,3 +136,10 @@ def test_a_normalised_model_gets_its_statistics_or_is_refused_whoever_loads_it(p
     assert "is given no statistics" in sweeps.fail(problem, {"p": table | {"agent": "world.py:hidden"}})
     (project.path / "normalised/rl_model_vecnormalize_32_steps.pkl").unlink()
     assert "has no statistics" in sweeps.fail(problem, {"p": table})
+
+
+def test_observations_are_not_normalised_twice(project, sweeps):
+    table, expected = train(project, "normalised")
+    policies = {name: table | {"agent": f"world.py:{name}"} for name in ("bare", "hidden")}
+    rows = sweeps.run({"gymnasium": "world.py:normalising"}, policies, seeds=SEEDS)
+    assert scores_of(rows["bare"]) == scores_of(rows["hidden"]) == pytest.approx(expected, abs=1e-5)

@@ -20,7 +20,7 @@ from pairsweep.workers.players.agents.values import isolated
 from pairsweep.workers.players.base import Player, Workplace
 from pairsweep.workers.players.meter import meter_for
 from pairsweep.workers.players.sb3.loading import is_model
-from pairsweep.workers.players.sb3.statistics import refuse_unnormalised
+from pairsweep.workers.players.sb3.statistics import normalises, refuse_unnormalised
 from pairsweep.workers.rows.board import KILL_AT, TRANSITIONS, WARM_UP_ROW, WORLD_SINCE
 from pairsweep.workers.spec.job import LUCK, LUCK_MS, Lane, Problem
 from pairsweep.workers.spec.targets import target_file
@@ -208,5 +208,5 @@ def _agent(
         target, params = built_in(lane.policy.built_in, deepcopy(params), referee, lane, workplace.job.objective)
     agent = Agent(lane.policy, target, params | guides, referee.world)
     if lane.policy.normalize:
-        refuse_unnormalised(agent.example)
+        refuse_unnormalised(agent.example, lambda: referee.world.ask_of_env(normalises))
     return agent

@@ -53,7 +53,7 @@ class Trials:
                     start = index * len(self._seeds)
                     result = first.run(Batch(start, start + len(self._seeds), seconds=_LANE_SECONDS))
                     rows = read_partition(result.partition).to_pylist()
-                    costs.append(_cost(rows, result.seconds))
+                    costs.append(_share(rows) if lanes[index].batch else _cost(rows, result.seconds))
                     yield self._judge(lanes[index], rows, costs[-1], second, start)
                 self.seconds += fmean(costs) * len(members) * self._planned
 
@@ -73,6 +73,11 @@ class Trials:
             return Finding("warning", subject, warning)
         repeats = "" if lane.timed else ", and repeats"
         return Finding("ok", subject, f"ran {counted(len(rows), 'seed')} in {duration(cost)} each{repeats}")
+
+
+def _share(rows: list[dict[str, Any]]) -> float:
+    """Seconds for each rollout of a cohort, whose rows all start at once."""
+    return fmean(row["elapsed_ms"] or 0 for row in rows) / 1e3
 
 
 def _cost(rows: list[dict[str, Any]], seconds: float) -> float:

@@ -5,7 +5,7 @@ import operator
 import os
 import re
 from collections.abc import Callable
-from contextlib import chdir
+from contextlib import chdir, closing
 from copy import copy, deepcopy
 from random import Random
 from typing import Any
@@ -79,6 +79,12 @@ class GymWorld(World):
         twin = copy(self)
         twin._env = None
         return twin
+
+    def ask_of_env(self, question: Callable[[Any], bool]) -> bool:
+        twin = self.twin()
+        twin._renew()
+        with closing(twin):
+            return question(twin._env)
 
     def wrap(self, wrappers: list[Callable[[Any], Any]]) -> None:
         """Put a policy's wrappers around the environment. The rewards are still those beneath them."""

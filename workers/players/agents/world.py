@@ -78,6 +78,10 @@ class World(ABC):
         """Draw every step from the next episode on."""
         raise Broken("only a Gymnasium environment can be recorded.")
 
+    def ask_of_env(self, question: Callable[[Any], bool]) -> bool:
+        """Ask something of an environment as an episode would get it. Other worlds have none."""
+        return False
+
     def twin(self) -> "World | None":
         """Another world of the same problem, if there is a quicker way to it than loading one."""
         return None

@@ -11,7 +11,7 @@ from pairsweep.workers.players.agents.world import World
 from pairsweep.workers.players.batches.lockstep import Decide, Seat, masks_of
 from pairsweep.workers.players.batches.stacks import stacked
 from pairsweep.workers.players.sb3.frames import Frames
-from pairsweep.workers.players.sb3.statistics import parts, statistics_for
+from pairsweep.workers.players.sb3.statistics import normalises, parts, statistics_for
 from pairsweep.workers.spec.faults import SetupFault
 from pairsweep.workers.spec.job import Policy
 
@@ -32,7 +32,7 @@ class Trained:
         if _outline(actions) != _outline(model.action_space):
             raise SetupFault(f"its model chooses from {model.action_space}, and the problem takes {actions}.")
         self.statistics: Any = None
-        if policy.normalize:
+        if policy.normalize and not world.ask_of_env(normalises):
             checkpoint = home / policy.checkpoint if policy.checkpoint else None
             self.statistics = model.get_vec_normalize_env() or statistics_for(model, checkpoint)
         # Whether the statistics are of single frames, and not of their stack.

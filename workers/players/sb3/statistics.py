@@ -4,7 +4,7 @@ import gc
 import pickle
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
@@ -27,10 +27,12 @@ def parts(value: Any) -> dict[Any, Any]:
 
 def was_normalised(model: Any) -> bool:
     """Whether the last observation that a model saved shows that it was trained under VecNormalize."""
-    if model._last_original_obs is None or model._last_obs is None:
+    if model._last_original_obs is None:
         return False
     if not hasattr(model, "replay_buffer"):
         return True
+    if model._last_obs is None:
+        return False
     # An off-policy model keeps an "original" observation either way, so only an impossible one is proof.
     originals = parts(model._last_original_obs)
     spaces = parts(model.observation_space)
@@ -57,21 +59,30 @@ def statistics_for(model: Any, checkpoint: Path | None) -> Any:
     own, shared = _candidates(checkpoint) if checkpoint else ([], [])
     if not (files := own or shared):
         if proven:
-            where = f"Save them beside it as {_own_names(checkpoint)[0]} or vecnormalize.pkl." if checkpoint else ""
-            raise SetupFault(
-                f"{_name(checkpoint)} was trained under VecNormalize, and has no statistics. {where} {_OPT_OUT}"
-            )
+            raise _missing(checkpoint)
         return None
-    if len(files) > 1:
-        raise SetupFault(f"{files[0]} and {files[1]} could both be the statistics of {_name(checkpoint)}. Keep one.")
-    statistics = pickle.loads(files[0].read_bytes())
-    if not hasattr(statistics, "normalize_obs"):
-        raise SetupFault(f"{files[0]} is not a saved VecNormalize.")
+    statistics = _read(files, checkpoint)
     if not statistics.norm_obs:
         return None
     if not (proven or own or _explains(statistics, model)):
         mend = f"If it was, rename the file to {_own_names(checkpoint or Path())[0]}. If not, set normalize = false."
         raise SetupFault(f"cannot tell whether {_name(checkpoint)} was trained with {files[0].name}. {mend}")
+    return statistics
+
+
+def _missing(checkpoint: Path | None) -> SetupFault:
+    mend = 'Give it as checkpoints = "model.zip", with vecnormalize.pkl beside it.'
+    if checkpoint:
+        mend = f"Save them beside it as {_own_names(checkpoint)[0]} or vecnormalize.pkl."
+    return SetupFault(f"{_name(checkpoint)} was trained under VecNormalize, and has no statistics. {mend} {_OPT_OUT}")
+
+
+def _read(files: list[Path], checkpoint: Path | None) -> Any:
+    if len(files) > 1:
+        raise SetupFault(f"{files[0]} and {files[1]} could both be the statistics of {_name(checkpoint)}. Keep one.")
+    statistics = pickle.loads(files[0].read_bytes())
+    if not hasattr(statistics, "normalize_obs"):
+        raise SetupFault(f"{files[0]} is not a saved VecNormalize.")
     return statistics
 
 
@@ -108,19 +119,33 @@ def _explains(statistics: Any, model: Any) -> bool:
     return distance(statistics.normalize_obs(original)) < distance(original) / 4
 
 
-def refuse_unnormalised(policy: Any) -> None:
-    """Raise if the user's own code holds a model that was trained under VecNormalize, and nothing to normalise with."""
+def refuse_unnormalised(policy: Any, given: Callable[[], bool] = lambda: False) -> None:
+    """Raise if the user's own code holds a model that was trained under VecNormalize, and nothing to normalise with.
+
+    `given` tells whether its observations come normalised.
+    """
     if "stable_baselines3" not in sys.modules:
         return
     held = list(_held_by(policy))
     shapes = {value.shape for value in held if isinstance(value, np.ndarray) and value.dtype.kind == "f"}
-    if any(type(value).__name__ in ("VecNormalize", "RunningMeanStd") for value in held):
+    if any(map(_is_statistics, held)):
         return
     for model in filter(is_model, held):
         has_own_means = any(space.shape in shapes for space in parts(model.observation_space).values())
-        if was_normalised(model) and not has_own_means and not model.get_vec_normalize_env():
+        if was_normalised(model) and not has_own_means and not model.get_vec_normalize_env() and not given():
             mend = 'Use agent = "sb3:ALGORITHM" or return the model itself, and they are found beside the checkpoint.'
             raise SetupFault(f"its model was trained under VecNormalize, and is given no statistics. {mend} {_OPT_OUT}")
+
+
+def normalises(env: Any) -> bool:
+    """Whether an environment has statistics of observations among its wrappers, so that a model needs no more."""
+    return any(map(_is_statistics, _held_by(env)))
+
+
+def _is_statistics(value: Any) -> bool:
+    name = type(value).__name__
+    # Those of rewards are scalars.
+    return name == "VecNormalize" or (name == "RunningMeanStd" and np.ndim(getattr(value, "mean", 0)) > 0)
 
 
 def _held_by(root: Any) -> Iterator[Any]:
@@ -136,7 +161,8 @@ def _held_by(root: Any) -> Iterator[Any]:
 
 
 def _referents(value: Any) -> list[Any]:
-    if isinstance(value, ModuleType) or is_model(value):
+    # The bounds of a space would pass for means.
+    if isinstance(value, ModuleType) or is_model(value) or type(value).__module__.startswith("gymnasium.spaces"):
         return []
     if not isinstance(value, FunctionType | type):
         return gc.get_referents(value)
