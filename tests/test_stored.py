@@ -53,3 +53,9 @@ def test_a_stored_run_is_confirmed_with_its_gap(looks):
     report = looks.json("confirm", "tuning")
     assert report["holdout"] == "fresh"
     assert [gap["seed_set"] for gap in report["gaps"]] == ["tuning", "holdout"]
+
+
+def test_a_stored_run_is_ranked_and_restored(looks):
+    assert [one["name"] for one in looks.json("standings", "tuning")["versions"]] == ["tuning", "tuning:cautious"]
+    looks.cli("restore", "tuning", "--to", "back")
+    assert (looks.path / "back/agents.py").read_bytes() == (looks.path / "agents.py").read_bytes()
