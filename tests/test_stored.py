@@ -59,3 +59,14 @@ def test_a_stored_run_is_ranked_and_restored(looks):
     assert [one["name"] for one in looks.json("standings", "tuning")["versions"]] == ["tuning", "tuning:cautious"]
     looks.cli("restore", "tuning", "--to", "back")
     assert (looks.path / "back/agents.py").read_bytes() == (looks.path / "agents.py").read_bytes()
+
+
+def test_a_stored_history_ranks_and_restores(project):
+    shutil.copytree(REPOSITORY / "tests/stored/format-2", project.path, dirs_exist_ok=True)
+    shutil.rmtree(project.path / "run")
+    source = (project.path / "policy.py").read_text()
+    project.write({"policy.py": source + "# edited"})
+    standings = project.cli("standings").stdout
+    assert "2 versions, 12 tuning seeds" in standings and "the first" in standings
+    project.cli("restore", "run:new", "--to", "restored")
+    assert (project.path / "restored/policy.py").read_text() == source
