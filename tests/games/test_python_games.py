@@ -1,4 +1,6 @@
 import signal
+import subprocess
+import sys
 
 import pytest
 from games.tables import NIM, commit, games, played, rows_of, sweep
@@ -106,6 +108,7 @@ def test_a_fault_of_the_game_stops_the_run_and_is_no_row(project, change, said):
     assert not project.rows()
 
 
+@pytest.mark.slow
 def test_each_bot_has_its_own_process_clock_and_budget_and_rests_on_the_others_time(project):
     bots = """
     import os, threading, time
@@ -201,6 +204,7 @@ def test_openings_vary_a_deterministic_game_and_repeats_share_a_digest(project):
     assert not (project.path / "bad").exists()
 
 
+@pytest.mark.slow
 def test_two_revisions_of_one_module_meet_and_share_todays_game(project):
     game = NIM.replace("return int(chance", "return State(int(chance").replace("30)), 0", "30)), 0)")
     game = "import collections\nState = collections.namedtuple('State', 'pile seat')\n" + game
@@ -223,6 +227,7 @@ def test_reuse_never_copies_a_game_against_another_opponent(project):
     assert not report["reused"] and report["comparisons"][0]["match"]["wins"] == 6
 
 
+@pytest.mark.slow
 def test_a_killed_match_resumes_to_the_games_of_an_unbroken_one(project):
     bot = """
     import os, time
@@ -259,6 +264,7 @@ def test_init_check_and_replay(project):
     assert "3 seeds gave 1 different pair of games" in project.cli("check").stdout
 
 
+@pytest.mark.slow
 def test_check_finds_a_game_that_changes_its_state_or_draws_its_own_luck(project):
     mutating = NIM.replace("return int(chance", "return [int(chance").replace("30)), 0", "30)), 0]")
     mutating = mutating.replace("pile, seat = state", "pile, seat = state; state += (1,)")
@@ -294,3 +300,33 @@ def test_slow_loading_is_warmed_up_and_a_move_is_not_awaited_for_ever(project):
     play(project, {"lazy": "own.py:lazy", "stuck": "own.py:stuck"}, files=files, seeds=1, top='budgets = "20ms/step"')
     assert [own["status"] for own, _ in rows_of(project, "lazy")] == ["ok", "ok"]
     assert [own["fail_reason"] for own, _ in rows_of(project, "stuck")] == ["had not moved after 2.04 s", None]
+
+
+@pytest.mark.slow
+def test_a_script_plays_its_own_classes(project):
+    script = """
+    import dataclasses, pairsweep
+
+    @dataclasses.dataclass(frozen=True)
+    class Said:
+        numbers: tuple = ()
+
+    class Higher:
+        def initial(self, chance): return Said()
+        def turn(self, state): return len(state.numbers)
+        def actions(self, state): return range(9)
+        def step(self, state, number, chance):
+            state = Said((*state.numbers, number))
+            return (state, state.numbers, True) if len(state.numbers) == 2 else (state, 0, False)
+
+    def high(state):
+        return 8 if isinstance(state, Said) else 0
+
+    if __name__ == "__main__":
+        bots = {"low": {"agent": lambda state: 1}, "high": {"agent": high}}
+        keys = {"baseline": "low", "seeds": 2, "problem": {"game": Higher}, "policies": bots}
+        pairsweep.run(keys, out="run", ray=False)
+    """
+    project.write({"script.py": script})
+    subprocess.run([sys.executable, "script.py"], cwd=project.path, env=project.env, check=True)
+    assert [own["score"] for own, _ in rows_of(project, "high")] == [1] * 4

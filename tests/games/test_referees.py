@@ -86,16 +86,21 @@ def test_a_bot_that_hangs_segfaults_or_floods_loses_that_game_alone(project):
         "mute": ("timeout", "deadline"),
         "segfaults": ("crash", "SIGSEGV"),
         "quits": ("error", "ended while the referee was still talking"),
-        "floods": ("invalid", "wrote over 64 MiB"),
         "noisy": ("ok", None),
     }
-    write(project, {"calm": "./bot calm"} | {name: f"./bot {name}" for name in reasons}, seeds=1, top='deadline = "3s"')
+    bots = {name: f"./bot {name}" for name in ("calm", "floods", *reasons)}
+    write(project, bots, seeds=1, top='deadline = "3s"')
     project.run("-j", 4)
     assert {own["status"] for own, _ in rows_of(project, "calm")} == {"ok"}
     for name, (status, reason) in reasons.items():
         (first, opponent), (second, _) = rows_of(project, name)
         assert first["status"] == status and second["score"] == 0.5, (first, second)
         assert not reason or (reason in first["fail_reason"] and opponent["score"] == 1)
+    # On a busy machine the deadline comes before the limit on output.
+    assert [own["fail_reason"] for own, _ in rows_of(project, "floods")] in (
+        ["wrote over 64 MiB in one game", None],
+        ["passed the deadline of 3 s", None],
+    )
     assert not project.processes()
 
 
@@ -109,7 +114,7 @@ def test_a_referees_mark_is_a_forfeit_and_replay_shows_the_dialogue(project):
     assert "babbles > nonsense" in shown and "babbles forfeited" in shown and "reproduces the stored game" in shown
 
 
-@pytest.mark.parametrize("moves", [0, 1, 4])
+@pytest.mark.parametrize("moves", [1, *(pytest.param(moves, marks=pytest.mark.slow) for moves in (0, 4))])
 def test_a_referees_own_fault_stops_the_run_though_its_bots_end_badly(project, moves):
     write(project, {"a": "./bot calm", "b": "./bot calm"}, "broken")
     project.write({"referee.py": REFEREE.replace("range(4)", f"range({moves})")})

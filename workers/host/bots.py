@@ -65,7 +65,9 @@ class BotRunner:
         self._loaded_peak = own_peak_memory()
         self._redraw_at = process_time() + _REDRAW_SECONDS
 
-    def sit(self, index: int, line: Line) -> Played:
+    def sit(self, request: Sit, descriptor: int) -> Played:
+        index = request.row
+        line = Line(descriptor, request.referee, self._presence)
         board = self._board
         row = board.row(index)
         row[ELAPSED] = row[CPU] = row[STEPS] = row[INVALID_ACTIONS] = 0
@@ -115,7 +117,7 @@ def serve_bot(slot: Connection, board: Board, roster: Roster, lane: int, tracer:
         runner = BotRunner(board, roster, lane, tracer)
         slot.send(Ready(os.getpid()))
         while isinstance(request := slot.recv(), Sit):
-            slot.send(runner.sit(request.row, Line(*receive_descriptors(slot, 1))))
+            slot.send(runner.sit(request, *receive_descriptors(slot, 1)))
     except SetupFault as fault:
         slot.send(Fault(str(fault)))
         slot.recv()

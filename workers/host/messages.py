@@ -62,12 +62,16 @@ class Sit(NamedTuple):
     """Play this row's side of a game. A socket comes with it: the line to the referee. `Played` follows."""
 
     row: int
+    # The pid of the referee's runner.
+    referee: int
 
 
 class Officiate(NamedTuple):
     """Run the game of these rows, in seat order. The lines to its bots' runners come with it. `Refereed` follows."""
 
     rows: list[int]
+    # The pids of those runners.
+    bots: list[int]
 
 
 class Probe(NamedTuple):

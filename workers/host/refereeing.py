@@ -5,7 +5,6 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from time import monotonic
-from typing import Any
 
 from pairsweep.workers.host.bots import seed_globals
 from pairsweep.workers.host.messages import (
@@ -23,6 +22,7 @@ from pairsweep.workers.host.messages import (
     receive_descriptors,
     receive_hire,
 )
+from pairsweep.workers.host.presence import Presence
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.players.agents.world import world_fault
 from pairsweep.workers.players.base import Workplace
@@ -41,22 +41,51 @@ from pairsweep.workers.rows.board import (
 from pairsweep.workers.spec.faults import SetupFault
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.matches import DRAW, LOSS, WIN, patience
-from pairsweep.workers.system.processes import adopt_orphans
 
 _TRIED_OPENINGS = 5000
 
 
+class RefereeRunner:
+    def __init__(self, board: Board, start: Start, scratch: Path) -> None:
+        self._board = board
+        self._presence = Presence()
+        self._roster = roster = Roster(_at_home(start.job), start.lanes, board, scratch)
+        workplace = Workplace(roster.job, board, roster.sources, scratch)
+        problems = {lane.problem.name: lane.problem for lane in start.job.lanes}
+        self._tables: dict[str | None, Table] = {}
+        if start.job.lanes[0].problem.traits.has_world:
+            for name, problem in problems.items():
+                self._tables[name] = Table(problem, workplace, show_moves=bool(start.trace))
+        else:
+            from pairsweep.workers.players.matches.programs import RefereeCommands
+
+            self._commands = RefereeCommands(workplace, Path(start.trace.folder) if start.trace else None)
+
+    def answer(self, request: Officiate | Probe, slot: Connection) -> Probed | Refereed:
+        if isinstance(request, Probe):
+            return Probed([_probe(self._roster, request)])
+        board = self._board
+        first = request.rows[0]
+        lane = self._roster.job.lanes[board.tasks[0, first]]
+        board.header[KILL_AT] = monotonic() + patience(lane)
+        board.header[CURRENT] = REFEREEING
+        if not self._tables:
+            return Refereed(self._commands.play(request.rows))
+        ends = zip(receive_descriptors(slot, 2), request.bots, strict=True)
+        lines = [Line(descriptor, bot, self._presence) for descriptor, bot in ends]
+        seed_globals(self._roster, seed_for(board, first, 2))
+        return Refereed(self._tables[lane.problem.name].play(request.rows, lines))
+
+
 def serve_referee(slot: Connection, board: Board, start: Start, scratch: Path) -> Connection:
     """Run games until the slot asks for a flush. Returns the line to the slot."""
-    adopt_orphans()
-    roster = Roster(_at_home(start.job), start.lanes, board, scratch)
-    referees = _load_referees(Workplace(roster.job, board, roster.sources, scratch), start)
+    runner = RefereeRunner(board, start, scratch)
     slot.send(Imported(forks=False))
     _, slot = receive_hire(slot)
     slot.send(Ready(os.getpid()))
     while not isinstance(request := slot.recv(), Flush):
         try:
-            slot.send(_officiate(slot, board, roster, referees, request))
+            slot.send(runner.answer(request, slot))
         except SetupFault as fault:
             slot.send(Fault(str(fault)))
     return slot
@@ -68,33 +97,6 @@ def _at_home(job: Job) -> Job:
     if not first.problem.traits.has_world:
         return job
     return replace(job, lanes=(replace(first, policy=replace(first.policy, folder=".", commit=None)), *others))
-
-
-def _load_referees(workplace: Workplace, start: Start) -> dict[str | None, Any]:
-    problems = {lane.problem.name: lane.problem for lane in start.job.lanes}
-    if start.job.lanes[0].problem.traits.has_world:
-        show = bool(start.trace and start.trace.show_steps)
-        return {name: Table(problem, workplace, show_moves=show) for name, problem in problems.items()}
-    from pairsweep.workers.players.matches.programs import RefereeCommands
-
-    folder = Path(start.trace.folder) if start.trace else None
-    return dict.fromkeys(problems, RefereeCommands(workplace, folder))
-
-
-def _officiate(
-    slot: Connection, board: Board, roster: Roster, referees: dict[str | None, Any], request: Officiate | Probe
-) -> Probed | Refereed:
-    if isinstance(request, Probe):
-        return Probed([_probe(roster, request)])
-    first = request.rows[0]
-    lane = roster.job.lanes[board.tasks[0, first]]
-    board.header[KILL_AT] = monotonic() + patience(lane)
-    board.header[CURRENT] = REFEREEING
-    if not lane.problem.traits.has_world:
-        return Refereed(referees[lane.problem.name].play(request.rows))
-    lines = [Line(descriptor) for descriptor in receive_descriptors(slot, 2)]
-    seed_globals(roster, seed_for(board, first, 2))
-    return Refereed(referees[lane.problem.name].play(request.rows, lines))
 
 
 def _probe(roster: Roster, request: Probe) -> Finding:

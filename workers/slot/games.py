@@ -114,8 +114,8 @@ class GameSupervisor(Supervisor):
         self._board.header[KILL_AT] = monotonic() + LOAD_LIMIT
         lines = [socket.socketpair() for _ in bots]
         for (index, link), (theirs, _) in zip(bots.items(), lines, strict=True):
-            link.send(Sit(index), sockets=[theirs])
-        referee.send(Officiate(rows), sockets=[referees for _, referees in lines])
+            link.send(Sit(index, referee.pid), sockets=[theirs])
+        referee.send(Officiate(rows, [link.pid for link in bots.values()]), sockets=[referees for _, referees in lines])
         for ends in lines:
             for end in ends:
                 end.close()

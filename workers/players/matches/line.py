@@ -1,22 +1,43 @@
 """The line between a game's referee and one of its bots. Each game has new ones."""
 
+import os
 import socket
 from contextlib import suppress
+from typing import Protocol
 
 _HEADER = 4
 # The user's code may have made SIGPIPE fatal again.
 _NO_SIGNAL = int(getattr(socket, "MSG_NOSIGNAL", 0))
 
 
-class Line:
-    """Carries one message at a time, each way in turn."""
+class TakesTurns(Protocol):
+    """This process, as host/presence.py knows it."""
 
-    def __init__(self, descriptor: int) -> None:
+    def begin_turn(self) -> None: ...
+
+    def end_turn(self) -> int | None: ...
+
+
+class Line:
+    """Carries one message at a time, each way in turn.
+
+    The process at the other end, `peer`, is woken on this one's core. So neither bot keeps a quieter core, and a
+    move costs no interrupt between cores.
+    """
+
+    def __init__(self, descriptor: int, peer: int, own: TakesTurns) -> None:
+        self._peer = peer
+        self._own = own
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, descriptor)
         self._socket.setblocking(True)  # whatever default timeout the user's code has set
 
     def send(self, message: bytes) -> None:
         """If the other end has gone, `receive` will say so."""
+        try:
+            if (core := self._own.end_turn()) is not None:
+                os.sched_setaffinity(self._peer, (core,))
+        except OSError:  # it has gone, or may not run here
+            pass
         try:
             self._socket.sendall(len(message).to_bytes(_HEADER) + message, _NO_SIGNAL)
         except ConnectionError:
@@ -35,6 +56,8 @@ class Line:
                 missing -= len(part)
         except ConnectionError:
             return None
+        finally:
+            self._own.begin_turn()
         return None if missing else b"".join(parts)
 
     def close(self) -> None:

@@ -3,7 +3,7 @@
 import os
 import pickle
 import signal
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from hashlib import blake2b
 from math import inf
@@ -21,6 +21,7 @@ from pairsweep.workers.players.matches.openings import Openings
 from pairsweep.workers.rows.board import CURRENT, ELAPSED, KILL_AT, REFEREEING, Board, is_warm_up
 from pairsweep.workers.spec.job import Lane, Problem
 from pairsweep.workers.spec.matches import DIGEST_BYTES, Outcome, move_limit, patience, sealed
+from pairsweep.workers.spec.targets import target_file
 from pairsweep.workers.spec.text import one_line
 
 # What a bot is sent before the first move, and after the last of a game that was played to its end.
@@ -94,6 +95,11 @@ class Table:
         self._game = load_game(problem, workplace.sources).game
         self._openings = Openings(problem, workplace.job.home, workplace.sources)
         self._show_moves = show_moves
+        self._dumps: Callable[[Any, int], bytes] = pickle.dumps
+        if (target_file(problem.declaration[0]) or "").endswith(".pickle"):
+            import cloudpickle
+
+            self._dumps = cloudpickle.dumps  # the classes of a script or a notebook cannot be found by name
 
     def play(self, rows: Sequence[int], lines: Sequence[Line]) -> Outcome:
         """Play the game whose seats have these rows."""
@@ -135,7 +141,7 @@ class Table:
     def _decide(self, chair: _Chair, seat: int, legal: Legal) -> Any:
         observation, info = self._game.view(seat)
         try:
-            situation = pickle.dumps((observation, info, legal, self._moves), pickle.HIGHEST_PROTOCOL)
+            situation = self._dumps((observation, info, legal, self._moves), pickle.HIGHEST_PROTOCOL)
         except (pickle.PicklingError, TypeError, AttributeError) as error:
             raise Broken(f"what a bot sees must be picklable, since it has its own process: {error}.") from None
         self._digest.update(situation)
