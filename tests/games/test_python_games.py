@@ -297,8 +297,9 @@ def test_slow_loading_is_warmed_up_and_a_move_is_not_awaited_for_ever(project):
         return 1
     """
     files = {"own.py": bots, "game.py": NIM.replace('int(chance("pile").integers(9, 30))', "6")}
-    play(project, {"lazy": "own.py:lazy", "stuck": "own.py:stuck"}, files=files, seeds=1, top='budgets = "20ms/step"')
-    assert [own["status"] for own, _ in rows_of(project, "lazy")] == ["ok", "ok"]
+    table = {"lazy": "own.py:lazy", "stuck": "own.py:stuck"} | {f"cheat{n}": "bots.py:cheats" for n in range(4)}
+    play(project, table, files=files, seeds=1, top='budgets = "20ms/step"')
+    assert [own["status"] for own, _ in rows_of(project, "lazy")] == ["ok"] * 10
     assert [own["fail_reason"] for own, _ in rows_of(project, "stuck")] == ["had not moved after 2.04 s", None]
 
 

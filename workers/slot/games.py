@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from math import inf, isnan
 from time import monotonic
+from weakref import WeakSet
 
 import numpy as np
 
@@ -34,7 +35,7 @@ from pairsweep.workers.slot.warm_ups import spare_seed
 from pairsweep.workers.spec import matches
 from pairsweep.workers.spec.faults import LOAD_LIMIT, Failure, Lost, SetupFault, Status, late, oversized
 from pairsweep.workers.spec.job import Job
-from pairsweep.workers.spec.matches import Outcome, move_limit, patience, rival
+from pairsweep.workers.spec.matches import Outcome, move_limit, other_seat, patience, rival
 from pairsweep.workers.system.processes import ending
 
 # How a bot's runner was lost: its death, and why the slot killed it, if it did.
@@ -50,6 +51,7 @@ class GameSupervisor(Supervisor):
         self._spare_seed = spare_seed(job.layout.seeds)
         # The runners that died in a warm-up, and would do so again.
         self._unwarmable: set[int] = set()
+        self._warm: WeakSet[RunnerLink] = WeakSet()
 
     def play(self, turns: Turns, pause_at: float) -> None:
         index = 0
@@ -83,15 +85,30 @@ class GameSupervisor(Supervisor):
         return self._crew.runner_of[self._board.tasks[0, rows]].tolist() if self._has_runners else []
 
     def _warm_up(self, rows: list[int]) -> None:
-        """Have a new runner with a time budget first play a seed outside the run, as in warm_ups.py."""
+        """Have a new runner with a time budget first play a seed outside the run, as in warm_ups.py.
+
+        If its opponent forfeits that game before it has moved, it gets another from the other seat.
+        """
         runners = self._runners(rows)
-        is_cold = any(self._job.lanes[runner].timed and not self._crew.living(runner) for runner in runners)
-        if is_cold and not self._tracing and not self._unwarmable.intersection(runners):
-            spare = [WARM_UP_ROW - 1, WARM_UP_ROW]
-            for index, row in zip(rows, spare, strict=True):
-                self._board.post_warm_up(int(self._board.tasks[0, index]), self._spare_seed, row)
+        if self._tracing or not any(map(self._is_cold, runners)):
+            return
+        first, second = self._board.tasks[0, rows].tolist()
+        spare = [WARM_UP_ROW - 1, WARM_UP_ROW]
+        for lanes, is_last in (((first, second), False), ((other_seat(second), other_seat(first)), True)):
+            for lane, index in zip(lanes, spare, strict=True):
+                self._board.post_warm_up(lane, self._spare_seed, index)
             self._attempt(spare)
-            self._unwarmable.update(runner for runner in runners if not self._crew.living(runner))
+            for runner, index in zip(self._runners(spare), spare, strict=True):
+                if not (link := self._crew.living(runner)):
+                    self._unwarmable.add(runner)
+                elif is_last or not isnan(self._board.row(index)[SLOWEST_DECISION]):
+                    self._warm.add(link)
+            if not any(map(self._is_cold, runners)):
+                return
+
+    def _is_cold(self, runner: int) -> bool:
+        is_wanted = self._job.lanes[runner].timed and runner not in self._unwarmable
+        return is_wanted and self._crew.living(runner) not in self._warm
 
     def _attempt(self, rows: list[int]) -> Outcome | None:
         """Returns None if a bot's runner had died before it took its seat."""

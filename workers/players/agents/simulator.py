@@ -30,33 +30,40 @@ class Move(NamedTuple):
     reward: float
 
 
-def build_simulator(target: Any, problem: Problem, cases: Cases) -> Any:
-    """`target` is a class, a function that returns a simulator, or a simulator."""
+def instantiate(target: Any, problem: Problem, methods: str) -> Any:
+    """`target` is a class with these `methods`, a function that returns an object of one, or such an object."""
     if inspect.isclass(target) or not hasattr(target, "step"):
         if not callable(target):
-            raise Broken(f"it is {shown(target)}, not a class with initial, actions and step.")
-        simulator = target(**deepcopy(problem.params))
-    elif problem.params:
+            raise Broken(f"it is {shown(target)}, not a class with {methods}.")
+        return target(**deepcopy(problem.params))
+    if problem.params:
         raise Broken("it is an object, so it takes no params. Name its class.")
-    else:
-        simulator = deepcopy(target)
+    return deepcopy(target)
+
+
+def require_method(owner: Any, name: str, arguments: tuple[str, ...], hint: str = "") -> None:
+    """`hint` follows the message if there is no such method at all."""
+    method = getattr(owner, name, None)
+    expected = f"{name}({', '.join(arguments)})"
+    if not callable(method):
+        raise Broken(f"it has no method {expected}.{hint}")
+    try:
+        inspect.signature(method).bind(*arguments)
+    except TypeError:
+        raise Broken(f"expected {expected}, found {name}{inspect.signature(method)}.") from None
+    except ValueError:  # compiled methods may have no signature
+        pass
+
+
+def build_simulator(target: Any, problem: Problem, cases: Cases) -> Any:
+    simulator = instantiate(target, problem, "initial, actions and step")
     methods = _METHODS | {"value": ("state",)} if problem.luck else _METHODS
     if cases:
         methods = methods | {"initial": ("chance", "case")}
+    hint = ' An environment goes under gymnasium = "...".' if hasattr(simulator, "action_space") else ""
     for name, arguments in methods.items():
-        method = getattr(simulator, name, None)
-        expected = f"{name}({', '.join(arguments)})"
-        if method is None and name in ("observe", "value"):
-            continue
-        if not callable(method):
-            hint = ' An environment goes under gymnasium = "...".' if hasattr(simulator, "action_space") else ""
-            raise Broken(f"it has no method {expected}.{hint}")
-        try:
-            inspect.signature(method).bind(*arguments)
-        except TypeError:
-            raise Broken(f"expected {expected}, found {name}{inspect.signature(method)}.") from None
-        except ValueError:  # compiled methods may have no signature
-            pass
+        if getattr(simulator, name, None) is not None or name not in ("observe", "value"):
+            require_method(simulator, name, arguments, hint)
     return simulator
 
 

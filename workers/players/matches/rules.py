@@ -1,14 +1,13 @@
 """A game that is given by its rules: the user's class, or OpenSpiel's."""
 
-import inspect
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
 from pairsweep.workers.players.agents.chance import Chance
 from pairsweep.workers.players.agents.forms import parameters_of
+from pairsweep.workers.players.agents.simulator import instantiate, require_method
 from pairsweep.workers.players.agents.values import listed, shown
 from pairsweep.workers.players.agents.world import Broken, as_reward
 from pairsweep.workers.players.matches.contexts import GameContext
@@ -50,19 +49,11 @@ class UsersRules:
     """The user's class, checked, and with every method in its longest form."""
 
     def __init__(self, target: Any, problem: Problem) -> None:
-        if inspect.isclass(target) or not hasattr(target, "step"):
-            if not callable(target):
-                raise Broken(f"it is {shown(target)}, not a class with initial, turn, actions and step.")
-            rules = target(**deepcopy(problem.params))
-        elif problem.params:
-            raise Broken("it is an object, so it takes no params. Name its class.")
-        else:
-            rules = deepcopy(target)
-        self._rules = rules
+        self._rules = rules = instantiate(target, problem, "initial, turn, actions and step")
         self._by_seat = callable(getattr(rules, "actions", None)) and len(parameters_of(rules.actions)) > 1
         for name, arguments in (_METHODS | {"actions": ("state", "seat")} if self._by_seat else _METHODS).items():
             if hasattr(rules, name) or name not in _OPTIONAL:
-                _require(rules, name, arguments)
+                require_method(rules, name, arguments)
         if isinstance(players := getattr(rules, "players", 2), int):
             refuse_players(players)
         self.initial = rules.initial
@@ -82,19 +73,6 @@ class UsersRules:
 
     def observe(self, state: Any, seat: int) -> Any:
         return self._rules.observe(state, seat) if self.hidden else state
-
-
-def _require(rules: Any, name: str, arguments: tuple[str, ...]) -> None:
-    method = getattr(rules, name, None)
-    expected = f"{name}({', '.join(arguments)})"
-    if not callable(method):
-        raise Broken(f"it has no method {expected}.")
-    try:
-        inspect.signature(method).bind(*arguments)
-    except TypeError:
-        raise Broken(f"expected {expected}, found {name}{inspect.signature(method)}.") from None
-    except ValueError:  # compiled methods may have no signature
-        pass
 
 
 class RulesGame(Game):
