@@ -78,7 +78,7 @@ def _columns(answer: Any, count: int) -> dict[Any, NDArray[Any]]:
     for name, value in named.items():
         values = np.asarray(value)
         if values.shape != (count,) and (values.ndim or name == "score"):
-            found = f'returned "{name}" with the shape {values.shape}'
+            found = f'returned "{name}" with the shape {values.shape}, not {(count,)}'
             raise Failure(Status.invalid, f"{found}. With batch, it needs a value for each seed")
         columns[name] = np.broadcast_to(values, count)
     return columns
