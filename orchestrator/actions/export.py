@@ -39,9 +39,9 @@ def exported_rows(run: Run) -> pa.RecordBatchReader:
 
 
 def _seen_again(run: Run) -> list[str]:
-    """The games that a confirmation repeats from the run that it confirms."""
+    """The games that a holdout repeats from earlier runs."""
     seen = set(run.plan.seen_games)
-    return [game for game in games_played(run, run.plan.tasks.policies[-1].name) if game in seen] if seen else []
+    return [game for game in games_played(run) if game in seen] if seen else []
 
 
 def _exported_terms(run: Run) -> str:

@@ -165,7 +165,7 @@ class Plan(Schema):
     look: Look = Look.model_construct()
     # The run whose winner this one confirms.
     confirms: str | None = None
-    # In a match, the digests of the games by which that winner was chosen. Playing them again confirms nothing.
+    # In a match, the digests of the games seen before this holdout. Playing them again confirms nothing.
     seen_games: list[str] = []
     # For each policy whose rollouts were copied instead of run, the run that they came from.
     reused: dict[str, str] = {}

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from pairsweep.orchestrator.errors import BadInput
@@ -35,7 +36,20 @@ def record_look(plan: Plan, path: Path) -> Plan:
         notice(f"Warning: {problem} This look is not recorded, so never use these seeds as a holdout.")
     if look.holdout == "spent":
         notice(f"This holdout is spent, so the run will have no verdict. {look.reason}\n")
+    if look.holdout == "fresh" and plan.tasks.is_match:
+        plan = plan.model_copy(update={"seen_games": sorted({*plan.seen_games, *_games_before(entry, home)})})
     return plan.model_copy(update={"look": look})
+
+
+def _games_before(entry: Entry, home: Path) -> set[str]:
+    """The games of the looks before this plan's first. Fresh seeds can bring the same openings, and so those games."""
+    from pairsweep.orchestrator.scores.games import games_played
+
+    games: set[str] = set()
+    for other in takewhile(lambda one: one.plan != entry.plan, read_ledger(home).entries):
+        if same_problem(entry, other) and not same_look(entry, other) and (run := find_run(other, home)):
+            games.update(games_played(run))
+    return games
 
 
 def judge_look(plan: Plan, entry: Entry, ledger: Ledger, home: Path) -> Look:

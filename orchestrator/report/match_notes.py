@@ -29,7 +29,7 @@ def _repeats(report: Report) -> Iterator[Note]:
         if (match := result.match) and match.repeated_pairs
     ]
     if counts:
-        where = ", here or in a run that this one confirms" if report.holdout else ""
+        where = ", here or in an earlier run" if report.holdout else ""
         text = f"Pairs that repeat an earlier game{where}: {listing(counts)}. They are no new evidence, and do not "
         text += "narrow the interval. For more variety, raise opening_moves or add openings."
         yield Note("repeated_games", text)

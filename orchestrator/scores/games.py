@@ -10,15 +10,15 @@ from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.spec.matches import GAME, OPPONENT, course_of
 
 
-def games_played(run: Run, policy: str) -> list[str]:
-    """The games of a bot against the baseline, in a run or in the rounds of a search."""
+def games_played(run: Run, policy: str | None = None) -> list[str]:
+    """The games of a bot, or of any, against the baseline, in a run or in the rounds of a search."""
     if not run.plan.tasks.is_match:
         return []
     games = set()
     for folder in (run.folder, *run.folder.rounds()):
         for rows in folder.read_rows(("policy", "labels")):
             for name, entries in zip(rows["policy"].to_pylist(), rows["labels"].to_pylist(), strict=True):
-                if name == policy and (labels := dict(entries))[OPPONENT] == run.plan.sweep.baseline:
+                if policy in (None, name) and (labels := dict(entries))[OPPONENT] == run.plan.sweep.baseline:
                     games.add(labels.get(GAME))
     return sorted(filter(None, games))
 

@@ -152,6 +152,18 @@ def test_a_holdout_that_repeats_the_tuning_games_confirms_nothing(tmp_path):
     assert project.json("analyze", "again")["comparisons"][0]["match"] == second["match"]
 
 
+@pytest.mark.parametrize(("lines", "verdict", "repeats"), [(10, "inconclusive", 10), (30, "better", 0)])
+def test_a_holdout_run_counts_the_games_of_earlier_runs_as_repeats(tmp_path, lines, verdict, repeats):
+    project = project_with(tmp_path, fixed_bots('{ game = "games.py:Race", openings = "book.txt" }', 10))
+    book = [f"{digit}{replies}" for replies in ("", " 5", " 5 5") for digit in range(10)]
+    project.write({"book.txt": "\n".join(book[:lines])})
+    project.run()
+    # The second is a reproduction, which the first must not turn into repeats.
+    for out in ("holdout", "again"):
+        [result] = project.json("run", "--seeds", "holdout", "--no-ray", "--out", out)["comparisons"]
+        assert (result["verdict"], result["match"]["repeated_pairs"]) == (verdict, repeats)
+
+
 def test_dice_that_fall_alike_are_no_repeats(tmp_path):
     [result] = project_with(tmp_path, fixed_bots('{ game = "games.py:Dice" }', 12)).run()["comparisons"]
     assert (result["verdict"], result["match"]["repeated_pairs"]) == ("better", 0)
