@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from games.tables import NIM
+
 POLICIES = """
     import os, random, time
 
@@ -20,26 +22,9 @@ POLICIES = """
         return random.random() + seed % 5 - (step - work(0.05)) ** 2
 
     def bot(state, ctx, care):
-        work(0.01)
+        work(0.005)
         wins = state[0] % 4
         return wins if wins and random.random() < care else random.choice(list(ctx.actions()))
-"""
-GAME = """
-    class Nim:
-        def initial(self, chance):
-            return int(chance("pile").integers(9, 14)), 0
-
-        def turn(self, state):
-            return state[1]
-
-        def actions(self, state):
-            return range(1, min(3, state[0]) + 1)
-
-        def step(self, state, take, chance):
-            pile, seat = state
-            if take == pile:
-                return (0, seat), (1, -1) if seat == 0 else (-1, 1), True
-            return (pile - take, 1 - seat), 0, False
 """
 
 
@@ -53,7 +38,7 @@ class Job:
         head = f'baseline = "old"\nseeds = {seeds}\ndeadline = "4s"\n'
         return {
             "policies.py": POLICIES.format(hurry=str(hurry)),
-            "game.py": GAME,
+            "game.py": NIM,
             "sweep.toml": head + self.sweep,
             "weights.bin": "0.25",
         }
