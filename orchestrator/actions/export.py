@@ -10,6 +10,7 @@ from pairsweep.orchestrator.actions.report import report_run
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.files import replacing
 from pairsweep.orchestrator.plan.pairings import BLOCK_LANES
+from pairsweep.orchestrator.scores.cohorts import SHARED_LUCK
 from pairsweep.orchestrator.scores.from_run import terms
 from pairsweep.orchestrator.scores.games import games_played
 from pairsweep.orchestrator.scores.reused import unjudged_by_reuse
@@ -44,6 +45,11 @@ def _seen_again(run: Run) -> list[str]:
     return [game for game in games_played(run) if game in seen] if seen else []
 
 
+def _batches_share_luck(run: Run) -> bool:
+    batched = any(lane.batch for lane in run.plan.tasks.lanes)
+    return batched and any(result.reason == SHARED_LUCK for result in report_run(run).comparisons)
+
+
 def _exported_terms(run: Run) -> str:
     found = terms(run.plan)
     if any(problem.luck for problem in run.plan.tasks.problems):
@@ -57,6 +63,8 @@ def _exported_terms(run: Run) -> str:
         found["planned"] = sum(begun.run.plan.planned for begun in begun_rounds(run))
     elif reasons := unjudged_by_reuse(run):
         found["withheld"] = next(iter(reasons.values()))
+    elif _batches_share_luck(run):
+        found["withheld"] = SHARED_LUCK
     # Only the ledger can tell that a holdout which began fresh is spent after all.
     elif run.plan.look.holdout == "fresh" or run.plan.tasks.seed_set == "adversarial":
         report = report_run(run)

@@ -11,6 +11,7 @@ from pairsweep.orchestrator.report.groups import group_differences
 from pairsweep.orchestrator.report.model import CandidateResult, Case, LuckRemoved, Sample, Trace
 from pairsweep.orchestrator.report.normaliser import Normaliser
 from pairsweep.orchestrator.report.problems import improvement_of
+from pairsweep.orchestrator.scores.cohorts import SHARED_LUCK, share_luck
 from pairsweep.orchestrator.scores.luck import has_luck, without_luck
 from pairsweep.orchestrator.scores.model import Scores, Series
 from pairsweep.orchestrator.scores.sides import Pairs, Side, joined, pair_up
@@ -37,6 +38,8 @@ def judge(baseline: Side, candidate: Side, paired: Sequence[Pairs], problems: No
             verdict = adjusted_comparison(verdict, compare(problems.tasks(without_luck(paired, rules)), rules))
     except ValueError as error:
         raise BadInput(f"{candidate.policy} against {baseline.policy}: {error}.") from None
+    if share_luck(paired, rules):
+        return _withheld(verdict, SHARED_LUCK)
     return replace(verdict, reason=verdict.reason + _lone_checkpoints(baseline, candidate))
 
 
@@ -96,7 +99,11 @@ def compare_sides(
 
 def _unless_withheld(verdict: Comparison, candidate: Side, source: Scores) -> Comparison:
     why = source.withheld or source.unjudged.get(candidate.policy)
-    return replace(verdict, verdict="withheld", reason=why, by_failures=False, can_win=False) if why else verdict
+    return _withheld(verdict, why) if why else verdict
+
+
+def _withheld(verdict: Comparison, why: str) -> Comparison:
+    return replace(verdict, verdict="withheld", reason=why, by_failures=False, can_win=False)
 
 
 def _mean_only(each: list[Floats], reason: str, rules: Rules) -> Comparison:

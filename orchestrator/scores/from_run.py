@@ -121,6 +121,7 @@ def _series(plan: Plan, rows: Rows) -> list[Series]:
                     training_run=policy.training_run,
                     step=policy.training_step,
                     checkpoint=policy.checkpoint,
+                    cohort=None if tasks.seeds.cases else lane.batch,
                     deadline_ms=lane.deadline * 1e3,
                     **rows.columns(index, count),
                 )

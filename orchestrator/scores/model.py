@@ -78,6 +78,8 @@ class Series:
     courses: NDArray[np.integer] | None = None
     # For the scores of pairs of games: the seeds with a game that was played before.
     repeats: Flags | None = None
+    # How many consecutive seeds were played in one call. None for cases, which users may well have sorted by kind.
+    cohort: int | None = None
     # The metrics and the inputs' features that were asked for. NaN is unknown.
     features: Mapping[str, Floats | Labels] = field(default_factory=dict)
     # A candidate's group on each seed, under `Scores.by`.

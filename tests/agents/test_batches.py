@@ -5,6 +5,7 @@ import pytest
 
 import pairsweep
 from pairsweep.orchestrator.driver.backlog import Backlog
+from pairsweep.stats.cohorts import vary_by_cohort
 from pairsweep.workers.spec.layout import Layout
 
 pytest.importorskip("gymnasium")
@@ -181,3 +182,32 @@ def test_batches_of_any_layout_hold_each_task_once_and_can_be_cut_at_any_block()
             backlog.put_back(batch.start + count, batch.stop, 1)
             backlog.measure(count, rng.choice([1e-3, 10]))
         assert numbers == list(range(layout.total))
+
+
+def test_one_draw_for_a_whole_batch_gets_no_verdict(project, sweeps):
+    source = """
+        import numpy as np
+        def run(seeds, side, shared):
+            rng = np.random.default_rng([seeds[0], side])
+            return side + shared * rng.normal() + rng.normal(size=len(seeds))
+    """
+    project.write({"p.py": source})
+    sides = {"old": (0, 0), "own": (1, 0), "shared": (1, 1)}
+    policies = {
+        name: {"rollout": "p.py:run", "batch": 100, "params": {"side": side, "shared": shared}}
+        for name, (side, shared) in sides.items()
+    }
+    sweeps.write(None, policies, seeds=800)
+    own, shared = project.run()["comparisons"]
+    assert (own["verdict"], shared["verdict"]) == ("better", "withheld") and "share luck" in shared["reason"]
+    project.cli("export", "run", "rows.csv")
+    assert project.json("analyze", "rows.csv")["comparisons"][1]["verdict"] == "withheld"
+
+
+def test_independent_trending_or_constant_differences_are_not_taken_for_shared_luck():
+    rng = np.random.default_rng(0)
+    noise = [rng.standard_t(3, 1000) for _ in range(300)]
+    assert sum(vary_by_cohort(one, 100) for one in noise) <= 2
+    assert sum(vary_by_cohort(one + rng.normal(size=10).repeat(100), 100) for one in noise) >= 285
+    steady = [np.arange(1000) * 0.1, np.full(1000, 0.1), np.zeros(1000), np.arange(1000) % 7 + 0.0, np.full(9, np.nan)]
+    assert not any(vary_by_cohort(one, size) for one in steady for size in (1, 2, 100, 500, 1000))
