@@ -18,7 +18,7 @@ def example(name):
 
 
 def solved(simulator, **problem):
-    return oracle.solve(SimulatorWorld(Problem(simulator="sim.py:Sim", **problem), simulator), 1).value
+    return oracle.solve(SimulatorWorld(Problem(simulator="sim.py:Sim", **problem), simulator, {}), 1).value
 
 
 @cache
