@@ -18,7 +18,7 @@ from pebble import ProcessPool
 REPEATS = 5
 DEADLINE = 0.2
 BARE_RAY = """
-from pairsweep.orchestrator.driver.private_ray import private_ray
+from pairsweep.orchestrator.pools.ray.private import private_ray
 with private_ray(2, lean=False):
     pass
 """
