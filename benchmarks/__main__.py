@@ -1,4 +1,4 @@
-"""Every speed benchmark in turn, in about half an hour: python benchmarks [NAME...]
+"""Every speed benchmark in turn, in about an hour: python benchmarks [NAME...]
 
 The tuning benchmarks time nothing, so they are run by themselves: tuning.py and tuning_equal.py.
 Run this on a machine that is doing nothing else. RLIABLE_PYTHON names the interpreter for aggregates.py.
