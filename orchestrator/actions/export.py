@@ -45,9 +45,18 @@ def _seen_again(run: Run) -> list[str]:
     return [game for game in games_played(run) if game in seen] if seen else []
 
 
-def _batches_share_luck(run: Run) -> bool:
-    batched = any(lane.batch for lane in run.plan.tasks.lanes)
-    return batched and any(result.reason == SHARED_LUCK for result in report_run(run).comparisons)
+def _withheld_by_report(run: Run, withheld: str | None) -> str | None:
+    """Why there is no verdict, where only the report can tell. Otherwise `withheld`, the plan's own reason."""
+    # Only the ledger can tell that a holdout which began fresh is spent after all.
+    may_be_spent = run.plan.look.holdout == "fresh" or run.plan.tasks.seed_set == "adversarial"
+    if not may_be_spent and not any(lane.batch for lane in run.plan.tasks.lanes):
+        return withheld
+    report = report_run(run)
+    if any(result.reason == SHARED_LUCK for result in report.comparisons):
+        return SHARED_LUCK
+    if may_be_spent:
+        return report.withheld if report.complete else None
+    return withheld
 
 
 def _exported_terms(run: Run) -> str:
@@ -63,10 +72,6 @@ def _exported_terms(run: Run) -> str:
         found["planned"] = sum(begun.run.plan.planned for begun in begun_rounds(run))
     elif reasons := unjudged_by_reuse(run):
         found["withheld"] = next(iter(reasons.values()))
-    elif _batches_share_luck(run):
-        found["withheld"] = SHARED_LUCK
-    # Only the ledger can tell that a holdout which began fresh is spent after all.
-    elif run.plan.look.holdout == "fresh" or run.plan.tasks.seed_set == "adversarial":
-        report = report_run(run)
-        found["withheld"] = report.withheld if report.complete else None
+    else:
+        found["withheld"] = _withheld_by_report(run, found["withheld"])
     return json.dumps(found, default=asdict)
