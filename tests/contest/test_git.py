@@ -78,11 +78,11 @@ def test_a_revision_builds_in_a_workspace_above_its_repository(project, git):
     package = '[package]\nname = "{}"\nversion = "0.1.0"\nedition = "2021"\n'
     project.write(
         {
-            "Cargo.toml": '[workspace]\nmembers = ["bot", "shared"]\nresolver = "2"',
-            "shared/Cargo.toml": package.format("shared"),
-            "shared/src/lib.rs": "pub const N: i32 = 1;",
-            "bot/Cargo.toml": package.format("bot") + '[dependencies]\nshared = { path = "../shared" }',
-            "bot/src/main.rs": 'fn main() { println!("{}", shared::N); }',
+            "Cargo.toml": '[workspace]\nmembers = ["bot", "common"]\nresolver = "2"',
+            "common/Cargo.toml": package.format("common"),
+            "common/src/lib.rs": "pub const N: i32 = 1;",
+            "bot/Cargo.toml": package.format("bot") + '[dependencies]\ncommon = { path = "../common" }',
+            "bot/src/main.rs": 'fn main() { println!("{}", common::N); }',
         }
     )
     for words in (["init"], ["add", "-A"], ["commit", "-m", "A version"]):
