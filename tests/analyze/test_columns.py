@@ -27,6 +27,7 @@ def test_a_counter_is_no_policy_whatever_its_name(folder, counter, flags):
         ("reward,episode_length", [x + 1 for x in OLD]),
         ("報酬,長さ", [x + 200 for x in OLD]),
         ("gain,durée", [x + 0.5 for x in OLD]),
+        ("Gewinn,Züge", OLD[::-1]),
     ],
 )
 def test_a_second_metric_is_no_policy(folder, header, second):
@@ -37,14 +38,49 @@ def test_a_second_metric_is_no_policy(folder, header, second):
     assert folder.comparison(file, "--policy", first, "--policy", other)["candidate"] == other
 
 
-def test_policies_on_one_scale_need_no_option(folder):
-    file = table(folder, "greedy,beam", [*OLD, 60, 90], [100, 101, 102] * 2 + [100, 101])
-    assert folder.comparison(file)["candidate"] == "beam"
+@pytest.mark.parametrize(
+    ("header", "flags"),
+    [
+        ("seed,gain,coups", []),
+        ("run,gain,coups", []),
+        ("essai,gain,coups", ["--ignore", "essai"]),
+        ("essai,gain,coups", ["--column", "run=essai"]),
+        ("old,new,coups", []),
+        ("baseline,candidate,coups", []),
+    ],
+)
+def test_columns_are_not_compared_until_something_says_that_they_are_policies(folder, header, flags):
+    file = table(folder, header, [100, 90, 120, 75, 111, 72], OLD, OLD[::-1])
+    message = folder.refusal(file, *flags)
+    assert all(flag in message for flag in ("--baseline", "--policy", "--column score="))
+
+
+@pytest.mark.parametrize(
+    ("header", "flags"),
+    [
+        ("Old,New", []),
+        ("baseline,beam", []),
+        ("base,beam", []),
+        ("greedy,beam", ["--baseline", "greedy"]),
+        ("greedy,beam", ["--paired"]),
+    ],
+)
+@pytest.mark.parametrize("gain", [2, 0.5, 1000])
+def test_a_header_or_an_option_settles_it_whatever_the_scores(folder, header, flags, gain):
+    result = folder.comparison(table(folder, header, OLD, [x + gain for x in OLD]), *flags)
+    assert [result["baseline"], result["candidate"]] == header.split(",")
+    assert result["mean_diff"] == pytest.approx(gain)
+
+
+def test_a_known_metric_beside_policies_is_still_asked_about(folder):
+    file = table(folder, "greedy,beam,time (ms)", OLD, OLD[::-1], OLD)
+    assert "--policy greedy --policy beam" in folder.refusal(file, "--baseline", "greedy")
 
 
 def test_the_columns_of_several_files_are_not_taken_for_policies(folder):
     files = [table(folder, "x,y", OLD, reversed(OLD), name=name) for name in ("a.csv", "b.csv")]
-    assert "--column score=" in folder.refusal(*files)
+    for flags in ([], ["--baseline", "a"], ["--group", "both=*"]):
+        assert "--column score=" in folder.refusal(*files, *flags)
     assert "metric" in folder.refusal(folder.write("a.json", '{"reward": [1, 2], "length": [5, 7]}'))
 
 

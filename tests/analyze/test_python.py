@@ -36,7 +36,7 @@ def test_every_kind_of_table_gives_the_commands_report(folder):
         dict(iter(frame.groupby("policy"))),
     ]
     for table in tables:
-        assert comparisons(table, objective="min") == expected
+        assert comparisons(table, objective="min", baseline="x") == expected
 
 
 @pytest.mark.parametrize("aggregate", ["mean", "iqm"])

@@ -70,7 +70,7 @@ REFUSED = {
     "no score column": ("policy,return\na,1\n", ["--column score="]),
     "no policy column": ("algo,score\na,1\na,2\nb,1\nb,2\n", ['"algo"', "--column policy="]),
     "row numbers": ("id,a,b\n1,2,3\n", ['"id"', "--column seed="]),
-    "notes in a wide table": ("a,b,note\n1,2,fine\n", ['line 2, column "note"', "--ignore"]),
+    "notes in a wide table": ("base,mcts,note\n1,2,fine\n", ['line 2, column "note"', "--ignore"]),
     "UTF-16": (CLEAN.encode("utf-16"), ["UTF-8"]),
     "Latin-1 far down": (b"policy,score\n" + b"a,1\n" * 5000 + b"\xe9,1\n", ["UTF-8"]),
     "only a header": ("policy,score", ["no rows"]),
@@ -94,7 +94,7 @@ def test_columns_can_be_named_and_ignored(folder):
     file = folder.write("a.csv", table(header=("algo", "case", "Return")))
     named = ["--column", "policy=algo", "--column", "seed=case", "--column", "score=return"]
     assert folder.comparison(file, *named)["mean_diff"] == 1238
-    assert folder.comparison(folder.write("b.csv", "a,b,note\n1,2,fine\n"), "--ignore", "note")["mean_diff"] == 1
+    assert folder.comparison(folder.write("b.csv", "base,mcts,note\n1,2,fine\n"), "--ignore", "note")["mean_diff"] == 1
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,9 @@ from pairsweep.orchestrator.text import listing
 from pairsweep.stats.scores import Floats
 from pairsweep.workers.spec.text import suggestion
 
-_SIDES = {"baseline", "candidate", "old", "new", "before", "after", "control", "treatment", "a", "b"}
+_BASELINES = {"baseline", "base"}
+_CANDIDATES = {"candidate", "new", "after", "treatment", "b"}
+_SIDES = {*_BASELINES, "old", "before", "control", "a", *_CANDIDATES}
 _ROW_NAMES = {"id", "index", "#", "no", "row", "case", "instance", "episode", "trial"}
 
 
@@ -28,9 +30,28 @@ def policy_columns(sheet: Sheet, others: list[str], hints: Hints, alone: bool) -
         return list(dict.fromkeys(policies))
     unknown = [header for header in others if header != hints.baseline and header_key(header) not in _SIDES]
     _refuse_counters(sheet, unknown, others)
-    told = hints.paired or hints.groups or hints.baseline in others or (alone and (hints.columns or hints.ignore))
-    _refuse_metrics(sheet, unknown, others, bool(told), alone)
+    _refuse_metrics(sheet, unknown, others)
+    if not (_options_say_policies(hints, others, alone) or _headers_say_policies(others)):
+        headers = listing(list(map(quoted, others)), 8)
+        raise BadInput(
+            f'{sheet.file} has no column "score", and nothing says whether {headers} are policies.\n'
+            f"If they are, name the baseline, as in --baseline {shlex.quote(others[0])}. If only some are, add "
+            "--policy HEADER for each, or --ignore the rest. For metrics, choose one with --column score=HEADER."
+        )
     return policies
+
+
+def _options_say_policies(hints: Hints, headers: Sequence[str], alone: bool) -> bool:
+    """Whether an option makes sense only if the columns are policies. Among several files it may be about the files."""
+    if hints.baseline in headers:
+        return True
+    return alone and bool(hints.baseline or hints.paired or hints.groups or "seed" in hints.columns)
+
+
+def _headers_say_policies(headers: Sequence[str]) -> bool:
+    """Whether every header names a side, or one names the baseline and none singles out a candidate."""
+    keys = set(map(header_key, headers))
+    return keys <= _SIDES or (bool(keys & _BASELINES) and not keys & _CANDIDATES)
 
 
 def _named(sheet: Sheet, headers: Sequence[str], wanted: str) -> str:
@@ -56,44 +77,27 @@ def _refuse_counters(sheet: Sheet, unknown: Sequence[str], others: Sequence[str]
         if header_key(header) in _ROW_NAMES or is_step(header) or rises or _numbers_rows(own):
             word = shlex.quote(header)
             raise BadInput(
-                f"{sheet.file}: {quoted(header)} looks like a counter. Add --column seed={word} if it numbers shared "
-                f"cases, --column checkpoint={word} if it is the training step, or --ignore {word}.\n"
-                "Each other column is then a policy, unless you name the score with --column score=HEADER. "
+                f"{sheet.file}: {quoted(header)} looks like a counter. If each other column is a policy, and it "
+                f"numbers the cases that they share, add --column seed={word}.\nOtherwise add --column "
+                f"checkpoint={word} if it is the training step, or --ignore {word}. With either, name the baseline "
+                "with --baseline HEADER, or the metric with --column score=HEADER.\n"
                 "If it is a policy too, name each with --policy HEADER."
             )
 
 
-def _refuse_metrics(sheet: Sheet, unknown: Sequence[str], others: Sequence[str], told: bool, alone: bool) -> None:
+def _refuse_metrics(sheet: Sheet, unknown: Sequence[str], others: Sequence[str]) -> None:
+    """Catches a metric that was overlooked in a table of policies. No column is compared just for passing this."""
     measures = [header for header in unknown if is_measure(header)]
-    if not unknown or (told and not measures):
-        return
-    if measures:
-        why = f"{quoted(measures[0])} is the name of a metric"
-    elif not alone:
-        why = "there are other files"
-    elif not _on_one_scale([_numbers(sheet, header) for header in others]):
-        why = "they are not on one scale"
-    else:
+    if not measures:
         return
     policies = [header for header in others if header not in measures]
     flags = "--policy HEADER for each"
     if 1 < len(policies) < 5:
         flags = " ".join(f"--policy {shlex.quote(header)}" for header in policies)
     raise BadInput(
-        f'{sheet.file} has no column "score", and {listing(list(map(quoted, others)), 8)} may not be policies, since '
-        f"{why}.\nIf they are metrics, choose one with --column score=HEADER. If they are policies, add {flags}."
+        f'{sheet.file} has no column "score", and {quoted(measures[0])} is the name of a metric.\n'
+        f"If the columns are metrics, choose one with --column score=HEADER. If some are policies, add {flags}."
     )
-
-
-def _on_one_scale(columns: Sequence[Floats]) -> bool:
-    """Whether the columns' ranges leave no gap, and all or none hold only whole numbers."""
-    known = [own[~np.isnan(own)] for own in columns]
-    # A column of words is refused later, with the cell's place.
-    if not all(map(len, known)):
-        return True
-    lows, highs = np.array(sorted((own.min(), own.max()) for own in known)).T
-    has_gap = (lows[1:] > np.maximum.accumulate(highs)[:-1]).any()
-    return not has_gap and len({bool((own % 1).any()) for own in known}) == 1
 
 
 def step_column(sheet: Sheet, keys: Mapping[str, Labels], others: Sequence[str]) -> str | None:
