@@ -32,6 +32,8 @@ class Sources:
         self.frozen = FrozenImports(job)
         self.unchanged = Unchanged(job, job.watched)
         self._problem_objects: dict[str, Any] = {}
+        # The sources that problems were the first to import.
+        self.of_problems: set[str] = set()
         self._modules: dict[Path, ModuleType] = {}
         if job.site:
             sys.path.insert(0, job.site)
@@ -60,10 +62,12 @@ class Sources:
         home = self._job.home
         sys.path[:] = self._search_path(home, target_file(target))
         hidden = self._drop_shadowed()
+        loaded = set(self.frozen.loaded)
         os.chdir(home)
         try:
             yield
         finally:
+            self.of_problems |= self.frozen.loaded.keys() - loaded
             os.chdir(self._policy_home)
             sys.path[:] = dict.fromkeys(policy_path + sys.path)
             self._drop_shadowed()

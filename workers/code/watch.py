@@ -12,6 +12,7 @@ from posix import stat as _stat  # `os.stat` is tapped
 from types import FrameType
 from typing import Any
 
+from pairsweep.workers.code.callers import Callers, split_stack
 from pairsweep.workers.code.fanotify import READ, WRITTEN, Fanotify
 from pairsweep.workers.code.journal import Note
 from pairsweep.workers.code.own import OwnFiles
@@ -26,7 +27,6 @@ _SYSTEM = ("/usr/", "/lib/", "/lib64/", "/bin/", "/sbin/", "/run/", "/System/", 
 # A policy may touch new files for ever, so only this many are remembered.
 _REMEMBERED = 20_000
 _SHELL_WORD = re.compile(r"""[^\s=<>|;&'"()]+""")
-_WORLDS = ("pairsweep.workers.players.agents.simulator", "pairsweep.workers.players.agents.gym")
 _OBSERVERS = (__name__, "pairsweep.workers.code.taps", "pairsweep.workers.host.leftovers")
 
 
@@ -51,6 +51,11 @@ class Watch:
         self._fanotify: Fanotify | None = None
         # The last part of each path on the command lines of its children.
         self._handed_on: set[str] = set()
+        self._callers = Callers(job)
+        # The files that were opened through Python, so that it is known by whom.
+        self._claimed: set[str] = set()
+        # For each file that was read during an import, the modules that were being imported.
+        self.importers: dict[str, set[str]] = {}
 
     def follow_native_code(self) -> None:
         self._fanotify = Fanotify(os.path.dirname(self._home))
@@ -64,13 +69,13 @@ class Watch:
             if is_own:
                 self._note_own_use(path, mask)
             elif mask & READ and os.path.basename(path) in self._handed_on:
-                self.read(path)
+                self.read(path, overheard=True)
 
     def _note_own_use(self, path: str, mask: int) -> None:
         if mask & WRITTEN:
             self.write(path)
         if mask & READ or (not mask & WRITTEN and os.fsencode(os.path.realpath(path)) in _mapped_files()):
-            self.read(path)
+            self.read(path, overheard=True)
 
     def command_line(self, words: Any) -> None:
         if len(self._handed_on) >= _REMEMBERED:
@@ -91,32 +96,43 @@ class Watch:
                 self._noted.clear()
             self._noted.add(note)
 
-    def read(self, file: Any) -> None:
+    def read(self, file: Any, *, overheard: bool = False) -> None:
+        """Note an input. One that was `overheard` was opened earlier, so the stack does not say by whom."""
         if path := self._path(file):
             status = _status(path)
             if status is None:
                 self.note(Access.read, path)
             elif stat.S_ISREG(status.st_mode):
                 self.note(Access.read, path, status.st_ctime_ns, status.st_ino)
+            if not self._callers.has_world:
+                return
+            if not overheard:
                 self._note_reader(path)
+            elif path not in self._claimed:
+                self.note(Access.unclaimed, os.path.relpath(path, self._home))
 
     def _note_reader(self, path: str) -> None:
         """Note a file as the world's if it is, and refuse to let the problem's code read a revision's other data."""
-        frames = []
-        frame: FrameType | None = _call()[1]
-        while frame and not str(frame.f_globals.get("__name__")).startswith("pairsweep."):
-            frames.append(frame.f_code.co_filename)
-            frame = frame.f_back
-        if frame and frame.f_globals["__name__"] in _WORLDS:
-            self.note(Access.world, os.path.relpath(path, self._home))
+        self._note_if_worlds(path)
+        if len(self._claimed) < _REMEMBERED:
+            self._claimed.add(path)
+        codes = [frame.f_code for frame in split_stack(_call()[1])[0]]
+        if modules := {code.co_filename for code in codes if code.co_name == "<module>"}:
+            self.importers.setdefault(path, set()).update(modules)
         for folder in filter(path.startswith, self._away):
-            reader = next((name for name in frames if os.path.isabs(name) and name in self._own), "")
+            files = (code.co_filename for code in codes)
+            reader = next((name for name in files if os.path.isabs(name) and name in self._own), "")
             if reader and "/.pairsweep/" not in reader:
                 _require_same(path, self._home + path.removeprefix(folder), reader)
+
+    def _note_if_worlds(self, path: str) -> None:
+        if self._callers.has_world and self._callers.is_world(_call()[1]):
+            self.note(Access.world, os.path.relpath(path, self._home))
 
     def probe(self, file: Any) -> None:
         if (path := self._path(file)) and not self._asker().startswith("pairsweep."):
             self._note_presence(Access.probe, path)
+            self._note_if_worlds(path)
             # A library that finds a model's weights goes on to read them in native code.
             if _call()[1].f_code.co_filename not in self._own and _status(path):
                 self.read(path)
@@ -151,6 +167,8 @@ class Watch:
     def variable(self, name: str) -> None:
         if Note(self._owners, Access.variable, name) not in self._noted and not is_of_session(name):
             self.note(Access.variable, name)
+            if self._callers.has_world and self._callers.is_world(_call()[1]):
+                self.note(Access.world, f"${name}")
 
     def all_variables(self) -> None:
         if self._is_users_call():
@@ -227,11 +245,16 @@ def _call() -> tuple[set[str], FrameType]:
 def _require_same(old: str, today: str, reader: str) -> None:
     if os.path.realpath(old) == os.path.realpath(today):
         return
-    if not (_status(today) and sha256(old) == sha256(today)):
+    if _content(old) != _content(today):
         raise SetupFault(
             f"{reader} opened {old} while a policy of that revision was planning, and {today} differs. "
             "Read it in the simulator's __init__, or by a path from __file__."
         )
+
+
+def _content(path: str) -> str | None:
+    status = _status(path)
+    return sha256(path) if status and stat.S_ISREG(status.st_mode) else None
 
 
 def _mapped_files() -> set[bytes]:

@@ -1,6 +1,7 @@
 """Loading a host's policies once before a run, to learn which of the user's files each depends on."""
 
 import os
+import re
 import sys
 from collections.abc import Set
 from functools import cache
@@ -14,6 +15,8 @@ from pairsweep.workers.host.messages import Survey
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.spec.reads import Access, within
 from pairsweep.workers.spec.targets import target_file
+
+_ENTRY_POINT = re.compile(r"([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*):\S+")
 
 
 def survey(roster: Roster) -> Survey:
@@ -31,21 +34,52 @@ def survey(roster: Roster) -> Survey:
     @cache
     def closure(home: Path, target: str) -> set[str]:
         path = os.path.normpath(home / (target_file(target) or ""))
-        roots = {path: found.sources[path]} if path in found.sources else {}
-        return imported_files(roots, sources.frozen.is_own, [os.path.dirname(path), *sys.path]).keys() & found.sources
+        return _imported_by(found, sources, {path: found.sources[path]} if path in found.sources else {})
 
+    for problem in {lane.problem.name: lane.problem for lane in lanes if lane.policy.traits.plays_in_world}.values():
+        files = set().union(*(closure(job.home, target) for target in problem.targets))
+        files = _with_named_modules(found, sources, files | sources.of_problems, problem.targets, job.home)
+        found.problems[problem.name] = files
     for lane in lanes:
-        if lane.policy.traits.plays_in_world:
-            closures = [closure(job.home, target) for target in lane.problem.targets]
-            found.problems[lane.problem.name] = set().union(*closures)
         if lane.policy.traits.imports_python:
             found.policies[lane.policy.name] = closure(job.home / lane.policy.folder, lane.policy.target)
+    _add_worlds_data(roster, data, found)
     # What no import statement accounts for may belong to any of them.
     unclaimed = (found.sources.keys() | data).difference(*found.policies.values(), *found.problems.values())
     for name, files in found.policies.items():
         found.policies[name] = files | unclaimed
     _add_spelled(found, job.home / lanes[0].policy.folder, job.home, asked)
     return found
+
+
+def _imported_by(found: Survey, sources: Sources, roots: dict[str, bytes]) -> set[str]:
+    folders = [*dict.fromkeys(map(os.path.dirname, roots)), *sys.path]
+    return imported_files(roots, sources.frozen.is_own, folders).keys() & found.sources
+
+
+def _with_named_modules(found: Survey, sources: Sources, files: set[str], targets: list[str], home: Path) -> set[str]:
+    """A problem's sources, with the modules that they or its targets name as "module:name", as entry points do."""
+    while True:
+        texts = {*targets, *(text for path in files for text in literals_in(found.sources[path]))}
+        modules = [match[1] for match in map(_ENTRY_POINT.fullmatch, texts) if match and not target_file(match[0])]
+        statements = {str(home / "-m"): "\n".join(f"import {name}" for name in modules).encode()}
+        more = _imported_by(found, sources, statements | {path: found.sources[path] for path in files})
+        if more == files:
+            return files
+        files = more
+
+
+def _add_worlds_data(roster: Roster, data: set[str], found: Survey) -> None:
+    """Give problems what their worlds read while loading. A policy that imports the reader has it too."""
+    home = roster.job.home
+    of_world = {os.path.normpath(home / note.name) for note in roster.notes if note.access == Access.world}
+    importers = roster.watch.importers
+    for name, files in found.problems.items():
+        found.problems[name] = files | {p for p in data if p in of_world or files & importers.get(p, set())}
+    shared = set().union(*found.problems.values())
+    for name, files in found.policies.items():
+        own = {path for path in data if files & importers.get(path, set())}
+        found.policies[name] = files | (own & shared)
 
 
 def _add_spelled(found: Survey, folder: Path, home: Path, asked: set[str]) -> None:

@@ -24,8 +24,11 @@ class Access(StrEnum):
     write = "write"
     # A program wrote a file of this name in its own copy of the project.
     scratch = "scratch"
-    # A file that was read is the world's. The name is its path from the sweep's folder.
+    # Whose a read was: the world's or its tools', the policy's, or nobody can tell. The name is a path from the
+    # sweep's folder, or `$` and a variable's. `freeze/readers.py` decides for a read that has none of these.
     world = "world"
+    policy = "policy"
+    unclaimed = "unclaimed"
     # A variable was asked for by name. The digest is its value's, or ABSENT.
     variable = "variable"
     # Any variable may have been read, since all were copied or a process was started.
