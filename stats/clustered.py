@@ -66,12 +66,13 @@ def _seed_luck(contrasts: Contrasts, old: Linear, new: Linear) -> list[Luck | No
         before = task.old.seeds
         after = task.new.seeds
         if task.paired and before and after:
-            shared.append(Units(new_slope * after.values - old_slope * before.values, after.keys))
+            ties = before.ties + after.ties
+            shared.append(Units(new_slope * after.values - old_slope * before.values, after.keys, ties))
             continue
         if before:
-            old_own.append(Units(-old_slope * before.values, before.keys))
+            old_own.append(replace(before, values=-old_slope * before.values))
         if after:
-            new_own.append(Units(new_slope * after.values, after.keys))
+            new_own.append(replace(after, values=new_slope * after.values))
     groups = [shared + old_own + new_own] if shared else [old_own, new_own]
     return [luck_of(group, 1 / len(contrasts.tasks)) for group in groups]
 
@@ -172,8 +173,9 @@ def _flat(estimate: Comparison, lead: Lead, contrasts: Contrasts) -> Comparison:
 
 
 def _rates(contrasts: Contrasts, rules: Rules) -> Comparison | None:
-    """Newcombe's interval, for one task whose units have two values."""
-    if len(contrasts.tasks) > 1 or rules.aggregate != "mean":
+    """Newcombe's interval, for one task whose units have two values, and are independent."""
+    tied = any(side.seeds and side.seeds.ties for side in contrasts.old + contrasts.new)
+    if tied or len(contrasts.tasks) > 1 or rules.aggregate != "mean":
         return None
     (old,), (new,) = _units(contrasts)
     levels = two_values(old, new)

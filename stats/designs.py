@@ -10,6 +10,7 @@ import numpy as np
 from pairsweep.stats.keys import Keys, as_array, number, overlap
 from pairsweep.stats.logistic import EVEN
 from pairsweep.stats.scores import Flags, Floats
+from pairsweep.stats.ties import Ties, all_ties
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class RunScores:
     name: str = ""
     # In a match, the seeds with a game that was played before.
     repeats: Flags | None = None
+    ties: tuple[Ties, ...] = ()
 
     def where(self, kept: Flags) -> "RunScores":
         if kept.all():
@@ -36,6 +38,10 @@ def seeds_of(runs: Sequence[RunScores]) -> list[Keys]:
     """Each run's seeds, or nothing unless all of them have seeds."""
     known = [run.seeds for run in runs if run.seeds is not None]
     return known if len(known) == len(runs) else []
+
+
+def ties_of(runs: Sequence[RunScores]) -> tuple[Ties, ...]:
+    return all_ties(run.ties for run in runs)
 
 
 def share_seeds(runs: Sequence[RunScores]) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pairsweep.stats.designs import RunScores, seeds_of, share_seeds
+from pairsweep.stats.designs import RunScores, seeds_of, share_seeds, ties_of
 from pairsweep.stats.intervals import mean_of
 from pairsweep.stats.keys import number
 from pairsweep.stats.luck import Units
@@ -38,7 +38,7 @@ def effects_of(runs: Sequence[RunScores], *, trained: bool) -> Effects:
     names = np.array([run.name for run in runs])
     means = np.array([mean_of(run.scores) for run in runs])
     if len(runs) == 1 and (runs[0].seeds is not None or not trained):
-        return Effects(Units(means, names), Units(runs[0].scores, runs[0].seeds))
+        return Effects(Units(means, names), Units(runs[0].scores, runs[0].seeds, runs[0].ties))
     if not share_seeds(runs):
         return Effects(Units(means, names), None)
     numbering = number(seeds_of(runs))
@@ -46,7 +46,7 @@ def effects_of(runs: Sequence[RunScores], *, trained: bool) -> Effects:
         by_seed = np.sum([run.scores / len(runs) for run in runs], axis=0)
     else:
         means, by_seed = _fit(runs, means, np.concatenate([np.asarray(at) for at in numbering.places]))
-    return Effects(Units(means, names), Units(by_seed, numbering.keys))
+    return Effects(Units(means, names), Units(by_seed, numbering.keys, ties_of(runs)))
 
 
 def _fit(runs: Sequence[RunScores], means: Floats, seed: NDArray[np.intp]) -> tuple[Floats, Floats]:

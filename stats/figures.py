@@ -36,7 +36,7 @@ class PolicyScores:
     def luck(self, figure: Linear) -> list[Luck]:
         """The luck of the units, and of the seeds behind them. Empty if neither shows."""
         moved = [
-            Units(task.seeds.values * slope, task.seeds.keys)
+            replace(task.seeds, values=task.seeds.values * slope)
             for task, slope in zip(self.tasks, figure.slopes, strict=True)
             if self.by_run and task.seeds
         ]
@@ -86,7 +86,7 @@ def _median(each: Sequence[Estimate]) -> Estimate:
 
 
 def _optimality_gap(policy: PolicyScores, each: Sequence[Estimate], alpha: float) -> Estimate:
-    shortfall = linear_mean([Units(np.maximum(1 - task.values, 0), task.keys) for task in policy.units])
+    shortfall = linear_mean([replace(task, values=np.maximum(1 - task.values, 0)) for task in policy.units])
     # Seeds move the gap through the units that are below 1, or that luck may have lifted above it.
     slopes = [(task.values - down < 1).mean() for task, (down, _) in zip(policy.units, _arms(each), strict=True)]
     sources = policy.luck(replace(shortfall, slopes=-np.array(slopes)))

@@ -61,7 +61,7 @@ def linear_iqm(tasks: Sequence[Units]) -> Linear:
     shares = np.diff(mass.cumsum().clip(cut, n - cut), prepend=cut) / kept
     low, high = distinct[shares > 1e-9 / n][[0, -1]]
     scale = math.sqrt(n * (n - 1) / (kept * (kept - 1))) if kept > 1 else 1
-    influence = [Units(task.values.clip(low, high) * scale, task.keys) for task in tasks]
+    influence = [replace(task, values=task.values.clip(low, high) * scale) for task in tasks]
     slopes = np.add.reduceat((shares / mass)[which] * weights, sizes.cumsum() - sizes) * len(tasks)
     value = float(np.clip((shares * distinct).sum(), low, high))
     return Linear(value, influence, slopes, max(1, kept - 1))

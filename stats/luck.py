@@ -14,6 +14,7 @@ from scipy.special import chdtri
 from pairsweep.stats.intervals import mean_of, t_quantile
 from pairsweep.stats.keys import Keys, Places, number
 from pairsweep.stats.scores import Floats
+from pairsweep.stats.ties import Cohorts, Ties, all_ties, groupings
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Units:
 
     values: Floats
     keys: Keys | None
+    # Which of its seeds may share luck.
+    ties: tuple[Ties, ...] = ()
 
     def deviations(self) -> Floats:
         """Scaled so that their squares add up to the variance of the mean."""
@@ -63,6 +66,13 @@ def clusters(tasks: Sequence[Units]) -> tuple[int, list[Places]]:
     return count, places
 
 
+def cohorts_of(tasks: Sequence[Units]) -> list[Cohorts]:
+    """For each way in which tied seeds were grouped, the group of each of the tasks' `clusters`."""
+    ties = all_ties(task.ties for task in tasks)
+    keyed = [task.keys for task in tasks if task.keys is not None]
+    return groupings(ties, number(keyed).keys) if ties and len(keyed) == len(tasks) else []
+
+
 def luck_of(tasks: Sequence[Units], weight: float) -> Luck | None:
     """The luck in `weight` times the sum of the tasks' means. None if no task has two values to show it."""
     found = lucks_of(tasks, weight, lambda task: task.deviations()[np.newaxis])
@@ -77,8 +87,12 @@ def lucks_of(tasks: Sequence[Units], weight: float, deviations: Callable[[Units]
     count, places = clusters(varied)
     each = list(map(deviations, varied))
     unit = max(float(np.abs(own).max()) for own in each)
+    grouped = cohorts_of(varied)
+    fewest = min((int(cohorts.max()) + 1 for cohorts in grouped), default=count)
+    if fewest < 2:
+        return [Luck(math.inf, 1, 1)] * len(each[0])
     if not 0 < unit < math.inf:
-        return [Luck(unit, count - 1, count)] * len(each[0])
+        return [Luck(unit, fewest - 1, fewest)] * len(each[0])
     totals, leverage = np.zeros((2, len(each[0]), count))
     apart, of_one_unit = np.zeros((2, len(each[0])))
     for own, at in zip(each, places, strict=True):
@@ -88,16 +102,31 @@ def lucks_of(tasks: Sequence[Units], weight: float, deviations: Callable[[Units]
         leverage[:, at] += variance[:, np.newaxis] / math.sqrt(n * (n - 1))
         apart += variance
         of_one_unit += variance * n / len(varied)
+    together = np.square(totals).sum(axis=1)
+    if grouped:
+        totals = _by_cohort(totals, grouped)
+        together = np.maximum(together, np.square(totals).sum(axis=1))
     squares = np.square(totals)
-    together = squares.sum(axis=1)
     # A task with one value is taken to be as noisy as the others, and lucky whenever they are.
     stderrs = (np.sqrt(together) + (len(tasks) - len(varied)) * np.sqrt(of_one_unit)) * unit * weight
     with np.errstate(invalid="ignore"):
         # This is n - 1 where all tasks share their keys, and Satterthwaite's where none do.
         dfs = np.where(apart > 0, apart**2 / np.square(leverage).sum(axis=1), count - 1)
-        skews = np.where(together > 0, (squares * totals).sum(axis=1) * math.sqrt(count) / together**1.5, 0)
+        skews = np.where(together > 0, (squares * totals).sum(axis=1) * math.sqrt(fewest) / together**1.5, 0)
+    if grouped:
+        dfs = np.minimum(dfs, fewest - 1)
     rows = zip(stderrs.tolist(), dfs.tolist(), skews.tolist(), strict=True)
-    return [Luck(stderr, df, count, skew) for stderr, df, skew in rows]
+    return [Luck(stderr, df, fewest, skew) for stderr, df, skew in rows]
+
+
+def _by_cohort(totals: Floats, grouped: Sequence[Cohorts]) -> Floats:
+    """The deviations of whole cohorts. Groupings that cross each bring their own, which errs on the wide side."""
+    parts = []
+    for cohorts in grouped:
+        count = cohorts.max() + 1
+        unbiased = math.sqrt(count / (count - 1) * (len(cohorts) - 1) / len(cohorts))
+        parts.append(np.array([np.bincount(cohorts, figure) for figure in totals]) * unbiased)
+    return np.hstack(parts)
 
 
 def total_stderr(sources: Sequence[Luck]) -> float:

@@ -11,7 +11,7 @@ from pairsweep.stats.intervals import widest
 from pairsweep.stats.scores import Flags
 from pairsweep.stats.verdict import Comparison
 
-_TOO_FEW = "Too few of the pairs differ from each other."
+TOO_FEW_GAMES = "Too few of the pairs differ from each other."
 
 
 def find_repeats(digests: NDArray[np.integer]) -> Flags:
@@ -44,15 +44,16 @@ def without_repeats(tasks: Sequence[TaskScores]) -> list[TaskScores]:
     return [replace(task, baseline=once(task.baseline), candidate=once(task.candidate)) for task in tasks]
 
 
-def not_narrowed(every: Comparison, distinct: Comparison) -> Comparison:
-    """The estimate from all seeds, with an interval that also holds the one from the seeds without a repeat.
+def not_narrowed(every: Comparison, distinct: Comparison, too_few: str) -> Comparison:
+    """The estimate from all seeds, with an interval that also holds the one from `distinct` evidence alone.
 
+    That is the seeds without a repeat, or whole cohorts. `too_few` is the reason where it gives no interval.
     Dropping the repeats would bias the estimate wherever one result comes about in fewer ways than another.
     """
     if not every.interval:
         return every
     if not distinct.interval:
-        return replace(every, stderr=None, t_interval=None, interval=None, method="none", reason=_TOO_FEW)
+        return replace(every, stderr=None, t_interval=None, interval=None, method="none", reason=too_few)
     return replace(
         every,
         stderr=max(every.stderr or 0, distinct.stderr or 0),

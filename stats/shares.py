@@ -6,13 +6,14 @@ a task's training runs together and a share does not follow smoothly, so their p
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pairsweep.stats.describe import Estimate
 from pairsweep.stats.figures import PolicyScores
 from pairsweep.stats.intervals import Interval, as_interval, t_quantile
-from pairsweep.stats.luck import Luck, Units, cautious_df, clusters, luck_of, lucks_of, total_stderr
+from pairsweep.stats.luck import Luck, Units, cautious_df, clusters, cohorts_of, luck_of, lucks_of, total_stderr
 from pairsweep.stats.profiles import Profile
 from pairsweep.stats.scores import Floats
 
@@ -28,8 +29,8 @@ def improvement(old: PolicyScores, new: PolicyScores, alpha: float, draws: int |
     weight = 1 / len(old.units)
     pairs = list(zip(old.units, new.units, strict=True))
     ordered = [np.sort(theirs.values) for theirs in old.units]
-    beats = [Units(_beats(ours.values, theirs), ours.keys) for ours, theirs in zip(new.units, ordered, strict=True)]
-    beaten = [Units(1 - _beats(theirs.values, np.sort(ours.values)), theirs.keys) for theirs, ours in pairs]
+    beats = [replace(ours, values=_beats(ours.values, theirs)) for ours, theirs in zip(new.units, ordered, strict=True)]
+    beaten = [replace(theirs, values=1 - _beats(theirs.values, np.sort(ours.values))) for theirs, ours in pairs]
     value = float(np.mean([task.values.mean() for task in beats]))
     # Training runs belong to one side, but a seed is the same luck on both.
     groups = [beats, beaten] if new.by_run else [beats + beaten]
@@ -58,7 +59,9 @@ def profile(policy: PolicyScores, thresholds: Floats, alpha: float, draws: int |
         above += 1 - values.searchsorted(thresholds[:, None] - np.append(0, shift), "right") / len(values)
     above /= len(ordered)
     step = max(1, min(min(map(len, ordered)) // 200, sum(map(len, ordered)) // _PROFILE_SCORES))
-    part = [Units(task.values[::step], None if task.keys is None else task.keys[::step]) for task in policy.units]
+    part = [
+        Units(task.values[::step], None if task.keys is None else task.keys[::step], task.ties) for task in policy.units
+    ]
 
     def deviations(task: Units) -> Floats:
         flags = task.values > thresholds[:, np.newaxis]
@@ -86,11 +89,12 @@ def _shifts(sides: Sequence[PolicyScores], alpha: float, draws: int | None) -> F
     if not known:
         return np.zeros((len(sides), len(sides[0].tasks), 1))
     count, places = clusters(list(known.values()))
-    group = np.arange(count) % _GROUPS
+    cohorts = next(iter(cohorts_of(list(known.values()))), np.arange(count))
+    group = cohorts % _GROUPS
     deviations = np.zeros((len(seeds), min(count, _GROUPS)))
     for (index, task), at in zip(known.items(), places, strict=True):
         deviations[index] = np.bincount(group[at], task.deviations(), deviations.shape[1])
-    df = min(len(task.values) for task in known.values()) - 1
+    df = min(max(1, int(cohorts.max())), *(len(task.values) - 1 for task in known.values()))
     shifts = deviations @ np.random.default_rng(0).normal(size=(deviations.shape[1], half))
     shifts *= t_quantile(df, alpha) / t_quantile(math.inf, alpha)
     return np.hstack([shifts, -shifts]).reshape(len(sides), len(sides[0].tasks), -1)

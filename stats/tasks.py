@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pairsweep.stats.designs import RunScores, TaskScores, is_trained, seeds_of
+from pairsweep.stats.designs import RunScores, TaskScores, is_trained, seeds_of, ties_of
 from pairsweep.stats.effects import Effects, effects_of, scored
 from pairsweep.stats.keys import as_array, number
 from pairsweep.stats.luck import Units
@@ -76,7 +76,9 @@ def _in_one_order(old: Effects, new: Effects) -> tuple[Effects, Effects]:
     values = np.empty((2, len(numbering.keys)))
     values[0, numbering.places[0]] = old.seeds.values
     values[1, numbering.places[1]] = new.seeds.values
-    return replace(old, seeds=Units(values[0], numbering.keys)), replace(new, seeds=Units(values[1], numbering.keys))
+    before = Units(values[0], numbering.keys, old.seeds.ties)
+    after = Units(values[1], numbering.keys, new.seeds.ties)
+    return replace(old, seeds=before), replace(new, seeds=after)
 
 
 def _scaled(run: RunScores, task: TaskScores, rules: Rules) -> RunScores:
@@ -113,4 +115,5 @@ def _relative(task: TaskScores, rules: Rules) -> Contrast | None:
         by_runs[index] = differences.mean(axis=1)
     old_names, new_names = (np.array([run.name for run in side]) for side in (task.baseline, task.candidate))
     before = Effects(Units(by_runs.mean() - by_runs.mean(axis=1), old_names), Units(np.zeros(len(seeds)), seeds))
-    return Contrast(before, Effects(Units(by_runs.mean(axis=0), new_names), Units(by_seed, seeds)), paired=True)
+    after = Effects(Units(by_runs.mean(axis=0), new_names), Units(by_seed, seeds, ties_of(task.runs)))
+    return Contrast(before, after, paired=True)

@@ -262,7 +262,8 @@ def _same_setting(plan: Plan, earlier: Plan) -> bool:
     if _keeps_outputs(plan) and not _keeps_outputs(earlier):
         return False
     # A score may depend on the other seeds of its cohort.
-    if plan.tasks.layout.cohorts.any() and plan.tasks.seeds.values != earlier.tasks.seeds.values:
+    same_cohorts = plan.tasks.seeds.values == earlier.tasks.seeds.values and earlier.tasks.checks_batches
+    if plan.tasks.layout.cohorts.any() and not same_cohorts:
         return False
     return set(plan.code.problems) <= set(earlier.code.problems)
 

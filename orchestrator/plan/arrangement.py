@@ -54,6 +54,7 @@ def arrange(sweep: Sweep, policies: list[Policy], set_name: str, apart: Collecti
         lane_keys=keys,
         stages=stages,
         pairings=pairings_of(keys, policies, sweep.baseline),
+        checks_batches=True,
     )
 
 

@@ -42,6 +42,8 @@ class Tasks(Schema):
     pairings: list[int | None]
     # What each seed stands for, if the set is a file of cases.
     cases: Cases = {}
+    # Whether batches are checked for shared luck. A search needs no interval, and older runs keep their cohorts.
+    checks_batches: bool = False
 
     @cached_property
     def lanes(self) -> tuple[Lane, ...]:
@@ -52,7 +54,8 @@ class Tasks(Schema):
         opponent = None if key.opponent is None else self.policies[key.opponent]
         budget = policy.budget or self.budgets[key.budget]
         batch = cohort_size(policy, budget, len(self.seeds.values))
-        return Lane(policy, self.problems[key.problem], budget, key.deadline, opponent, key.seat, batch)
+        problem = self.problems[key.problem]
+        return Lane(policy, problem, budget, key.deadline, opponent, key.seat, batch, self.checks_batches)
 
     @property
     def is_match(self) -> bool:

@@ -91,7 +91,8 @@ def compare_sides(
     if each:
         result = _with_differences(result, paired, each, every, problems, plain=plain, sampled=not no_sample)
     if verdict.verdict == "inconclusive":
-        result = replace(result, detectable=detectable_difference(verdict, every if plain else None))
+        independent = plain and not paired[0].tied
+        result = replace(result, detectable=detectable_difference(verdict, every if independent else None))
     if no_sample:
         return result
     return _with_improvement(_with_luck(result, paired, problems, plain=plain), paired, problems)

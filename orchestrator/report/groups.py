@@ -54,8 +54,8 @@ def _failed(series: Series) -> Flags:
 def _group_scores(pairs: Pairs, inside: Flags, rules: Rules) -> TaskScores:
     if rules.match:
         return TaskScores.against_even([run_scores(pairs.candidate)[0].where(inside)])
-    old, new = pairs.scores(rules)
-    return TaskScores.of_pairs(old[inside], new[inside])
+    old, new = pairs.task(rules).runs
+    return TaskScores([old.where(inside)], [new.where(inside)])
 
 
 def _labels(paired: Sequence[Pairs]) -> Labels | None:

@@ -51,7 +51,7 @@ class Normaliser:
     def tasks(self, paired: Sequence[Pairs]) -> list[TaskScores]:
         """Two sides' scores as `stats.compare` takes them."""
         if not self.several and paired[0].plain and not self.source.rules.match:
-            return [TaskScores.of_pairs(*paired[0].scores(self.source.rules))]
+            return [paired[0].task(self.source.rules)]
         sides = [pairs.uncut or (pairs.baseline, pairs.candidate) for pairs in paired]
         return [TaskScores(run_scores(old), run_scores(new), self.references.get(new[0].problem)) for old, new in sides]
 

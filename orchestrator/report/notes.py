@@ -40,6 +40,7 @@ def find_notes(report: Report, problems: Normaliser) -> list[Note]:
         notes += [
             *_disagreements(report, pairs),
             *_pairing(report, problems.source),
+            *_ties(problems.source),
             *_added_luck(report),
             *_inconclusive(report),
             *_too_few_ties(report),
@@ -239,6 +240,12 @@ def _pairing(report: Report, source: Scores) -> Iterator[Note]:
             text += "If the world is random, give each of its events a stream of its own from the seed, as a "
             text += "simulator's chance() does, so that both sides meet the same luck."
         yield Note("pairing", text)
+
+
+def _ties(source: Scores) -> Iterator[Note]:
+    if tied := {series.policy: series.ties[0].size for series in source.series if series.ties}:
+        text = f"{listing(list(tied))}: a score may depend on the other seeds of its batch, so intervals count "
+        yield Note("tied_batches", text + f"batches of {counted(max(tied.values()), 'seed')}, not single seeds.")
 
 
 def _added_luck(report: Report) -> Iterator[Note]:

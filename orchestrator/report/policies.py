@@ -1,5 +1,6 @@
 """Each policy's own figures under each budget."""
 
+import math
 from collections import Counter as Counts
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +16,7 @@ from pairsweep.orchestrator.scores.model import Counter, Series
 from pairsweep.orchestrator.scores.sides import Side, joined, same_seeds
 from pairsweep.stats.describe import evened, mean_interval, summarize
 from pairsweep.stats.figures import policy_mean
-from pairsweep.stats.intervals import moments
+from pairsweep.stats.intervals import Interval, moments
 from pairsweep.stats.rates import failure_rate_bound
 from pairsweep.stats.scores import Floats, Rules, finished
 
@@ -83,12 +84,19 @@ def _with_scores(result: PolicyResult, side: Side, problems: Normaliser, interva
     )
     if problems.several or side.several_runs:
         return _over_units(result, side, problems, intervals)
+    return replace(result, interval=_plain_interval(side, summary.mean, rules) if intervals else None)
+
+
+def _plain_interval(side: Side, mean: float, rules: Rules) -> Interval | None:
     # Repeats share their seeds, so they are not more evidence.
-    estimate = mean_interval(rules.fill(series[0].scores), alpha=rules.alpha) if intervals else None
-    if estimate and estimate.interval:
-        low, high = (end - estimate.value + summary.mean for end in estimate.interval)
-        result = replace(result, interval=(low, high))
-    return result
+    first = side.headline[0]
+    if first.ties:
+        return task_interval(side, [first], rules)
+    estimate = mean_interval(rules.fill(first.scores), alpha=rules.alpha)
+    if not estimate or not estimate.interval:
+        return None
+    low, high = (end - estimate.value + mean for end in estimate.interval)
+    return low, high
 
 
 def _over_units(result: PolicyResult, side: Side, problems: Normaliser, intervals: bool) -> PolicyResult:
@@ -111,6 +119,11 @@ def _failure_bound(series: Sequence[Series], failed: int, n: int, rules: Rules) 
         failing = reduce(np.logical_or, (np.isnan(one.scores) for one in series))
         failed = int(failing.sum())
         n = len(failing)
+    if ties := next((one.ties[0] for one in series if one.ties), None):
+        # So may those of one call.
+        cohorts = [np.flatnonzero(np.isnan(one.scores)) // ties.size for one in series]
+        failed = len(np.unique(np.concatenate(cohorts)))
+        n = max(failed, 1, math.ceil(len(series[0].scores) / ties.size))
     return failure_rate_bound(failed, n, rules.alpha)
 
 

@@ -13,8 +13,9 @@ SHARED_LUCK = (
 
 
 def share_luck(paired: Sequence[Pairs], rules: Rules) -> bool:
+    """Whether the scores show shared luck that the check of the first batch did not, such as a rare event."""
     for pairs in paired:
         sizes = {series.cohort for series in pairs.baseline + pairs.candidate if series.cohort}
-        if pairs.paired and any(vary_by_cohort(pairs.differences(rules), size) for size in sizes):
+        if pairs.paired and not pairs.tied and any(vary_by_cohort(pairs.differences(rules), size) for size in sizes):
             return True
     return False

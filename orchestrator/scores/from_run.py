@@ -18,7 +18,9 @@ from pairsweep.orchestrator.scores.rows import Rows
 from pairsweep.orchestrator.store.rounds import refuse_tuning
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.text import command
+from pairsweep.stats.keys import Keys
 from pairsweep.stats.scores import Rules
+from pairsweep.stats.ties import Ties
 
 
 def read_run(run: Run, features: Sequence[str] = ()) -> Scores:
@@ -122,11 +124,20 @@ def _series(plan: Plan, rows: Rows) -> list[Series]:
                     step=policy.training_step,
                     checkpoint=policy.checkpoint,
                     cohort=None if tasks.seeds.cases else lane.batch,
+                    ties=_ties(rows, index, seeds, lane.batch),
                     deadline_ms=lane.deadline * 1e3,
                     **rows.columns(index, count),
                 )
             )
     return with_pairings(series, tasks.pairings)
+
+
+def _ties(rows: Rows, lane: int, seeds: Keys, batch: int | None) -> tuple[Ties, ...]:
+    """A row that does not say how large its cohort was had the lane's whole `batch`."""
+    tied = rows.counters.of(lane).get("tied_batch") if batch else None
+    if not tied or not batch:
+        return ()
+    return (Ties(seeds, int(tied.maximum) if tied.count >= rows.prefix(lane) else batch),)
 
 
 def _replay(run: Run) -> Callable[[Series, int], str]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pairsweep.orchestrator.scores.facts import Cause, NodeSpeed, Note, Shift
 from pairsweep.stats.scores import Flags, Floats, Rules
+from pairsweep.stats.ties import Ties
 from pairsweep.workers.spec.job import Budget
 from pairsweep.workers.spec.layout import Integers
 
@@ -80,6 +81,8 @@ class Series:
     repeats: Flags | None = None
     # How many consecutive seeds were played in one call. None for cases, which users may well have sorted by kind.
     cohort: int | None = None
+    # The calls that played it, if a score was found to depend on the rest of its call.
+    ties: tuple[Ties, ...] = ()
     # The metrics and the inputs' features that were asked for. NaN is unknown.
     features: Mapping[str, Floats | Labels] = field(default_factory=dict)
     # A candidate's group on each seed, under `Scores.by`.

@@ -8,7 +8,7 @@ import numpy as np
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.scores.model import Series
-from pairsweep.stats.designs import RunScores
+from pairsweep.stats.designs import RunScores, TaskScores
 from pairsweep.stats.scores import ROUNDING, Floats, Rules, oriented
 from pairsweep.workers.spec.text import suggestion
 
@@ -94,6 +94,20 @@ class Pairs:
         # Not to 0 itself, where a difference of 1 would pass for a success rate's.
         return np.where(moved, 2, old.scores), np.where(moved, 2 + exact, new.scores)
 
+    @property
+    def tied(self) -> bool:
+        """Whether some seeds may share luck."""
+        return any(series.ties for series in self.baseline + self.candidate)
+
+    def task(self, rules: Rules) -> TaskScores:
+        """Plain pairs, as `stats` takes them."""
+        old, new = self.scores(rules)
+        if not self.tied:
+            return TaskScores.of_pairs(old, new)
+        seeds = self.candidate[0].seeds
+        ties = self.baseline[0].ties + self.candidate[0].ties
+        return TaskScores([RunScores(old, seeds, ties=ties)], [RunScores(new, seeds, ties=ties)])
+
     def differences(self, rules: Rules) -> Floats:
         """One for each seed, averaged over training runs."""
         if self.plain:
@@ -125,7 +139,10 @@ def pair_up(baseline: Side, candidate: Side, *, as_planned: bool = True) -> list
 def run_scores(runs: Sequence[Series]) -> list[RunScores]:
     """One problem's training runs as `stats` takes them, in order of their names."""
     ordered = sorted(runs, key=lambda series: series.training_run or "")
-    return [RunScores(series.scores, series.seeds, series.training_run or "", series.repeats) for series in ordered]
+    return [
+        RunScores(series.scores, series.seeds, series.training_run or "", series.repeats, series.ties)
+        for series in ordered
+    ]
 
 
 def same_seeds(series: Sequence[Series]) -> bool:

@@ -13,7 +13,7 @@ from pairsweep.workers.rows.columns import numbers, to_numpy
 from pairsweep.workers.spec.layout import Integers
 
 SUMS = ("simulations", "transitions", "steps", "invalid_actions", "late_decisions", "reward", "is_success")
-MAXIMA = ("slowest_decision_ms", "peak_memory_mb")
+MAXIMA = ("slowest_decision_ms", "peak_memory_mb", "tied_batch")
 _MOST_CAUSES = 10_000
 # Arrays come first and go whole, since numpy pads and shortens them by their contents.
 _PARTICULARS = (

@@ -82,11 +82,11 @@ def column(rows, name="score"):
 
 def test_which_seeds_share_a_batch_follows_from_the_plan(project, sweeps):
     project.write({"p.py": VECTORS})
-    seeds = [5, 3, 20, 8, 1, 13, 2]
+    seeds = [5, 3, 20, 8, 1, 13, *range(30, 46)]
     sweeps.write(None, {"one": {"rollout": "p.py:one"}, "many": {"rollout": "p.py:company", "batch": 3}}, seeds=seeds)
     pairsweep.run("sweep.toml", out="run", ray=False, workers=2, quiet=True)
     rows = {row["seed"]: row for row in project.rows(policy="many")}
-    assert [rows[seed]["score"] for seed in seeds] == [5005, 3005, 20005, 8008, 1008, 13008, 2002]
+    assert [rows[seed]["score"] for seed in seeds[:7]] == [5005, 3005, 20005, 8008, 1008, 13008, 30030]
     assert (rows[3]["steps"], dict(rows[3]["metrics"]), dict(rows[3]["labels"])) == (3, {"half": 1.5}, {"kind": "a"})
     assert column(project.rows(policy="one")) == [seed % 7 for seed in sorted(seeds)]
     assert "reproduces the stored score" in project.cli("replay", "run", "--policy", "many", "--seed", 13).stdout
@@ -94,10 +94,10 @@ def test_which_seeds_share_a_batch_follows_from_the_plan(project, sweeps):
 
 def test_only_the_rollout_that_failed_a_batch_is_charged(project, sweeps):
     project.write({"p.py": VECTORS})
-    rows = sweeps.run(None, {"f": {"rollout": "p.py:faulty", "batch": 4}}, seeds=16, deadline="1s")["f"]
+    rows = sweeps.run(None, {"f": {"rollout": "p.py:faulty", "batch": 4}}, seeds=32, deadline="1s")["f"]
     failed = {row["seed"]: row["status"] for row in rows if row["status"] != "ok"}
     assert failed == {1: "invalid", 3: "error", 6: "crash", 9: "timeout", 12: "error"}
-    assert column(rows) == [None if seed in failed else seed % 7 for seed in range(16)]
+    assert column(rows) == [None if seed in failed else seed % 7 for seed in range(32)]
     assert "three" in rows[3]["traceback"]
     assert "not again" in rows[12]["fail_reason"]
 
@@ -182,26 +182,6 @@ def test_batches_of_any_layout_hold_each_task_once_and_can_be_cut_at_any_block()
             backlog.put_back(batch.start + count, batch.stop, 1)
             backlog.measure(count, rng.choice([1e-3, 10]))
         assert numbers == list(range(layout.total))
-
-
-def test_one_draw_for_a_whole_batch_gets_no_verdict(project, sweeps):
-    source = """
-        import numpy as np
-        def run(seeds, side, shared):
-            rng = np.random.default_rng([seeds[0], side])
-            return side + shared * rng.normal() + rng.normal(size=len(seeds))
-    """
-    project.write({"p.py": source})
-    sides = {"old": (0, 0), "own": (1, 0), "shared": (1, 1)}
-    policies = {
-        name: {"rollout": "p.py:run", "batch": 100, "params": {"side": side, "shared": shared}}
-        for name, (side, shared) in sides.items()
-    }
-    sweeps.write(None, policies, seeds=800)
-    own, shared = project.run()["comparisons"]
-    assert (own["verdict"], shared["verdict"]) == ("better", "withheld") and "share luck" in shared["reason"]
-    project.cli("export", "run", "rows.csv")
-    assert project.json("analyze", "rows.csv")["comparisons"][1]["verdict"] == "withheld"
 
 
 def test_independent_trending_or_constant_differences_are_not_taken_for_shared_luck():

@@ -7,12 +7,14 @@ the next runner finds it.
 
 import random
 from collections.abc import Callable
-from math import inf
+from functools import cached_property
+from math import ceil, inf
 from time import monotonic
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from pairsweep.workers.host.company import ENOUGH_COHORTS, FEW_COHORTS, agree, other_companies
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.host.torch_seeds import SALT
 from pairsweep.workers.players.batches.base import CohortPlayer, Sheet
@@ -29,6 +31,7 @@ from pairsweep.workers.rows.board import (
     STARTED,
     STATUS,
     STEPS,
+    TIED,
     WORLD_SINCE,
     Board,
 )
@@ -69,6 +72,7 @@ class Cohorts:
         self._fatal = self._fatal_groups()
         # The group that gave each row of the sheet its result, for a replay.
         self._groups: list[range] = []
+        self._checking = False
 
     def play(self, start: int, stop: int) -> tuple[int, bool]:
         """Returns the row to go on from, and whether this runner must be replaced."""
@@ -104,13 +108,41 @@ class Cohorts:
         return count
 
     def _play_cohort(self, seed: int) -> None:
-        self._sheet = Sheet(self._roster.job.layout.cohort(seed, self._player.size))
+        layout = self._roster.job.layout
+        size = self._player.size
+        few = len(layout.planned) <= size * (FEW_COHORTS - 1)
+        # Among many cohorts, the first one's rows speak for the lane.
+        checked = self._player.sample > 1 and (few or layout.cohort(seed, size)[0] == layout.planned[0])
         self._groups = []
         try:
+            # Only scores that are off the record may change the cohorts, or a bad draw could be drawn again.
+            tied = checked and not self._checks
+            if tied and few:
+                size = ceil(len(layout.planned) / ENOUGH_COHORTS)
+            self._sheet = Sheet(layout.cohort(seed, size))
             self._solve(range(len(self._sheet.seeds)))
         except BaseException:
             self._sheet = Sheet(self._sheet.seeds[:0])  # or its unfinished rows would be taken for results
             raise
+        if tied or (checked and not agree([self._sheet, *self._checks])):
+            self._sheet.rows[:, TIED] = size
+
+    @cached_property
+    def _checks(self) -> list[Sheet]:
+        """Seeds of the first cohort, played in other company. Empty unless all of that ended, with equal scores."""
+        planned = self._roster.job.layout.planned
+        sheets = []
+        self._checking = True
+        try:
+            for seeds in other_companies(np.array(planned[: self._player.sample]), planned):
+                self._sheet = Sheet(seeds)
+                sheets.append(self._sheet)
+                group = range(len(seeds))
+                if self._name(group) in self._fatal or self._attempt(group) or not agree(sheets):
+                    return []
+        finally:
+            self._checking = False
+        return sheets
 
     def _solve(self, group: range) -> bool:
         """Give each of these rows of the sheet its result. Returns whether a failure of the group was charged."""
@@ -233,10 +265,10 @@ class Cohorts:
             self._player.traced = None
             self._sheet = kept
 
-    def _name(self, group: range) -> tuple[int, int, int]:
-        return self._lane, int(self._sheet.seeds[group.start]), len(group)
+    def _name(self, group: range) -> tuple[int, ...]:
+        return self._lane, int(self._sheet.seeds[group.start]), len(group), self._checking
 
-    def _fatal_groups(self) -> dict[tuple[int, int, int], Mishap]:
+    def _fatal_groups(self) -> dict[tuple[int, ...], Mishap]:
         """The groups that have ended an earlier runner, since the board was posted."""
         fatal = {}
         latest: dict[str, Any] = {}

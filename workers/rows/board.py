@@ -45,8 +45,10 @@ REFEREEING = -3
     DECIDING_SINCE,
     # When the world's code was entered, while it runs.
     WORLD_SINCE,
-) = range(17)
-WIDTH = 17
+    # The size of its lane's cohorts, if their seeds were found to share luck.
+    TIED,
+) = range(18)
+WIDTH = 18
 
 _HEADER_BYTES = 64
 _TASK_BYTES = CAPACITY * 3 * 8

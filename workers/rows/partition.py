@@ -55,6 +55,7 @@ SCHEMA = pa.schema(
         "position": pa.int64(),
         # Partitions of format 1 end before here. A new column goes last, and reads as null in older ones.
         "training_step": pa.int64(),
+        "tied_batch": pa.int32(),
     }
 )
 _TYPES = dict(zip(SCHEMA.names, SCHEMA.types, strict=True))
@@ -74,6 +75,7 @@ _MEASURES = {
     "slowest_decision_ms": (cell.SLOWEST_DECISION, 1e3, np.float64),
     "late_decisions": (cell.LATE_DECISIONS, 1.0, np.int64),
     "peak_memory_mb": (cell.PEAK_MEMORY, 1e-6, np.float64),
+    "tied_batch": (cell.TIED, 1.0, np.int32),
     "started_at": (cell.STARTED, 1.0, np.float64),
 }
 

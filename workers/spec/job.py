@@ -177,6 +177,8 @@ class Lane:
     seat: int | None = None
     # The seeds in each of its cohorts, or None if it plays one rollout at a time.
     batch: int | None = None
+    # Whether to check that a score does not depend on the rest of its cohort.
+    checked: bool = False
 
     @property
     def timed(self) -> bool:

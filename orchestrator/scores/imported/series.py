@@ -15,6 +15,7 @@ from pairsweep.orchestrator.scores.imported.sheet import quoted
 from pairsweep.orchestrator.scores.model import Counter, Series, with_pairings
 from pairsweep.orchestrator.text import listing
 from pairsweep.stats.scores import Floats
+from pairsweep.stats.ties import Ties
 from pairsweep.workers.spec.matches import GAME
 from pairsweep.workers.spec.text import counted
 
@@ -54,6 +55,7 @@ def split_series(form: LongForm, baseline: str) -> list[Series]:
                 elapsed_ms=None if np.isnan(times := measures.get("elapsed_ms", [np.nan])).all() else np.asarray(times),
                 remainders=measures.get("remainder"),
                 luck=_known_luck(measures.get("luck")),
+                ties=_ties(own, measures.get("tied_batch")),
                 counters={name: Counter.of(measures[name]) for name in _COUNTERS if name in measures},
                 **(games.of(form.labels[GAME].codes[rows]) if games else {}),
             )
@@ -79,6 +81,12 @@ def _label(form: LongForm, role: str, row: int) -> str | None:
 def _known_luck(luck: Floats | None) -> Floats | None:
     """A problem that does not measure luck has none in any row."""
     return None if luck is None or np.isnan(luck).all() else np.nan_to_num(luck)
+
+
+def _ties(seeds: NDArray[np.int64] | None, sizes: Floats | None) -> tuple[Ties, ...]:
+    """The cohorts of an export's lane, if its run found that their seeds may share luck."""
+    size = 0 if sizes is None else Counter.of(sizes).maximum
+    return (Ties(seeds, int(size)),) if seeds is not None and size >= 1 else ()
 
 
 def _groups(form: LongForm) -> list[Rows]:

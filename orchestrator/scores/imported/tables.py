@@ -211,6 +211,7 @@ def _as_export(form: LongForm, sheet: Sheet, roles: dict[str, str]) -> LongForm:
     values = {name: column for name, column in form.numbers.items() if name != "remainder"}
     if roles["score"] == "score" and (cells := sheet.columns.get("score_remainder")) and not empty(cells).all():
         values["remainder"] = np.nan_to_num(read_numbers(cells, sheet.at, _MEND, None).values)
+    values |= _ties(sheet)
     recorded = None
     if (cells := sheet.columns.get("pairsweep")) and not (blank := empty(cells)).all():
         try:
@@ -222,6 +223,13 @@ def _as_export(form: LongForm, sheet: Sheet, roles: dict[str, str]) -> LongForm:
     if recorded.rules.match if recorded else sheet.columns.keys() >= {GAME, OPPONENT, SEAT}:
         found = match_labels(sheet, found, recorded)
     return replace(form, labels=found, numbers=values, exports=[recorded])
+
+
+def _ties(sheet: Sheet) -> dict[str, Any]:
+    cells = sheet.columns.get("tied_batch")
+    if cells is None or empty(cells).all():
+        return {}
+    return {"tied_batch": read_numbers(cells, sheet.at, _MEND, None).values}
 
 
 def _luck(sheet: Sheet) -> dict[str, Any]:

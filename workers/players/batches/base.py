@@ -49,6 +49,8 @@ class CohortPlayer(Player, ABC):
         super().__init__(lane)
         # The most seeds that it plays together.
         self.size = lane.batch or 1
+        # How many seeds are played to see whether a score depends on its company. 0 if it is known not to.
+        self.sample = self.size if lane.checked else 0
         # The row of the sheet whose steps a replay shows.
         self.traced: int | None = None
 

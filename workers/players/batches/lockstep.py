@@ -42,6 +42,9 @@ Decide = Callable[[list[Seat]], Any]
 
 
 class BatchAgent(Protocol):
+    # The most episodes that it takes to show whether its rows share draws. 0 if they never do.
+    sample: int
+
     def together(self, ctx: Any, policy_seed: int) -> Decide:
         """A fresh agent for one group of episodes."""
 
@@ -51,6 +54,8 @@ class Padded:
 
     A row with no episode repeats another's observation, and its action is ignored.
     """
+
+    sample = 16
 
     def __init__(self, agent: Agent, size: int) -> None:
         if agent.takes_context:
@@ -99,6 +104,7 @@ class LockstepPlayer(CohortPlayer):
         self._seed_cell = workplace.board.tasks[1, COHORT_ROW:].data
         if self.size > 1 and not referee.world.reusable and _interfere(referee, workplace.job.layout.planned[0]):
             self.size = 1
+        self.sample = min(self.sample, self.size, agent.sample)
 
     def trace(self, on_step: Callable[[Any], None], folder: Path) -> None:
         self._on_step = on_step

@@ -20,6 +20,7 @@ _NO_MASKS = 'its model was trained with action masks, and the environment has no
 
 class Trained:
     takes_context = False
+    sample = 0
 
     def __init__(self, policy: Policy, model: Any, params: dict[str, Any], world: World, home: Path) -> None:
         self.model = model
