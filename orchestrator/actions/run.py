@@ -25,6 +25,7 @@ from pairsweep.orchestrator.store.mirror.url import mirror_of, note_mirror
 from pairsweep.orchestrator.store.newest import mark_newest
 from pairsweep.orchestrator.store.run import Run, project_around, write_run
 from pairsweep.orchestrator.text import command, duration
+from pairsweep.workers.slot.fork_servers import FORK_SERVERS
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.text import counted, one_line
 
@@ -90,6 +91,7 @@ def launch(
     sweep = request.sweep
     placement = options.place(sweep.ray, max(policy.cpus for policy in sweep.policies.values()))
     with ExitStack() as held:
+        held.enter_context(FORK_SERVERS.started_early())
         held.enter_context(holding_notices())
         pool = held.enter_context(closing(placement.open()))
         frozen = freeze(request, placement.workers, placement.pool)
@@ -262,7 +264,7 @@ def _finish(launched: Launched) -> Completed:
             with LiveView(run.path) as view:
                 view.say(_header(run, launched.placement, finished) + notices)
                 drive(run, launched.job, launched.pool, view, aggregator, rechecker)
-        # Imported last, so that it loads while the hosts start and not before.
+        # Imported last, so that it loads while the hosts start or end.
         from pairsweep.orchestrator.actions.report import close_run
 
         return Completed(run, close_run(run))

@@ -22,6 +22,8 @@ _COMMANDS = {
     "Confirm": ("size", "confirm", "adversarial"),
     "Cluster": ("submit", "fetch"),
 }
+# These will load policies, so what hosts them starts before the command's own imports.
+_PLAYING = ("run", "check", "tune", "confirm")
 
 
 class _StrictCommand(TyperCommand):
@@ -36,6 +38,14 @@ class _StrictCommand(TyperCommand):
                     f"{' or '.join(option.opts + option.secondary_opts)} is given {times} times. Give it once."
                 )
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        if self.name not in _PLAYING:
+            return super().invoke(ctx)
+        from pairsweep.workers.slot.fork_servers import FORK_SERVERS
+
+        with FORK_SERVERS.started_early():
+            return super().invoke(ctx)
 
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")

@@ -24,6 +24,8 @@ from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.reads import Sighting
 
 _STATUS_SECONDS = 0.9
+# Slots that take longer than this to start leave the driver time to import the report.
+_QUICK_START_SECONDS = 0.06
 
 
 class Observer(Protocol):
@@ -116,16 +118,21 @@ def _drive(
     report_progress()
     recorder.start(report_progress)
     try:
-        if not (place and place.previous):
-            pool.start(job)
-        if place:
-            # In the first round too, since a cluster starts with the job that it was prepared for.
-            pool.switch(job)
-        scheduler.resize()
-        preload_report()
+        _start_slots(job, pool, scheduler, place)
         scheduler.run(recorder.check)
         versions.verify_large_folders()
     finally:
         recorder.close()
     run.folder.status.unlink(missing_ok=True)
     return scheduler
+
+
+def _start_slots(job: Job, pool: Pool, scheduler: Scheduler, place: Place | None) -> None:
+    if not (place and place.previous):
+        pool.start(job)
+    if place:
+        # In the first round too, since a cluster starts with the job that it was prepared for.
+        pool.switch(job)
+    scheduler.resize()
+    if not scheduler.nodes and not scheduler.hears_within(_QUICK_START_SECONDS):
+        preload_report()

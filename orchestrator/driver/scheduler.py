@@ -77,10 +77,19 @@ class Scheduler:
                 self.resize()
                 self._ask_back()
                 resize_at = monotonic() + _RESIZE_SECONDS
-            try:
-                self._handle(self._pool.events.get(timeout=_RESIZE_SECONDS))
-            except Empty:
-                continue
+            self.hears_within(_RESIZE_SECONDS)
+        # They then end while the report is made.
+        while self.nodes and not self._holds_slots:
+            self._remove(next(iter(self.nodes)))
+
+    def hears_within(self, seconds: float) -> bool:
+        """Handle the pool's next event, if one comes in time."""
+        try:
+            event = self._pool.events.get(timeout=seconds)
+        except Empty:
+            return False
+        self._handle(event)
+        return True
 
     def resize(self) -> None:
         held = len(self.nodes) + len(self._starting) if self._holds_slots else 0

@@ -160,7 +160,8 @@ def test_an_edit_during_the_run_does_not_get_in_and_lost_slots_blame_nobody(proj
     project.run(out="clean")
     driver = start_held(project)
     project.write({"tuning.py": "GAIN = 100", "bonus.py": "BONUS = 100", "policy.py": "broken ("})
-    send_signal(psutil.Process(driver.pid).children(), signal.SIGKILL)
+    (fork_server,) = psutil.Process(driver.pid).children()
+    send_signal([fork_server, *fork_server.children()], signal.SIGKILL)
     release(project)
     assert driver.wait() == 0
     assert outcome(project) == outcome(project, "clean")

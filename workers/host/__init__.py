@@ -1,1 +1,1 @@
-"""The three processes below a slot: the keeper, the host that imports, and the runner that plays."""
+"""The processes below a slot: the fork server, the keeper, the host that imports, and the runner that plays."""

@@ -51,7 +51,7 @@ def serve(slot: Connection, descriptors: tuple[int, int, int], scratch: str) -> 
 
                 survey_openings(roster, found)
             slot.send(found)
-            slot.recv()
+            return
         roster.load_shared()
     except SetupFault as fault:
         slot.send(Fault(str(fault)))

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from pairsweep.workers.system.processes import socket_pair
+
 if TYPE_CHECKING:
     from pairsweep.workers.spec.job import Job, Policy
     from pairsweep.workers.spec.matches import Outcome
@@ -180,10 +182,8 @@ Reply = Survey | Imported | Ready | Played | Refereed | Probed | Flushed | Fault
 
 def send_hire(host: Connection, hire: Hire) -> Connection:
     """Ask for a runner, and return the line to it."""
-    ours, theirs = socket.socketpair()
+    ours, theirs = socket_pair()
     with theirs:
-        ours.setblocking(True)
-        theirs.setblocking(True)
         send_sockets(host, [theirs])
     host.send(hire)
     return Connection(ours.detach())

@@ -1,6 +1,5 @@
 """A slot's processes: a host for each policy file, and a runner for each lane, of which only so many live at once."""
 
-import resource
 import signal
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
@@ -20,17 +19,8 @@ from pairsweep.workers.system.processes import ending
 
 # The signals with which a machine that is shutting down ends its processes.
 SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGKILL, signal.SIGHUP)
-# The driver may hold a slot for every core, each with a socket for every runner.
-_OPEN_FILES = 10_000
 # The number of the host and the runner that run a match's games.
 REFEREE = -1
-
-
-def _allow_open_files() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < _OPEN_FILES:
-        with suppress(OSError, ValueError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (min(_OPEN_FILES, hard) if hard > 0 else _OPEN_FILES, hard))
 
 
 class Crew:
@@ -57,7 +47,6 @@ class Crew:
         self.most_runners = LIVE_LANES
         self._usable_memory = usable_memory()
         self.closed = False
-        _allow_open_files()
 
     def survey(self, meanwhile: Callable[[], None]) -> list[Survey]:
         links = {host: self._host(host, surveying=True) for host in dict.fromkeys(self.host_of.tolist())}

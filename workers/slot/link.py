@@ -4,7 +4,6 @@ import os
 import select
 import signal
 import socket
-import subprocess
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -12,31 +11,9 @@ from multiprocessing.connection import Connection
 
 from pairsweep.workers.host.messages import Died, Flush, Hire, Played, Reply, Request, Start, send_hire, send_sockets
 from pairsweep.workers.rows.board import Board
+from pairsweep.workers.slot.fork_servers import FORK_SERVERS, host_environment
 from pairsweep.workers.spec.faults import Lost
-from pairsweep.workers.system.processes import kill_group, python_module, randomise_addresses
-
-_THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "BLIS_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "NUMEXPR_NUM_THREADS",
-    "NUMBA_NUM_THREADS",
-    "RAYON_NUM_THREADS",
-    "POLARS_MAX_THREADS",
-    "TF_NUM_INTRAOP_THREADS",
-    "TF_NUM_INTEROP_THREADS",
-)
-
-
-def host_environment(base: Mapping[str, str], cpus: int) -> dict[str, str]:
-    environment = {name: value for name, value in base.items() if not name.startswith("RAY_AUTH_")}
-    if search := environment.get("PYTHONPATH"):
-        # Hosts work in the sweep's folder, where a relative entry would mean something else.
-        environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, search.split(os.pathsep)))
-    return environment | dict.fromkeys(_THREAD_VARIABLES, str(cpus)) | {"PYTHONHASHSEED": "0"}
-
+from pairsweep.workers.system.processes import kill_group, socket_pair
 
 _KEEPER_KILLED = "its host's keeper was killed"
 
@@ -45,32 +22,13 @@ class HostLink:
     def __init__(self, start: Start, board: Board, environment: Mapping[str, str]) -> None:
         # Unknown until it has imported.
         self.forks: bool | None = None
-        ours, theirs = socket.socketpair()
-        lifeline, held = os.pipe()
-        self._held: int | None = held
-        self._lock = threading.Lock()
-        descriptors = (lifeline, theirs.fileno(), *board.descriptors)
+        self._lifeline, keepers_end = socket_pair()
+        ours, hosts_end = socket_pair()
         environment = host_environment(environment, start.job.lanes[start.lanes[0]].policy.cpus)
-        streams: int | None = subprocess.DEVNULL
-        if start.trace:
-            streams = None
-            environment["PYTHONUNBUFFERED"] = "1"
-        # Hosts all get one memory layout, since a lucky one would speed up its policy for the whole run.
-        randomise_addresses(False)
-        try:
-            self._keeper = subprocess.Popen(
-                [*python_module("pairsweep.workers.host.keeper"), *map(str, descriptors)],
-                env=environment,
-                stdin=streams,
-                stdout=streams,
-                stderr=streams,
-                pass_fds=descriptors,
-                start_new_session=True,
-            )
-        finally:
-            randomise_addresses(True)
-        theirs.close()
-        os.close(lifeline)
+        with keepers_end, hosts_end:
+            descriptors = (keepers_end.fileno(), hosts_end.fileno(), *board.descriptors)
+            FORK_SERVERS.fork_keeper(environment, descriptors, traced=bool(start.trace))
+        self._lock = threading.Lock()
         self.connection = Connection(ours.detach())
         self._poll = select.poll()
         self._poll.register(self.connection, select.POLLIN)
@@ -86,23 +44,23 @@ class HostLink:
             raise Lost(_KEEPER_KILLED) from None
 
     def keeper_dies_within(self, seconds: float) -> bool:
-        """Whether the keeper is being ended from outside. It leaves with 0 only after reporting a death."""
-        try:
-            return self._keeper.wait(seconds) != 0
-        except subprocess.TimeoutExpired:
-            return False
+        """Whether the keeper is being ended from outside. It writes to the lifeline only after reporting a death."""
+        poll = select.poll()
+        poll.register(self._lifeline, select.POLLIN)
+        return bool(poll.poll(seconds * 1e3)) and not self._lifeline.recv(1, socket.MSG_PEEK)
 
     def cut(self) -> None:
         """Have the keeper end everything. Any thread may call this."""
-        with self._lock:
-            if self._held is not None:
-                os.close(self._held)
-                self._held = None
+        with self._lock, suppress(OSError):
+            self._lifeline.shutdown(socket.SHUT_WR)
 
     def close(self) -> None:
         self.cut()
-        self._keeper.wait()
         self.connection.close()
+        while self._lifeline.recv(1):  # until the keeper has gone
+            pass
+        with self._lock:
+            self._lifeline.close()
 
 
 class RunnerLink:

@@ -26,6 +26,7 @@ from pairsweep.workers.rows.board import (
     Board,
 )
 from pairsweep.workers.slot.crew import REFEREE, Crew
+from pairsweep.workers.slot.fork_servers import FORK_SERVERS
 from pairsweep.workers.slot.games import GameSupervisor
 from pairsweep.workers.slot.memory import Memory
 from pairsweep.workers.slot.stalls import Stalls
@@ -84,6 +85,7 @@ class Slot:
         self._busy = False
         self._unchanged = Unchanged(job, job.watched)
         self._unchanged.trust()
+        FORK_SERVERS.hold()
 
     def survey(self, meanwhile: Callable[[], None]) -> list[Survey]:
         """Load every policy as a run would, and tell which files each host read. Raises `SetupFault`."""
@@ -191,6 +193,7 @@ class Slot:
         self._crew.flush()
         self._crew.drop()
         self._board.close()
+        FORK_SERVERS.release()
 
     def _enter(self, stage: range) -> None:
         """Retire the runners that a stage's lanes do not need."""

@@ -5,6 +5,7 @@ import os
 import posix  # the functions of `os` are tapped, to learn which files a policy reads
 import resource
 import signal
+import socket
 import sys
 import time
 from contextlib import suppress
@@ -55,11 +56,9 @@ def kill_descendants() -> float:
             if pid:
                 seconds += usage.ru_utime + usage.ru_stime
                 continue
-            import psutil
-
-            for process in psutil.Process().children(recursive=True):
-                with suppress(psutil.Error):
-                    process.kill()
+            for member in family(os.getpid())[1:]:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.kill(member, signal.SIGKILL)
             time.sleep(0.0005)
     return seconds
 
@@ -138,6 +137,14 @@ def peak_memory(usage: resource.struct_rusage) -> int:
 
 def own_peak_memory() -> int:
     return peak_memory(resource.getrusage(resource.RUSAGE_SELF))
+
+
+def socket_pair() -> tuple[socket.socket, socket.socket]:
+    """Two connected sockets that block, whatever default timeout the user's code has set."""
+    ours, theirs = socket.socketpair()
+    ours.setblocking(True)
+    theirs.setblocking(True)
+    return ours, theirs
 
 
 def python_module(name: str) -> list[str]:
