@@ -15,8 +15,8 @@ from pairsweep.workers.host.messages import (
     Sit,
     receive_descriptors,
 )
-from pairsweep.workers.host.pages import redraw_pages
 from pairsweep.workers.host.presence import Presence
+from pairsweep.workers.host.redraws import Redraws
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.players.matches.bot import Bot
 from pairsweep.workers.players.matches.line import Line
@@ -40,7 +40,7 @@ from pairsweep.workers.system.processes import own_peak_memory
 if TYPE_CHECKING:
     from pairsweep.workers.host.trace import Tracer
 
-# A bot moves to fresh memory after this much CPU time, so that neither keeps an advantage: see pages.py.
+# A bot moves to fresh memory after this much CPU time, so that neither keeps an advantage: see redraws.py.
 _REDRAW_SECONDS = 2.0
 
 
@@ -63,6 +63,7 @@ class BotRunner:
         roster.leftovers.settle()
         self._presence = Presence()
         self._loaded_peak = own_peak_memory()
+        self._redraws = Redraws()
         self._redraw_at = process_time() + _REDRAW_SECONDS
 
     def sit(self, request: Sit, descriptor: int) -> Played:
@@ -89,8 +90,9 @@ class BotRunner:
         if self._roster.leftovers.pending:
             self._roster.leftovers.clear()
         busy, piled_up = self._presence.left_running()
-        if not busy and process_time() > self._redraw_at:
-            self._redraw_at = process_time() + _REDRAW_SECONDS if redraw_pages() else float("inf")
+        if process_time() > self._redraw_at:
+            self._redraws.redraw()
+            self._redraw_at = process_time() + _REDRAW_SECONDS
         # What one game leaks must not be charged to the next.
         leaked = limit is not None and own_peak_memory() > min(self._loaded_peak + limit // 10, limit)
         return Played(index, piled_up or leaked, own_peak_memory(), None, busy)

@@ -1,8 +1,4 @@
-"""Moving a runner to fresh physical memory between rollouts.
-
-Two forks of one host can differ in speed by several percent for as long as they live, by where their pages happen to
-lie. For a policy that watches the clock that is a lasting advantage. Drawing the pages anew turns it into noise.
-"""
+"""Moving a process to fresh physical memory, while its addresses and their contents stay as they are."""
 
 import ctypes
 import os
@@ -10,7 +6,9 @@ import posix
 import re
 import signal
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
+from random import Random
 
 import numpy as np
 
@@ -18,17 +16,27 @@ _POPULATE_WRITE = 23
 # In /proc/PID/pagemap: the page is in memory, and no other process has it.
 _OWN = np.uint64(1 << 63 | 1 << 56)
 _PAGE = os.sysconf("SC_PAGE_SIZE")
-_MOST_BYTES = 32 * 2**20
-_MOST_MAPPED_BYTES = 2**30
+_HUGE_PAGE = 2 * 2**20
+# The bytes that are held twice at any moment.
+_AT_ONCE = 32 * 2**20
+# A larger mapping is a table, whose many pages even out each other's luck.
+_LARGEST_MAPPING = 256 * 2**20
 _WRITABLE = re.compile(rb"^(\w+)-(\w+) rw-p", re.MULTILINE)
+_WRITABLE_WITH_FLAGS = re.compile(rb"^(\w+)-(\w+) rw-p.*?^VmFlags:(.*?)$", re.MULTILINE | re.DOTALL)
+
+# An address and a length.
+Span = tuple[int, int]
 
 
-def _own_ranges() -> list[tuple[int, int]]:
-    """The address and length of each run of pages that this process has written since it was forked."""
-    with open(posix.open("/proc/self/maps", os.O_RDONLY), "rb") as maps:
-        mappings = [(int(start, 16), int(stop, 16)) for start, stop in _WRITABLE.findall(maps.read())]
-    if sum(stop - start for start, stop in mappings) > _MOST_MAPPED_BYTES:
-        return []
+def _record(name: str) -> bytes:
+    with open(posix.open(f"/proc/self/{name}", os.O_RDONLY), "rb") as file:
+        return file.read()
+
+
+def _own_spans(bounds: list[tuple[bytes, bytes]]) -> list[Span]:
+    """The runs of pages in these mappings that this process has written since it was forked."""
+    mappings = [(int(start, 16), int(stop, 16)) for start, stop in bounds]
+    mappings = [(start, stop) for start, stop in mappings if stop - start <= _LARGEST_MAPPING]
     table = posix.open("/proc/self/pagemap", os.O_RDONLY)
     try:
         entries = [os.pread(table, (stop - start) // _PAGE * 8, start // _PAGE * 8) for start, stop in mappings]
@@ -36,30 +44,73 @@ def _own_ranges() -> list[tuple[int, int]]:
         os.close(table)
     own = np.frombuffer(b"".join(entries), np.uint64) & _OWN == _OWN
     pages = np.concatenate([np.arange(start, stop, _PAGE) for start, stop in mappings])[own]
-    runs = np.flatnonzero(np.diff(pages, prepend=0) != _PAGE)
+    runs = np.flatnonzero((np.diff(pages, prepend=0) != _PAGE) | (pages % _HUGE_PAGE == 0))
     return list(zip(pages[runs].tolist(), (np.diff(runs, append=len(pages)) * _PAGE).tolist(), strict=True))
 
 
-def redraw_pages() -> bool:
-    """Copy this process's own pages to others. Returns False where that cannot be done, or they are too many."""
-    ranges = []
-    if sys.platform == "linux":
-        with suppress(OSError, IndexError):
-            ranges = _own_ranges()
-    libc = ctypes.PyDLL(None)
-    libc.madvise.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)
-    if not ranges or sum(length for _, length in ranges) > _MOST_BYTES or libc.madvise(*ranges[0], _POPULATE_WRITE):
-        return False
-    # While a fork holds the old pages, writing copies them. That is done now, and not on the policy's clock.
-    holder = libc.fork()
+def _movable_spans() -> list[Span]:
+    """Leaves out mappings that asked for huge pages, as numpy's large arrays do. A copy would split them for good."""
+    spans = _own_spans(_WRITABLE.findall(_record("maps")))
+    if all(length < _HUGE_PAGE for _, length in spans):
+        return spans
+    mappings = _WRITABLE_WITH_FLAGS.findall(_record("smaps"))
+    return _own_spans([(start, stop) for start, stop, flags in mappings if b"hg" not in flags])
+
+
+def _loads(spans: list[Span]) -> Iterator[list[Span]]:
+    load: list[Span] = []
+    size = 0
+    for span in spans:
+        if size + span[1] > _AT_ONCE:
+            yield load
+            load = []
+            size = 0
+        load.append(span)
+        size += span[1]
+    yield load
+
+
+def _write(libc: ctypes.PyDLL, spans: list[Span]) -> None:
+    """Take the faults that writing would, so that they do not fall on the policy's clock."""
+    for address, length in spans:
+        libc.madvise(address, length, _POPULATE_WRITE)
+
+
+def _copy(libc: ctypes.PyDLL, spans: list[Span]) -> bool:
+    """While a fork holds the old pages, writing copies them."""
+    # `_Fork` runs no library's handlers, with which some would end their threads.
+    holder = getattr(libc, "_Fork", libc.fork)()
     if holder == 0:
         while True:
             libc.pause()
     if holder < 0:
         return False
-    for address, length in ranges:
-        libc.madvise(address, length, _POPULATE_WRITE)
+    _write(libc, spans)
     os.kill(holder, signal.SIGKILL)
     with suppress(ChildProcessError):  # the policy may ignore its children
         os.waitpid(holder, 0)
     return True
+
+
+def move_pages(draws: Random) -> bool:
+    """Copy this process's own pages to others. Returns False where the system does not allow it."""
+    spans = []
+    if sys.platform == "linux":
+        with suppress(OSError, IndexError):
+            spans = _movable_spans()
+    libc = ctypes.PyDLL(None)
+    libc.madvise.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)
+    # A length of 0 only asks whether the kernel knows the request.
+    if not spans or libc.madvise(spans[0][0], 0, _POPULATE_WRITE):
+        return False
+    # The kernel hands out the pages that were freed last. In a fixed order, a few layouts would go round and round.
+    draws.shuffle(spans)
+    loads = list(_loads(spans))
+    moved = all(_copy(libc, load) for load in loads)
+    if len(loads) > 1:  # each fork made the earlier loads read-only again
+        _write(libc, spans)
+    return moved
+
+
+def redraw_pages() -> bool:
+    return move_pages(Random())

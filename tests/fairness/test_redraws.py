@@ -1,0 +1,44 @@
+"""No runner keeps its place in memory, which would be a lasting advantage."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+# The megabytes that are written again after each redraw show whether that costs the policy any faults.
+PROBE = """
+import json, os, resource, threading, time
+import numpy as np
+from pairsweep.workers.host.redraws import Redraws
+
+def frames(block):
+    with open("/proc/self/pagemap", "rb", buffering=0) as table:
+        table.seek(np.frombuffer(block, np.uint8).ctypes.data // 4096 * 8)
+        return np.frombuffer(table.read(len(block) // 4096 * 8), np.uint64) & np.uint64(2**55 - 1)
+
+def huge():
+    return [line for line in open("/proc/self/smaps_rollup") if "AnonHuge" in line]
+
+threading.Thread(target=time.sleep, args=(60,), daemon=True).start()
+block = bytearray(b"x" * 70 * 2**20)
+table = np.ones(2**20)
+before, huge_before = frames(block), huge()
+Redraws().redraw()
+faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+np.frombuffer(block, np.uint8)[::4096] += 1
+table += 1
+faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt - faults
+stayed = float((frames(block) == before).mean()) if before.any() else None
+print(json.dumps([stayed, faults, huge() == huge_before, block.count(b"y"), len(block) // 4096]))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux moves pages")
+def test_a_large_process_with_threads_moves_at_no_cost_to_its_next_rollout():
+    probe = subprocess.run([sys.executable, "-c", PROBE], check=True, capture_output=True)
+    stayed, faults, kept_huge_pages, written, pages = json.loads(probe.stdout)
+    assert written == pages and kept_huge_pages
+    assert faults < pages / 5
+    if stayed is not None:  # only root is told where a page lies
+        assert stayed < 0.05
