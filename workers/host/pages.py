@@ -110,7 +110,3 @@ def move_pages(draws: Random) -> bool:
     if len(loads) > 1:  # each fork made the earlier loads read-only again
         _write(libc, spans)
     return moved
-
-
-def redraw_pages() -> bool:
-    return move_pages(Random())

@@ -13,8 +13,8 @@ import numpy as np
 
 from pairsweep.workers.code.unchanged import Unchanged
 from pairsweep.workers.host.messages import Play, Played
-from pairsweep.workers.host.pages import redraw_pages
 from pairsweep.workers.host.presence import Presence
+from pairsweep.workers.host.redraws import Redraws
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.host.torch_seeds import SALT
 from pairsweep.workers.players.base import Player
@@ -51,7 +51,7 @@ if TYPE_CHECKING:
 
 # The seconds that a warm-up may take beyond the deadline.
 _WARM_UP_LEEWAY = 10.0
-_CLOCK = re.compile(rb"time|clock", re.IGNORECASE)
+_CLOCK = re.compile(rb"time|clock|second|deadline|alarm", re.IGNORECASE)
 
 
 class Runner:
@@ -76,7 +76,8 @@ class Runner:
         # Redrawing takes milliseconds, so it is kept for policies that show some sign of a clock.
         sources = roster.sources.frozen.loaded.values()
         lane = roster.job.lanes[lanes[0]]
-        self._redraws = not lane.batch and (lane.timed or any(map(_CLOCK.search, sources)))
+        watches_clock = not lane.batch and (lane.timed or any(map(_CLOCK.search, sources)))
+        self._redraws = Redraws() if watches_clock else None
         if tracer:
             for player in roster.ready.values():
                 tracer.follow(player)
@@ -99,8 +100,8 @@ class Runner:
         busy, piled_up = self._presence.left_running()
         if len(busy) > 1 or children_cpu_time() > self._reaped:
             self._verify_sources()
-        if self._redraws and not busy:
-            self._redraw()
+        if self._redraws:
+            self._redraw(self._redraws)
         return Played(next_row, bloated or piled_up, own_peak_memory(), core, busy)
 
     @cached_property
@@ -110,14 +111,14 @@ class Runner:
         self._load(self._lane)
         return Cohorts(self._board, self._roster, self._lane, self._tracer, own_peak_memory)
 
-    def _redraw(self) -> None:
+    def _redraw(self, redraws: Redraws) -> None:
         """Move to fresh memory, if the last rollout was long enough to have watched the clock."""
         header = self._board.header
         index = int(header[CURRENT])
         if index >= 0 and self._board.row(index)[ELAPSED] >= TOO_SHORT:
             header[KILL_AT] = monotonic() + LOAD_LIMIT
             before = children_cpu_time()
-            self._redraws = redraw_pages()
+            redraws.redraw()
             self._reaped += children_cpu_time() - before + 1e-9
 
     def _verify_sources(self) -> None:
