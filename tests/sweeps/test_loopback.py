@@ -20,5 +20,6 @@ def test_a_default_run_stays_on_loopback(project):
     run = [sys.executable, "-m", "pairsweep", "compare", "policy.py:run", "policy.py:other", "-n", "5"]
     done = subprocess.run([*alone, *trace, *run], cwd=project.path, env=project.env, capture_output=True, text=True)
     assert done.returncode == 0 and "private Ray" in done.stderr.splitlines()[0]
+    assert "Warning" not in done.stderr
     addresses = re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', (project.path / "trace").read_text())
     assert addresses and set(addresses) <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}

@@ -31,6 +31,8 @@ def connected(address: str) -> Iterator[None]:
     # Under `uv run`, Ray would upload the working directory with its secrets.
     os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
     os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "2")
+    # Ray 2.55 warns a driver that lacks this.
+    os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")
     import ray
 
     silence_ray()

@@ -35,6 +35,8 @@ def private_settings(folder: Path) -> dict[str, str]:
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+        # Ray 2.55 would hide the GPUs from actors, and warn that later releases do not.
+        "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
         # Ray's process titles would otherwise overwrite the environment that the janitor knows them by.
         "SPT_NOENV": "1",
         "RAY_worker_niceness": "0",
