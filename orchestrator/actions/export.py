@@ -12,7 +12,7 @@ from pairsweep.orchestrator.files import replacing
 from pairsweep.orchestrator.plan.pairings import BLOCK_LANES
 from pairsweep.orchestrator.scores.cohorts import SHARED_LUCK
 from pairsweep.orchestrator.scores.from_run import terms
-from pairsweep.orchestrator.scores.games import games_played
+from pairsweep.orchestrator.scores.games import games_played, is_among
 from pairsweep.orchestrator.scores.reused import unjudged_by_reuse
 from pairsweep.orchestrator.store.export import wide_rows, with_terms, write_table
 from pairsweep.orchestrator.store.rounds import begun_rounds
@@ -42,7 +42,7 @@ def exported_rows(run: Run) -> pa.RecordBatchReader:
 def _seen_again(run: Run) -> list[str]:
     """The games that a holdout repeats from earlier runs."""
     seen = set(run.plan.seen_games)
-    return [game for game in games_played(run) if game in seen] if seen else []
+    return [game for game in games_played(run) if is_among(game, seen)] if seen else []
 
 
 def _withheld_by_report(run: Run, withheld: str | None) -> str | None:

@@ -100,6 +100,7 @@ def launch(
         pool.prepare(frozen.plan, job)
         run = held.enter_context(new_run(request, frozen, out, options.mirror))
         held.enter_context(_mirroring(run, job.home, pool))
+        held.callback(_keep_games, run)
         yield Launched(run, job, placement, pool)
 
 
@@ -123,6 +124,18 @@ def new_run(request: Request, frozen: Frozen, out: Path | None, mirror: str | No
             raise BadInput(f"cannot write to {error.filename or out}: {error.strerror}. Try --out.") from None
         mark_newest(folder, request.home)
         yield run
+
+
+def _keep_games(run: Run) -> None:
+    """Put a match's games in the ledger, however the run has ended."""
+    if not run.plan.tasks.is_match:
+        return
+    from pairsweep.orchestrator.protocol.seen_games import record_games
+
+    try:
+        record_games(run)
+    except (OSError, BadInput) as error:
+        notice(f"Warning: the ledger lacks this run's games, so keep {run.path} until its holdout has run. {error}")
 
 
 def meet_mirror(run: Run, project: Path, given: str | None) -> None:
@@ -176,6 +189,7 @@ def relaunch(
             _refuse_other_packages(run, job)
         pool.prepare(run.plan, job)
         held.enter_context(_mirroring(run, job.home, pool))
+        held.callback(_keep_games, run)
         yield Launched(run, job, placement, pool)
 
 

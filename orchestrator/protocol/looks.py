@@ -43,13 +43,21 @@ def record_look(plan: Plan, path: Path) -> Plan:
 
 def _games_before(entry: Entry, home: Path) -> set[str]:
     """The games of the looks before this plan's first. Fresh seeds can bring the same openings, and so those games."""
-    from pairsweep.orchestrator.scores.games import games_played
+    from pairsweep.orchestrator.protocol.seen_games import recorded_marks
+    from pairsweep.orchestrator.scores.games import games_played, mark_of
 
-    games: set[str] = set()
-    for other in takewhile(lambda one: one.plan != entry.plan, read_ledger(home).entries):
-        if same_problem(entry, other) and not same_look(entry, other) and (run := find_run(other, home)):
-            games.update(games_played(run))
-    return games
+    ledger = read_ledger(home)
+    marks: set[str] = set()
+    for other in takewhile(lambda one: one.plan != entry.plan, ledger.entries):
+        if not same_problem(entry, other) or same_look(entry, other):
+            continue
+        marks |= recorded_marks(ledger, other.id)
+        # A driver that was killed has recorded nothing.
+        if run := find_run(other, home):
+            marks.update(map(mark_of, games_played(run)))
+        elif other.id not in ledger.games:
+            notice(f"Note: {one_line(other.run)} is gone, and left no record of its games to check for repeats.")
+    return marks
 
 
 def judge_look(plan: Plan, entry: Entry, ledger: Ledger, home: Path) -> Look:

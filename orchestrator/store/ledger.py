@@ -1,4 +1,4 @@
-"""The ledger: a line for each look at some seeds, and one for its result.
+"""The ledger: a line for each look at some seeds, one for its result, and one for a match's games.
 
 Lines are only ever added, and neither their order nor repeats matter, so two ledgers merge as a union. Git can
 take a tracked file back, so a repository keeps a spare copy in its `.git` folder, and the ledger is the union of both.
@@ -90,12 +90,21 @@ class Outcome(Line):
     leads: list[Lead] = []
 
 
+class Games(Line):
+    """Games that a match's look has played: a mark of fixed length for each, joined. A resumed run adds a line."""
+
+    event: Literal["games"] = "games"
+    id: str
+    marks: str
+
+
 @dataclass
 class Ledger:
-    """Looks from the earliest on, and their outcomes by id."""
+    """Looks from the earliest on, and their outcomes and the marks of their games by id."""
 
     entries: list[Entry] = field(default_factory=list)
     outcomes: dict[str, Outcome] = field(default_factory=dict)
+    games: dict[str, str] = field(default_factory=dict)
 
     def entry(self, plan_id: str) -> Entry | None:
         return next((entry for entry in self.entries if entry.id == plan_id), None)
@@ -216,6 +225,7 @@ def _distinct_lines(texts: dict[Path, bytes]) -> Iterator[tuple[Path, int, bytes
 def _parse(texts: dict[Path, bytes]) -> Ledger:
     entries: dict[str, Entry] = {}
     outcomes: list[Outcome] = []
+    games: dict[str, str] = {}
     for path, number, line in _distinct_lines(texts):
         if line.startswith(_CONFLICT):
             raise BadInput(
@@ -229,11 +239,14 @@ def _parse(texts: dict[Path, bytes]) -> Ledger:
                 entries[entry.id] = entry
             elif keys["event"] == "result":
                 outcomes.append(Outcome.model_validate(keys))
+            elif keys["event"] == "games":
+                played = Games.model_validate(keys)
+                games[played.id] = games.get(played.id, "") + played.marks
         except (ValueError, ValidationError, KeyError, TypeError):
             raise BadInput(
                 f"{path}, line {number} is damaged. Restore it, as from git. Deleting it forgets a look at some seeds."
             ) from None
-    ledger = Ledger(sorted(entries.values(), key=lambda entry: (entry.time, entry.id)))
+    ledger = Ledger(sorted(entries.values(), key=lambda entry: (entry.time, entry.id)), games=games)
     for outcome in sorted(outcomes, key=lambda outcome: outcome.time):
         # A later line about the same look only adds leads.
         first = ledger.outcomes.setdefault(outcome.id, outcome)

@@ -1,6 +1,7 @@
 """The commands that read a match: real runs, judged from their rows."""
 
 import csv
+import shutil
 
 import pytest
 from project import Project
@@ -153,15 +154,29 @@ def test_a_holdout_that_repeats_the_tuning_games_confirms_nothing(tmp_path):
 
 
 @pytest.mark.parametrize(("lines", "verdict", "repeats"), [(10, "inconclusive", 10), (30, "better", 0)])
-def test_a_holdout_run_counts_the_games_of_earlier_runs_as_repeats(tmp_path, lines, verdict, repeats):
+def test_a_holdout_run_counts_the_games_of_deleted_runs_as_repeats(tmp_path, lines, verdict, repeats):
     project = project_with(tmp_path, fixed_bots('{ game = "games.py:Race", openings = "book.txt" }', 10))
     book = [f"{digit}{replies}" for replies in ("", " 5", " 5 5") for digit in range(10)]
     project.write({"book.txt": "\n".join(book[:lines])})
     project.run()
+    shutil.rmtree(project.path / "run")
     # The second is a reproduction, which the first must not turn into repeats.
     for out in ("holdout", "again"):
         [result] = project.json("run", "--seeds", "holdout", "--no-ray", "--out", out)["comparisons"]
         assert (result["verdict"], result["match"]["repeated_pairs"]) == (verdict, repeats)
+    project.cli("export", "again", "games.csv")
+    assert project.json("analyze", "games.csv")["comparisons"][0]["match"] == result["match"]
+
+
+def test_a_holdout_knows_a_round_robins_games_between_two_candidates(tmp_path):
+    sweep = fixed_bots('{ game = "games.py:Race", openings = "book.txt" }', 10)
+    robin = sweep.replace('baseline = "old"', 'baseline = "third"\nround_robin = true')
+    project = project_with(tmp_path, robin + 'third = { agent = "bots.py:fixed", params = { digit = 5 } }')
+    project.write({"book.txt": "\n".join(map(str, range(10)))})
+    project.run()
+    project.write({"sweep.toml": sweep})
+    [result] = project.json("run", "--seeds", "holdout", "--no-ray", "--out", "holdout")["comparisons"]
+    assert (result["verdict"], result["match"]["repeated_pairs"]) == ("inconclusive", 10)
 
 
 def test_dice_that_fall_alike_are_no_repeats(tmp_path):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pairsweep.orchestrator.actions.history.recording import remember
 from pairsweep.orchestrator.errors import BadInput, PairsweepError
+from pairsweep.orchestrator.protocol.seen_games import record_games
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.history import History
 from pairsweep.orchestrator.store.ledger import read_ledger
@@ -34,6 +35,8 @@ def prune_runs(home: Path, keep: int, *, dry_run: bool = False) -> Pruned:
         if not dry_run:
             for run in old:
                 remember(run)
+                if run.plan.tasks.is_match:
+                    record_games(run)
         paths = [run.path for run in old] + sorted(_revisions(old) - _revisions(others))
         paths += _unused_executables(history, old, others)
         freed = _size(paths)
