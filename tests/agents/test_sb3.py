@@ -44,6 +44,11 @@ WORLD = '''
             observation, reward, self.over, truncated, info = self.env.step(action)
             return observation, np.sign(reward), self.over or self.unwrapped.t % 5 == 0, truncated, info
 
+    def hidden_dqn(path):
+        from stable_baselines3 import DQN
+        model = DQN.load(path, device="cpu")
+        return lambda observation: model.predict(observation, deterministic=True)[0]
+
     def drift(): return Lives(Monitor(Drift()))
     def screen(): return Lives(Monitor(Screen()))
 
@@ -136,6 +141,14 @@ def test_a_normalised_model_gets_its_statistics_or_is_refused_whoever_loads_it(p
     assert "is given no statistics" in sweeps.fail(problem, {"p": table | {"agent": "world.py:hidden"}})
     (project.path / "normalised/rl_model_vecnormalize_32_steps.pkl").unlink()
     assert "has no statistics" in sweeps.fail(problem, {"p": table})
+
+
+def test_an_off_policy_model_whose_statistics_are_lost_is_refused(project, sweeps):
+    table, _ = train(project, "off_policy")
+    (project.path / "off_policy/rl_model_vecnormalize_32_steps.pkl").unlink()
+    problem = {"gymnasium": "world.py:drift"}
+    for agent in ("sb3:DQN", "world.py:hidden_dqn"):
+        assert "seems to have been trained under VecNormalize" in sweeps.fail(problem, {"p": table | {"agent": agent}})
 
 
 def test_observations_are_not_normalised_twice(project, sweeps):

@@ -1,7 +1,7 @@
 """Policies that are agents: they choose actions, and pairsweep plays the episode."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from copy import deepcopy
 from importlib import import_module
@@ -17,6 +17,7 @@ from pairsweep.workers.players.agents.contexts import AgentContext
 from pairsweep.workers.players.agents.forms import Agent
 from pairsweep.workers.players.agents.referee import Referee
 from pairsweep.workers.players.agents.values import isolated
+from pairsweep.workers.players.agents.world import World
 from pairsweep.workers.players.base import Player, Workplace
 from pairsweep.workers.players.meter import meter_for
 from pairsweep.workers.players.sb3.loading import is_model
@@ -200,7 +201,7 @@ def _agent(
     if is_model(model):
         from pairsweep.workers.players.sb3.agent import Trained
 
-        return Trained(lane.policy, model, params, referee.world, workplace.job.home)
+        return Trained(lane.policy, model, params, referee.world, workplace.job)
     guides = {name: workplace.sources.policy_object(target) for name, target in lane.policy.guides.items()}
     if lane.policy.built_in:
         from pairsweep.workers.players.builtin import built_in
@@ -208,5 +209,14 @@ def _agent(
         target, params = built_in(lane.policy.built_in, deepcopy(params), referee, lane, workplace.job.objective)
     agent = Agent(lane.policy, target, params | guides, referee.world)
     if lane.policy.normalize:
-        refuse_unnormalised(agent.example, lambda: referee.world.ask_of_env(normalises))
+        _refuse_unnormalised(agent, referee.world, workplace.job.layout.planned)
     return agent
+
+
+def _refuse_unnormalised(agent: Agent, world: World, seeds: Sequence[int]) -> None:
+    def seems(model: Any) -> bool:
+        from pairsweep.workers.players.sb3.evidence import seems_normalised
+
+        return seems_normalised(model, world, seeds)
+
+    refuse_unnormalised(agent.example, lambda: world.ask_of_env(normalises), seems)

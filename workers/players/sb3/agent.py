@@ -1,7 +1,7 @@
 """A model as an agent: with its statistics, frames, recurrent state and masks, for one episode or for many."""
 
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,12 @@ from pairsweep.workers.players.agents.forms import parameters_of
 from pairsweep.workers.players.agents.world import World
 from pairsweep.workers.players.batches.lockstep import Decide, Seat, masks_of
 from pairsweep.workers.players.batches.stacks import stacked
+from pairsweep.workers.players.sb3.evidence import seems_normalised
 from pairsweep.workers.players.sb3.frames import Frames
-from pairsweep.workers.players.sb3.statistics import normalises, parts, statistics_for
+from pairsweep.workers.players.sb3.loading import parts
+from pairsweep.workers.players.sb3.statistics import normalises, statistics_for
 from pairsweep.workers.spec.faults import SetupFault
-from pairsweep.workers.spec.job import Policy
+from pairsweep.workers.spec.job import Job, Policy
 
 _NO_MASKS = 'its model was trained with action masks, and the environment has no action_masks() or info["action_mask"].'
 
@@ -22,7 +24,7 @@ class Trained:
     takes_context = False
     sample = 0
 
-    def __init__(self, policy: Policy, model: Any, params: dict[str, Any], world: World, home: Path) -> None:
+    def __init__(self, policy: Policy, model: Any, params: dict[str, Any], world: World, job: Job) -> None:
         self.model = model
         self.keywords = {"deterministic": policy.deterministic} | params
         self._world = world
@@ -34,8 +36,9 @@ class Trained:
             raise SetupFault(f"its model chooses from {model.action_space}, and the problem takes {actions}.")
         self.statistics: Any = None
         if policy.normalize and not world.ask_of_env(normalises):
-            checkpoint = home / policy.checkpoint if policy.checkpoint else None
-            self.statistics = model.get_vec_normalize_env() or statistics_for(model, checkpoint)
+            checkpoint = job.home / policy.checkpoint if policy.checkpoint else None
+            seems = partial(seems_normalised, world=world, seeds=job.layout.planned)
+            self.statistics = model.get_vec_normalize_env() or statistics_for(model, checkpoint, seems)
         # Whether the statistics are of single frames, and not of their stack.
         self.normalises_first = bool(self.statistics) and _outline(self.statistics.observation_space) == _outline(given)
         if self.statistics and not self.normalises_first and self.frames.count == 1:

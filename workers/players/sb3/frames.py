@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pairsweep.workers.players.sb3.statistics import parts
+from pairsweep.workers.players.sb3.loading import parts
 from pairsweep.workers.spec.faults import SetupFault
 
 
@@ -47,6 +47,16 @@ class Frames:
                 kept = [np.zeros_like(frame)] * (self.count - 1)
             stacks[name] = np.concatenate([*kept, frame], axis)
         return stacks
+
+    def of_episode(self, observations: Any) -> dict[Any, Any]:
+        """Each entry's stacks in an episode that has these observations, with a row for each step."""
+        frames = parts(observations)
+        if self.count == 1:
+            return frames
+        pushed: list[dict[Any, Any]] = [{}]
+        for step in range(len(next(iter(frames.values())))):
+            pushed.append(self.push(pushed[-1], {name: rows[step : step + 1] for name, rows in frames.items()}))
+        return {name: np.concatenate([stacks[name] for stacks in pushed[1:]]) for name in frames}
 
 
 def _turned(space: Any, trained: Any) -> Any:

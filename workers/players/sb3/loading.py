@@ -20,6 +20,12 @@ def is_model(value: Any) -> bool:
     return module is not None and issubclass(type(value), module.BaseAlgorithm)
 
 
+def parts(value: Any) -> dict[Any, Any]:
+    """The entries of a dict observation or space. Anything else is a single entry."""
+    entries = getattr(value, "spaces", value)
+    return entries if isinstance(entries, dict) else {None: value}
+
+
 def loader(target: str) -> Callable[..., Any]:
     """The function that loads a checkpoint of the algorithm that `target` names."""
     name = target.removeprefix(SB3)

@@ -11,18 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from pairsweep.workers.players.sb3.loading import is_model
+from pairsweep.workers.players.sb3.loading import is_model, parts
 from pairsweep.workers.spec.faults import SetupFault
 
 _OPT_OUT = "If it needs none, or normalises for itself, set normalize = false."
 _SHARED_NAMES = ("vecnormalize.pkl", "vec_normalize.pkl", "*/vecnormalize.pkl")
 _MOST_OBJECTS = 100_000
-
-
-def parts(value: Any) -> dict[Any, Any]:
-    """The entries of a dict observation or space. Anything else is a single entry."""
-    entries = getattr(value, "spaces", value)
-    return entries if isinstance(entries, dict) else {None: value}
 
 
 def was_normalised(model: Any) -> bool:
@@ -51,15 +45,18 @@ def _within(values: Any, space: Any) -> bool:
     return bool(((space.low <= values) & (values <= space.high)).all())
 
 
-def statistics_for(model: Any, checkpoint: Path | None) -> Any:
-    """The VecNormalize that a model needs, or None. Raises `SetupFault` if that is missing or in doubt."""
+def statistics_for(model: Any, checkpoint: Path | None, seems: Callable[[Any], bool]) -> Any:
+    """The VecNormalize that a model needs, or None. Raises `SetupFault` if that is missing or in doubt.
+
+    `seems` weighs the traces in a model that has no proof.
+    """
     proven = was_normalised(model)
     if not proven and not hasattr(model, "replay_buffer") and model._last_obs is not None:
         return None
     own, shared = _candidates(checkpoint) if checkpoint else ([], [])
     if not (files := own or shared):
-        if proven:
-            raise _missing(checkpoint)
+        if proven or seems(model):
+            raise _missing(checkpoint, proven)
         return None
     statistics = _read(files, checkpoint)
     if not statistics.norm_obs:
@@ -70,11 +67,15 @@ def statistics_for(model: Any, checkpoint: Path | None) -> Any:
     return statistics
 
 
-def _missing(checkpoint: Path | None) -> SetupFault:
+def _missing(checkpoint: Path | None, proven: bool) -> SetupFault:
     mend = 'Give it as checkpoints = "model.zip", with vecnormalize.pkl beside it.'
     if checkpoint:
         mend = f"Save them beside it as {_own_names(checkpoint)[0]} or vecnormalize.pkl."
-    return SetupFault(f"{_name(checkpoint)} was trained under VecNormalize, and has no statistics. {mend} {_OPT_OUT}")
+    return SetupFault(f"{_name(checkpoint)} {_trained(proven)}, and has no statistics. {mend} {_OPT_OUT}")
+
+
+def _trained(proven: bool) -> str:
+    return f"{'was' if proven else 'seems to have been'} trained under VecNormalize"
 
 
 def _read(files: list[Path], checkpoint: Path | None) -> Any:
@@ -119,10 +120,12 @@ def _explains(statistics: Any, model: Any) -> bool:
     return distance(statistics.normalize_obs(original)) < distance(original) / 4
 
 
-def refuse_unnormalised(policy: Any, given: Callable[[], bool] = lambda: False) -> None:
+def refuse_unnormalised(
+    policy: Any, given: Callable[[], bool] = lambda: False, seems: Callable[[Any], bool] = lambda model: False
+) -> None:
     """Raise if the user's own code holds a model that was trained under VecNormalize, and nothing to normalise with.
 
-    `given` tells whether its observations come normalised.
+    `given` tells whether its observations come normalised, and `seems` weighs the traces in a model that has no proof.
     """
     if "stable_baselines3" not in sys.modules:
         return
@@ -132,9 +135,12 @@ def refuse_unnormalised(policy: Any, given: Callable[[], bool] = lambda: False) 
         return
     for model in filter(is_model, held):
         has_own_means = any(space.shape in shapes for space in parts(model.observation_space).values())
-        if was_normalised(model) and not has_own_means and not model.get_vec_normalize_env() and not given():
+        if has_own_means or model.get_vec_normalize_env():
+            continue
+        proven = was_normalised(model)
+        if (proven or seems(model)) and not given():
             mend = 'Use agent = "sb3:ALGORITHM" or return the model itself, and they are found beside the checkpoint.'
-            raise SetupFault(f"its model was trained under VecNormalize, and is given no statistics. {mend} {_OPT_OUT}")
+            raise SetupFault(f"its model {_trained(proven)}, and is given no statistics. {mend} {_OPT_OUT}")
 
 
 def normalises(env: Any) -> bool:
