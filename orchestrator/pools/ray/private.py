@@ -7,6 +7,7 @@ import site
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -78,6 +79,22 @@ def _leave_out_services() -> None:
         patch(Node, name, method)
 
 
+def _notice_raylet_sooner() -> None:
+    """Ask often whether the raylet is up. Ray asks once a second, which would be a third of a small run's time."""
+    from ray._private.node import Node
+
+    start = Node.start_ray_processes
+
+    def start_and_wait(node: Node) -> None:
+        start(node)
+        # After this, Ray's own wait takes over, and reports a failure.
+        until = time.monotonic() + 5
+        while not node.get_gcs_client().get_all_node_info() and time.monotonic() < until:
+            time.sleep(0.01)
+
+    patch(Node, "start_ray_processes", start_and_wait)
+
+
 @contextmanager
 def private_ray(cpus: int, *, lean: bool = True) -> Iterator[None]:
     """Without `lean`, Ray has all its usual services, as the benchmarks' peers should."""
@@ -94,6 +111,7 @@ def private_ray(cpus: int, *, lean: bool = True) -> Iterator[None]:
             raise Stopped(f"Ray {ray.__version__} cannot be confined to this machine. Give --no-ray.")
         if lean:
             _leave_out_services()
+            _notice_raylet_sooner()
         try:
             try:
                 ray.init(
