@@ -1,6 +1,7 @@
 """UCT (Kocsis and Szepesvári, 2006) and POMCP (Silver and Veness, 2010), which is UCT over histories."""
 
 from collections.abc import Hashable
+from dataclasses import dataclass
 from math import inf, log, sqrt
 from random import Random
 from typing import Any
@@ -48,27 +49,25 @@ class Bandit:
         self.high = max(self.high, value)
 
 
+@dataclass(eq=False)
 class Uct:
     """One new node for each simulation, and `Leaves` beyond it."""
 
-    def __init__(
-        self,
-        hidden: bool,
-        c: float = 0.7,
-        depth: int = 50,
-        simulations: int | None = None,
-        playout: Any = None,
-        value: Any = None,
-        keep_tree: bool = False,
-    ) -> None:
-        self._hidden = hidden
-        self._c = float(c)
-        self._depth = positive("depth", depth)
-        self._limit = None if simulations is None else positive("simulations", simulations)
-        self._leaves = Leaves(playout, value)
-        if type(keep_tree) is not bool:
-            raise ValueError(f"keep_tree must be true or false, not {keep_tree!r}")
-        self._keeps_tree = keep_tree
+    hidden: bool
+    c: float = 0.7
+    depth: int = 50
+    simulations: int | None = None
+    playout: Any = None
+    value: Any = None
+    keep_tree: bool = False
+
+    def __post_init__(self) -> None:
+        self.c = float(self.c)
+        self.depth = positive("depth", self.depth)
+        self._limit = None if self.simulations is None else positive("simulations", self.simulations)
+        self._leaves = Leaves(self.playout, self.value)
+        if type(self.keep_tree) is not bool:
+            raise ValueError(f"keep_tree must be true or false, not {self.keep_tree!r}")
         # The subtrees under the last action taken, by what may be seen next.
         self._kept: dict[Hashable, Bandit] = {}
 
@@ -79,32 +78,32 @@ class Uct:
         if not ctx.history:
             self._random = Random(int(ctx.rng.integers(2**63)))
         root = self._root(observation, ctx)
-        depth = min(self._depth, ctx.steps_left or self._depth)
+        depth = min(self.depth, ctx.steps_left or self.depth)
         limit = self._limit or (None if ctx.budget else UNBUDGETED_SIMULATIONS)
         last = depth == ctx.steps_left
         if states:
             for number in paced(ctx, limit):
                 self._simulate(root, states[number % len(states)], depth, last, ctx)
         best = root.best()
-        if self._keeps_tree:
+        if self.keep_tree:
             self._kept = {seen: child for (choice, seen), child in root.children.items() if choice == best}
         return root.actions[best]
 
     def _root(self, observation: Any, ctx: SimulatorContext) -> Bandit:
-        kept = self._kept and self._kept.get(key((observation, ctx.actions()) if self._hidden else observation))
+        kept = self._kept and self._kept.get(key((observation, ctx.actions()) if self.hidden else observation))
         return kept or Bandit(ctx.actions(), self._random)
 
     def _simulate(self, node: Bandit, state: Any, depth: int, last: bool, ctx: SimulatorContext) -> None:
         """Descend from `node` for at most `depth` steps. `last` is whether the episode ends there."""
         path = []
         while True:
-            choice = node.choose(self._c)
+            choice = node.choose(self.c)
             action = node.actions[choice]
             state, reward, done = ctx.step(state, action)
             path.append((node, choice, reward))
             if done or len(path) == depth:
                 break
-            edge = choice, key((ctx.observe(state, action), ctx.actions(state)) if self._hidden else state)
+            edge = choice, key((ctx.observe(state, action), ctx.actions(state)) if self.hidden else state)
             if edge not in node.children:
                 node.children[edge] = Bandit(ctx.actions(state), self._random)
                 break
@@ -116,20 +115,13 @@ class Uct:
             node.learn(choice, sign * value)
 
 
+@dataclass(eq=False)
 class Pomcp(Uct):
-    def __init__(
-        self,
-        hidden: bool,
-        c: float = 0.7,
-        depth: int = 50,
-        simulations: int | None = None,
-        playout: Any = None,
-        value: Any = None,
-        keep_tree: bool = False,
-        particles: int = 200,
-    ) -> None:
-        super().__init__(hidden, c, depth, simulations, playout, value, keep_tree)
-        self._belief = Belief(hidden, particles)
+    particles: int = 200
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._belief = Belief(self.hidden, self.particles)
 
     def act(self, observation: Any, ctx: SimulatorContext) -> Any:
         return self._search(observation, self._belief.update(observation, ctx), ctx)
