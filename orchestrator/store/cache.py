@@ -1,5 +1,6 @@
 """The `.pairsweep` folder beside a sweep, which holds builds, revisions and the history of versions."""
 
+import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,15 +24,10 @@ def cache_folder(home: Path) -> Path:
 @contextmanager
 def exclusively(lock: Path) -> Iterator[None]:
     """Keep two drivers from building in one place at once."""
-    from filelock import FileLock, Timeout
-
-    held = FileLock(lock)
-    try:
-        held.acquire(timeout=1)
-    except Timeout:
-        notice("Waiting for another pairsweep's build")
-        held.acquire()
-    try:
+    with open(lock, "ab") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            notice("Waiting for another pairsweep's build")
+            fcntl.flock(file, fcntl.LOCK_EX)
         yield
-    finally:
-        held.release()
