@@ -21,6 +21,7 @@ _HUGE_PAGE = 2 * 2**20
 _AT_ONCE = 32 * 2**20
 # A larger mapping is a table, whose many pages even out each other's luck.
 _LARGEST_MAPPING = 256 * 2**20
+_HOLDER_STACK = 2**14
 _WRITABLE = re.compile(rb"^(\w+)-(\w+) rw-p", re.MULTILINE)
 _WRITABLE_WITH_FLAGS = re.compile(rb"^(\w+)-(\w+) rw-p.*?^VmFlags:(.*?)$", re.MULTILINE | re.DOTALL)
 
@@ -78,11 +79,11 @@ def _write(libc: ctypes.PyDLL, spans: list[Span]) -> None:
 
 def _copy(libc: ctypes.PyDLL, spans: list[Span]) -> bool:
     """While a fork holds the old pages, writing copies them."""
-    # `_Fork` runs no library's handlers, with which some would end their threads.
-    holder = getattr(libc, "_Fork", libc.fork)()
-    if holder == 0:
-        while True:
-            libc.pause()
+    # The fork runs `pause` alone. If it ran Python, it would be first to write the interpreter's busiest pages, and
+    # this process would keep those. `clone` also skips the handlers with which libraries end their threads.
+    stack = ctypes.create_string_buffer(_HOLDER_STACK)
+    top = ctypes.c_void_p((ctypes.addressof(stack) + _HOLDER_STACK) & ~15)
+    holder = libc.clone(libc.pause, top, int(signal.SIGCHLD), None)
     if holder < 0:
         return False
     _write(libc, spans)

@@ -5,23 +5,21 @@ tenths of one through the holes in their heaps. For a policy that watches the cl
 enough seeds would call a verdict. Drawn anew each time, it is noise that the interval counts.
 """
 
-from collections.abc import Callable
 from math import inf
 from random import Random
+from sys import getsizeof
 from time import process_time, thread_time
+
+import numpy as np
 
 from pairsweep.workers.host.pages import move_pages
 
-_BLOCKS = 200
-_LARGEST_BLOCK_BITS = 13.5
-# Python keeps a list of free objects for each of these types, beside its pools and malloc's bins.
-_SMALL_OBJECTS: tuple[Callable[[int], object], ...] = (
-    lambda number: number,
-    float,
-    lambda number: [number],
-    lambda number: {"": number},
-    lambda number: (number,) * (number % 4 + 1),
-)
+# Python keeps up to this many free lists, dicts and floats, beside its pools.
+_KEPT_FREE = 100
+_HEADER = getsizeof(b"")
+# Enough bytes objects of each size that Python's pools and malloc's caches serve, to cover a page twice.
+_SMALL_SIZES = [size - _HEADER for size in range(48, 1056, 16) for _ in range(8192 // size + 4)]
+_LARGE_BLOCKS = 48
 # A move that takes longer than this, as that of a large process does, is spaced out to take a tenth of the time.
 _CHEAP_SECONDS = 0.05
 
@@ -47,8 +45,10 @@ class Redraws:
         """Fill holes and make others at random, so that the next rollout's objects get other addresses."""
         draw = self._draws.random
         self._padding.clear()
-        blocks: list[object] = [bytes(int(2 ** (draw() * _LARGEST_BLOCK_BITS))) for _ in range(_BLOCKS)]
-        for make in _SMALL_OBJECTS:
-            blocks += map(make, range(1000, 1000 + int(draw() * _BLOCKS / 2)))
-        self._draws.shuffle(blocks)
+        blocks: list[object] = [bytes(int(1024 * 16 ** draw())) for _ in range(_LARGE_BLOCKS)]
+        blocks += map(bytes, _SMALL_SIZES)
+        for number in range(1000, 1000 + 2 * _KEPT_FREE):
+            blocks += number, float(number), [number], {"": number}, (number,) * (number % 4 + 1)
+        order = np.frombuffer(self._draws.randbytes(4 * len(blocks)), np.uint32).argsort()
+        blocks = list(map(blocks.__getitem__, order.tolist()))
         self._padding = blocks[::2]
