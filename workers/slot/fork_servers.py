@@ -43,14 +43,14 @@ def _allow_open_files() -> None:
 
 
 class _ForkServer:
-    def __init__(self, environment: dict[str, str], traced: bool) -> None:
+    def __init__(self, environment: dict[str, str], traced: bool, apart: bool) -> None:
         streams: int | None = subprocess.DEVNULL
         if traced:
             streams = None
             environment = environment | {"PYTHONUNBUFFERED": "1"}
         self.line, theirs = socket_pair()
         # Hosts all get one memory layout, since a lucky one would speed up its policy for the whole run.
-        randomise_addresses(False)
+        randomise_addresses(apart)
         try:
             self.process = subprocess.Popen(
                 [*python_module("pairsweep.workers.host.fork_server"), str(theirs.fileno())],
@@ -102,19 +102,24 @@ class ForkServers:
         finally:
             self.release()
 
-    def fork_keeper(self, environment: dict[str, str], descriptors: Sequence[int], *, traced: bool) -> None:
-        """Have a keeper made, with copies of these descriptors. If the server is being killed, they close."""
+    def fork_keeper(
+        self, environment: dict[str, str], descriptors: Sequence[int], *, traced: bool, apart: bool
+    ) -> None:
+        """Have a keeper made, with copies of these descriptors. If the server is being killed, they close.
+
+        A host that is `apart` shares no addresses with the policies' hosts.
+        """
         with self._lock:
-            server = self._server(environment, traced)
+            server = self._server(environment, traced, apart)
             with suppress(BrokenPipeError, ConnectionResetError):
                 socket.send_fds(server.line, [b"."], descriptors)
 
-    def _server(self, environment: dict[str, str], traced: bool) -> _ForkServer:
-        key = frozenset(environment.items()), traced
+    def _server(self, environment: dict[str, str], traced: bool, apart: bool = False) -> _ForkServer:
+        key = frozenset(environment.items()), traced, apart
         if key in self._servers and self._servers[key].process.poll() is not None:
             self._servers.pop(key).close()
         if key not in self._servers:
-            self._servers[key] = _ForkServer(environment, traced)
+            self._servers[key] = _ForkServer(environment, traced, apart)
         return self._servers[key]
 
 

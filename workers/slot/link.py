@@ -25,9 +25,11 @@ class HostLink:
         self._lifeline, keepers_end = socket_pair()
         ours, hosts_end = socket_pair()
         environment = host_environment(environment, start.job.lanes[start.lanes[0]].policy.cpus)
+        # A CPU predicts branches by address, so a referee's Python at the bots' addresses slows theirs down.
+        apart = start.refereeing and start.job.lanes[0].problem.traits.has_world
         with keepers_end, hosts_end:
             descriptors = (keepers_end.fileno(), hosts_end.fileno(), *board.descriptors)
-            FORK_SERVERS.fork_keeper(environment, descriptors, traced=bool(start.trace))
+            FORK_SERVERS.fork_keeper(environment, descriptors, traced=bool(start.trace), apart=apart)
         self._lock = threading.Lock()
         self.connection = Connection(ours.detach())
         self._poll = select.poll()
