@@ -2,8 +2,9 @@
 
 import os
 import random
+from contextlib import closing
 from multiprocessing.connection import Connection
-from time import monotonic, process_time
+from time import process_time
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,18 +21,16 @@ from pairsweep.workers.host.redraws import Redraws
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.players.matches.bot import Bot
 from pairsweep.workers.players.matches.line import Line
-from pairsweep.workers.players.matches.seeds import seed_for
+from pairsweep.workers.players.matches.seeds import seeds_for
+from pairsweep.workers.players.matches.table import STAYING
 from pairsweep.workers.rows.answer import record_failure
 from pairsweep.workers.rows.board import (
-    CPU,
     CURRENT,
     ELAPSED,
-    INVALID_ACTIONS,
     PEAK_MEMORY,
-    STARTED,
     STATUS,
-    STEPS,
     Board,
+    take_seat,
 )
 from pairsweep.workers.spec.faults import SetupFault, oversized
 from pairsweep.workers.spec.matches import stuck
@@ -67,35 +66,41 @@ class BotRunner:
         self._redraw_at = process_time() + _REDRAW_SECONDS
 
     def sit(self, request: Sit, descriptor: int) -> Played:
-        index = request.row
-        line = Line(descriptor, request.referee, self._presence)
         board = self._board
-        row = board.row(index)
-        row[ELAPSED] = row[CPU] = row[STEPS] = row[INVALID_ACTIONS] = 0
-        row[STARTED] = monotonic()
-        seat = self._roster.job.lanes[board.tasks[0, index]].seat or 0
-        limit = self._roster.job.memory_limit
+        seats = [self._roster.job.lanes[lane].seat or 0 for lane in board.tasks[0, request.rows].tolist()]
+        with closing(Line(descriptor, request.referee, self._presence)) as line:
+            for index, seat, seed in zip(request.rows, seats, seeds_for(board, request.rows, seats), strict=True):
+                if not (line.receive() and self._play(index, seat, seed, line)) or self._left_behind()[1]:
+                    break
+                line.send(STAYING)
+        busy, bloated = self._left_behind()
+        if process_time() > self._redraw_at:
+            self._redraws.redraw()
+            self._redraw_at = process_time() + _REDRAW_SECONDS
+        return Played(0, bloated, own_peak_memory(), None, busy)
+
+    def _play(self, index: int, seat: int, seed: int, line: Line) -> bool:
+        """Returns whether the game came to its end with no forfeit."""
+        take_seat(self._board.row(index))
         try:
-            if line.receive():
-                seed = seed_for(board, index, seat)
-                seed_globals(self._roster, seed)
-                self._bot.sit(index, seat, seed, line, self._running)
+            seed_globals(self._roster, seed)
+            return self._bot.sit(index, seat, seed, line, self._running)
         except SetupFault:
             raise
         except BaseException as error:
             self._roster.watch.failed(error)
-            row[STATUS] = record_failure(board, index, self._explained(error, index))
+            self._board.row(index)[STATUS] = record_failure(self._board, index, self._explained(error, index))
+            return False
         finally:
-            line.close()
-        if self._roster.leftovers.pending:
-            self._roster.leftovers.clear()
+            if self._roster.leftovers.pending:
+                self._roster.leftovers.clear()
+
+    def _left_behind(self) -> tuple[list[int], bool]:
+        """What is still running, and whether so much has leaked that the next game must not be charged for it."""
         busy, piled_up = self._presence.left_running()
-        if process_time() > self._redraw_at:
-            self._redraws.redraw()
-            self._redraw_at = process_time() + _REDRAW_SECONDS
-        # What one game leaks must not be charged to the next.
+        limit = self._roster.job.memory_limit
         leaked = limit is not None and own_peak_memory() > min(self._loaded_peak + limit // 10, limit)
-        return Played(index, piled_up or leaked, own_peak_memory(), None, busy)
+        return busy, piled_up or leaked
 
     def _explained(self, error: BaseException, index: int) -> BaseException:
         """In a replay, show where it failed. An interruption is named by the limit that was passed."""

@@ -61,17 +61,24 @@ class Play(NamedTuple):
 
 
 class Sit(NamedTuple):
-    """Play this row's side of a game. A socket comes with it: the line to the referee. `Played` follows."""
+    """Play these rows' sides of their games, until the referee hangs up. `Played` follows.
 
-    row: int
+    A socket comes with it: the line to the referee.
+    """
+
+    rows: list[int]
     # The pid of the referee's runner.
     referee: int
 
 
 class Officiate(NamedTuple):
-    """Run the game of these rows, in seat order. The lines to its bots' runners come with it. `Refereed` follows."""
+    """Run these games, until one has a forfeit or the clock passes the board's `PAUSE_AT`. `Refereed` follows.
 
-    rows: list[int]
+    The lines to the bots' runners come with it, in the first game's order of seats.
+    """
+
+    # Each game's rows, in seat order.
+    games: list[list[int]]
     # The pids of those runners.
     bots: list[int]
 
@@ -144,7 +151,8 @@ class Finding(NamedTuple):
 
 
 class Refereed(NamedTuple):
-    outcome: "Outcome"
+    # Of the first few games, and at least one.
+    outcomes: list["Outcome"]
 
 
 class Probed(NamedTuple):

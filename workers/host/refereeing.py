@@ -1,7 +1,9 @@
 """The referee's runner: it runs all of a slot's games, and loads no bot."""
 
 import os
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from math import isnan
 from multiprocessing.connection import Connection
 from pathlib import Path
 from time import monotonic
@@ -30,17 +32,20 @@ from pairsweep.workers.players.matches.checks import check_game
 from pairsweep.workers.players.matches.line import Line
 from pairsweep.workers.players.matches.loading import load_game
 from pairsweep.workers.players.matches.openings import Openings
-from pairsweep.workers.players.matches.seeds import seed_for
+from pairsweep.workers.players.matches.seeds import REFEREE_PARTY, seeds_for
 from pairsweep.workers.players.matches.table import Table
 from pairsweep.workers.rows.board import (
     CURRENT,
+    GAME_ROW,
     KILL_AT,
+    PAUSE_AT,
     REFEREEING,
+    STATUS,
     Board,
 )
 from pairsweep.workers.spec.faults import SetupFault
 from pairsweep.workers.spec.job import Job
-from pairsweep.workers.spec.matches import DRAW, LOSS, WIN, patience
+from pairsweep.workers.spec.matches import DRAW, LOSS, WIN, Outcome, other_seat, patience
 
 _TRIED_OPENINGS = 5000
 
@@ -65,16 +70,41 @@ class RefereeRunner:
         if isinstance(request, Probe):
             return Probed([_probe(self._roster, request)])
         board = self._board
-        first = request.rows[0]
-        lane = self._roster.job.lanes[board.tasks[0, first]]
+        seeds = seeds_for(board, [rows[0] for rows in request.games], REFEREE_PARTY)
+        outcomes = []
+        with ExitStack() as held:
+            lines = self._lines(request, slot, held)
+            for rows, seed in zip(request.games, seeds, strict=True):
+                outcome, may_go_on = self._play(rows, seed, lines)
+                outcomes.append(outcome)
+                if not may_go_on or monotonic() > board.header[PAUSE_AT]:
+                    break
+        return Refereed(outcomes)
+
+    def _lines(self, request: Officiate, slot: Connection, held: ExitStack) -> dict[int, Line]:
+        """The line to the bot of each lane. Bots that are commands have none."""
+        lines: dict[int, Line] = {}
+        if request.bots:
+            lanes = self._board.tasks[0, request.games[0]].tolist()
+            for lane, descriptor, bot in zip(lanes, receive_descriptors(slot, 2), request.bots, strict=True):
+                lines[lane] = lines[other_seat(lane)] = held.enter_context(
+                    closing(Line(descriptor, bot, self._presence))
+                )
+        return lines
+
+    def _play(self, rows: list[int], seed: int, lines: dict[int, Line]) -> tuple[Outcome, bool]:
+        """Also returns whether the next game may follow without the slot."""
+        board = self._board
+        lanes = [int(board.tasks[0, index]) for index in rows]
+        lane = self._roster.job.lanes[lanes[0]]
         board.header[KILL_AT] = monotonic() + patience(lane)
         board.header[CURRENT] = REFEREEING
+        board.header[GAME_ROW] = rows[0]
         if not self._tables:
-            return Refereed(self._commands.play(request.rows))
-        ends = zip(receive_descriptors(slot, 2), request.bots, strict=True)
-        lines = [Line(descriptor, bot, self._presence) for descriptor, bot in ends]
-        seed_globals(self._roster, seed_for(board, first, 2))
-        return Refereed(self._tables[lane.problem.name].play(request.rows, lines))
+            outcome = self._commands.play(rows)
+            return outcome, bool(outcome.points) and all(isnan(board.row(index)[STATUS]) for index in rows)
+        seed_globals(self._roster, seed)
+        return self._tables[lane.problem.name].play(rows, [lines[number] for number in lanes])
 
 
 def serve_referee(slot: Connection, board: Board, start: Start, scratch: Path) -> Connection:

@@ -5,6 +5,7 @@ import mmap
 import os
 import tempfile
 from collections.abc import Iterator
+from time import monotonic
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,8 +19,8 @@ WARM_UP_ROW = CAPACITY - 1
 COHORT_ROW = CAPACITY - 3
 
 # The header: when the slot must kill the runner, the row that it is on (or LOADING, or IDLE), and when it
-# should begin no more rows. Under a judge, also the solver's pid, or 0.
-KILL_AT, CURRENT, PAUSE_AT, SOLVER, _NOTED = range(5)
+# should begin no more rows. Under a judge, also the solver's pid, or 0. In a match, the first seat's row of the game.
+KILL_AT, CURRENT, PAUSE_AT, SOLVER, GAME_ROW, _NOTED = range(6)
 IDLE = -1
 LOADING = -2
 # In a game, between the bots' moves.
@@ -64,6 +65,12 @@ def is_warm_up(index: int) -> bool:
     return index >= WARM_UP_ROW - 1
 
 
+def take_seat(row: Row) -> None:
+    """Begin a bot's row of a game."""
+    row[ELAPSED] = row[CPU] = row[STEPS] = row[INVALID_ACTIONS] = 0
+    row[STARTED] = monotonic()
+
+
 def _anonymous_file() -> int:
     if hasattr(os, "memfd_create"):
         return os.memfd_create("pairsweep")
@@ -95,7 +102,7 @@ class Board:
         self.tasks[2, :count] = mixed(tasks.seed)
         self.rows[:count] = np.nan
         self.header[_NOTED] = 0
-        self.header[CURRENT] = IDLE
+        self.header[CURRENT] = self.header[GAME_ROW] = IDLE
 
     def post_warm_up(self, lane: int, seed: int, index: int = WARM_UP_ROW) -> None:
         self.tasks[:, index] = lane, seed, mixed(np.array([seed]))[0]

@@ -1,10 +1,12 @@
-"""Watching one game between two runners, killing the bot that must be, and writing the result into both rows."""
+"""Watching games between two runners, killing the bot that must be, and writing each result into both rows."""
 
 import os
 import signal
 import socket
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice, takewhile
 from math import inf, isnan
 from time import monotonic
 from weakref import WeakSet
@@ -16,8 +18,10 @@ from pairsweep.workers.rows.board import (
     CURRENT,
     DECIDING_SINCE,
     ELAPSED,
+    GAME_ROW,
     IDLE,
     KILL_AT,
+    PAUSE_AT,
     PEAK_MEMORY,
     SCORE,
     SLOWEST_DECISION,
@@ -25,6 +29,7 @@ from pairsweep.workers.rows.board import (
     STATUS,
     WARM_UP_ROW,
     Board,
+    take_seat,
 )
 from pairsweep.workers.slot.crew import REFEREE, SHUTDOWN_SIGNALS, Crew
 from pairsweep.workers.slot.link import RunnerLink
@@ -37,6 +42,9 @@ from pairsweep.workers.spec.faults import LOAD_LIMIT, Failure, Lost, SetupFault,
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.matches import Outcome, move_limit, other_seat, patience, rival
 from pairsweep.workers.system.processes import ending
+
+# The games of one round trip to the referee.
+_MOST_GAMES = 64
 
 # How a bot's runner was lost: its death, and why the slot killed it, if it did.
 _Loss = tuple[Died, Culprit | None]
@@ -54,35 +62,47 @@ class GameSupervisor(Supervisor):
         self._warm: WeakSet[RunnerLink] = WeakSet()
 
     def play(self, turns: Turns, pause_at: float) -> None:
-        index = 0
-        while index < turns.count and (stop := turns.begin_block(index)) > index:
-            lanes = self._board.tasks[0, index:stop].tolist()
-            for lane in lanes:
-                if not self._job.lanes[lane].seat:
-                    self._play_game([index + lanes.index(lane), index + lanes.index(rival(lane))])
-            index = stop
+        waiting = deque(self._games(turns.count))
+        while waiting and turns.begin_block(waiting[0][0]) > waiting[0][0]:
+            self._warm_up(waiting[0])
+            games = self._next_games(waiting, turns.count)
+            began = monotonic()
+            outcomes = self._attempt(games, pause_at)
+            for outcome in outcomes:
+                self._settle(waiting.popleft(), outcome)
+            if outcomes:
+                rows = games[len(outcomes) - 1]
+                turns.begin_block(rows[0])
+                self._check_stalls(rows, began)
             if monotonic() > pause_at:
                 turns.cut_short()
 
-    def _play_game(self, rows: list[int]) -> None:
-        """Play the game of these rows, which are in the order of their seats."""
-        while True:
-            self._warm_up(rows)
-            began = monotonic()
-            if outcome := self._attempt(rows):
-                break
-            for index in rows:
-                self._board.forget(index)
+    def _games(self, count: int) -> Iterator[list[int]]:
+        """The rows of each game of the batch, in the order of their seats."""
+        tasks = [(lane, seed) for lane, seed in self._board.tasks[:2, :count].T.tolist()]
+        row_of = {task: index for index, task in enumerate(tasks)}
+        for index, (lane, seed) in enumerate(tasks):
+            if not self._job.lanes[lane].seat:
+                yield [index, row_of[rival(lane), seed]]
+
+    def _next_games(self, waiting: deque[list[int]], count: int) -> list[list[int]]:
+        """The games for one round trip: those up to a change of runners. A new runner first shows that it works."""
+        runners = set(self._runners(waiting[0]))
+        if not all((link := self._crew.living(runner)) and link.turns for runner in runners):
+            return [waiting[0]]
+        next_few = islice(waiting, _MOST_GAMES)
+        return list(takewhile(lambda rows: rows[0] < count and set(self._runners(rows)) == runners, next_few))
+
+    def _check_stalls(self, rows: list[int], began: float) -> None:
         if any(self._board.row(index)[STATUS] == Status.timeout for index in rows):
             # A row's own time is only its bot's, and a stall may have come at any moment of the game.
             spans = self._board.rows[rows]
             spans[:, STARTED] = began
             spans[:, ELAPSED] = monotonic() - began
             self._stalls.check_timeouts(spans)
-        self._settle(rows, outcome)
 
     def _runners(self, rows: Sequence[int]) -> list[int]:
-        return self._crew.runner_of[self._board.tasks[0, rows]].tolist() if self._has_runners else []
+        return [int(self._crew.runner_of[self._board.tasks[0, index]]) for index in rows] if self._has_runners else []
 
     def _warm_up(self, rows: list[int]) -> None:
         """Have a new runner with a time budget first play a seed outside the run, as in warm_ups.py.
@@ -97,7 +117,7 @@ class GameSupervisor(Supervisor):
         for lanes, is_last in (((first, second), False), ((other_seat(second), other_seat(first)), True)):
             for lane, index in zip(lanes, spare, strict=True):
                 self._board.post_warm_up(lane, self._spare_seed, index)
-            self._attempt(spare)
+            self._attempt([spare], inf)
             for runner, index in zip(self._runners(spare), spare, strict=True):
                 if not (link := self._crew.living(runner)):
                     self._unwarmable.add(runner)
@@ -110,49 +130,65 @@ class GameSupervisor(Supervisor):
         is_wanted = self._job.lanes[runner].timed and runner not in self._unwarmable
         return is_wanted and self._crew.living(runner) not in self._warm
 
-    def _attempt(self, rows: list[int]) -> Outcome | None:
-        """Returns None if a bot's runner had died before it took its seat."""
-        runners = self._runners(rows)
+    def _attempt(self, games: list[list[int]], pause_at: float) -> list[Outcome]:
+        """Have the first few games played. Only the last can have a forfeit, or be left out to be played again."""
+        runners = self._runners(games[0])
         party = [REFEREE, *runners]
         referee, *links = [self._crew.living(runner) or self._crew.hire(runner, beside=party) for runner in party]
         self._stalls.look_away()
-        bots = dict(zip(rows, links, strict=False))
-        self._seat(referee, bots, rows)
-        losses: dict[int, _Loss] = {}
-        outcome = self._watch(referee, bots, rows, losses)
-        seated = True
-        for index, runner in zip(rows, runners, strict=False):
-            if loss := losses.get(index) or self._hear_out(bots[index], runner, index):
-                seated &= self._bury(bots[index], runner, index, *loss)
-        return outcome if seated else None
+        link_of = dict(zip(runners, links, strict=True))
+        bots = {index: link_of[runner] for rows in games for index, runner in self._seated(rows)}
+        self._seat(referee, bots, games, pause_at)
+        losses: dict[RunnerLink, _Loss] = {}
+        outcomes = self._watch(referee, bots, games, losses)
+        last = games[len(outcomes) - 1]
+        stands = True
+        for index, runner in self._seated(last):
+            if loss := losses.get(bots[index]) or self._hear_out(bots[index], runner, index):
+                stands &= self._bury(bots[index], runner, index, *loss)
+        if stands:
+            return outcomes
+        for index in last:
+            self._board.forget(index)
+        return outcomes[:-1]
 
-    def _seat(self, referee: RunnerLink, bots: dict[int, RunnerLink], rows: list[int]) -> None:
-        self._board.header[CURRENT] = IDLE
-        self._board.header[KILL_AT] = monotonic() + LOAD_LIMIT
-        lines = [socket.socketpair() for _ in bots]
-        for (index, link), (theirs, _) in zip(bots.items(), lines, strict=True):
-            link.send(Sit(index, referee.pid), sockets=[theirs])
-        referee.send(Officiate(rows, [link.pid for link in bots.values()]), sockets=[referees for _, referees in lines])
+    def _seated(self, rows: list[int]) -> Iterator[tuple[int, int]]:
+        """Each row of a game with its runner, if it has one."""
+        return zip(rows, self._runners(rows), strict=False)
+
+    def _seat(self, referee: RunnerLink, bots: dict[int, RunnerLink], games: list[list[int]], pause_at: float) -> None:
+        header = self._board.header
+        header[CURRENT] = IDLE
+        header[GAME_ROW] = games[0][0]
+        header[KILL_AT] = monotonic() + LOAD_LIMIT
+        header[PAUSE_AT] = pause_at
+        links = list(dict.fromkeys(bots.values()))
+        lines = [socket.socketpair() for _ in links]
+        for link, (theirs, _) in zip(links, lines, strict=True):
+            link.send(Sit([index for index in bots if bots[index] is link], referee.pid), sockets=[theirs])
+        referee.send(Officiate(games, [link.pid for link in links]), sockets=[referees for _, referees in lines])
         for ends in lines:
             for end in ends:
                 end.close()
 
     def _watch(
-        self, referee: RunnerLink, bots: dict[int, RunnerLink], rows: list[int], losses: dict[int, _Loss]
-    ) -> Outcome:
+        self, referee: RunnerLink, bots: dict[int, RunnerLink], games: list[list[int]], losses: dict[RunnerLink, _Loss]
+    ) -> list[Outcome]:
         """Wait for the referee. A bot that is killed meanwhile goes into `losses`, and the referee finds it gone."""
         header = self._board.header
         while True:
             reply = self._listen(referee, min(header[KILL_AT] - monotonic(), self._tick, self._shortest))
             if isinstance(reply, Refereed):
-                return reply.outcome
+                return reply.outcomes
             # In this order, since the referee writes the time before the row.
             index = int(header[CURRENT])
             is_late = monotonic() > header[KILL_AT]
-            if isinstance(reply, Died) or (is_late and (index not in bots or index in losses)):
+            mover = bots.get(index) if bots.get(index) not in losses else None
+            if isinstance(reply, Died) or (is_late and not mover):
+                rows = next(rows for rows in games if rows[0] == header[GAME_ROW])
                 raise self._referee_fault(referee, rows, reply if isinstance(reply, Died) else None)
-            if index in bots and index not in losses and (loss := self._inspect(bots[index], index, is_late)):
-                losses[index] = loss
+            if mover and (loss := self._inspect(mover, index, is_late)):
+                losses[mover] = loss
                 header[KILL_AT] = monotonic() + LOAD_LIMIT
 
     def _inspect(self, link: RunnerLink, index: int, is_late: bool) -> _Loss | None:
@@ -180,13 +216,15 @@ class GameSupervisor(Supervisor):
         return None
 
     def _bury(self, link: RunnerLink, runner: int, index: int, death: Died, culprit: Culprit | None) -> bool:
-        """Write a dead bot's forfeit. Returns False if it had not taken its seat."""
+        """Write a dead bot's forfeit. Returns False if it had not taken its seat, or was killed for an earlier game."""
         self._crew.bury(runner, death)
         self._stalls.look_away()
         row = self._board.row(index)
         if isnan(row[STARTED]):
             if not link.turns:
                 raise Lost(f"an idle runner {ending(death.code)}")
+            return False
+        if culprit and culprit.index != index:
             return False
         crash_log = self._board.take_crash_log()
         if isnan(row[STATUS]):
@@ -235,6 +273,8 @@ class GameSupervisor(Supervisor):
         if not (outcome.points or any(forfeited)):
             raise Lost("a game was broken off, and neither bot had failed")
         for seat, index in enumerate(rows):
+            if isnan(board.row(index)[STARTED]):  # its opponent forfeited before it was called
+                take_seat(board.row(index))
             metrics = {matches.SEAT: float(seat)}
             score = matches.WIN
             if outcome.points:

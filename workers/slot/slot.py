@@ -20,6 +20,7 @@ from pairsweep.workers.host.messages import (
 from pairsweep.workers.rows.board import (
     CURRENT,
     ELAPSED,
+    GAME_ROW,
     KILL_AT,
     PAUSE_AT,
     STARTED,
@@ -180,7 +181,7 @@ class Slot:
         if not running or running[0] != batch:
             return batch.stop - batch.start
         header[PAUSE_AT] = 0
-        return running[1].cut_short(min(int(header[CURRENT]), running[1].count - 1))
+        return running[1].cut_short(min(int(max(header[CURRENT], header[GAME_ROW])), running[1].count - 1))
 
     def abort(self) -> None:
         """Make a batch in progress raise `Lost`, from any thread."""

@@ -30,8 +30,8 @@ class Bot(Player):
         self._game = loaded.game
         self._agent = agent
 
-    def sit(self, index: int, seat: int, policy_seed: int, line: Line, running: Callable[[], list[int]]) -> None:
-        """Play until the referee ends the game. Raises whatever forfeits it.
+    def sit(self, index: int, seat: int, policy_seed: int, line: Line, running: Callable[[], list[int]]) -> bool:
+        """Play until the referee ends the game, and return whether it came to its end. Raises whatever forfeits it.
 
         `running` gives the processes to stop while the opponent thinks.
         """
@@ -49,10 +49,10 @@ class Bot(Player):
             line.send(pickle.dumps((answer, running())))
             message = line.receive()
             if message is None:  # the opponent has forfeited
-                return
+                return False
             if message == OVER:
                 self._meter.judge_decisions()
-                return
+                return True
             observation, info, legal, ctx.moves = self._read(message)
             self._game.attend(seat, info, legal)
             ctx.legal = isolated(legal)

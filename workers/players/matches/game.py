@@ -59,6 +59,8 @@ class Game(ABC):
 
     def names(self, seat: int, action: Any) -> list[str]:
         """How an openings file may spell a legal action. A replay shows the first."""
+        if type(action) is int:
+            return [str(action)]
         text = action if isinstance(action, str) else shown(action)
         return [text, text.replace(" ", "")]
 

@@ -1,6 +1,7 @@
-"""The line between a game's referee and one of its bots. Each game has new ones."""
+"""The line between a game's referee and one of its bots."""
 
 import os
+import select
 import socket
 from contextlib import suppress
 from typing import Protocol
@@ -30,6 +31,8 @@ class Line:
         self._own = own
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, descriptor)
         self._socket.setblocking(True)  # whatever default timeout the user's code has set
+        self._poll = select.poll()
+        self._poll.register(descriptor, select.POLLIN)
 
     def send(self, message: bytes) -> None:
         """If the other end has gone, `receive` will say so."""
@@ -46,6 +49,7 @@ class Line:
     def receive(self) -> bytes | None:
         """The next message, or None if the other end has gone."""
         try:
+            self._poll.poll()  # a wait in `recv` would also be woken when the other end reads
             start = self._socket.recv(2**14)
             if len(start) < _HEADER:
                 return None

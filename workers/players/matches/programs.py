@@ -17,7 +17,7 @@ from pairsweep.workers.players.matches.contestant import Contestant
 from pairsweep.workers.players.matches.openings import Openings
 from pairsweep.workers.players.matches.relay import StandIn
 from pairsweep.workers.players.matches.results import Result, read_result
-from pairsweep.workers.players.matches.seeds import seed_for
+from pairsweep.workers.players.matches.seeds import seeds_for
 from pairsweep.workers.players.matches.sitting import Sitting
 from pairsweep.workers.rows.answer import record_failure
 from pairsweep.workers.rows.board import KILL_AT, STATUS
@@ -108,12 +108,13 @@ class RefereeCommands:
 
     def _seat(self, rows: Sequence[int], programs: list[Program]) -> list[Contestant]:
         board = self._board
+        seeds = seeds_for(board, rows, (0, 1))
         bots = []
         for seat, (index, program, stand_in) in enumerate(zip(rows, programs, self._stand_ins, strict=True)):
             program.stderr.clear()
             stand_in.renew()
             lane = self._job.lanes[board.tasks[0, index]]
-            bots.append(Contestant(lane, program, stand_in, board.row(index), seed_for(board, index, seat) >> 1))
+            bots.append(Contestant(lane, program, stand_in, board.row(index), seeds[seat] >> 1))
             if self._replay:
                 bots[seat].on_bytes = partial(_show, lane.policy.name)
         bots[0].rival = bots[1]

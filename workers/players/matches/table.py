@@ -24,9 +24,10 @@ from pairsweep.workers.spec.matches import DIGEST_BYTES, Outcome, move_limit, pa
 from pairsweep.workers.spec.targets import target_file
 from pairsweep.workers.spec.text import one_line
 
-# What a bot is sent before the first move, and after the last of a game that was played to its end.
+# What a bot is sent before the first move, and after the last of a game that was played to its end. It answers both.
 BEGIN = b"begin"
 OVER = b"over"
+STAYING = pickle.dumps((None, []))
 # The seconds that a warm-up may take beyond the deadline.
 _WARM_UP_LEEWAY = 10.0
 
@@ -76,11 +77,17 @@ class _Chair:
             self._signal(signal.SIGSTOP)
         return answer
 
-    def dismiss(self, finished: bool) -> None:
+    def finish(self) -> bool:
+        """Tell the bot that the game is over. Returns whether it stays for another."""
+        try:
+            self._ask(OVER, self._patience)
+        except _Left:
+            return False
+        return True
+
+    def release(self) -> None:
         self._signal(signal.SIGCONT)
-        if finished:
-            self._line.send(OVER)
-        self._line.close()
+        self._stopped = []
 
     def _signal(self, number: int) -> None:
         for pid in self._stopped:
@@ -101,8 +108,8 @@ class Table:
 
             self._dumps = cloudpickle.dumps  # the classes of a script or a notebook cannot be found by name
 
-    def play(self, rows: Sequence[int], lines: Sequence[Line]) -> Outcome:
-        """Play the game whose seats have these rows."""
+    def play(self, rows: Sequence[int], lines: Sequence[Line]) -> tuple[Outcome, bool]:
+        """Play the game whose seats have these rows. Also returns whether both bots stay for another."""
         board = self._workplace.board
         lanes = [self._workplace.job.lanes[board.tasks[0, index]] for index in rows]
         chairs = [_Chair(board, *seat) for seat in zip(rows, lanes, lines, strict=True)]
@@ -110,9 +117,11 @@ class Table:
         self._digest = blake2b(digest_size=DIGEST_BYTES)
         self._moves = 0
         points = None
+        staying = [False]
         try:
             self._play(chairs, seed)
             points = self._game.points[0], self._game.points[1]
+            staying = [chair.finish() for chair in chairs]
         except _Left:
             pass
         except (Exception, SystemExit) as error:
@@ -120,10 +129,10 @@ class Table:
                 raise world_fault(self._problem, f"on seed {seed} at move {self._moves}", error) from error
         finally:
             for chair in chairs:
-                chair.dismiss(finished=points is not None)
+                chair.release()
         # Each seed's luck is a new draw, even where a small game's dice or cards fall as they did before.
         self._digest.update(repr(seed if self._game.lucky else None).encode())
-        return Outcome(points, sealed(self._digest.digest(), points))
+        return Outcome(points, sealed(self._digest.digest(), points)), all(staying)
 
     def _play(self, chairs: list[_Chair], seed: int) -> None:
         game = self._game
