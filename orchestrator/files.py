@@ -54,3 +54,11 @@ def retrying_stale(read: Callable[[], T]) -> T:
                 raise
         time.sleep(pause)
     return read()
+
+
+def changed_since(path: str, moment: float) -> bool:
+    """Whether a file may have been otherwise at that time. One that is missing may."""
+    try:
+        return max(os.stat(path).st_ctime, os.lstat(path).st_ctime) > moment
+    except OSError:
+        return True

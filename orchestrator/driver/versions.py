@@ -1,5 +1,6 @@
 """Keeping a run to one version of every file that its policies read."""
 
+from pathlib import Path
 from time import monotonic
 
 from pairsweep.orchestrator.errors import Stopped
@@ -26,17 +27,20 @@ class Versions:
         self._recorded: set[tuple[int | str, Access, str]] = set()
         self._large_folders: set[str] = set()
         self._folders_due = 0.0
-        self._kept = KeptReads(run.plan, job.home)
-        for read in stored_reads(run.folder):
+        self._kept = KeptReads(run.plan, Path(job.project), job.home)
+        stored = stored_reads(run.folder)
+        self._kept.hear(stored)
+        for read in stored:
             self._learn(read)
 
     def admit(self, sightings: tuple[Sighting, ...]) -> None:
         """Record what a batch read, before its rows. Raises `Stopped` if it met another version of a file."""
         new = []
+        self._kept.hear(sighting.read for sighting in sightings)
         for sighting in sightings:
             read = self._judged(sighting)
             if read and (read.owner, read.access, read.name) not in self._recorded:
-                self._kept.verify(read, self._job.absolute(read.name))
+                self._kept.verify(read)
                 if read.access in (Access.listing, Access.tree):
                     read = read._replace(digest=path_digest(read.access, self._job.absolute(read.name)))
                 self._learn(read)

@@ -58,8 +58,8 @@ def fingerprint(
     if any(policy.traits.imports_python for policy in tasks.policies):
         _survey(sweep, tasks, home, found, site)
     _add_shared(sweep.files, home, found)
-    outputs = found.outputs | known_outputs(home) | {os.path.normpath(home / name) for name in sweep.exclude}
-    outputs -= found.frozen.keys()
+    found.outputs |= _outputs(sweep, home)
+    outputs = found.outputs - found.frozen.keys()
     by_policy = [_policy_files(policy, home, found, outputs) for policy in tasks.policies]
     by_problem = [_problem_files(problem, home, found) - outputs for problem in tasks.problems]
     contents = _contents(found, found.shared.union(found.inputs - outputs, *by_policy, *by_problem))
@@ -96,6 +96,8 @@ def fingerprint(
             identity.problem_digest(problem, sweep.objective, home, _some(contents, files), shared)
             for problem, files in zip(tasks.problems, by_problem, strict=True)
         ],
+        problem_files=[sorted(map(names.__getitem__, files)) for files in by_problem],
+        shared=sorted(map(names.__getitem__, found.shared)),
         identity=identity.VERSION,
         opaque=_opaque(tasks.policies, found),
     )
@@ -151,14 +153,18 @@ def _survey(sweep: Sweep, tasks: Tasks, home: Path, found: Dependencies, site: s
             found.problems.setdefault(problem, set()).update(files)
 
 
-def _files(paths: Iterable[Path]) -> set[str]:
+def files_under(paths: Iterable[Path]) -> set[str]:
     found = (file for path in paths for file in (path.rglob("*") if path.is_dir() else [path]))
     return {os.path.normpath(file) for file in found if file.is_file() and "__pycache__" not in file.parts}
 
 
+def _outputs(sweep: Sweep, home: Path) -> set[str]:
+    return known_outputs(home) | {os.path.normpath(home / name) for name in sweep.exclude}
+
+
 def _add_shared(patterns: list[str], home: Path, found: Dependencies) -> None:
     for pattern in patterns:
-        files = _files(home / match for match in glob.glob(pattern, root_dir=home, recursive=True))
+        files = files_under(home / match for match in glob.glob(pattern, root_dir=home, recursive=True))
         if not files:
             raise BadInput(f'files: nothing matches "{pattern}" in {home}.')
         found.shared |= files
@@ -196,7 +202,7 @@ def _policy_files(policy: Policy, home: Path, found: Dependencies, outputs: set[
     if policy.checkpoint and (surveyed := found.surveyed.get(policy.name)):
         files = {path if path in found.frozen else counterpart(path, surveyed, policy, home) for path in files}
     files = (files | files_in_params(policy.params, home / policy.folder)) - outputs
-    return files | _files([home / policy.checkpoint]) if policy.checkpoint else files
+    return files | files_under([home / policy.checkpoint]) if policy.checkpoint else files
 
 
 def _problem_files(problem: Problem, home: Path, found: Dependencies) -> set[str]:

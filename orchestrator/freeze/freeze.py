@@ -117,6 +117,10 @@ def freeze(request: Request, workers: int | None = 1, pool: Literal["local", "cl
         against=request.against,
     )
     plan = plan.model_copy(update={"origins": origins_of(plan, found, sources)})
+    if any(table.version for table in sweep.policies.values()):
+        from pairsweep.orchestrator.freeze.kept_reads import refuse_other_imports
+
+        refuse_other_imports(plan, found)
     point_out_crowding(plan, workers, pool)
     if not request.points:  # samples of a search are not compared with anything
         point_out_twins(plan)

@@ -4,17 +4,16 @@ A plan's digests cover what is known before the first rollout. Two lanes are the
 equal and this module agrees.
 """
 
-import glob
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from fnmatch import fnmatchcase
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from pairsweep.orchestrator.freeze.fingerprints import changed_files
+from pairsweep.orchestrator.freeze.mentions import is_code, named_variables
 from pairsweep.orchestrator.freeze.programs.large_folders import folder_state
+from pairsweep.orchestrator.freeze.readers import Reader, Readers, is_in_revision, is_seeds_input
 from pairsweep.orchestrator.plan.identity import changed_variables, digest
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.store.folder import RunFolder
@@ -23,12 +22,10 @@ from pairsweep.orchestrator.store.outputs import known_outputs
 from pairsweep.orchestrator.store.reads import add_reads, stored_reads
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.code.unchanged import content_digest
-from pairsweep.workers.spec.job import Policy, Problem
+from pairsweep.workers.spec.job import Policy
 from pairsweep.workers.spec.reads import ABSENT, PRESENT, Access, Read, stored_name, within
 from pairsweep.workers.spec.targets import target_file
 from pairsweep.workers.spec.variables import is_of_session, is_setting, mentioned, variable_digests
-
-_LARGEST_SCRIPT = 20 * 10**6
 
 
 class RunReads:
@@ -37,6 +34,8 @@ class RunReads:
     def __init__(self, run: Run, project: Path | None = None) -> None:
         self._run = run
         self._project = project or run.project
+        self._home = Path(os.path.normpath(self._project / run.plan.code.folder))
+        self._named = cache(lambda index: named_variables(run.plan.code.variables, self._readers.problem_texts(index)))
         self._by_owner: dict[int | str, list[Read]] = defaultdict(list)
         self._outputs: set[str] = set()
         for read in stored_reads(run.folder):
@@ -63,8 +62,7 @@ class RunReads:
     def changes(self, lanes: Iterable[int]) -> list[str]:
         """Say in words which files and variables are no longer as these lanes read them."""
         lanes = list(lanes)
-        home = self._project / self._run.plan.code.folder
-        new = {name for lane in lanes for name in self._newly_named(lane, home / self._policy(lane).folder)}
+        new = {name for lane in lanes for name in self._newly_named(lane, self._home / self._policy(lane).folder)}
         said = self._changes({read._replace(owner=0) for lane in lanes for read in self._of_lane(lane)})
         return said + [f"{name} is new" for name in sorted(new)]
 
@@ -73,10 +71,12 @@ class RunReads:
         policy = self._policy(lane)
         if not policy.traits.runs_in_child:
             return []
-        from pairsweep.orchestrator.freeze.programs.new_files import newly_named
+        from pairsweep.orchestrator.freeze.programs.new_files import newly_named, newly_named_by_tools
 
         written = {read.name for read in self._of_lane(lane) if read.access == Access.scratch}
-        names = newly_named(self._run, policy, folder, {name for _, name in self.found(lane)})
+        known = {self._name(lane, read) for read in self._of_lane(lane) if self._is_input(read)}
+        names = newly_named(self._run, policy, folder, known)
+        names += newly_named_by_tools(self._run, self._run.plan.tasks.lanes[lane].problem, known)
         return [name for name in names if os.path.basename(name) not in written]
 
     def hindrances(self) -> list[str]:
@@ -97,11 +97,6 @@ class RunReads:
             copies = ((self._run.folder.code / name).read_bytes() for name in plan.code.frozen)
             names |= mentioned(self._other_variables, code_texts(plan, copies, self._project))
         return sorted(filter(None, said)) + [f"${name} changed" for name in sorted(names) if is_setting(name)]
-
-    def agrees(self, lane: int, other: "RunReads", its_lane: int) -> bool:
-        """Whether two runs' lanes found the same, wherever both looked."""
-        theirs = other.found(its_lane)
-        return all(theirs.get(key, found) == found for key, found in self.found(lane).items())
 
     def carry(self, lanes: Mapping[int, int], run: Run) -> None:
         """Record in `run` what was read for the rows that it copies. `lanes` maps each of its lanes to this run's."""
@@ -134,29 +129,56 @@ class RunReads:
         return self._run.plan.tasks.lanes[lane].policy
 
     def _of_lane(self, lane: int) -> list[Read]:
-        return self._by_owner[self._policy(lane).target] + self._by_owner[lane]
+        own = self._run.plan.tasks.lanes[lane]
+        reads = self._by_owner[own.policy.target] + self._by_owner[lane]
+        # What a game of programs read is noted under either bot's command.
+        if own.opponent and own.problem.referee and own.opponent.target != own.policy.target:
+            reads += self._by_owner[own.opponent.target]
+        return reads
 
-    def found(self, lane: int) -> dict[tuple[Access, str], str]:
-        """The digest of each variable and input that a lane read. Paths are from its policy's folder."""
-        folder = self._project / self._run.plan.code.folder / self._policy(lane).folder
-        found: dict[tuple[Access, str], str] = {}
-        for read in self._of_lane(lane):
-            if read.access == Access.variable:
-                found[read.access, read.name] = read.digest
-            elif self._is_input(read):
-                found[read.access, os.path.relpath(self._project / read.name, folder)] = read.digest
-        return found
+    @cached_property
+    def _readers(self) -> Readers:
+        return Readers(self._run, self._project, self._of_lane)
+
+    def _read_by(self, lane: int, reader: Reader) -> Iterator[Read]:
+        """The variables and inputs that a lane's policy or its problem may have read."""
+        reads = (read for read in self._of_lane(lane) if read.access == Access.variable or self._is_input(read))
+        return (read for read in reads if self._readers.reader(lane, read) in (reader, Reader.both))
+
+    def of_policy(self, lane: int) -> dict[tuple[Access, str], str]:
+        """The digest of each variable and input that a lane's policy read."""
+        return {(read.access, self._name(lane, read)): read.digest for read in self._read_by(lane, Reader.policy)}
+
+    def _name(self, lane: int, read: Read) -> str:
+        """A variable's name, or a path from the sweep's folder. A revision's own file has its place there."""
+        if not read.access.is_of_path:
+            return read.name
+        policy = self._policy(lane)
+        path = os.path.normpath(self._project / read.name)
+        is_own = is_in_revision(policy, self._home, path)
+        return os.path.relpath(path, self._home / policy.folder if is_own else self._home)
 
     def of_world(self, lane: int) -> dict[str, str]:
-        """The digest of each data file that a lane's world or tools read. Paths are from the sweep's folder."""
-        reads = self._of_lane(lane)
-        home = self._project / self._run.plan.code.folder
-        digests = {r.name: r.digest for r in reads if r.access == Access.read and self._is_input(r)}
-        names = {r.name for r in reads if r.access == Access.world}
-        stored = {name: stored_name(os.path.normpath(home / name), str(self._project)) for name in names}
-        problem = self._run.plan.tasks.lanes[lane].problem
-        data = (name for name, own in stored.items() if own in digests)
-        return {name: digests[stored[name]] for name in data if not is_seeds_input(problem, home, home / name)}
+        """What a lane's world or tools read or name: `$VARIABLE`, `path`, or `path?` if it was only looked for."""
+        plan = self._run.plan
+        problem = plan.tasks.lanes[lane].problem
+        if not problem.declaration:
+            return {}
+        home = self._home
+        found = {f"${name}": plan.code.variables[name] for name in self._named(plan.tasks.lane_keys[lane].problem)}
+        for read in self._read_by(lane, Reader.problem):
+            name = self._name(lane, read)
+            if read.access == Access.variable and is_setting(name):
+                found[f"${name}"] = read.digest
+            elif read.access == Access.probe:
+                found[f"{name}?"] = read.digest
+            elif read.access in (Access.read, Access.tree) and not is_seeds_input(problem, home, home / name):
+                found[name] = read.digest
+        return found
+
+    def inherits_variables(self, lane: int) -> bool:
+        """Whether it may have read any variable."""
+        return any(read.access == Access.environment for read in self._of_lane(lane))
 
     def _is_input(self, read: Read) -> bool:
         if read.access == Access.listing and read.name in self._output_folders:
@@ -181,19 +203,16 @@ class RunReads:
         before = _anchors(self._project / self._run.plan.code.folder, then)
         moves = zip(before, _anchors(plan.code.home, now), strict=True)
         moved = {os.path.normpath(new / os.path.relpath(path, old)) for old, new in moves}
-        # A solver is only seen to read from its own folder. What a judge reads cannot be told from that.
-        is_solvers = (
-            then.traits.runs_in_child and read.owner == lane and not self._run.plan.tasks.lanes[lane].problem.judge
-        )
-        return moved if is_solvers else {str(path), *moved}
-
-
-def is_seeds_input(problem: Problem, home: Path, path: Path | str) -> bool:
-    """Whether a file is some seed's input. Those are compared seed by seed."""
-    if not problem.input:
-        return False
-    pattern = os.path.join(glob.escape(str(home)), re.sub(r"\{.*?\}", "*", glob.escape(problem.input)))
-    return fnmatchcase(os.path.normpath(path), os.path.normpath(pattern))
+        if not then.traits.runs_in_child:
+            return {str(path), *moved}
+        if Access.policy in self._readers.claims(lane).get(str(path), ()):  # it gave an absolute path
+            return {str(path)}
+        reader = self._readers.reader(lane, read)
+        if reader is Reader.problem and not is_in_revision(then, self._home, str(path)):
+            return {str(path)}
+        # Outside its folder, a revision's solver finds what lies beside the repository.
+        is_outside = not path.is_relative_to(self._home) and bool(then.commit or now.commit)
+        return {str(path), *moved} if is_outside or reader is not Reader.policy else moved
 
 
 def _anchors(home: Path, policy: Policy) -> tuple[Path, Path]:
@@ -235,6 +254,5 @@ def code_texts(plan: Plan, frozen: Iterable[bytes], project: Path) -> Iterator[b
     yield from (os.fsencode(line) for problem in plan.tasks.problems for line in problem.declaration)
     yield from frozen
     for path in (project / name for name in plan.code.watched):
-        is_code = path.suffix in (".py", ".sh") or os.access(path, os.X_OK)
-        if is_code and path.is_file() and path.stat().st_size < _LARGEST_SCRIPT:
+        if is_code(path):
             yield path.read_bytes()

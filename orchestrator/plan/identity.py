@@ -92,6 +92,17 @@ def problem_digest(problem: Problem, objective: str, home: Path, used: Contents,
     return _long_digest(VERSION, keys, objective, _placed(used, home), shared)
 
 
+def problem_settings(plan: Plan, problem: Problem) -> str:
+    """Digest all of a problem but its files. Unlike `problem_digest`, it can be had for a plan of any release."""
+    keys = problem_keys(problem) | {"name": None, "keep_output": None}
+    # Format 1 took Topcoder's 0 for a failure, and ignored an environment's own record of its rewards.
+    is_scored_otherwise = "-exec" in (problem.judge or "") or ":" in (problem.gymnasium or "")
+    sweep = plan.sweep
+    # Policies that score themselves share a problem if they share a sweep file.
+    home = None if problem.declaration else plan.sweep_file
+    return digest(keys, sweep.objective, sweep.files, home, is_scored_otherwise and plan.code.identity == 1)
+
+
 def problem_keys(problem: Problem) -> dict[str, Any]:
     """A problem's keys for a digest. Those of matches count only where they are set, so stored digests stay."""
     return {key: value for key, value in asdict(problem).items() if value or key not in MATCH_KEYS}

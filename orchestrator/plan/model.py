@@ -90,6 +90,9 @@ class Code(Schema):
     policies: list[str] = []
     problems: list[str] = []
     identity: int = 1
+    # The files in each problem's identity: its own, and those of `files`. Older plans do not say.
+    problem_files: list[list[str]] = []
+    shared: list[str] = []
     # The commands that name none of the user's files, so that their identities say nothing of their code.
     opaque: list[str] = []
 

@@ -133,6 +133,8 @@ def _notes(standings: Standings) -> list[Block]:
         text = f"Left out, because the opponent, the game or its files were not the same: {listing(runs[::-1])}. "
         return [Paragraph(text + "Name a run to rank those that played its opponent.", "note")]
     text = f"Left out, because the problem or its files were not the same: {listing(runs[::-1])}. "
+    if standings.changed:
+        text += f"They differ in {listing(standings.changed)}. "
     return [Paragraph(text + "Name a run to rank its problem, or pass --all to rank them together.", "note")]
 
 

@@ -63,6 +63,8 @@ class Standings:
     opponent: str | None = None
     # The runs that played another opponent or problem, or this one before its code or settings changed.
     other_runs: list[str]
+    # The problem's files and variables that were otherwise in those.
+    changed: list[str]
 
     def to_json(self) -> str:
         return json.dumps(json.loads(to_json(self, inf_nan_mode="null")), indent=1)

@@ -49,8 +49,24 @@ class _Plays:
     # For each play, its seeds, scores, times and failures.
     columns: list[tuple[NDArray[Any], ...]] = field(default_factory=list)
 
-    def agrees(self, play: Play) -> bool:
+    def agrees(self, record: Record, play: Play) -> bool:
+        """Whether it found the same in every file and variable that both read, or that their code names."""
+        first, own = self.plays[0]
+        if any(first.variables.get(name) != record.variables.get(name) for name in (*own.variables, *play.variables)):
+            return False
         return all(self.reads.get(name, found) == found for name, found in play.reads.items())
+
+    def is_in_doubt(self, record: Record, play: Play) -> bool:
+        """Whether it opened other files, which one of them may have lacked, or inherited other variables."""
+        if play.inherits and record.variables != self.plays[0][0].variables:
+            return True
+        return any(name.startswith("read:") for name in self.reads.keys() ^ play.reads.keys())
+
+    def repeats(self, columns: tuple[NDArray[Any], ...]) -> bool:
+        """Whether these are its own scores, on the seeds that it has played before."""
+        seeds, scores = (np.concatenate([own[part] for own in self.columns]) for part in (0, 1))
+        shared, ours, theirs = np.intersect1d(seeds, columns[0], return_indices=True)
+        return len(shared) > 0 and np.array_equal(scores[ours], columns[1][theirs], equal_nan=True)
 
 
 class _Roll:
@@ -63,10 +79,12 @@ class _Roll:
 
     def add(self, record: Record, play: Play, columns: tuple[NDArray[Any], ...]) -> None:
         alike = self._by_key.setdefault(play.key, [])
-        version = next((one for one in alike if one.agrees(play)), None)
-        if not version and play.recipe in self._by_recipe and record.snapshots[play.table or ""].folder != ".":
+        agreeing = (one for one in alike if one.agrees(record, play))
+        version = next((one for one in agreeing if not one.is_in_doubt(record, play) or one.repeats(columns)), None)
+        source = self._by_recipe.get(play.recipe)
+        if not version and source and source.agrees(record, play) and record.snapshots[play.table or ""].folder != ".":
             # A commit or a version that was built anew gets no second row, and adds no scores to the first.
-            self._by_recipe[play.recipe].plays.append((record, play))
+            source.plays.append((record, play))
             return
         if not version:
             version = _Plays()
@@ -79,19 +97,26 @@ class _Roll:
         version.columns.append(columns)
 
 
-def opponent_of(record: Record) -> Play | None:
+class Opponent(NamedTuple):
+    record: Record
+    play: Play
+
+
+def opponent_of(record: Record) -> Opponent | None:
     """A match's baseline, under the last of its budgets."""
-    return next((play for play in reversed(record.plays) if play.policy == record.opponent), None)
+    return next((Opponent(record, play) for play in reversed(record.plays) if play.policy == record.opponent), None)
 
 
-def meetings_with(record: Record, opponent: Play) -> list[int]:
+def meetings_with(record: Record, opponent: Opponent) -> list[int]:
     """The first play of each of the record's blocks in which a bot met this very opponent."""
-    known = _Plays(opponent.reads)
+    known = _Plays(opponent.play.reads, [opponent])
     rivals = {index: record.plays[rival(index)] for index in range(0, len(record.plays), BLOCK_LANES)}
-    return [index for index, play in rivals.items() if play.key == opponent.key and known.agrees(play)]
+    return [index for index, play in rivals.items() if play.key == opponent.play.key and known.agrees(record, play)]
 
 
-def gather_versions(history: History, results: Sequence[Played], opponent: Play | None = None) -> list[VersionScores]:
+def gather_versions(
+    history: History, results: Sequence[Played], opponent: Opponent | None = None
+) -> list[VersionScores]:
     """The versions in these results, which run from the earliest on. A seed's first score stands.
 
     In matches, a score is that of a pair of games against `opponent`.

@@ -20,6 +20,9 @@ from pairsweep.orchestrator.files import replace_file
 from pairsweep.orchestrator.store.cache import cache_folder
 from pairsweep.orchestrator.text import listing
 
+# Raise this when records come to say more. An older one is made again, if its run is still there.
+RECORD_FORMAT = 2
+
 
 class Kept(BaseModel):
     # Keys that a later release adds are ignored.
@@ -37,6 +40,8 @@ class Snapshot(Kept):
     files: dict[str, str]
     built: list[str] = []
     executable: list[str] = []
+    # Those that are the problem's too, such as a simulator that it imports.
+    shared: list[str] = []
     commit: str | None = None
     edited: bool = False
 
@@ -51,9 +56,12 @@ class Play(Kept):
 
     policy: str
     key: str
+    # What the policy and what the problem may have read: see `RunReads.of_policy` and `of_world`.
     reads: dict[str, str] = {}
-    # Those of its files that the world read, by their paths from the sweep's folder.
     world: dict[str, str] = {}
+    # Those of the record's variables that its code names, and whether it may have read any other.
+    variables: list[str] = []
+    inherits: bool = False
     # For a built policy, a digest like `key`, but of its sources. Two builds of them can differ, in a path or a date.
     recipe: str | None = None
     table: str | None = None
@@ -63,6 +71,15 @@ class Play(Kept):
     candidate: bool = True
     # Its index among the record's problems.
     problem: int = 0
+
+
+class Form(Kept):
+    """What a problem was made of. Paths are from the sweep's folder."""
+
+    settings: str
+    files: dict[str, str] = {}
+    # Older plans do not say which files are the problem's, so `files` then has all that they fingerprinted.
+    is_exact: bool = True
 
 
 class Record(Kept):
@@ -78,6 +95,9 @@ class Record(Kept):
     scale: Literal["absolute", "relative", "log"] = "absolute"
     # Each problem's name and digest. An imported result does not say what its problem was.
     problems: list[tuple[str | None, str]] = []
+    forms: list[Form] = []
+    # A digest of each variable that was set and may be a setting.
+    variables: dict[str, str] = {}
     plays: list[Play]
     # In a match, the baseline's name. The plays are then its lanes, four for each pair of games.
     opponent: str | None = None
@@ -88,6 +108,11 @@ class Record(Kept):
     scored: bool = False
     # For an imported result, the size and time of its file.
     stamp: str | None = None
+    format: int = 1
+
+    @property
+    def is_current(self) -> bool:
+        return self.format >= RECORD_FORMAT
 
     @property
     def candidates(self) -> list[str]:
@@ -122,7 +147,11 @@ class Version:
 
     @property
     def play(self) -> Play:
-        return next(play for play in self.record.plays if play.policy == self.policy)
+        return self.plays[0]
+
+    @property
+    def plays(self) -> list[Play]:
+        return [play for play in self.record.plays if play.policy == self.policy]
 
     @property
     def snapshot(self) -> Snapshot:

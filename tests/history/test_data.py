@@ -3,7 +3,7 @@
 import pytest
 
 import pairsweep
-from pairsweep.orchestrator.errors import Stopped
+from pairsweep.orchestrator.errors import BadInput, Stopped
 
 SIMULATOR = """
     def prize():
@@ -53,7 +53,7 @@ def test_a_version_is_not_played_with_todays_weights(empty_desk):
     desk.go()
     assert against("p-1").mean_diff == 0
     weights.write_text("-5")
-    with pytest.raises(Stopped, match=r"p-1 cannot be played again: it opens .*w1, which is not as it was"):
+    with pytest.raises(BadInput, match=r"p-1 cannot be played again: it opens .*w1, which is not as it was"):
         against("p-1")
 
 
@@ -70,5 +70,5 @@ def test_a_solver_keeps_to_its_data_and_a_scorers_data_is_the_problems(desk):
     assert against("p-1").mean_diff == 0
     assert sorted(pairsweep.standings().other_runs) == ["runs/p-1", "runs/p-2"]
     desk.write({"../weights.txt": "6"})
-    with pytest.raises(Stopped, match=r"p-1 cannot be played again: it opens .*weights\.txt"):
+    with pytest.raises(BadInput, match=r"p-1 cannot be played again: it opens .*weights\.txt"):
         against("p-1")

@@ -13,6 +13,7 @@ from pairsweep.workers.code.loader import Sources
 from pairsweep.workers.host.literals import literals_in, named_files
 from pairsweep.workers.host.messages import Survey
 from pairsweep.workers.host.roster import Roster
+from pairsweep.workers.spec.job import Lane, Problem
 from pairsweep.workers.spec.reads import Access, within
 from pairsweep.workers.spec.targets import target_file
 
@@ -36,7 +37,7 @@ def survey(roster: Roster) -> Survey:
         path = os.path.normpath(home / (target_file(target) or ""))
         return _imported_by(found, sources, {path: found.sources[path]} if path in found.sources else {})
 
-    for problem in {lane.problem.name: lane.problem for lane in lanes if lane.policy.traits.plays_in_world}.values():
+    for problem in _worlds(lanes):
         files = set().union(*(closure(job.home, target) for target in problem.targets))
         files = _with_named_modules(found, sources, files | sources.of_problems, problem.targets, job.home)
         found.problems[problem.name] = files
@@ -50,6 +51,10 @@ def survey(roster: Roster) -> Survey:
         found.policies[name] = files | unclaimed
     _add_spelled(found, job.home / lanes[0].policy.folder, job.home, asked)
     return found
+
+
+def _worlds(lanes: list[Lane]) -> list[Problem]:
+    return list({lane.problem.name: lane.problem for lane in lanes if lane.policy.traits.plays_in_world}.values())
 
 
 def _imported_by(found: Survey, sources: Sources, roots: dict[str, bytes]) -> set[str]:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from pairsweep.orchestrator.actions.history.finding import Found
+from pairsweep.orchestrator.actions.history.problems import OneProblem
 from pairsweep.orchestrator.actions.history.recording import stored_scores
 from pairsweep.orchestrator.actions.history.requests import Overrides, version_table, with_policies
 from pairsweep.orchestrator.errors import BadInput, PairsweepError
@@ -141,8 +142,14 @@ def _refuse_other_problem(pair: VersionPair) -> None:
         raise BadInput(f"only games between {listing(pair.names)} can say which is the better bot.{pair.mend}")
     if old.stamp and new.stamp:
         raise BadInput("neither is a run of pairsweep's. `pairsweep analyze` compares two files of results.")
-    if old.problems and new.problems and old.problems != new.problems:
-        raise BadInput(f"{listing(pair.names)} played other problems, or the problem's files changed.{pair.mend}")
+    if not (old.problems and new.problems):
+        return
+    others = f"{listing(pair.names)} played other problems"
+    if [name for name, _ in old.problems] != [name for name, _ in new.problems]:
+        raise BadInput(f"{others}.{pair.mend}")
+    for index in range(len(new.problems)):
+        if changed := OneProblem(pair.candidate.history, new, index).admit(old, index):
+            raise BadInput(f"{others}, which differ in {listing(changed)}.{pair.mend}")
 
 
 def _read(side: Found, name: str, seeds: Integers, breakdown: Breakdown) -> Scores:

@@ -46,7 +46,8 @@ class Found:
 
     def recorded(self) -> Version:
         """The version, once the history is sure to hold it."""
-        if self.run and not self.history.record(self.version.record.id):
+        kept = self.history.record(self.version.record.id)
+        if self.run and not (kept and kept.is_current):
             try:
                 remember(self.run)
             except OSError as error:
@@ -75,7 +76,8 @@ def look_up_version(name: str, home: Path) -> Found | None:
             if folder and os.path.exists(RunFolder(path).plan):
                 run = Run.open(shown_path(path))
                 history = History(run.home)
-                record = history.record(run.plan.id) or describe(run)
+                kept = history.record(run.plan.id)
+                record = kept if kept and kept.is_current else describe(run)
                 return Found(Version.of(record, policy or _any_sample(run)), history, run)
     history = History(home)
     if not (version := history.find(name)):

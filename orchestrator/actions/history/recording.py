@@ -1,5 +1,6 @@
 """Putting a run into the history: its versions, their files and their tuning scores."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,19 +10,40 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pairsweep.orchestrator.freeze.mentions import LARGEST_CODE, named_variables
+from pairsweep.orchestrator.freeze.origins import is_data_edited
 from pairsweep.orchestrator.freeze.programs.named_files import is_compiled
+from pairsweep.orchestrator.freeze.readers import is_seeds_input
 from pairsweep.orchestrator.freeze.reads import RunReads
-from pairsweep.orchestrator.plan.identity import LaneId, digest, input_digests, lane_ids
+from pairsweep.orchestrator.plan.identity import (
+    LaneId,
+    digest,
+    files_from_home,
+    input_digests,
+    lane_ids,
+    problem_settings,
+)
 from pairsweep.orchestrator.plan.model import Origin, Plan
 from pairsweep.orchestrator.plan.positions import seeds_at
 from pairsweep.orchestrator.protocol.entries import run_name
 from pairsweep.orchestrator.scores.metrics import metrics_by_seed
-from pairsweep.orchestrator.store.history import History, Play, Record, Snapshot, read_if_unchanged, score_table
+from pairsweep.orchestrator.store.history import (
+    RECORD_FORMAT,
+    Form,
+    History,
+    Play,
+    Record,
+    Snapshot,
+    read_if_unchanged,
+    score_table,
+)
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.rows.columns import to_numpy
+from pairsweep.workers.spec.executables import without_symbols
 from pairsweep.workers.spec.job import Policy
 from pairsweep.workers.spec.reads import ABSENT, PRESENT
 from pairsweep.workers.spec.secrets import is_secret
+from pairsweep.workers.spec.variables import is_setting
 
 # A larger run leaves the scores of its first seeds only.
 _MOST_SCORES = 1_000_000
@@ -36,6 +58,9 @@ _SHARED_BYTES = 16_000
 def remember(run: Run) -> Record:
     """Record a run, finished or not, and return its record. Raises OSError."""
     history = History(run.home)
+    # Files change afterwards, so the first record knows most.
+    if (record := history.record(run.plan.id)) and record.finished and record.is_current and _is_kept(record, run):
+        return record
     record = describe(run)
     for snapshot in record.snapshots.values():
         for name in snapshot.files:
@@ -51,6 +76,11 @@ def remember(run: Run) -> Record:
     return record
 
 
+def _is_kept(record: Record, run: Run) -> bool:
+    """Whether a finished record still has this run's name, and all that it will ever have."""
+    return record.scored and record.name == run_name(run.path, run.home)
+
+
 def is_ranked(plan: Plan) -> bool:
     """Whether its scores enter the standings. A search gives each point other seeds, so its own do not."""
     return plan.tasks.seed_set == "tuning" and not plan.look.holdout and not plan.tuning
@@ -63,6 +93,9 @@ def describe(run: Run) -> Record:
     plays = list(_plays(plan, reads))
     tables = {policy.grid or policy.name: policy for policy in plan.tasks.policies}
     snapshots = {name: _snapshot(run, policy, plays) for name, policy in tables.items()}
+    variables = {name: value for name, value in plan.code.variables.items() if is_setting(name)}
+    named = {name: named_variables(variables, _texts(run, snapshot)) for name, snapshot in snapshots.items()}
+    plays = [play.model_copy(update={"variables": named[play.table or ""]}) for play in plays]
     return Record(
         id=plan.id,
         name=run_name(run.path, run.home),
@@ -73,10 +106,33 @@ def describe(run: Run) -> Record:
         failure_score=plan.sweep.failure_score,
         scale=plan.sweep.scale,
         problems=problem_keys(plan),
+        forms=[_form(plan, index) for index in range(len(plan.tasks.problems))],
+        variables=variables,
         plays=[_with_recipe(play, lane, snapshots) for play, lane in zip(plays, lane_ids(plan), strict=True)],
         opponent=plan.sweep.baseline if plan.tasks.is_match else None,
         snapshots=snapshots,
+        format=RECORD_FORMAT,
     )
+
+
+def _texts(run: Run, snapshot: Snapshot) -> Iterator[bytes]:
+    yield json.dumps(snapshot.table).encode()
+    for name in snapshot.files.keys() - snapshot.shared:
+        text = History(run.home).content(snapshot.files[name]) or content_in_run(run, snapshot, name) or b""
+        if len(text) < LARGEST_CODE:
+            yield without_symbols(text)
+
+
+def _form(plan: Plan, index: int) -> Form:
+    code = plan.code
+    contents = code.frozen | code.watched
+    if code.problem_files:
+        contents = {name: contents[name] for name in (*code.problem_files[index], *code.shared)}
+    problem = plan.tasks.problems[index]
+    files = files_from_home(plan, contents)
+    home = code.home
+    files = {name: content for name, content in files.items() if not is_seeds_input(problem, home, home / name)}
+    return Form(settings=problem_settings(plan, problem), files=files, is_exact=bool(code.problem_files))
 
 
 def _with_recipe(play: Play, lane: LaneId, snapshots: dict[str, Snapshot]) -> Play:
@@ -112,8 +168,9 @@ def _plays(plan: Plan, reads: RunReads) -> Iterator[Play]:
             policy=policy.name,
             # A command that names no file may be other code in every run.
             key=digest(version, plan.id if policy.name in plan.code.opaque else None),
-            reads={f"{access.value}:{name}": found for (access, name), found in reads.found(index).items()},
+            reads={f"{access.value}:{name}": found for (access, name), found in reads.of_policy(index).items()},
             world=reads.of_world(index),
+            inherits=reads.inherits_variables(index),
             table=policy.grid or policy.name,
             params=policy.params,
             setting=", ".join(filter(None, setting)) or None,
@@ -129,19 +186,29 @@ def _snapshot(run: Run, policy: Policy, plays: list[Play]) -> Snapshot:
     folder = os.path.normpath(os.path.join(code.folder, policy.folder))
     origin = plan.origins.get(table) or _guessed_origin(plan, policy, folder)
     names = {name: os.path.relpath(name, folder) for name in origin.files}
-    files = _data_read([play for play in plays if play.table == table])
+    data = _data_read(plays, table)
+    files = _worth_keeping(data)
     files |= {own: code.frozen.get(name) or code.watched[name] for name, own in names.items()}
-    copies = {own: run.folder.code / name for name, own in names.items()}
     keys = plan.sweep.policies[table].model_dump(exclude_defaults=True, mode="json")
     return Snapshot(
         table=keys | {policy.kind: policy.target},
         folder=policy.folder,
         files=files,
         built=[own for name, own in names.items() if _is_built(run, policy, name)],
-        executable=[own for own, copy in copies.items() if copy.exists() and copy.stat().st_mode & 0o100],
+        executable=[own for name, own in names.items() if _is_executable(run.folder.code / name)],
+        shared=sorted(files.keys() & _of_problems(plan)),
         commit=origin.commit,
-        edited=origin.edited,
+        edited=origin.edited or is_data_edited(data, origin.commit, run.home, policy),
     )
+
+
+def _is_executable(copy: Path) -> bool:
+    return copy.exists() and bool(copy.stat().st_mode & 0o100)
+
+
+def _of_problems(plan: Plan) -> set[str]:
+    """The problems' files, from the sweep's folder."""
+    return {os.path.relpath(name, plan.code.folder) for names in plan.code.problem_files for name in names}
 
 
 def _is_built(run: Run, policy: Policy, name: str) -> bool:
@@ -160,13 +227,19 @@ def _guessed_origin(plan: Plan, policy: Policy, folder: str) -> Origin:
     return Origin(files=files, commit=plan.environment.git_commit, edited=bool(plan.environment.git_dirty))
 
 
-def _data_read(plays: list[Play]) -> dict[str, str]:
-    """The files under their folder that these plays opened, unless they are a whole data set."""
+def _data_read(plays: list[Play], table: str) -> dict[str, str]:
+    """The files that a table's plays opened."""
     files = {}
-    for key, content in (read for play in plays for read in play.reads.items()):
+    for key, content in (read for play in plays if play.table == table for read in play.reads.items()):
         access, _, name = key.partition(":")
-        if access == "read" and content not in (ABSENT, PRESENT) and not name.startswith(".."):
+        if access == "read" and content not in (ABSENT, PRESENT):
             files[name] = content
+    return files
+
+
+def _worth_keeping(data: dict[str, str]) -> dict[str, str]:
+    """Those under their folder, unless they are a whole data set."""
+    files = {name: content for name, content in data.items() if not name.startswith("..")}
     return files if len(files) <= _DATA_FILES else {}
 
 

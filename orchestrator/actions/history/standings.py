@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from pairsweep.orchestrator.actions.history.importing import import_results, pahcer_setting
+from pairsweep.orchestrator.actions.history.problems import OneProblem
 from pairsweep.orchestrator.actions.runs import ledger_folder
 from pairsweep.orchestrator.errors import BadInput, PairsweepError
 from pairsweep.orchestrator.notices import notice
@@ -17,6 +18,7 @@ from pairsweep.orchestrator.protocol.entries import run_name
 from pairsweep.orchestrator.report.standings import Standings, common_seeds, rank_versions
 from pairsweep.orchestrator.scores.features import Breakdown, Values, as_labels, from_first_lines, unknown_feature
 from pairsweep.orchestrator.scores.versions import (
+    Opponent,
     Played,
     VersionScores,
     gather_versions,
@@ -25,7 +27,7 @@ from pairsweep.orchestrator.scores.versions import (
     opponent_of,
 )
 from pairsweep.orchestrator.store.folder import RunFolder
-from pairsweep.orchestrator.store.history import History, Play, Record
+from pairsweep.orchestrator.store.history import History, Record
 from pairsweep.orchestrator.store.newest import run_places
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.sweep.load import load_sweep
@@ -59,8 +61,7 @@ def standings_of(asked: Ranking) -> Standings:
     records = _scored_records(history, asked.imports)
     newest = _deciding_record(records, asked.place)
     sweep = _todays_sweep(history.home, newest)
-    problem = _problem_of(newest, asked.problem)
-    played = [one for record in records if (one := _played(record, problem, asked.every_form, newest))]
+    played, changed = _played(history, records, newest, asked)
     opponent = opponent_of(newest) if newest else None
     played = _of_one_kind(played, opponent)
     versions = gather_versions(history, played, opponent)
@@ -75,19 +76,20 @@ def standings_of(asked: Ranking) -> Standings:
     rules = Rules(objective, failure_score=newest.failure_score if newest else None, match=bool(opponent))
     included = {one.record.id for one in played}
     return Standings(
-        problem=problem[0] if problem else None,
+        problem=asked.problem or (newest.problems[0][0] if newest else None),
         objective=rules.objective,
         n=len(ranked),
         seeds=spans_among(ranked),
         by=asked.breakdown.title,
         where=asked.breakdown.filter,
         versions=rank_versions(versions, ranked, rules, groups),
-        opponent=opponent.policy if opponent else None,
+        opponent=opponent.play.policy if opponent else None,
         other_runs=[record.name for record in records if record.id not in included],
+        changed=changed,
     )
 
 
-def _of_one_kind(played: list[Played], opponent: Play | None) -> list[Played]:
+def _of_one_kind(played: list[Played], opponent: Opponent | None) -> list[Played]:
     """A score in a match means something only beside others against the same opponent."""
     if not opponent:
         return [one for one in played if not one.record.opponent]
@@ -109,7 +111,7 @@ def _records(history: History, imports: Sequence[Path]) -> list[Record]:
     """The history, with what it lacked: other tools' results, and runs that were fetched or are older than it."""
     records = history.records()
     added = import_results(history, records, imports)
-    known = {record.name for record in records if record.finished}
+    known = {record.name for record in records if record.finished and record.is_current}
     for folder in {folder for place in run_places(history.home) for folder in RunFolder.find(place)}:
         if run_name(folder.path, history.home) not in known and not folder.has_driver():
             added |= _catch_up(folder, history)
@@ -122,7 +124,8 @@ def _catch_up(folder: RunFolder, history: History) -> bool:
     try:
         run = Run.open(folder.path)
         record = history.record(run.plan.id)
-        return run.home.resolve() == history.home and not (record and record.finished) and remember(run).scored
+        is_known = record and record.finished and record.is_current
+        return run.home.resolve() == history.home and not is_known and remember(run).scored
     except (PairsweepError, OSError) as error:
         notice(one_line(f"Leaving out {folder.path}: {error}"))
         return False
@@ -152,36 +155,47 @@ def _todays_sweep(home: Path, newest: Record | None) -> Sweep | None:
     return load_sweep(home / name) if name and (home / name).exists() else None
 
 
-def _problem_of(record: Record | None, name: str | None) -> tuple[str | None, str] | None:
+def _problem_of(record: Record | None, name: str | None) -> int:
     problems = record.problems if record else []
     names = [own for own, _ in problems if own]
     if name is not None and name not in names:
         raise BadInput(f'--problem: there is no problem "{name}". {suggestion(name, names)}')
     if name is None and len(problems) > 1:
         notice(one_line(f"Ranking on {names[0]}. --problem takes {listing(names[1:])}."))
-    return next((problem for problem in problems if name in (None, problem[0])), None)
+    return next((index for index, (own, _) in enumerate(problems) if own == name), 0)
 
 
 def _played(
-    record: Record, problem: tuple[str | None, str] | None, every_form: bool, newest: Record | None
-) -> Played | None:
-    if record.stamp:
-        # Another tool's result does not say what its problem was, and only commands can have played it.
-        is_contest = not newest or any("command" in snapshot.table for snapshot in newest.snapshots.values())
-        return Played(record, 0) if is_contest else None
-    if not (problem and newest):
-        return None
-    for index, (name, key) in enumerate(record.problems):
-        is_same = key == problem[1] and _same_data(record, newest)
-        if is_same or (every_form and name == problem[0] and record.objective == newest.objective):
-            return Played(record, index)
-    return None
+    history: History, records: list[Record], newest: Record | None, asked: Ranking
+) -> tuple[list[Played], list[str]]:
+    """The records of the newest one's problem, and what was otherwise in the rest."""
+    # Another tool's result does not say what its problem was, and only commands can have played it.
+    is_contest = not newest or any("command" in snapshot.table for snapshot in newest.snapshots.values())
+    index = _problem_of(newest, asked.problem)
+    problem = OneProblem(history, newest, index) if newest else None
+    played = []
+    changed = []
+    for record in reversed(records):
+        if record.stamp and is_contest:
+            played.append(Played(record, 0))
+        elif newest and problem:
+            own, differences = _index_in(record, problem, newest.problems[index][0])
+            if own is not None and (not differences or (asked.every_form and record.objective == newest.objective)):
+                played.append(Played(record, own))
+            else:
+                changed += differences
+    return played[::-1], list(dict.fromkeys(changed))
 
 
-def _same_data(record: Record, other: Record) -> bool:
-    """Whether two runs' worlds found the same in every file that both read."""
-    theirs = {name: digest for play in other.plays for name, digest in play.world.items()}
-    return all(theirs.get(name, digest) == digest for play in record.plays for name, digest in play.world.items())
+def _index_in(record: Record, problem: OneProblem, name: str | None) -> tuple[int | None, list[str]]:
+    """Which of a record's problems is this one. Failing that, the one of its name, and how it differs."""
+    namesake: tuple[int | None, list[str]] = None, []
+    for index, (own, _) in enumerate(record.problems):
+        if not (differences := problem.admit(record, index)):
+            return index, []
+        if own == name:
+            namesake = index, differences
+    return namesake
 
 
 def _tuning_only(seeds: Integers, sweep: Sweep | None) -> Integers:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pairsweep.orchestrator.errors import BadInput
+from pairsweep.orchestrator.freeze.kept_reads import KeptVersion
 from pairsweep.orchestrator.freeze.programs.builds import build
 from pairsweep.orchestrator.freeze.programs.revisions import CODE_SUFFIXES
 from pairsweep.orchestrator.notices import notice
@@ -15,6 +16,7 @@ from pairsweep.orchestrator.store.history import History, Version
 from pairsweep.orchestrator.text import listing
 from pairsweep.workers.code.unchanged import sha256
 from pairsweep.workers.spec.job import Policy
+from pairsweep.workers.spec.reads import ABSENT, Access
 from pairsweep.workers.spec.text import one_line
 
 
@@ -26,9 +28,11 @@ def check_out_version(policy: Policy, name: str, home: Path) -> Policy:
     snapshot = version.snapshot
     if note := version.record.note:
         notice(one_line(f"{version.name} has the note: {note[:100]}"))
-    key = f"version-{digest(snapshot.files, policy.build)}"
+    key = f"version-{digest(snapshot.files, policy.build, *_absent(version))}"
     root = cache_folder(home) / "revisions" / key
     folder = root.joinpath(*home.parts[len(home.parts) - snapshot.depth :])
+    kept = KeptVersion(version, home, folder)
+    kept.refuse_other_data()
     finished = root.with_suffix(".built")
     root.parent.mkdir(exist_ok=True)
     with exclusively(root.with_suffix(".lock")):
@@ -39,8 +43,18 @@ def check_out_version(policy: Policy, name: str, home: Path) -> Policy:
             if not all((folder / name).exists() for name in snapshot.built):
                 build(policy.build, folder, f"{policy.place} from the sources of {version.name}")
             finished.touch()
-        _link_data(Path(os.path.normpath(home / os.path.relpath(root, folder))), root)
+        hidden = {Path(os.path.normpath(folder / name)) for name in _absent(version)}
+        _link_data(Path(os.path.normpath(home / os.path.relpath(root, folder))), root, hidden)
+        _link_found([name for (_, name), found in kept.found.items() if found != ABSENT], home, folder)
+    kept.refuse_other_variables()
+    kept.refuse_lost_data()
     return replace(policy, folder=os.path.relpath(folder, home), commit=key)
+
+
+def _absent(version: Version) -> list[str]:
+    """What it looked for and did not find."""
+    reads = ((*key.split(":", 1), found) for play in version.plays for key, found in play.reads.items())
+    return sorted({name for access, name, found in reads if found == ABSENT and access != Access.variable})
 
 
 def _is_whole(version: Version, folder: Path) -> bool:
@@ -71,16 +85,24 @@ def _lay_out(version: Version, history: History, folder: Path) -> None:
         raise BadInput(f"{version.name} cannot be played again: the history has no copy of {listing(lost)} as it was.")
 
 
-def _link_data(today: Path, kept: Path) -> None:
+def _link_data(today: Path, kept: Path, hidden: set[Path]) -> None:
     """Let the version reach today's data, which it may open while it plays, but none of today's code."""
     for entry in os.scandir(today):
         place = kept / entry.name
-        if entry.name in (".git", ".pairsweep", "__pycache__") or place.is_symlink():
+        if entry.name in (".git", ".pairsweep", "__pycache__") or place.is_symlink() or place in hidden:
             continue
         if place.is_dir() and entry.is_dir():
-            _link_data(Path(entry.path), place)
+            _link_data(Path(entry.path), place, hidden)
         elif not place.exists() and (entry.is_dir() or _is_data(entry.path)):
             place.symlink_to(os.path.relpath(entry.path, kept))
+
+
+def _link_found(names: list[str], home: Path, folder: Path) -> None:
+    """Let it reach what it once opened and has no copy of, even if that looks like code. It is unchanged."""
+    for name in names:
+        place = folder / name
+        if not (name.startswith("..") or os.path.lexists(place)) and place.parent.is_dir():
+            place.symlink_to(os.path.relpath(home / name, place.parent))
 
 
 def _is_data(path: str) -> bool:

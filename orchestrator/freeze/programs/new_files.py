@@ -9,7 +9,7 @@ from pairsweep.orchestrator.freeze.programs.builds import is_made_folder
 from pairsweep.orchestrator.freeze.programs.named_files import is_compiled
 from pairsweep.orchestrator.freeze.programs.sources import UNITS
 from pairsweep.orchestrator.store.run import Run
-from pairsweep.workers.spec.job import Policy
+from pairsweep.workers.spec.job import Policy, Problem
 from pairsweep.workers.spec.variables import mentioned
 
 _MOST_FILES = 5000
@@ -22,21 +22,38 @@ def newly_named(run: Run, then: Policy, folder: Path, known: Container[str]) -> 
 
     `known` are paths from `folder` that the run has accounted for.
     """
-    code = run.plan.code
-    before = run.home / then.folder
-    fingerprinted = code.frozen | code.watched
-    recent = {}
-    for path in islice(_nearest_first(folder), _MOST_FILES):
-        name = os.path.relpath(path, folder)
-        planned = os.path.relpath(before / name, run.project)
-        is_known = name in known or planned in fingerprinted
-        if not is_known and _is_newer(before / name, run.plan.created):
-            recent[path.name] = name
+    recent = _recent(run, run.home / then.folder, folder, known)
     # An executable's symbols name its sources, so a copy of one, as `restore` makes, is no file that it looks for.
     if then.build and (origin := run.plan.origins.get(then.grid or then.name)):
         sources = {os.path.basename(name) for name in origin.files if name.endswith((*UNITS, ".h", ".hpp"))}
         recent = {word: name for word, name in recent.items() if word not in sources}
-    programs = (run.folder.code / name for name in code.named.get(then.place, ()))
+    return _named_at(run, then.place, recent)
+
+
+def newly_named_by_tools(run: Run, problem: Problem, known: Container[str]) -> list[str]:
+    """The same for a problem's generator, scorer, judge or referee."""
+    if not run.plan.code.named.get(problem.place):
+        return []
+    recent = _recent(run, run.home, run.home, known)
+    return _named_at(run, problem.place, {word: name for word, name in recent.items() if not word.endswith(UNITS)})
+
+
+def _recent(run: Run, before: Path, folder: Path, known: Container[str]) -> dict[str, str]:
+    """The paths from `folder` of the files that the run cannot have seen in `before`, by their last part."""
+    code = run.plan.code
+    fingerprinted = code.frozen | code.watched
+    project = run.project
+    recent = {}
+    for path in islice(_nearest_first(folder), _MOST_FILES):
+        name = os.path.relpath(path, folder)
+        is_known = name in known or os.path.relpath(before / name, project) in fingerprinted
+        if not is_known and _is_newer(before / name, run.plan.created):
+            recent[path.name] = name
+    return recent
+
+
+def _named_at(run: Run, place: str, recent: dict[str, str]) -> list[str]:
+    programs = (run.folder.code / name for name in run.plan.code.named.get(place, ()))
     return sorted(recent[name] for name in _names_in(programs, recent)) if recent else []
 
 

@@ -1,15 +1,22 @@
 """Telling the run which files of the project a lane's programs have used."""
 
+import json
 import os
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from stat import S_ISREG
 
 from pairsweep.workers.code.journal import Journal, Note
+from pairsweep.workers.players.commands.outside import Leads, opened_files, text_of
 from pairsweep.workers.players.commands.view.view import Use, View
-from pairsweep.workers.spec.job import Job, Lane
+from pairsweep.workers.spec.job import Job, Lane, Policy, Problem
 from pairsweep.workers.spec.reads import Access
 
 # A program inherits every variable.
 _VARIABLES = Use(Access.environment, "", 0)
+# So many of the files that a lane opens are searched for absolute paths.
+_MOST_SEARCHED = 20
 
 
 class Uses:
@@ -22,16 +29,62 @@ class Uses:
         places = [owner.place for owner in (lane.policy, lane.opponent, lane.problem) if owner]
         self._named = {job.absolute(name) for place in places for name in job.named.get(place, ())}
         self._noted: dict[int | str, set[Use]] = defaultdict(set)
+        self._frozen_at = job.frozen_at
+        self._play_at_once = bool(lane.problem.judge or lane.problem.referee)
+        self._solvers = self._leads(job, [lane.policy, *filter(None, [lane.opponent])])
+        self._tools = self._leads(job, [lane.problem])
+        self._searched = 0
+        self._outside: set[tuple[int | str, str]] = set()
 
     def note(self, lane: int, *, by_tool: bool = False) -> None:
         """Note what has been used since the last call. A tool's use counts for every lane that runs this command."""
         owner = self._target if by_tool else lane
         noted = self._noted[owner]
         uses = self._view.uses()
-        if self._journal and not (noted and uses <= noted):
+        if not self._journal:
+            return
+        if not (noted and uses <= noted):
             for use in {_VARIABLES, *uses} - noted:
                 if use.path not in self._named:
                     self._journal.add(Note((owner,), *use))
-                    if by_tool and use.access == Access.read:
-                        self._journal.add(Note((owner,), Access.world, os.path.relpath(use.path, self._home)))
+                    if by_tool and use.access in (Access.read, Access.tree):
+                        self._journal.add(self._claim(owner, Access.world, use.path))
+                    self._search(use, self._tools if by_tool else self._solvers)
                 noted.add(use)
+        if self._solvers or self._tools:
+            for note in self._outside_notes(owner, by_tool):
+                self._journal.add(note)
+
+    def _leads(self, job: Job, owners: list[Policy] | list[Problem]) -> Leads:
+        leads = Leads(os.path.normpath(job.home))
+        for owner in owners if self._journal else []:
+            lines = owner.declaration if isinstance(owner, Problem) else [owner.target]
+            # An input is read in place, and is compared seed by seed.
+            lines = [line for line in lines if not (isinstance(owner, Problem) and line == owner.input)]
+            leads.add(json.dumps([lines, owner.params], ensure_ascii=False, default=str).encode())
+            for name in job.named.get(owner.place, ()):
+                leads.add(job.frozen.get(name, b""))
+        return leads
+
+    def _search(self, use: Use, leads: Leads) -> None:
+        if use.access == Access.read and self._searched < _MOST_SEARCHED:
+            self._searched += 1
+            leads.add(text_of(use.path))
+
+    def _outside_notes(self, owner: int | str, by_tool: bool) -> Iterator[Note]:
+        """What was opened by an absolute path, and by whom. A file that changes during the run is an output."""
+        readers = {Access.policy: self._solvers, Access.world: self._tools}
+        if not self._play_at_once:
+            del readers[Access.policy if by_tool else Access.world]
+        for path in opened_files(*readers.values()):
+            claims = [claim for claim, leads in readers.items() if leads.reaches(path)]
+            if claims and (owner, path) not in self._outside:
+                self._outside.add((owner, path))
+                with suppress(OSError):
+                    status = os.stat(path)
+                    if S_ISREG(status.st_mode) and status.st_size and status.st_ctime < self._frozen_at:
+                        yield Note((owner,), Access.read, path, status.st_ctime_ns, status.st_ino)
+                        yield from (self._claim(owner, claim, path) for claim in claims)
+
+    def _claim(self, owner: int | str, whose: Access, path: str) -> Note:
+        return Note((owner,), whose, os.path.relpath(path, self._home))

@@ -1,0 +1,157 @@
+"""The files that programs open by absolute paths, which lead out of their view.
+
+Linux says that some process opened a file, and not which. So an opening counts for a program whose text leads to the
+file: it spells the path or its beginning, or names a variable that does.
+"""
+
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, lru_cache
+from itertools import islice
+from pathlib import Path
+
+from pairsweep.workers.players.commands.view.inotify import READ, Inotify, events
+from pairsweep.workers.spec.executables import without_symbols
+from pairsweep.workers.spec.stems import spells, stem
+from pairsweep.workers.spec.variables import is_setting, mentioned
+
+_PATH = re.compile(rb"/[\w./+@=\x80-\xff -]*")
+_WORD_CHARACTER = re.compile(rb"[\w.})]")
+_SYSTEM = ("usr", "lib", "lib64", "bin", "sbin", "run", "etc", "proc", "sys", "dev", "System", "Library", "nix")
+_MOST_FOLDERS = 100
+_LARGEST_TEXT = 20 * 10**6
+
+
+class Leads:
+    """Where some programs' texts lead. `home` is the sweep's folder."""
+
+    def __init__(self, home: str) -> None:
+        # Programs name these for many reasons, so a file in one counts only if its name is spelled too.
+        self._crowded = [os.path.join(folder, "") for folder in (home, os.path.expanduser("~"), tempfile.gettempdir())]
+        self._installed = tuple(os.path.join(folder, "") for folder in (sys.prefix, sys.base_prefix))
+        self._texts: list[bytes] = []
+        # For each folder, what follows it in the texts. "" is the folder itself.
+        self._rests: dict[str, set[str]] = {}
+        self._verdicts: dict[str, bool] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._rests)
+
+    def add(self, text: bytes) -> None:
+        if len(text) > _LARGEST_TEXT:
+            return
+        self._texts.append(without_symbols(text))
+        self._verdicts.clear()
+        for path in _paths_in(text):
+            folder = path
+            while not os.path.isdir(folder):
+                folder = os.path.dirname(folder)
+            if folder != "/":
+                self._follow(os.path.normpath(folder), path.removeprefix(folder).lstrip("/").partition("/")[0])
+
+    def reaches(self, path: str) -> bool:
+        if path not in self._verdicts:
+            folder, name = os.path.split(path)
+            self._verdicts[path] = any(self._fits(folder, name, rest) for rest in self._rests.get(folder, ()))
+        return self._verdicts[path]
+
+    def spelled_files(self) -> set[str]:
+        """The files whose whole path stands in a text."""
+        paths = (os.path.join(folder, rest.partition(" ")[0]) for folder, own in self._rests.items() for rest in own)
+        return set(filter(os.path.isfile, paths))
+
+    def _fits(self, folder: str, name: str, rest: str) -> bool:
+        if name.endswith(".so") or ".so." in name:
+            return False
+        if rest:
+            return rest.startswith(name) or name.startswith(rest.partition(" ")[0])
+        if not any(crowded.startswith(os.path.join(folder, "")) for crowded in self._crowded):
+            return True
+        scripts = [text for text in self._texts if b"\0" not in text[:1000]]
+        return spells(name, self._texts) or spells(stem(name), scripts)
+
+    def _follow(self, folder: str, rest: str) -> None:
+        """Listen in a folder, and in those below it that may be meant."""
+        is_cache = folder.startswith((os.path.expanduser("~/."), *self._installed)) or "/.pairsweep" in folder
+        if is_cache or rest in self._rests.get(folder, ()) or len(self._rests) >= _MOST_FOLDERS:
+            return
+        self._rests.setdefault(folder, set()).add(rest)
+        if listener := _listener():
+            listener.follow(folder)
+        with suppress(OSError), os.scandir(folder) as entries:
+            inner = [entry.name for entry in islice(entries, 2000) if entry.is_dir(follow_symlinks=False)]
+            for name in inner:
+                if not name.startswith(".") and name != "runs" and self._fits(folder, name, rest):
+                    self._follow(os.path.join(folder, name), "")
+
+
+@lru_cache(maxsize=64)
+def _paths_in(text: bytes) -> set[str]:
+    """Each absolute path in a text, with whatever follows it, and those in the variables that it names."""
+    text = without_symbols(text)
+    is_compiled = b"\0" in text[:1000]
+    paths = set()
+    for top in _tops():
+        at = text.find(top)
+        while at >= 0:
+            # Compiled strings may have nothing between them.
+            if is_compiled or not (at and _WORD_CHARACTER.match(text, at - 1)):
+                found = _PATH.match(text, at, at + 1000)
+                paths.add(os.fsdecode(found[0] if found else top))
+            at = text.find(top, at + 1)
+    paths |= {path.partition(" ")[0] for path in paths}
+    places = [
+        name for name, value in os.environ.items() if value.startswith("/") and (is_setting(name) or name == "HOME")
+    ]
+    paths |= {os.environ[name] for name in mentioned(places, [text])}
+    return paths | {os.path.expanduser("~")} if b"~/" in text and not is_compiled else paths
+
+
+@cache
+def _tops() -> list[bytes]:
+    """How a path to a user's file can begin."""
+    with suppress(OSError):
+        return [os.fsencode(f"/{name}/") for name in os.listdir("/") if name not in _SYSTEM]
+    return []
+
+
+class _Listener:
+    def __init__(self) -> None:
+        self._inotify = Inotify()
+        self._folders: dict[int, set[str]] = {}
+
+    def follow(self, folder: str) -> None:
+        with suppress(OSError):
+            self._folders.setdefault(self._inotify.watch(folder), set()).add(folder)
+
+    def opened(self) -> Iterator[str]:
+        for watch, mask, name in set(events(self._inotify.drain())):
+            if name and mask & READ:
+                yield from (os.path.join(folder, name) for folder in self._folders.get(watch, ()))
+
+
+@cache
+def _listener() -> _Listener | None:
+    """A host's runners play one at a time, and share this."""
+    with suppress(OSError):
+        return _Listener()
+    return None
+
+
+def opened_files(*leads: Leads) -> set[str]:
+    """What was opened since the last call. Where the system does not say, it is all that these spell in full."""
+    if listener := _listener():
+        return set(listener.opened())
+    return set().union(*(own.spelled_files() for own in leads))
+
+
+def text_of(path: str) -> bytes:
+    """A small text file's content, which may be a script or name other files."""
+    with suppress(OSError):
+        if os.path.getsize(path) < 2**20 and b"\0" not in (text := Path(path).read_bytes()):
+            return text
+    return b""
