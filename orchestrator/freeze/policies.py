@@ -45,7 +45,7 @@ def expand_policies(sweep: Sweep, home: Path) -> list[Policy]:
 
             policy = check_out(policy, table.rev, home, sweep.files)
         if table.version:
-            from pairsweep.orchestrator.freeze.programs.kept_versions import check_out_version
+            from pairsweep.orchestrator.freeze.kept_versions import check_out_version
 
             policy = check_out_version(policy, table.version, home)
         found = with_checkpoints(policy, table.checkpoints, sweep, home) if table.checkpoints else [policy]
