@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pairsweep.workers.spec.layout import TOO_SHORT, Integers
 
-# No lane leads by more than this, so that little is ever begun on one side only.
+# A stretch takes a lane at most this long, so that little is ever begun on one side only.
 _STRETCH_SECONDS = 0.05
 _STRETCH_SEEDS = 4096
 _SAMPLE_ROWS = 128
@@ -36,6 +36,8 @@ class Turns:
         # The rows that count, which only ever shrinks, and the least that it may shrink to.
         self.count = len(runners)
         self._begun = int(block_end[0])
+        # The runner that has yet to play its share of the latest stretch, and the row that it goes on from.
+        self._behind: tuple[int, int] | None = None
 
     def cut_short(self, row: int = 0) -> int:
         """Give up the blocks after `row`'s that are not begun, from any thread. Returns the rows that are kept."""
@@ -54,12 +56,14 @@ class Turns:
             if seeds > 1:
                 start = self._stretch(turn, start, seeds, pause_at)
             else:
+                self._catch_up(turn, start)
                 stop = min(self._next_change(start), self.count)
                 reached = self._measure(turn, int(self._runners[start]), start, stop, pause_at)
                 self._begin(start, reached)
                 start = reached
             if monotonic() > pause_at:
                 self.cut_short()
+        self._catch_up(turn, self.count)
 
     def _next_change(self, row: int) -> int:
         """The first later row that is another runner's."""
@@ -73,24 +77,46 @@ class Turns:
         return min(int((TOO_SHORT / slowest) ** 2 * 2), _STRETCH_SEEDS) if slowest < TOO_SHORT else 1
 
     def _stretch(self, turn: Turn, start: int, seeds: int, pause_at: float) -> int:
-        """Have each runner play several seeds, in the order of the first. Returns the row after them."""
-        width = len(self._everyone)
-        stop = int(self._block_end[min(start + seeds * width, self.count) - 1])
-        order: dict[int, None] = {}
-        row = start
-        while row < stop and len(order) < width:
-            order[int(self._runners[row])] = None
-            row = self._next_change(row)
-        leader, *others = order
-        reached = self._measure(turn, leader, start, stop, min(pause_at, monotonic() + _STRETCH_SECONDS))
+        """Have each runner play several seeds. Returns the row after them.
+
+        They go in the order of the first seed, but the last also leads the next stretch, and plays both in one turn.
+        """
+        stop = int(self._block_end[min(start + seeds * len(self._everyone), self.count) - 1])
+        order = self._order(start, stop)
+        if not order:  # just given up
+            return start
+        leader, row = self._behind or (order[0], start)
+        seconds = 2 * _STRETCH_SECONDS if self._behind else _STRETCH_SECONDS
+        reached = self._measure(turn, leader, row, stop, min(pause_at, monotonic() + seconds))
+        self._behind = leader, reached
+        if reached <= start:
+            self._catch_up(turn, start)
+            return start
         stop = self._begin(start, reached)
         # The leader may have rows left in its last block.
-        behind = [leader] if leader in self._runners[reached:stop] else []
-        for runner in behind + others:
-            row = reached if runner == leader else start
-            while row < stop:
-                row = self._measure(turn, runner, row, stop, inf)
+        self._catch_up(turn, stop)
+        for runner in order:
+            if runner != leader:
+                self._catch_up(turn, stop)
+                self._behind = runner, start
         return stop
+
+    def _order(self, start: int, stop: int) -> list[int]:
+        """The runners of these rows, as they first appear."""
+        order: dict[int, None] = {}
+        row = start
+        while row < stop and len(order) < len(self._everyone):
+            order[int(self._runners[row])] = None
+            row = self._next_change(row)
+        return list(order)
+
+    def _catch_up(self, turn: Turn, stop: int) -> None:
+        """Have the runner that is behind, if any, play all its rows before `stop`."""
+        if self._behind:
+            runner, row = self._behind
+            self._behind = None
+            while row < stop and runner in self._runners[row:stop]:
+                row = self._measure(turn, runner, row, stop, inf)
 
     def _measure(self, turn: Turn, runner: int, start: int, stop: int, pause_at: float) -> int:
         """Play a turn, and note how long its last rollouts typically took."""

@@ -1,0 +1,47 @@
+import math
+import random
+
+import numpy as np
+import pytest
+
+from pairsweep.workers.slot.turns import Turns
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_every_kept_row_is_played_once_and_no_lane_runs_far_ahead(seed):
+    draw = random.Random(seed)
+    for _ in range(100):
+        width = draw.choice([2, 2, 3, 5])
+        blocks = draw.randint(1, 60)
+        runners = np.concatenate([draw.sample(range(width), width) for _ in range(blocks)])
+        block_end = np.repeat(np.arange(1, blocks + 1) * width, width)
+        elapsed = np.full(len(runners), np.nan)
+        turns = Turns(runners, block_end, elapsed, timed=False, costs={})
+        played = play_erratically(turns, runners, elapsed, draw)
+        kept = [row for row in played if row < turns.count]
+        assert sorted(kept) == list(range(turns.count))
+        assert turns.count % width == 0
+        done = np.zeros(width)
+        for row in played:
+            done[runners[row]] += 1
+            assert np.ptp(done) <= 9
+
+
+def play_erratically(turns, runners, elapsed, draw):
+    """Rollouts take 1 ms or 3, turns end early, and the driver may ask for the rest back."""
+    played = []
+
+    def turn(runner, start, stop, pause_at):
+        for row in range(start, stop):
+            if runners[row] != runner:
+                continue
+            if draw.random() < 0.03:
+                return row
+            played.append(row)
+            elapsed[row] = 0.003 if row // 40 == 2 else 0.001
+            if draw.random() < 0.002:
+                turns.cut_short(row)
+        return stop
+
+    turns.play(turn, math.inf)
+    return played
