@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from collections import Counter
+from contextlib import nullcontext
 from importlib import import_module
 from typing import Any
 
@@ -40,11 +41,11 @@ class _StrictCommand(TyperCommand):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
-        if self.name not in _PLAYING:
-            return super().invoke(ctx)
+        from pairsweep.orchestrator.preload import defer_unused_numpy
         from pairsweep.workers.slot.fork_servers import FORK_SERVERS
 
-        with FORK_SERVERS.started_early():
+        with FORK_SERVERS.started_early() if self.name in _PLAYING else nullcontext():
+            defer_unused_numpy()
             return super().invoke(ctx)
 
 
