@@ -2,6 +2,7 @@
 
 import runpy
 
+import numpy as np
 import pytest
 
 sb3 = pytest.importorskip("stable_baselines3")
@@ -11,6 +12,8 @@ from sb3_contrib.common.maskable.evaluation import evaluate_policy as evaluate_m
 from stable_baselines3.common.callbacks import CheckpointCallback  # noqa: E402
 from stable_baselines3.common.evaluation import evaluate_policy  # noqa: E402
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize  # noqa: E402
+
+from pairsweep.workers.players.sb3.forward import forward_of  # noqa: E402
 
 SEEDS = 6
 WORLD = '''
@@ -75,6 +78,7 @@ KINDS = {
     "masked": (contrib.MaskablePPO, "MlpPolicy", _ON_POLICY, []),
     "off_policy": (sb3.DQN, "MlpPolicy", {"buffer_size": 100}, ["normalise"]),
     "off_policy_plain": (sb3.DQN, "MlpPolicy", {"buffer_size": 100}, []),
+    "wide": (sb3.PPO, "MlpPolicy", _ON_POLICY | {"policy_kwargs": {"net_arch": [1024, 1024]}}, []),
     "images": (sb3.PPO, "CnnPolicy", _ON_POLICY, ["stack"]),
 }
 
@@ -123,6 +127,18 @@ def test_checkpoints_score_as_in_evaluate_policy_in_batches_and_under_a_time_bud
             played = [row for row in rows[kind] if row["budget"] == budget]
             assert scores_of(played) == pytest.approx(expected, abs=1e-5), (kind, budget)
             assert len({row["started_at"] for row in played}) == starts
+
+
+@pytest.mark.parametrize("name", ["PPO", "A2C", "SAC", "TD3", "DDPG", "DQN"])
+def test_the_quick_forward_pass_acts_as_predict(name):
+    problem = "Acrobot-v1" if name in ("A2C", "DQN") else "Pendulum-v1"
+    model = getattr(sb3, name)("MlpPolicy", problem, seed=0, device="cpu", policy_kwargs={"net_arch": [256, 256]})
+    for rows in (1, 200):
+        seen = np.random.default_rng(0).normal(0, 5, (rows, *model.observation_space.shape))
+        quick = forward_of(model)(seen)
+        expected, _ = model.predict(seen, deterministic=True)
+        assert quick.dtype == expected.dtype and quick == pytest.approx(expected, abs=1e-5)
+    assert forward_of(model)(seen * np.nan) is None
 
 
 def test_stacked_images_score_as_in_evaluate_policy(project, sweeps):

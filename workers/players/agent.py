@@ -14,12 +14,13 @@ from weakref import WeakKeyDictionary
 from pairsweep.workers.code.loader import Sources
 from pairsweep.workers.players.agents.away import AwayReferee
 from pairsweep.workers.players.agents.contexts import AgentContext
+from pairsweep.workers.players.agents.direct import play_directly
 from pairsweep.workers.players.agents.forms import Agent
 from pairsweep.workers.players.agents.referee import Referee
 from pairsweep.workers.players.agents.values import isolated
 from pairsweep.workers.players.agents.world import World
 from pairsweep.workers.players.base import Player, Workplace
-from pairsweep.workers.players.meter import meter_for
+from pairsweep.workers.players.meter import Meter, meter_for
 from pairsweep.workers.players.sb3.loading import is_model
 from pairsweep.workers.players.sb3.statistics import normalises, refuse_unnormalised
 from pairsweep.workers.rows.board import KILL_AT, TRANSITIONS, WARM_UP_ROW, WORLD_SINCE
@@ -46,6 +47,7 @@ class AgentPlayer(Player):
         self._objective = workplace.job.objective
         self.referee = referee
         self._agent = agent
+        self._unwatched = not (agent.takes_context or lane.timed)
         self.play = self._play
 
     def trace(self, on_step: Callable[[Any], None], folder: Path) -> None:
@@ -58,7 +60,7 @@ class AgentPlayer(Player):
         row = self._board.row(index)
         row[WORLD_SINCE] = monotonic()
         with uncharged() if self._lane.timed else nullcontext():
-            self.referee.begin(seed)
+            self._first = self.referee.begin(seed)
         row[WORLD_SINCE] = nan
         self._meter = meter_for(self._lane, self._board, index)
         self._ctx = self._context(policy_seed)
@@ -68,6 +70,8 @@ class AgentPlayer(Player):
 
     def _play(self, seed: int) -> float:
         meter = self._meter
+        if self._unwatched and type(meter) is Meter and self.referee.can_go_direct:
+            return play_directly(self.referee, self._first, self._decide, meter.row)
         try:
             return self.referee.play(self._decide, meter, self._inform if self._agent.takes_context else None)
         except Exception as error:

@@ -24,6 +24,8 @@ from pairsweep.workers.spec.targets import target_file
 
 # `reset` is known to leave nothing behind in these. Any other environment is made anew for each episode.
 _REUSABLE = ("gymnasium.envs.classic_control.", "gymnasium.envs.toy_text.")
+# What `gymnasium.make` puts around those. The horizon does their job.
+_IDLE_WRAPPERS = ("TimeLimit", "OrderEnforcing")
 
 
 class GymWorld(World):
@@ -57,6 +59,7 @@ class GymWorld(World):
         self._spaces = gymnasium.spaces
         self._name = name.rpartition(":")[2]  # its module has registered it by now
         self._take_spaces()
+        self._take_bare_step()
         limits = [problem.max_steps, self._env.spec.max_episode_steps if self._env.spec else None]
         self.horizon = min(filter(None, limits), default=None)
         if not self.reusable:
@@ -77,7 +80,7 @@ class GymWorld(World):
 
     def twin(self) -> "GymWorld":
         twin = copy(self)
-        twin._env = None
+        twin._env = twin.bare_step = None
         return twin
 
     def ask_of_env(self, question: Callable[[Any], bool]) -> bool:
@@ -96,6 +99,7 @@ class GymWorld(World):
     def film(self, on_frame: Callable[[Callable[[], Any], float], None]) -> None:
         self._on_frame = on_frame
         self.reusable = False
+        self.bare_step = None
 
     def _renew(self) -> None:
         self.close()
@@ -109,6 +113,13 @@ class GymWorld(World):
         if self._wrappers:
             self._put_on_wrappers()
         self._take_spaces()
+        self._take_bare_step()
+
+    def _take_bare_step(self) -> None:
+        env = self._env
+        while type(env).__name__ in _IDLE_WRAPPERS:
+            env = env.env
+        self.bare_step = env.step if self.reusable and env is env.unwrapped else None
 
     def _put_on_wrappers(self) -> None:
         import gymnasium
@@ -130,6 +141,7 @@ class GymWorld(World):
         self.choices = range(int(space.start), int(space.start + space.n)) if discrete else None
         self._box = isinstance(space, self._spaces.Box) and space.dtype.kind == "f"
         self._bounded = self._box and space.is_bounded()
+        self.interval = (space.low.item(), space.high.item()) if self._bounded and space.shape == (1,) else None
 
     def close(self) -> None:
         env = self._env

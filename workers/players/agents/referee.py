@@ -147,12 +147,20 @@ class Referee:
         except MemoryError:
             raise
         except (Exception, SystemExit) as error:
-            when = f"on seed {self._seed} at step {step}, given the legal action {shown(action)}"
-            raise world_fault(self.problem, when, error) from error
+            raise self.fault(error, action, step) from error
         if episode:
             episode.actions.append(isolated(action))
             episode.rewards.append(reward)
         return observation, reward, done
+
+    @property
+    def can_go_direct(self) -> bool:
+        """Whether the episode that has begun needs nothing from its steps but rewards, and the last `info`."""
+        return bool(self.world.bare_step) and not (self.world.masking or self.problem.score or self.on_step)
+
+    def fault(self, error: BaseException, action: Any, step: int) -> ProblemFault:
+        when = f"on seed {self._seed} at step {step}, given the legal action {shown(action)}"
+        return world_fault(self.problem, when, error)
 
     def endless(self) -> Failure:
         reason = f"the episode had not ended after {STEP_GUARD:,} steps. Set max_steps in [{self.problem.place}]"
@@ -160,6 +168,8 @@ class Referee:
 
     def answer(self, total: float) -> float | dict[str, Any]:
         """The score of the episode just played, with its other columns if it has any."""
+        if total != total and self.can_go_direct:  # its rewards were not checked one by one
+            raise world_fault(self.problem, f"on seed {self._seed}", Broken("a reward is not a number."))
         name = self.problem.score
         reported = self._reported
         columns = _numbers_in(self.world.info) if self.world.info else {}

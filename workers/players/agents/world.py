@@ -47,6 +47,11 @@ class World(ABC):
     new_life = False
     # Whether it is known to keep nothing from one episode to the next, and to share nothing with its twins.
     reusable = False
+    # The environment's own `step`, if that is known to keep Gymnasium's contract, never to hang, and to need no
+    # wrapper but the `horizon`.
+    bare_step: Callable[[Any], Any] | None = None
+    # The least and the greatest action, if each is an array of one float.
+    interval: tuple[float, float] | None = None
     # What its agents get as `ctx`.
     context_type: type[AgentContext]
 

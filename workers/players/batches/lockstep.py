@@ -154,6 +154,8 @@ class LockstepPlayer(CohortPlayer):
         seed_cell = self._seed_cell
         proposals = self._decide(seats)
         legal = seats[0].world.admit_all(proposals) if self.traced is None else None
+        if legal and seats[0].referee.can_go_direct:
+            return self._step_directly(sheet, seats, legal, step, weight)
         going = []
         for seat, action in zip(seats, legal or proposals, strict=True):
             seed_cell[0] = seat.seed
@@ -173,6 +175,24 @@ class LockstepPlayer(CohortPlayer):
             else:
                 going.append(seat)
         return going
+
+    def _step_directly(
+        self, sheet: Sheet, seats: list[Seat], actions: list[Any], step: int, weight: float
+    ) -> list[Seat]:
+        ended = set()
+        for seat, action in zip(seats, actions, strict=True):
+            world: Any = seat.world
+            try:
+                seat.observation, reward, terminated, truncated, world.info = world.bare_step(action)
+            except Exception as error:
+                raise seat.referee.fault(error, action, step) from error
+            seat.total += weight * float(reward)
+            if terminated or truncated:
+                ended.add(seat)
+        for seat in ended:
+            seat.row[STEPS] = step + 1
+            self._finish(sheet, seat)
+        return [seat for seat in seats if seat not in ended] if ended else seats
 
     def _checked_step(self, seat: Seat, proposed: Any, step: int) -> tuple[Any, float, bool]:
         on_step = self._on_step if seat.index == self.traced else None

@@ -1,7 +1,7 @@
 """A model as an agent: with its statistics, frames, recurrent state and masks, for one episode or for many."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -46,13 +46,20 @@ class Trained:
                 f"its statistics are of {self.statistics.observation_space}, and the problem gives {given}."
             )
 
+    @cached_property
+    def forward(self) -> Callable[[Any], Any] | None:
+        """A quicker `predict` for batches, if there is one for this model and these keywords."""
+        from pairsweep.workers.players.sb3.forward import forward_of
+
+        return forward_of(self.model) if self.keywords == {"deterministic": True} else None
+
     def fresh(self, ctx: Any, policy_seed: int) -> Callable[[Any], Any]:
-        memory = _Memory(self, policy_seed)
+        memory = _Memory(self, policy_seed, None)
         worlds = [self._world]
         return lambda observation: memory.act([observation], worlds)[0]
 
     def together(self, ctx: Any, policy_seed: int) -> Decide:
-        memory = _Memory(self, policy_seed)
+        memory = _Memory(self, policy_seed, self.forward)
         playing: list[Seat] = []
 
         def decide(seats: list[Seat]) -> Any:
@@ -72,8 +79,9 @@ def _outline(space: Any) -> dict[Any, Any]:
 class _Memory:
     """What a model carries from step to step, with a row for each episode that goes on."""
 
-    def __init__(self, agent: Trained, policy_seed: int) -> None:
+    def __init__(self, agent: Trained, policy_seed: int, forward: Callable[[Any], Any] | None) -> None:
         self._agent = agent
+        self._forward = forward
         self._stacks: dict[Any, Any] = {}
         self._state: tuple[Any, ...] | None = None
         self._begun = False
@@ -90,15 +98,25 @@ class _Memory:
             self._state = tuple(part[:, rows] for part in self._state)
 
     def act(self, observations: list[Any], worlds: list[World]) -> Any:
-        agent = self._agent
         starts = np.array([world.new_life for world in worlds]) if self._begun else np.ones(len(worlds), dtype=bool)
+        seen = self._as_trained(stacked(observations), starts)
+        quick = self._forward(seen) if self._forward else None
+        if quick is not None and self._begun:
+            return quick
         self._begun = True
+        actions = self._predict(seen, starts, worlds)
+        # The first step shows whether a hook or a patch makes `predict` act otherwise.
+        if quick is not None and not np.allclose(quick, actions, rtol=1e-4, atol=1e-4):
+            self._forward = None
+        return actions
+
+    def _predict(self, seen: Any, starts: Any, worlds: list[World]) -> Any:
+        agent = self._agent
         keywords = self._keywords
         if agent.masked:
             keywords = keywords | {"action_masks": masks_of(worlds)}
             if keywords["action_masks"] is None:
                 raise SetupFault(_NO_MASKS)
-        seen = self._as_trained(stacked(observations), starts)
         actions, self._state = agent.model.predict(seen, state=self._state, episode_start=starts, **keywords)
         if self._epsilon:
             others = self._rng.integers(agent.model.action_space.n, size=len(actions))
