@@ -1,6 +1,6 @@
 """Every speed benchmark in turn, in about an hour: python benchmarks [NAME...]
 
-The tuning benchmarks time nothing, so they are run by themselves: tuning.py and tuning_equal.py.
+The tuning benchmarks time nothing, so they are run by themselves: tuning.py and tuning_equal.py. So is releases.py.
 Run this on a machine that is doing nothing else. RLIABLE_PYTHON names the interpreter for aggregates.py.
 """
 
@@ -17,6 +17,7 @@ RLIABLE = os.environ.get("RLIABLE_PYTHON")
 SCRIPTS = [
     ["throughput"],
     ["latency"],
+    ["every_command"],
     ["scheduling"],
     ["commands"],
     ["matches"],
