@@ -8,6 +8,7 @@ from pathlib import Path
 from time import monotonic
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from pairsweep.orchestrator.actions.run import Launched, PoolChoice, launch, relaunch, resumable
 from pairsweep.orchestrator.actions.tune.request import tuning_request
@@ -58,7 +59,8 @@ def resume_search(
 
 def _finish(launched: Launched) -> TuningReport:
     run = launched.run
-    with resumable(run, lacking="winner"):
+    # The surrogate's matrices are small, and idle BLAS threads spin on the workers' cores.
+    with resumable(run, lacking="winner"), threadpool_limits(1, "blas"):
         search = _Search(run)
         notices = release_notices()
         if is_complete(search.played):
