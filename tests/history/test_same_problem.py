@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -121,9 +122,9 @@ def test_a_file_that_either_may_have_read_counts_for_both_until_a_revision_shows
 
 
 def test_a_file_that_a_scorer_once_looked_for_in_vain_changes_the_problem(desk):
-    scorer = 'read n m < "$1"; name=bonus; echo "Score = $(($(cat answers/$n) + $(cat $name.txt || echo 0)))"'
+    scorer = 'name=bonus; echo "Score = $(($(cat answers/$PAIRSWEEP_SEED) + $(cat $name.txt || echo 0)))"'
     desk.edit("sweep.toml", "[problem]", '[problem]\nscorer = "sh score.sh {input}"')
-    desk.write({"score.sh": scorer.replace("$n)", "$PAIRSWEEP_SEED)")} | {f"answers/{seed}": "1" for seed in range(2)})
+    desk.write({"score.sh": scorer} | {f"answers/{seed}": "1" for seed in range(2)})
     desk.go("-n2")
     desk.write({f"answers/{seed}": "1" for seed in range(2, 4)})
     desk.go("-n4")
@@ -155,3 +156,12 @@ def test_a_record_of_an_earlier_release_is_made_again_from_its_run(empty_desk):
         del record["format"], record["forms"], record["plays"][0]["world"]
         path.write_text(json.dumps(record))
     assert_apart(desk, "gain1.txt")
+
+
+@slow
+def test_a_scorers_new_file_is_seen_by_reuse(desk):
+    desk.edit("sweep.toml", "[problem]", f'[problem]\nscorer = "{sys.executable} -S score.py"')
+    desk.write({"score.py": "import os\nprint(5 if os.path.exists('bonus.txt') else 1)"})
+    desk.go("-n4")
+    desk.write({"bonus.txt": "5"})
+    assert [one["mean"] for one in desk.go("-n4", "--reuse")["policies"]] == [5, 5]

@@ -155,3 +155,35 @@ def test_edited_data_is_marked_whatever_its_name(empty_desk):
     for path in (desk.path / ".pairsweep/history").glob("*.json"):
         path.unlink()
     assert [(one.mean, one.edited) for one in pairsweep.standings().versions] == [(5, True), (1, False)]
+
+
+def test_a_source_that_is_edited_during_the_build_is_not_kept_for_the_older_executable(empty_desk):
+    desk = empty_desk
+    # The first build ends as a user's edit is saved.
+    build = "cp a.sh solver; sleep 0.02; if rmdir ../once; then echo echo 5 | tee a.sh; fi"
+    desk.write({"build.sh": build, "a.sh": "echo 1"})
+    desk.write({"sweep.toml": COMMAND.replace("sh a.sh", "sh solver") + '\npolicies.a.build = "sh build.sh"'})
+    (desk.path.parent / "once").mkdir()
+    desk.go()
+    desk.cli("restore", "--to", "../kept")
+    assert (desk.path.parent / "kept/a.sh").read_text() == "echo 5\n"
+    assert means() == [5]
+
+
+@slow
+def test_a_source_that_the_build_writes_costs_more_builds_only_once(empty_desk):
+    desk = empty_desk
+    desk.write({"build.sh": "echo >> ../builds; sleep 0.02; cat a.sh > all.c; cp all.c solver", "a.sh": "echo 1"})
+    desk.write({"sweep.toml": COMMAND.replace("sh a.sh", "sh solver") + '\npolicies.a.build = "sh build.sh"'})
+    for builds in (3, 4):
+        desk.go()
+        assert len((desk.path.parent / "builds").read_text()) == builds
+
+
+@slow
+def test_outside_data_that_is_edited_during_a_run_stops_it(empty_desk):
+    top = empty_desk.path.parent
+    solver = f"k=1; cat {top}/w$k; if [ $PAIRSWEEP_SEED = 2 ]; then sleep 0.02; echo 5 > {top}/w$k; fi"
+    empty_desk.write({"sweep.toml": COMMAND, "a.sh": solver, "../w1": "1"})
+    with pytest.raises(PairsweepError, match="w1 changed after the run began"):
+        empty_desk.go()

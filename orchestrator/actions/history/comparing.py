@@ -20,7 +20,7 @@ from pairsweep.orchestrator.freeze.rechecks import outcomes, seeds_to_recheck, s
 from pairsweep.orchestrator.freeze.site import site_for
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.plan.arrangement import seed_set
-from pairsweep.orchestrator.plan.identity import lane_ids
+from pairsweep.orchestrator.plan.identity import LaneId, lane_ids
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.plan.positions import spans_among
 from pairsweep.orchestrator.report.build import build_report
@@ -196,8 +196,7 @@ def _why_no_verdict(pair: VersionPair, seeds: Integers) -> str | None:
         return f"The two sides ran at different times, and without its run {name} cannot be checked.{pair.mend}"
     if old.plan.look.holdout or new.plan.look.holdout:
         return "A holdout gives one verdict, which is in its own run's report."
-    limits = [{identity._replace(policy="") for identity in lane_ids(run.plan)} for run in (old, new)]
-    if limits[0] != limits[1]:
+    if _limits(old.plan) != _limits(new.plan):
         return f"The two sides had other deadlines or limits.{pair.mend}"
     if old.plan.id == new.plan.id and _ran_together(old.plan, {side.version.policy for side in pair.sides}):
         return None
@@ -205,6 +204,11 @@ def _why_no_verdict(pair: VersionPair, seeds: Integers) -> str | None:
         if reason := _why_not_repeated(run, side.version.policy, name, seeds):
             return reason + pair.mend
     return None
+
+
+def _limits(plan: Plan) -> set[LaneId]:
+    lanes = zip(lane_ids(plan), plan.tasks.lanes, strict=True)
+    return {identity._replace(policy="", problem=lane.problem.name or "") for identity, lane in lanes}
 
 
 def _ran_together(plan: Plan, policies: set[str]) -> bool:

@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Mapping
 from contextlib import nullcontext
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +17,7 @@ from pairsweep.orchestrator.freeze.programs.command_lines import (
     require_program,
 )
 from pairsweep.orchestrator.freeze.programs.named_files import is_compiled, named_files
+from pairsweep.orchestrator.freeze.programs.settled import build_settled
 from pairsweep.orchestrator.freeze.programs.sources import build_sources
 from pairsweep.orchestrator.freeze.programs.versions import COPIED_BYTES
 from pairsweep.orchestrator.plan.model import Tasks
@@ -51,7 +51,7 @@ def prepare_programs(tasks: Tasks, home: Path, found: Dependencies, kept: Mappin
         for steps, place in problem_builds.items():
             build(steps, home, place)
         for steps, place in (*policy_builds.items(), ((), "")):
-            build(steps, home, place)
+            collector.build(steps, place)
             # At once, so that a later build of the same file cannot pass for this one.
             collector.add_policies(lanes, steps)
         collector.add_problems(lanes)
@@ -74,9 +74,18 @@ class _Collector:
         self._kept = kept
         self._began = time.time()
         self._named: dict[tuple[str, ...], set[str]] = {}
-        self._sources = cache(build_sources)
+        self._built_from: dict[tuple[tuple[str, ...], Path], set[str]] = {}
         # For each frozen file, the build steps after which it was read.
         self._steps: dict[str, tuple[str, ...]] = {}
+
+    def build(self, steps: tuple[str, ...], place: str) -> None:
+        if steps:
+            self._built_from[steps, Path(os.path.normpath(self._home))] = build_settled(steps, self._home, place)
+
+    def _sources(self, steps: tuple[str, ...], folder: Path) -> set[str]:
+        if (steps, folder) not in self._built_from:
+            self._built_from[steps, folder] = build_sources(steps, folder)
+        return self._built_from[steps, folder]
 
     def add_policies(self, lanes: list[_Programs], steps: tuple[str, ...]) -> None:
         """Add the solvers that these steps have just built."""

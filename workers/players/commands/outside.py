@@ -21,6 +21,7 @@ from pairsweep.workers.spec.variables import is_setting, mentioned
 
 _PATH = re.compile(rb"/[\w./+@=\x80-\xff -]*")
 _WORD_CHARACTER = re.compile(rb"[\w.})]")
+_HOME = re.compile(rb"~[/\"']|\bhome(dir)?\(\)")
 _SYSTEM = ("usr", "lib", "lib64", "bin", "sbin", "run", "etc", "proc", "sys", "dev", "System", "Library", "nix")
 _MOST_FOLDERS = 100
 _LARGEST_TEXT = 20 * 10**6
@@ -108,7 +109,7 @@ def _paths_in(text: bytes) -> set[str]:
         name for name, value in os.environ.items() if value.startswith("/") and (is_setting(name) or name == "HOME")
     ]
     paths |= {os.environ[name] for name in mentioned(places, [text])}
-    return paths | {os.path.expanduser("~")} if b"~/" in text and not is_compiled else paths
+    return paths | {os.path.expanduser("~")} if not is_compiled and _HOME.search(text) else paths
 
 
 @cache
