@@ -218,3 +218,35 @@ def test_results_are_read(text, points, marked):
 def test_anything_but_two_numbers_is_no_result(text):
     with pytest.raises(ValueError, match="printed"):
         read_result(text, None)
+
+
+@pytest.mark.parametrize("channel", ["pipe", "socket"])
+def test_a_referee_that_kills_a_slow_bot_finds_its_output_closed(project, channel):
+    referee = """
+    import os, socket, subprocess, sys
+
+    def pair():
+        return os.pipe() if sys.argv[1] == "pipe" else [end.detach() for end in socket.socketpair()]
+
+    def answer_of(command):
+        (stdin, ask), (hear, stdout) = pair(), pair()
+        bot = subprocess.Popen([command, "3"], stdin=stdin, stdout=stdout)
+        os.close(stdin), os.close(stdout)
+        os.write(ask, b"hello\\n1\\n")
+        answer = int(os.read(hear, 9))
+        os.write(ask, b"0\\n")
+        if answer != 6 or command != sys.argv[2]:
+            return answer
+        bot.kill()
+        return -1 if os.read(hear, 9) == b"" else 99
+
+    print(answer_of(sys.argv[2]), answer_of(sys.argv[3]))
+    """
+    line = f"referee = '{PYTHON} referee.py {channel} {{p1}} {{p2}}'"
+    bots = {"calm": "./bot calm", "hangs": ("./bot hangs", "params = { take = 2 }")}
+    write(project, bots)
+    project.write({"referee.py": referee, "sweep.toml": sweep(bots, line, kind="command", seeds=1)})
+    project.run()
+    own, other = rows_of(project, "hangs")[0]
+    assert own["status"] in ("timeout", "invalid") and (own["points"], other["points"]) == (-1, 3)
+    assert not project.processes()

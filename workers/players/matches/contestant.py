@@ -66,15 +66,17 @@ class Contestant:
 
     def launch(self) -> None:
         """Start the bot, if the referee has started its stand-in."""
-        if not (started := self.stand_in.answer()):
+        if not (call := self.stand_in.answer()):
             return
         self.dismiss()
-        from_referee, to_referee, arguments = started
         stdin, to_bot = os.pipe()
         from_bot, stdout = os.pipe()
-        self.flows = Flow(from_referee, to_bot, self._hear), Flow(from_bot, to_referee, self._say)
+        self.flows = (
+            Flow(call.from_referee, to_bot, self._hear),
+            Flow(from_bot, call.to_referee, self._say, call.tether),
+        )
         try:
-            self.program.start_piped({"seed": self._seed}, stdin, stdout, arguments)
+            self.program.start_piped({"seed": self._seed}, stdin, stdout, call.arguments)
         finally:
             os.close(stdin)
             os.close(stdout)

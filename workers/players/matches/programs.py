@@ -112,7 +112,7 @@ class RefereeCommands:
         bots = []
         for seat, (index, program, stand_in) in enumerate(zip(rows, programs, self._stand_ins, strict=True)):
             program.stderr.clear()
-            stand_in.renew()
+            stand_in.forget_calls()
             lane = self._job.lanes[board.tasks[0, index]]
             bots.append(Contestant(lane, program, stand_in, board.row(index), seeds[seat] >> 1))
             if self._replay:

@@ -10,6 +10,7 @@ from time import monotonic, sleep
 
 from pairsweep.workers.players.commands.program import Program
 from pairsweep.workers.players.matches.contestant import Contestant
+from pairsweep.workers.players.matches.relay import Flow
 from pairsweep.workers.rows.board import ELAPSED
 from pairsweep.workers.spec.faults import late
 from pairsweep.workers.spec.matches import patience
@@ -72,10 +73,11 @@ class Sitting:
     def _relay(self) -> None:
         flows = [flow for bot in self._bots for flow in bot.flows if flow.is_open]
         knocks = [bot.stand_in.from_referee for bot in self._bots]
-        sources = [flow.source for flow in flows if not flow.pending]
-        sinks = [flow.sink for flow in flows if flow.pending]
-        readable, writable, _ = select.select([self._woken, *knocks, *sources], sinks, [], _TICK)
+        pulses = [flow.tether.pulse for flow in flows if flow.tether]
+        readable, writable = self._pass_moves_on(flows, [self._woken, *knocks, *pulses])
         for flow in flows:
+            if flow.tether and flow.tether.pulse in readable:
+                flow.untether()
             if flow.source in readable or flow.sink in writable:
                 flow.pump()
         for bot, knock in zip(self._bots, knocks, strict=True):
@@ -84,6 +86,19 @@ class Sitting:
         if self._woken in readable:
             os.read(self._woken, 4096)
             self._reap()
+
+    def _pass_moves_on(self, flows: list[Flow], others: list[int]) -> tuple[list[int], list[int]]:
+        """Pump one flow at a time while nothing else happens. Returns what is then ready to be read and written."""
+        sources = {flow.source: flow for flow in flows if not flow.pending}
+        sinks = [flow.sink for flow in flows if flow.pending]
+        watched = [*others, *sources]
+        first, second = self._bots
+        while True:
+            readable, writable, _ = select.select(watched, sinks, (), _TICK)
+            if sinks or len(readable) != 1 or not (flow := sources.get(readable[0])):
+                return readable, writable
+            if not flow.pump() or first.conviction or second.conviction or monotonic() > self._looked_at + _TICK:
+                return [], []
 
     def _reap(self) -> None:
         with suppress(ChildProcessError):
