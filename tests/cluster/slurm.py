@@ -36,6 +36,8 @@ mkdir -p /run/munge /run/slurm/state /run/scratch
 hostname n1
 printf '127.0.0.1 localhost\n10.77.0.1 n1\n10.77.0.2 n2\n' > /run/hosts
 mount --bind /run/hosts /etc/hosts
+echo 'nameserver 127.0.0.1' > /run/resolv.conf
+mount --bind /run/resolv.conf /etc/resolv.conf
 ip netns add n2
 ip link add one type veth peer name two netns n2
 ip addr add 10.77.0.1/24 dev one
@@ -84,3 +86,12 @@ def hurry(job):
 
 def preempt():
     slurm("srun", "--partition=urgent", "--nodes=2", "true")
+
+
+def attempts_to_leave():
+    """How often anything on either node has asked for an address outside the two, by the kernel's count."""
+    attempts = 0
+    for enter in ([], ["nsenter", "--net=/run/netns/n2"]):
+        names, counts = subprocess.check_output([*enter, "cat", "/proc/net/snmp"], text=True).splitlines()[:2]
+        attempts += int(counts.split()[names.split().index("OutNoRoutes")])
+    return attempts

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from cluster.gated import gated_sweep, mirrored_rows, open_gate, scores_are_whole
 from cluster.sandbox import sandboxed
-from cluster.slurm import PROGRAMS, hurry, preempt, slurm, start_slurm, wait_for_state
+from cluster.slurm import PROGRAMS, attempts_to_leave, hurry, preempt, slurm, start_slurm, wait_for_state
 from project import wait_for
 
 RUN = "runs/it's 100%j"
@@ -34,6 +34,7 @@ def check_end(project, seeds):
     assert scores_are_whole(rows, seeds)
     wait_for(lambda: not project.processes())
     assert not list(Path("/run/scratch").glob("ps-*"))
+    assert attempts_to_leave() == 0
     return rows
 
 

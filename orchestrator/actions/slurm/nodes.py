@@ -100,10 +100,10 @@ def _address_towards(host: str) -> str:
 def _start_ray(role: list[str], host: str, cpus: int, folder: Path, settings: dict[str, str]) -> None:
     """Start a node of Ray, which ends with its private folder."""
     shape = [f"--num-cpus={cpus}", "--num-gpus=0", f"--resources={json.dumps({'TPU': 0})}"]
-    place = [f"--node-ip-address={host}", f"--temp-dir={folder}", f"--object-store-memory={OBJECT_STORE_BYTES}"]
+    place = [f"--temp-dir={folder}", f"--object-store-memory={OBJECT_STORE_BYTES}"]
     start = [
-        *python_module("ray.scripts.scripts"),
-        "start",
+        *python_module("pairsweep.orchestrator.pools.ray.start"),
+        host,
         *role,
         *shape,
         *place,
