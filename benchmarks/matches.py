@@ -4,8 +4,11 @@
 
 `referee` needs g++ and psyleague. Both tools play the same compiled referee and bots, and each is timed as a whole
 command, start-up included. psyleague queues 2 x n_workers games every 0.1 s, so it is also tried with its queue
-enlarged (n_workers = 32, --workers 2), which no default gives. `python` is Connect Four between bots that do a fixed
-2 ms of work for each move. The plain loop is two processes that call them directly. Both rates are steady state.
+enlarged (n_workers = 32, --workers 2), which no default gives. The ceiling is xargs on the bare referee.
+
+`python` is Connect Four between bots that do a fixed 2 ms of work for each move. The plain loop is two processes that
+call them directly. Both rates are steady state. The same Python loop can run several percent faster in one process than
+in the next, so there are many rounds, and the time outside the bots' own code is given too.
 """
 
 import multiprocessing
@@ -20,6 +23,7 @@ import pyarrow.dataset
 from measure import WORKERS, command, figure, folder, workload
 
 ROUNDS = 3
+PYTHON_ROUNDS = 9
 GAME = (Path(__file__).parent.parent / "examples/connect_four/game.py").read_text()
 # Ten moves each. The higher sum of answers wins.
 REFEREE = r"""
@@ -103,8 +107,15 @@ def psyleague(home: Path, games: int, queue_workers: int) -> float:
     return len((home / "psyleague.games").read_text().splitlines()) / seconds
 
 
+def bare_referee(home: Path, games: int) -> float:
+    line = f"seq {games} | xargs -P{WORKERS} -n1 ./referee ./bot ./bot"
+    return games / timed(["sh", "-c", line], home)
+
+
 def finished_rows(home: Path) -> pyarrow.Table:
-    rows = pyarrow.dataset.dataset(home / "run/rollouts", format="arrow").to_table(["status", "started_at", "steps"])
+    rows = pyarrow.dataset.dataset(home / "run/rollouts", format="arrow").to_table(
+        ["status", "started_at", "steps", "cpu_ms"]
+    )
     assert set(rows["status"].to_pylist()) == {"ok"}
     shutil.rmtree(home / "run")
     return rows
@@ -116,14 +127,16 @@ def under_a_referee(scale: float) -> None:
     with folder({"referee.cpp": REFEREE, "bot.cpp": BOT, "sweep.toml": text}) as home:
         for name in ("referee", "bot"):
             timed(["g++", "-O2", "-o", name, f"{name}.cpp"], home)
-        ours, theirs, queued = [], [], []
+        ours, theirs, queued, bare = [], [], [], []
         for _ in range(ROUNDS):
             seconds = timed(command("--no-ray"), home)
             ours.append(len(finished_rows(home)) / 2 / seconds)
             theirs.append(psyleague(home, max(2, pairs // 3), WORKERS))
             queued.append(psyleague(home, 2 * pairs, 32))
+            bare.append(bare_referee(home, 2 * pairs))
     print(f"games a second: pairsweep {figure(ours)}, psyleague {figure(theirs)}, with a long queue {figure(queued)}")
-    for name, rates in (("psyleague", theirs), ("psyleague with a long queue", queued)):
+    print(f"  the bare referee under xargs: {figure(bare)}")
+    for name, rates in (("psyleague", theirs), ("psyleague with a long queue", queued), ("xargs", bare)):
         print(f"  times {name}: {figure([a / b for a, b in zip(ours, rates, strict=True)], '.2f')}")
 
 
@@ -150,8 +163,8 @@ def plain_loop(home: Path, moves: int) -> float:
 def python_bots(scale: float) -> None:
     text = sweep(max(8, int(100 * scale)), 'game = "game.py:ConnectFour"\nopening_moves = 2', 'agent = "bots.py:act"')
     with folder({"game.py": GAME, "bots.py": workload(0.002) + BOTS, "sweep.toml": text}) as home:
-        ours, plain = [], []
-        for _ in range(ROUNDS):
+        ours, plain, outside = [], [], []
+        for _ in range(PYTHON_ROUNDS):
             timed(command("--no-ray"), home)
             rows = finished_rows(home).sort_by("started_at")
             # The first quarter is while workers join, and the last tenth while they finish.
@@ -159,10 +172,12 @@ def python_bots(scale: float) -> None:
             first, last = len(rows) // 8 * 2, len(rows) * 9 // 20 * 2
             moves = int(rows["steps"].to_numpy()[first:last].sum())
             ours.append(moves / (started[last] - started[first]))
+            outside.append(WORKERS * 1e6 / ours[-1] - 1e3 * rows["cpu_ms"].to_numpy()[first:last].sum() / moves)
             with multiprocessing.get_context("spawn").Pool(WORKERS) as pool:
                 plain.append(sum(pool.starmap(plain_loop, [(home, moves // WORKERS)] * WORKERS, chunksize=1)))
     print(f"moves a second: pairsweep {figure(ours)}, plain loop {figure(plain)}")
     print(f"  time over the plain loop: {figure([b / a - 1 for a, b in zip(ours, plain, strict=True)], '.1%')}")
+    print(f"  microseconds a move outside the bots' own code: {figure(outside)}")
 
 
 if __name__ == "__main__":
