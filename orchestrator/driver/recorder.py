@@ -16,13 +16,20 @@ from pairsweep.workers.rows.partition import read_partition
 _TICK_SECONDS = 0.5
 _COMMIT_SECONDS = 0.9
 # This much is committed without waiting for the clock.
-_EAGER_BYTES = 32 * 2**20
+_EAGER_BYTES = 12 * 2**20
+_LARGE_ROWS = 8192
 # Past this, a slow disk holds the scheduler back instead of filling memory.
 _WAITING_BYTES = 64 * 2**20
 
 
 class Sink(Protocol):
     def commit(self, batches: list[pa.RecordBatch]) -> None: ...
+
+
+def _read(partitions: list[bytes]) -> list[pa.RecordBatch]:
+    """Their rows, in one batch unless they are too large to gain by the copy."""
+    batches = [read_partition(partition) for partition in partitions]
+    return batches if sum(map(len, batches)) >= _LARGE_ROWS * len(batches) else combine_batches(batches)
 
 
 class Recorder:
@@ -73,7 +80,7 @@ class Recorder:
                 closing = self._closing
                 partitions = [self._arrived.popleft() for _ in range(len(self._arrived))]
                 self._taken += sum(map(len, partitions))
-                for rows in combine_batches([read_partition(partition) for partition in partitions]):
+                for rows in _read(partitions):
                     self._aggregator.add(rows)
                     waiting.append(rows)
                 del partitions

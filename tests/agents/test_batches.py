@@ -6,7 +6,7 @@ import pytest
 import pairsweep
 from pairsweep.orchestrator.driver.backlog import Backlog
 from pairsweep.stats.cohorts import vary_by_cohort
-from pairsweep.workers.spec.layout import Layout
+from pairsweep.workers.spec.layout import Batch, Layout
 
 pytest.importorskip("gymnasium")
 
@@ -182,6 +182,15 @@ def test_batches_of_any_layout_hold_each_task_once_and_can_be_cut_at_any_block()
             backlog.put_back(batch.start + count, batch.stop, 1)
             backlog.measure(count, rng.choice([1e-3, 10]))
         assert numbers == list(range(layout.total))
+
+
+def test_whole_strides_are_laid_out_as_any_part_of_them_is():
+    layout = Layout([9, 4, 7, *range(20, 30)], [[2], [1, 2]], [False] * 5, [3, 3, 2, 4, 4])
+    for start, stop in [(6, 24), (26, 62)]:
+        whole = layout.tasks(Batch(start, stop))
+        with_a_rest = layout.tasks(Batch(start, layout.stage_stop(start)))
+        for name, values in vars(whole).items():
+            assert values.tolist() == getattr(with_a_rest, name)[: stop - start].tolist()
 
 
 def test_independent_trending_or_constant_differences_are_not_taken_for_shared_luck():

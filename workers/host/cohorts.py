@@ -100,11 +100,13 @@ class Cohorts:
         if self._tracer:
             self._show(first)
         rows = rows[: len(sheet.seeds) - first]
-        count = int(np.cumprod(board.tasks[1, rows] == sheet.seeds[first : first + len(rows)]).sum())
+        same = board.tasks[1, rows] == sheet.seeds[first : first + len(rows)]
+        count = len(rows) if same.all() else int(same.argmin())
         for index, note in sheet.notes.items():
             if first <= index < first + count:
                 board.note(int(rows[index - first]), **note)
-        board.rows[rows[:count]] = sheet.rows[first : first + count]
+        in_a_row = rows[count - 1] - rows[0] == count - 1
+        board.rows[slice(rows[0], rows[0] + count) if in_a_row else rows[:count]] = sheet.rows[first : first + count]
         return count
 
     def _play_cohort(self, seed: int) -> None:

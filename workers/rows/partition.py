@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from pairsweep.workers.rows import board as cell
 from pairsweep.workers.rows.board import Board
@@ -100,6 +101,23 @@ def training_steps(lanes: Sequence[Lane]) -> pa.Array:
     return numbers(np.array([step or 0 for step in steps], np.int64), np.array([step is not None for step in steps]))
 
 
+def _measures(rows: NDArray[np.float64], ok: NDArray[np.bool_]) -> dict[str, pa.Array]:
+    """The columns of numbers that some row has."""
+    unknown = np.isnan(rows).T.copy()
+    unknown[cell.SCORE] |= ~ok
+    absent = np.asarray(unknown.all(axis=1))
+    columns = {}
+    for name, (index, factor, dtype) in _MEASURES.items():
+        if absent[index]:
+            continue
+        values = rows[:, index] * factor
+        if index == cell.STARTED:
+            values += time.time() - time.monotonic()
+        values[unknown[index]] = 0
+        columns[name] = numbers(values.astype(dtype, copy=False), ~unknown[index])
+    return columns
+
+
 class PartitionWriter:
     def __init__(self, job: Job, node: str) -> None:
         self._statuses = texts([status.name for status in Status])
@@ -111,25 +129,19 @@ class PartitionWriter:
 
     def write(self, board: Board, tasks: BatchTasks, count: int, attempt: int) -> bytes:
         """The first `count` rows of the board, as one Arrow IPC message."""
-        rows = board.rows[:count].T.copy()
-        rows[cell.SCORE, rows[cell.STATUS] != Status.ok] = np.nan
-        rows[cell.STARTED] += time.time() - time.monotonic()
+        rows = board.rows[:count]
+        statuses = rows[:, cell.STATUS].astype(np.int8)
         lane = numbers(tasks.lane[:count].astype(np.int32))
         columns = {
             "lane": lane,
             "position": numbers(tasks.position[:count]),
             "seed": numbers(tasks.seed[:count]),
             "attempt": numbers(np.full(count, attempt, np.int32)),
-            "status": self._statuses.take(numbers(rows[cell.STATUS].astype(np.int8))),
+            "status": self._statuses.take(numbers(statuses)),
         }
         columns |= {name: pa.repeat(value, count) for name, value in self._constants.items()}
         columns |= {name: v.take(lane) for name, v in self._by_lane.items() if v.null_count < len(v)}
-        known = ~np.isnan(rows)
-        present = np.asarray(known.any(axis=1))
-        for name, (index, factor, dtype) in _MEASURES.items():
-            if present[index]:
-                values = np.where(known[index], rows[index] * factor, 0)
-                columns[name] = numbers(values.astype(dtype, copy=False), known[index])
+        columns |= _measures(rows, statuses == Status.ok)
 
         noted: dict[str, list[Any]] = defaultdict(lambda: [None] * count)
         for index, note in board.notes():

@@ -28,7 +28,7 @@ class Turns:
         self._block_end = block_end
         self._elapsed = elapsed
         self._changes = np.append(np.flatnonzero(np.diff(runners)) + 1, len(runners))
-        self._everyone = np.unique(runners).tolist()
+        self._everyone = np.unique(runners[self._changes - 1]).tolist()
         # Whether the rows are played in their order, whatever they cost.
         self._strict = timed or len(self._everyone) == 1
         self._costs = costs

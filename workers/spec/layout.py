@@ -31,6 +31,11 @@ def mixed(values: NDArray[np.integer]) -> NDArray[np.uint64]:
     return bits >> np.uint64(32)
 
 
+def _places(stride: Integers, lane: Integers) -> Integers:
+    """Numbers that give the order of a stride's cohorts."""
+    return (mixed((stride << 20) + lane) >> np.uint64(2)).astype(np.int64)
+
+
 @dataclass(frozen=True)
 class Batch:
     """Tasks `start` to `stop` of one stage. After `seconds` the slot gives back the blocks not yet begun."""
@@ -134,6 +139,8 @@ class Layout:
 
     def tasks(self, batch: Batch) -> BatchTasks:
         stage = self.stage(batch.start)
+        if (whole := self._whole_strides(batch)) is not None:
+            return whole
         rows = np.arange(batch.stop - batch.start)
         position, column = np.divmod(rows + (batch.start - self._starts[stage]), self._widths[stage])
         lane = column + self._first_lanes[stage]
@@ -147,11 +154,25 @@ class Layout:
         size = int(self.cohorts[self._first_lanes[stage] : self._first_lanes[stage + 1]].max())
         return self._in_cohorts(tasks, size) if size else tasks
 
+    def _whole_strides(self, batch: Batch) -> BatchTasks | None:
+        """What `tasks` gives, with no sorting of rows, if the batch is whole strides of lanes that all have cohorts."""
+        stage_lanes = self.stage_lanes(batch.start)
+        lanes = np.arange(stage_lanes.start, stage_lanes.stop)
+        size = int(self.cohorts[lanes].max())
+        length = size * len(lanes)
+        origin = self._starts[self.stage(batch.start)]
+        if not self.cohorts[lanes].all() or (batch.start - origin) % length or (batch.stop - origin) % length:
+            return None
+        strides = np.arange((batch.start - origin) // length, (batch.stop - origin) // length)[:, np.newaxis]
+        lane = lanes[np.argsort(_places(strides, lanes), kind="stable")].repeat(size)
+        position = (strides * size + np.arange(size)).repeat(len(lanes), axis=0).ravel()
+        seed = position + self.seeds[0] if self._listed is None else self._listed[position]
+        return BatchTasks(lane, position, seed, (np.arange(1, len(strides) + 1) * length).repeat(length))
+
     def _in_cohorts(self, tasks: BatchTasks, size: int) -> BatchTasks:
         """Make each stride one block: its cohorts lane by lane, in an order drawn for it, and then the other rows."""
         stride = tasks.position // size
-        draws = (mixed((stride << 20) + tasks.lane) >> np.uint64(2)).astype(np.int64)
-        places = np.where(self.cohorts[tasks.lane] > 0, draws, 2**31)
+        places = np.where(self.cohorts[tasks.lane] > 0, _places(stride, tasks.lane), 2**31)
         order = np.argsort((stride << 32) + places, kind="stable")
         block_end = stride.searchsorted(stride, "right")
         return BatchTasks(tasks.lane[order], tasks.position[order], tasks.seed[order], block_end)

@@ -64,8 +64,9 @@ class VectorPlayer(CohortPlayer):
             else:
                 plain[:] = False
         rows[:, STATUS] = Status.ok
-        rows[~plain] = np.nan
-        for offset in np.flatnonzero(~plain).tolist():
+        others = np.flatnonzero(~plain)
+        rows[others] = np.nan
+        for offset in others.tolist():
             sheet.record(group[offset], {name: values.item(offset) for name, values in columns.items()})
 
 
