@@ -9,7 +9,7 @@ from pairsweep.stats.designs import Design, RunScores, TaskScores, seeds_of
 from pairsweep.stats.estimate import estimate
 from pairsweep.stats.intervals import Interval
 from pairsweep.stats.keys import Keys, Places, as_array, number
-from pairsweep.stats.scores import Floats, Rules
+from pairsweep.stats.scores import Flags, Floats, Rules
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Failures:
 
 @dataclass(frozen=True)
 class _Outcomes:
-    """For each seed of a task, the share of a side's runs that failed, and its worst real score (higher is better)."""
+    """For some seeds, the share of a side's runs that failed, and its worst real score (higher is better)."""
 
     failed: Floats
     worst: Floats
@@ -67,10 +67,11 @@ def _alone(tasks: Sequence[TaskScores], design: Design, rules: Rules) -> tuple[i
         if task.paired:
             numbering = number(seeds_of(task.runs))
             split = len(task.baseline)
-            old = _outcomes(task.baseline, numbering.places[:split], len(numbering.keys), rules)
-            new = _outcomes(task.candidate, numbering.places[split:], len(numbering.keys), rules)
-            seeds.append(as_array(numbering.keys)[new.failed > old.failed])
-            beaten = old.worst[new.failed > 0].min(initial=beaten)
+            failing = _failing(task.candidate, numbering.places[split:], len(numbering.keys))
+            old = _outcomes(task.baseline, numbering.places[:split], failing, rules)
+            new = _outcomes(task.candidate, numbering.places[split:], failing, rules)
+            seeds.append(as_array(numbering.keys)[failing][new.failed > old.failed])
+            beaten = old.worst.min(initial=beaten)
         elif count := sum(int(np.isnan(run.scores).sum()) for run in task.candidate):
             unpaired += count
             beaten = np.fmin.reduce(rules.sign * np.concatenate([run.scores for run in task.baseline]), initial=beaten)
@@ -79,13 +80,26 @@ def _alone(tasks: Sequence[TaskScores], design: Design, rules: Rules) -> tuple[i
     return paired + unpaired, rules.failure_score is not None and bool(rules.sign * rules.failure_score > beaten)
 
 
-def _outcomes(runs: Sequence[RunScores], places: Sequence[Places], seeds: int, rules: Rules) -> _Outcomes:
-    failed = np.zeros(seeds)
-    met = np.zeros(seeds)
-    worst = np.full(seeds, np.inf)
+def _failing(runs: Sequence[RunScores], places: Sequence[Places], seeds: int) -> Flags:
+    """For each seed, whether some run failed it."""
+    failing = np.zeros(seeds, bool)
     for run, at in zip(runs, places, strict=True):
-        failed[at] += np.isnan(run.scores)
+        failing[at] |= np.isnan(run.scores)
+    return failing
+
+
+def _outcomes(runs: Sequence[RunScores], places: Sequence[Places], wanted: Flags, rules: Rules) -> _Outcomes:
+    """The outcomes on just the `wanted` seeds, which are usually a few among very many."""
+    seeds = np.flatnonzero(wanted)
+    failed = np.zeros(len(seeds))
+    met = np.zeros(len(seeds))
+    worst = np.full(len(seeds), np.inf)
+    for run, among_all in zip(runs, places, strict=True):
+        kept = wanted[among_all]
+        scores = run.scores[kept]
+        at = among_all if isinstance(among_all, slice) else seeds.searchsorted(among_all[kept])
+        failed[at] += np.isnan(scores)
         met[at] += 1
-        worst[at] = np.fmin(worst[at], rules.sign * run.scores)
+        worst[at] = np.fmin(worst[at], rules.sign * scores)
     # A seed that the side never met is NaN, which is neither more nor less than the other side's share.
     return _Outcomes(failed / np.where(met > 0, met, np.nan), worst)

@@ -107,13 +107,13 @@ class Rows:
             self._add_feature(feature, rows, cells)
         if self._planners and (found := self._entries(rows["metrics"], _UNBUDGETED)):
             transitions = np.where(self._own_agents[lane[found[1]]], to_numpy(found[0]), np.nan)
-            self.counters.add_column(_UNBUDGETED, lane[found[1]], transitions)
+            self.counters.add_columns(lane[found[1]], {_UNBUDGETED: transitions})
 
     def _add_luck(self, rows: pa.RecordBatch, lane: Integers, cells: Integers) -> None:
         if not any(self._lucky):
             return
         self._matrix(LUCK).ravel()[cells] = metric_of(rows, LUCK)
-        self.counters.add_column(LUCK_MS, lane, metric_of(rows, LUCK_MS))
+        self.counters.add_columns(lane, {LUCK_MS: metric_of(rows, LUCK_MS)})
 
     def _add_feature(self, name: str, rows: pa.RecordBatch, cells: Integers) -> None:
         if name in _GROUPING_COLUMNS:

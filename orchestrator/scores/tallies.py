@@ -1,5 +1,6 @@
 """The figures of a run that need no pairing, summed as its rows stream past."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,28 +34,29 @@ class Counters:
         self._columns: dict[str, Floats] = {}
 
     def add(self, rows: pa.RecordBatch, lane: Integers) -> None:
-        for name in SUMS + MAXIMA:
-            if rows[name].null_count < len(rows):
-                self.add_column(name, lane, to_numpy(rows[name]))
+        columns = {name: to_numpy(rows[name]) for name in SUMS + MAXIMA if rows[name].null_count < len(rows)}
         # Rates divide by the time of just those rollouts that they count.
         elapsed = to_numpy(rows["elapsed_ms"])
-        if rows["simulations"].null_count < len(rows):
-            self.add_column("simulating_ms", lane, elapsed + 0 * to_numpy(rows["simulations"]))
-        cpu = to_numpy(rows["cpu_ms"]) + 0 * to_numpy(rows["score"])
-        self.add_column("cpu_ms", lane, cpu)
-        self.add_column("wall_ms", lane, elapsed + 0 * cpu)
+        if "simulations" in columns:
+            columns["simulating_ms"] = elapsed + 0 * columns["simulations"]
+        columns["cpu_ms"] = to_numpy(rows["cpu_ms"]) + 0 * to_numpy(rows["score"])
+        columns["wall_ms"] = elapsed + 0 * columns["cpu_ms"]
+        self.add_columns(lane, columns)
 
-    def add_column(self, name: str, lane: Integers, values: Floats) -> None:
-        if name not in self._columns:
-            self._columns[name] = np.zeros((3, self._lanes))
-        count, total, maximum = self._columns[name]
-        if not (known := np.isfinite(values)).all():
-            lane = lane[known]
-            values = values[known]
-        count += np.bincount(lane, minlength=self._lanes)
-        total += np.bincount(lane, values, self._lanes)
-        if name in MAXIMA:
-            np.maximum.at(maximum, lane, values)
+    def add_columns(self, lane: Integers, columns: Mapping[str, Floats]) -> None:
+        """Add the finite values of each column to their rows' lanes."""
+        rows = np.bincount(lane, minlength=self._lanes)
+        for name, values in columns.items():
+            if name not in self._columns:
+                self._columns[name] = np.zeros((3, self._lanes))
+            count, total, maximum = self._columns[name]
+            count += rows
+            if (unknown := ~np.isfinite(values)).any():
+                count -= np.bincount(lane[unknown], minlength=self._lanes)
+                values = np.where(unknown, 0, values)
+            total += np.bincount(lane, values, self._lanes)
+            if name in MAXIMA:
+                np.maximum.at(maximum, lane, values)
 
     def of(self, lane: int) -> dict[str, Counter]:
         cells = {name: column[:, lane].tolist() for name, column in self._columns.items()}
@@ -71,19 +73,20 @@ class Nodes:
 
     def add(self, rows: pa.RecordBatch, lane: Integers) -> None:
         column = rows["node"]
+        places: dict[str, slice | Integers]
         if column[1:].equals(column[:-1]):
-            codes = np.zeros(len(rows), np.int32)
-            names = column[:1].to_pylist()
+            places = {column[0].as_py(): slice(None)}
         else:
             codes, names = encoded(column)
+            places = {name: np.flatnonzero(codes == code) for code, name in enumerate(names)}
         counted = rows["simulations"].null_count < len(rows)
         if counted:
             simulations = to_numpy(rows["simulations"], 0)
             seconds = to_numpy(rows["elapsed_ms"], 0) * (simulations > 0) / 1e3
-        for code, name in enumerate(names):
-            own = np.flatnonzero(codes == code)
-            self._models.setdefault(name, rows["cpu_model"][own[0]].as_py())
-            self._rollouts[name] = self._rollouts.get(name, 0) + len(own)
+        for name, own in places.items():
+            first = 0 if isinstance(own, slice) else own[0]
+            self._models.setdefault(name, rows["cpu_model"][first].as_py())
+            self._rollouts[name] = self._rollouts.get(name, 0) + len(lane[own])
             if counted:
                 work = [np.bincount(lane[own], values[own], self._lanes) for values in (simulations, seconds)]
                 self._work[name] = self._work.get(name, 0) + np.array(work, dtype=float)

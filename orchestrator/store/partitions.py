@@ -24,8 +24,25 @@ def read_rows(folder: Path, columns: Sequence[str] | None = None) -> Iterator[pa
 
     Only `columns` are read. They come in the order of the schema.
     """
-    for path in partition_files(folder):
+    paths = partition_files(folder)
+    if len(paths) > 2:
+        yield from _read_ahead(paths, columns)
+        return
+    for path in paths:
         yield from _read_file(path, columns)
+
+
+def _read_ahead(paths: Sequence[Path], columns: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
+    """Decompress each file on another thread, while the caller works on the one before."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as reader:
+        current = reader.submit(_read_file, paths[0], columns)
+        for path in paths[1:]:
+            following = reader.submit(_read_file, path, columns)
+            yield from current.result()
+            current = following
+        yield from current.result()
 
 
 def _read_file(path: Path, columns: Sequence[str] | None = None) -> list[pa.RecordBatch]:
