@@ -12,7 +12,7 @@ from pairsweep.orchestrator.errors import BadInput, Stopped
 from pairsweep.orchestrator.files import changed_since
 from pairsweep.orchestrator.freeze.fingerprints import Dependencies, files_under
 from pairsweep.orchestrator.freeze.mentions import LARGEST_CODE, named_variables
-from pairsweep.orchestrator.freeze.readers import claims_in, is_among_others, is_in_revision, is_seeds_input
+from pairsweep.orchestrator.freeze.readers import claims_in, is_among_others, is_in_revision
 from pairsweep.orchestrator.freeze.reads import path_digest
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.store.history import History, Version
@@ -21,6 +21,7 @@ from pairsweep.workers.spec.executables import without_symbols
 from pairsweep.workers.spec.job import Lane
 from pairsweep.workers.spec.reads import ABSENT, Access, Read
 from pairsweep.workers.spec.variables import IGNORED, is_setting, variable_digests
+from pairsweep.workers.spec.words import is_seeds_input
 
 
 class KeptVersion:

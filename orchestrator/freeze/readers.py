@@ -4,23 +4,21 @@ Most reads say so. One by native code, or beside a judge or a referee, does not.
 only one has the file's name, or a revision, which has a folder of its own, shows whose it is.
 """
 
-import glob
 import json
 import os
-import re
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
-from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from pathlib import Path
 
 from pairsweep.orchestrator.freeze.mentions import LARGEST_CODE, is_code
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.spec.executables import without_symbols
-from pairsweep.workers.spec.job import Lane, Policy, Problem
+from pairsweep.workers.spec.job import Lane, Policy
 from pairsweep.workers.spec.reads import Access, Read
 from pairsweep.workers.spec.stems import spells, stem, stems
 from pairsweep.workers.spec.targets import revision_root
+from pairsweep.workers.spec.words import is_seeds_input
 
 CLAIMS = (Access.world, Access.policy, Access.unclaimed)
 
@@ -30,14 +28,6 @@ class Reader(Enum):
     problem = auto()
     both = auto()
     opponent = auto()
-
-
-def is_seeds_input(problem: Problem, home: Path, path: Path | str) -> bool:
-    """Whether a file is some seed's input. Those are compared seed by seed."""
-    if not problem.input:
-        return False
-    pattern = os.path.join(glob.escape(str(home)), re.sub(r"\{.*?\}", "*", glob.escape(problem.input)))
-    return fnmatchcase(os.path.normpath(path), os.path.normpath(pattern))
 
 
 def claims_in(reads: Iterable[Read], home: Path) -> dict[str, set[Access]]:

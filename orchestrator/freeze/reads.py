@@ -13,7 +13,7 @@ from pathlib import Path
 from pairsweep.orchestrator.freeze.fingerprints import changed_files
 from pairsweep.orchestrator.freeze.mentions import is_code, named_variables
 from pairsweep.orchestrator.freeze.programs.large_folders import folder_state
-from pairsweep.orchestrator.freeze.readers import Reader, Readers, is_in_revision, is_seeds_input
+from pairsweep.orchestrator.freeze.readers import Reader, Readers, is_in_revision
 from pairsweep.orchestrator.plan.identity import changed_variables, digest
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.store.folder import RunFolder
@@ -26,6 +26,7 @@ from pairsweep.workers.spec.job import Policy
 from pairsweep.workers.spec.reads import ABSENT, PRESENT, Access, Read, stored_name, within
 from pairsweep.workers.spec.targets import target_file
 from pairsweep.workers.spec.variables import is_of_session, is_setting, mentioned, variable_digests
+from pairsweep.workers.spec.words import is_seeds_input
 
 
 class RunReads:

@@ -56,8 +56,9 @@ class Play(Kept):
 
     policy: str
     key: str
-    # What the policy and what the problem may have read: see `RunReads.of_policy` and `of_world`.
+    # What the policy may have read: see `RunReads.of_policy`.
     reads: dict[str, str] = {}
+    # What the problem may have read, unless an earlier play has it: see `RunReads.of_world`.
     world: dict[str, str] = {}
     # Those of the record's variables that its code names, and whether it may have read any other.
     variables: list[str] = []

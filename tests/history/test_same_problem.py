@@ -165,3 +165,58 @@ def test_a_scorers_new_file_is_seen_by_reuse(desk):
     desk.go("-n4")
     desk.write({"bonus.txt": "5"})
     assert [one["mean"] for one in desk.go("-n4", "--reuse")["policies"]] == [5, 5]
+
+
+@slow
+def test_a_referees_data_is_the_games_and_each_bots_is_its_own(empty_desk):
+    desk = empty_desk
+    sweep = """
+        baseline = "a"
+        seeds = 4
+        ray = false
+        problem.referee = "sh referee.sh {p1} {p2}"
+        policies.a.command = "sh a.sh"
+        policies.b.command = "sh b.sh"
+    """
+    referee = "k=1; m=$(cat rules$k); echo $(($(echo | $1) % m)) $(($(echo | $2) % m))"
+    desk.write({"sweep.toml": sweep, "referee.sh": referee, "rules1": "100", "left1": "5"})
+    desk.write({"a.sh": "read x; k=1; cat left$k", "b.sh": "read x; k=1; cat right$k"})
+    for weight in "19":
+        desk.write({"right1": weight})
+        desk.go()
+    assert means() == [1, 0]
+    desk.write({"rules1": "7"})
+    desk.go()
+    assert (means(), pairsweep.standings().changed) == ([0], ["rules1"])
+    desk.write({"left1": "1"})
+    desk.go()
+    assert means() == [1]
+    assert len(pairsweep.standings().other_runs) == 3
+
+
+@slow
+def test_an_environments_entry_point_is_part_of_the_problem(empty_desk):
+    desk = empty_desk
+    env = """
+        import gymnasium as gym
+        class Env(gym.Env):
+            action_space = observation_space = gym.spaces.Discrete(2)
+            def reset(self, seed=None, options=None): return 0, {}
+            def step(self, action): return 0, PRIZE, True, False, {}
+    """
+    desk.write({"envs.py": 'import gymnasium\ngymnasium.register("Own-v0", entry_point="own:Env")'})
+    desk.write({"sweep.toml": AGENT.format("envs:Own-v0").replace("simulator", "gymnasium")})
+    desk.write({"a.py": "import own\nact = lambda observation: 0"})
+    for prize in "15":
+        desk.write({"own.py": env.replace("PRIZE", prize)})
+        desk.go()
+    assert_apart(desk, "own.py")
+
+
+def test_answers_beside_the_inputs_are_the_problems_though_their_names_are_alike(desk):
+    desk.edit("sweep.toml", "[problem]", '[problem]\nscorer = "sh score.sh {input}"')
+    desk.write({"score.sh": 'echo "Score = $(cat ${1%.txt}-best.txt)"'})
+    for best in "15":
+        desk.write({f"in/000{seed}-best.txt": best if seed else "1" for seed in range(2)})
+        desk.go("-n2")
+    assert_apart(desk, "in/0001-best.txt")

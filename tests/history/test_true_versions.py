@@ -187,3 +187,20 @@ def test_outside_data_that_is_edited_during_a_run_stops_it(empty_desk):
     empty_desk.write({"sweep.toml": COMMAND, "a.sh": solver, "../w1": "1"})
     with pytest.raises(PairsweepError, match="w1 changed after the run began"):
         empty_desk.go()
+
+
+@slow
+def test_a_version_is_not_played_with_other_checkpoints(empty_desk):
+    desk = empty_desk
+    loader = "def run(path):\n    weight = int(open(path).read())\n    return lambda seed: weight"
+    desk.write({"sweep.toml": FUNCTION + '\npolicies.a.checkpoints = "models/{step}.txt"', "p.py": loader})
+    desk.write({"models/1.txt": "1"})
+    desk.go()
+    assert against("p-1") == 0
+    desk.write({"models/2.txt": "9"})
+    assert_refused("models/2.txt")
+    (desk.path / "models/2.txt").unlink()
+    desk.write({"models/1.txt": "5"})
+    assert_refused("models/1.txt")
+    (desk.path / "models/1.txt").rename(desk.path / "models/0.txt")
+    assert_refused("models/")

@@ -2,6 +2,7 @@
 
 import struct
 from contextlib import suppress
+from functools import lru_cache
 
 # A 64-bit, little-endian ELF file.
 _ELF = b"\x7fELF\x02\x01"
@@ -10,6 +11,7 @@ _HEADER = struct.Struct("<32xQ14xHH")
 _SEGMENT = struct.Struct("<8xQ16xQ")
 
 
+@lru_cache(maxsize=8)
 def without_symbols(text: bytes) -> bytes:
     """Cut off what only a debugger reads, such as the folder that it was built in. Other files stay whole."""
     if text.startswith(_ELF):

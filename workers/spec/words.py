@@ -70,6 +70,15 @@ def fill(word: str, values: Mapping[str, Any]) -> str:
     return text
 
 
+def is_seeds_input(problem: Problem, home: Path | str, path: Path | str) -> bool:
+    """Whether a file is some seed's input. Those are compared seed by seed."""
+    if not problem.input:
+        return False
+    path = os.path.normpath(path)
+    seeds = {0, *map(int, re.findall(r"[0-9]+", path.removeprefix(str(home))))}
+    return any(input_path(problem, home, seed) == path for seed in seeds)
+
+
 def input_path(problem: Problem, home: Path | str, seed: int) -> str:
     assert problem.input
     return os.path.normpath(os.path.join(home, fill(problem.input, problem.params | {"seed": seed})))

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from pairsweep.orchestrator.freeze.mentions import LARGEST_CODE, named_variables
 from pairsweep.orchestrator.freeze.origins import is_data_edited
 from pairsweep.orchestrator.freeze.programs.named_files import is_compiled
-from pairsweep.orchestrator.freeze.readers import is_seeds_input
 from pairsweep.orchestrator.freeze.reads import RunReads
 from pairsweep.orchestrator.plan.identity import (
     LaneId,
@@ -44,6 +43,7 @@ from pairsweep.workers.spec.job import Policy
 from pairsweep.workers.spec.reads import ABSENT, PRESENT
 from pairsweep.workers.spec.secrets import is_secret
 from pairsweep.workers.spec.variables import is_setting
+from pairsweep.workers.spec.words import is_seeds_input
 
 # A larger run leaves the scores of its first seeds only.
 _MOST_SCORES = 1_000_000
@@ -160,6 +160,7 @@ def _plays(plan: Plan, reads: RunReads) -> Iterator[Play]:
     tasks = plan.tasks
     others = [policy for policy in tasks.policies if policy.name != plan.sweep.baseline]
     candidates = {policy.name for policy in [one for one in others if not one.is_yardstick] or others or tasks.policies}
+    worlds = _worlds(plan, reads)
     for index, (lane, identity) in enumerate(zip(tasks.lanes, lane_ids(plan), strict=True)):
         policy = lane.policy
         setting = [policy.checkpoint, lane.budget.text if lane.budget and len(tasks.budgets) > 1 else None]
@@ -169,7 +170,7 @@ def _plays(plan: Plan, reads: RunReads) -> Iterator[Play]:
             # A command that names no file may be other code in every run.
             key=digest(version, plan.id if policy.name in plan.code.opaque else None),
             reads={f"{access.value}:{name}": found for (access, name), found in reads.of_policy(index).items()},
-            world=reads.of_world(index),
+            world=worlds[index],
             inherits=reads.inherits_variables(index),
             table=policy.grid or policy.name,
             params=policy.params,
@@ -177,6 +178,16 @@ def _plays(plan: Plan, reads: RunReads) -> Iterator[Play]:
             candidate=policy.name in candidates,
             problem=tasks.lane_keys[index].problem,
         )
+
+
+def _worlds(plan: Plan, reads: RunReads) -> list[dict[str, str]]:
+    """For each lane, what its problem read beyond the earlier lanes'. A scorer may read a file for every seed."""
+    known: list[set[str]] = [set() for _ in plan.tasks.problems]
+    worlds = []
+    for index, key in enumerate(plan.tasks.lane_keys):
+        worlds.append({name: found for name, found in reads.of_world(index).items() if name not in known[key.problem]})
+        known[key.problem].update(worlds[-1])
+    return worlds
 
 
 def _snapshot(run: Run, policy: Policy, plays: list[Play]) -> Snapshot:

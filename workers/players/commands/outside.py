@@ -23,6 +23,10 @@ _PATH = re.compile(rb"/[\w./+@=\x80-\xff -]*")
 _WORD_CHARACTER = re.compile(rb"[\w.})]")
 _HOME = re.compile(rb"~[/\"']|\bhome(dir)?\(\)")
 _SYSTEM = ("usr", "lib", "lib64", "bin", "sbin", "run", "etc", "proc", "sys", "dev", "System", "Library", "nix")
+# Libraries belong to the machine. An executable names its sources in its assertions, and an editor opens them.
+_NO_DATA = re.compile(r"\.(so(\.[\d.]+)?|rs|go|c|cc|cpp|cxx|h|hpp)$")
+# Stands for any name that a text spells.
+_SPELLED = "/"
 _MOST_FOLDERS = 100
 _LARGEST_TEXT = 20 * 10**6
 
@@ -54,6 +58,9 @@ class Leads:
             if folder != "/":
                 self._follow(os.path.normpath(folder), path.removeprefix(folder).lstrip("/").partition("/")[0])
 
+    def add_folder(self, folder: str) -> None:
+        self._follow(folder, "")
+
     def reaches(self, path: str) -> bool:
         if path not in self._verdicts:
             folder, name = os.path.split(path)
@@ -63,31 +70,37 @@ class Leads:
     def spelled_files(self) -> set[str]:
         """The files whose whole path stands in a text."""
         paths = (os.path.join(folder, rest.partition(" ")[0]) for folder, own in self._rests.items() for rest in own)
-        return set(filter(os.path.isfile, paths))
+        return {path for path in paths if os.path.isfile(path) and not _NO_DATA.search(path)}
 
     def _fits(self, folder: str, name: str, rest: str) -> bool:
-        if name.endswith(".so") or ".so." in name:
+        if _NO_DATA.search(name):
             return False
-        if rest:
-            return rest.startswith(name) or name.startswith(rest.partition(" ")[0])
-        if not any(crowded.startswith(os.path.join(folder, "")) for crowded in self._crowded):
-            return True
-        scripts = [text for text in self._texts if b"\0" not in text[:1000]]
-        return spells(name, self._texts) or spells(stem(name), scripts)
+        if rest == _SPELLED:
+            word = stem(os.path.join(folder, name))
+            scripts = [text for text in self._texts if b"\0" not in text[:1000]]
+            return spells(name, self._texts) or spells(word, scripts) or spells(f"/{word}", self._texts)
+        return not rest or rest.startswith(name) or name.startswith(rest.partition(" ")[0])
 
     def _follow(self, folder: str, rest: str) -> None:
         """Listen in a folder, and in those below it that may be meant."""
+        if not rest and any(crowded.startswith(os.path.join(folder, "")) for crowded in self._crowded):
+            rest = _SPELLED
         is_cache = folder.startswith((os.path.expanduser("~/."), *self._installed)) or "/.pairsweep" in folder
         if is_cache or rest in self._rests.get(folder, ()) or len(self._rests) >= _MOST_FOLDERS:
             return
         self._rests.setdefault(folder, set()).add(rest)
         if listener := _listener():
             listener.follow(folder)
-        with suppress(OSError), os.scandir(folder) as entries:
-            inner = [entry.name for entry in islice(entries, 2000) if entry.is_dir(follow_symlinks=False)]
-            for name in inner:
-                if not name.startswith(".") and name != "runs" and self._fits(folder, name, rest):
-                    self._follow(os.path.join(folder, name), "")
+        for name in _folders_in(folder):
+            if self._fits(folder, name, rest):
+                self._follow(os.path.join(folder, name), rest if rest == _SPELLED else "")
+
+
+def _folders_in(folder: str) -> list[str]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        names = [entry.name for entry in islice(entries, 2000) if entry.is_dir(follow_symlinks=False)]
+        return [name for name in names if not name.startswith(".") and name != "runs"]
+    return []
 
 
 @lru_cache(maxsize=64)

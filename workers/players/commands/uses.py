@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,6 +13,7 @@ from pairsweep.workers.players.commands.outside import Leads, opened_files, text
 from pairsweep.workers.players.commands.view.view import Use, View
 from pairsweep.workers.spec.job import Job, Lane, Policy, Problem
 from pairsweep.workers.spec.reads import Access
+from pairsweep.workers.spec.words import input_path, is_seeds_input, placeholders
 
 # A program inherits every variable.
 _VARIABLES = Use(Access.environment, "", 0)
@@ -31,6 +33,7 @@ class Uses:
         self._noted: dict[int | str, set[Use]] = defaultdict(set)
         self._frozen_at = job.frozen_at
         self._play_at_once = bool(lane.problem.judge or lane.problem.referee)
+        self._problem = lane.problem
         self._solvers = self._leads(job, [lane.policy, *filter(None, [lane.opponent])])
         self._tools = self._leads(job, [lane.problem])
         self._searched = 0
@@ -64,7 +67,19 @@ class Uses:
             leads.add(json.dumps([lines, owner.params], ensure_ascii=False, default=str).encode())
             for name in job.named.get(owner.place, ()):
                 leads.add(job.frozen.get(name, b""))
+            if any("input" in placeholders(line) for line in lines):
+                for folder in self._beside_inputs(job):
+                    leads.add_folder(folder)
         return leads
+
+    def _beside_inputs(self, job: Job) -> list[str]:
+        """The inputs' folders that hold other files too, such as answers, to which `{input}` leads."""
+        problem = self._problem
+        if not problem.input:
+            return []
+        home = os.path.normpath(job.home)
+        folders = {os.path.dirname(input_path(problem, home, seed)) for seed in job.layout.seeds[:100]}
+        return [folder for folder in folders if _holds_others(folder, problem.input.rpartition("/")[2])]
 
     def _search(self, use: Use, leads: Leads) -> None:
         if use.access == Access.read and self._searched < _MOST_SEARCHED:
@@ -78,7 +93,7 @@ class Uses:
             del readers[Access.policy if by_tool else Access.world]
         for path in opened_files(*readers.values()):
             claims = [claim for claim, leads in readers.items() if leads.reaches(path)]
-            if claims and (owner, path) not in self._outside:
+            if claims and (owner, path) not in self._outside and not is_seeds_input(self._problem, self._home, path):
                 self._outside.add((owner, path))
                 with suppress(OSError):
                     status = os.stat(path)
@@ -88,3 +103,11 @@ class Uses:
 
     def _claim(self, owner: int | str, whose: Access, path: str) -> Note:
         return Note((owner,), whose, os.path.relpath(path, self._home))
+
+
+def _holds_others(folder: str, name: str) -> bool:
+    """Whether a folder has a file that is not called like an input."""
+    pattern = re.compile("[0-9]+".join(map(re.escape, re.split(r"\{.*?\}", name))))
+    with suppress(OSError), os.scandir(folder) as entries:
+        return not all(pattern.fullmatch(entry.name) for entry in entries)
+    return False
