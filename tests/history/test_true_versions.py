@@ -53,6 +53,7 @@ def test_a_variable_that_a_version_reads_is_part_of_it(empty_desk, monkeypatch, 
     assert means() == [5, 1]
 
 
+@slow
 def test_a_variable_that_only_the_new_version_reads_hinders_nothing(empty_desk, monkeypatch):
     empty_desk.write(policy("$((1))"))
     empty_desk.go()
@@ -74,7 +75,7 @@ def test_a_variable_that_no_code_names_makes_another_version_if_the_scores_diffe
 @pytest.mark.parametrize(
     "files",
     [
-        pytest.param({"p.py": "W = int(open(f'TOP/w{1}').read())\nrun = lambda seed: W"}, id="at import"),
+        pytest.param({"p.py": "W = int(open(f'TOP/w{1}').read())\nrun = lambda seed: W"}, id="at import", marks=slow),
         pytest.param({"sweep.toml": JUDGED, "a.sh": "k=1; cat ../w$k"}, id="under a judge"),
         pytest.param({"sweep.toml": COMMAND, "a.sh": "k=1; cat TOP/w$k"}, id="by an absolute path"),
         pytest.param({"sweep.toml": JUDGED, "a.sh": "k=1; cat TOP/w$k"}, id="both", marks=slow),
@@ -103,7 +104,7 @@ def test_a_version_is_not_played_with_changed_outside_data(empty_desk, monkeypat
 @pytest.mark.parametrize(
     "files",
     [
-        pytest.param({"p.py": "W = int(open(f'TOP/w{1}').read())\nrun = lambda seed: W"}, id="at import", marks=slow),
+        pytest.param({"p.py": "W = int(open(f'TOP/w{1}').read())\nrun = lambda seed: W"}, id="at import"),
         pytest.param({"sweep.toml": JUDGED, "a.sh": "k=1; cat TOP/w$k"}, id="under a judge"),
     ],
 )
@@ -125,6 +126,7 @@ def test_a_file_that_a_solver_may_have_looked_for_in_vain_makes_another_version(
     assert_refused("w1")
 
 
+@slow
 def test_a_file_that_a_function_did_not_find_stays_hidden_from_it(empty_desk):
     empty_desk.write(policy('int(open(f"w{1}").read()) if os.path.exists(f"w{1}") else 1'))
     empty_desk.go()

@@ -6,6 +6,7 @@ import time
 from pathlib import PurePath
 
 from pairsweep.orchestrator.errors import Stopped
+from pairsweep.orchestrator.freeze.readers import CLAIMS
 from pairsweep.orchestrator.freeze.reads import path_digest
 from pairsweep.orchestrator.pools.cluster.manifest import UNUSED, Manifest
 from pairsweep.orchestrator.pools.cluster.needs import Needs
@@ -50,19 +51,25 @@ class Lacks:
                 read = sighting.read._replace(digest=self._variables.get(sighting.read.name, ABSENT))
             elif sighting.read.access.is_of_path:
                 read = self._placed(sighting.read, node)
+            elif sighting.read.access in CLAIMS and sighting.read.name.startswith("../"):
+                there = os.path.normpath(f"{node.depot}{self._job.home}/{sighting.read.name}")
+                read = sighting.read._replace(name=os.path.relpath(self._here(there, node), self._job.home))
             if read:
                 kept.append(sighting._replace(read=read))
         return tuple(kept)
 
-    def _placed(self, read: Read, node: Node) -> Read | None:
+    def _here(self, name: str, node: Node) -> str:
+        """The driver's path for a node's."""
         assert node.depot
-        in_depot = not os.path.isabs(read.name) or PurePath(read.name).is_relative_to(node.depot)
-        if in_depot:
-            path = self._job.absolute(read.name.removeprefix(node.depot) or "/")
-        elif PurePath(read.name).is_relative_to(node.home):
-            path = os.path.normpath(os.path.join(os.path.expanduser("~"), os.path.relpath(read.name, node.home)))
-        else:
-            path = read.name
+        if _is_in_depot(name, node):
+            return self._job.absolute(name.removeprefix(node.depot) or "/")
+        if PurePath(name).is_relative_to(node.home):
+            return os.path.normpath(os.path.join(os.path.expanduser("~"), os.path.relpath(name, node.home)))
+        return name
+
+    def _placed(self, read: Read, node: Node) -> Read | None:
+        in_depot = _is_in_depot(read.name, node)
+        path = self._here(read.name, node)
         if UNUSED.intersection(PurePath(path).parts) and path not in self._manifest.sizes:
             return None
         if read.digest and in_depot:
@@ -106,3 +113,7 @@ class Lacks:
             return os.path.isdir(path) or os.stat(path).st_ctime < self._began
         except OSError:
             return False
+
+
+def _is_in_depot(name: str, node: Node) -> bool:
+    return not os.path.isabs(name) or PurePath(name).is_relative_to(node.depot or "")
