@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pairsweep.workers.rows.board import CAPACITY, COHORT_ROW
+from pairsweep.workers.rows.board import CAPACITY, REPEAT_ROW
 from pairsweep.workers.spec.layout import Batch, Layout
 
 _BATCH_SECONDS = 0.5
@@ -95,7 +95,7 @@ class Backlog:
         lanes = self._layout.stage_lanes(start)
         # Slow rollouts beside the cohorts are still shared among the slots.
         quick = self._layout.cohorts[lanes].all() or (self.cost or math.inf) * len(stride) < _STRIDE_SECONDS
-        return stride.stop if quick and stride.stop - start <= COHORT_ROW else stop
+        return stride.stop if quick and stride.stop - start <= REPEAT_ROW else stop
 
     def _keeps_whole(self, block: range, slots: int) -> bool:
         """A block that may split does so when it is long, or when that is what it takes to keep every slot busy."""

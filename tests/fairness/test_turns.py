@@ -4,7 +4,7 @@ import random
 import numpy as np
 import pytest
 
-from pairsweep.workers.slot.turns import Turns
+from pairsweep.workers.slot.turns import Paces, Turns
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -16,7 +16,7 @@ def test_every_kept_row_is_played_once_and_no_lane_runs_far_ahead(seed):
         runners = np.concatenate([draw.sample(range(width), width) for _ in range(blocks)])
         block_end = np.repeat(np.arange(1, blocks + 1) * width, width)
         elapsed = np.full(len(runners), np.nan)
-        turns = Turns(runners, block_end, elapsed, timed=False, costs={})
+        turns = Turns(runners, block_end, elapsed, timed=False, paces=Paces())
         played = play_erratically(turns, runners, elapsed, draw)
         kept = [row for row in played if row < turns.count]
         assert sorted(kept) == list(range(turns.count))
@@ -45,3 +45,29 @@ def play_erratically(turns, runners, elapsed, draw):
 
     turns.play(turn, math.inf)
     return played
+
+
+def test_short_rollouts_that_depend_on_the_clock_are_played_in_pairs(play):
+    source = """
+        import time
+        def run(seed):
+            return time.perf_counter_ns()
+    """
+    rows = play(source, {"a": "run", "b": "run"}, seeds=60)
+    seeds = [row["seed"] for row in sorted(rows["a"] + rows["b"], key=lambda row: row["score"])]
+    assert seeds[::2] == seeds[1::2]
+
+
+def test_a_steady_policy_repeats_only_a_few_seeds_and_only_if_it_mentions_a_clock(project, play):
+    source = """
+        import os
+        def run(seed):
+            os.write(os.open("calls", os.O_WRONLY | os.O_APPEND | os.O_CREAT), b".")
+            return seed
+    """
+    play(source, {"a": "run", "b": "run"}, seeds=30)
+    assert (project.path / "calls").stat().st_size == 60
+    project.write({"p.py": (project.path / "p.py").read_text() + "import time\n", "calls": ""})
+    project.run("-j", 1, out="again")
+    assert 60 < (project.path / "calls").stat().st_size <= 68
+    assert len(project.rows("again")) == 60

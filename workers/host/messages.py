@@ -58,6 +58,8 @@ class Play(NamedTuple):
     pause_at: float
     # A row whose runner was killed, to be salvaged first.
     killed: int | None
+    # Its scores depend on the clock, however short its rollouts are.
+    watches_clock: bool
 
 
 class Sit(NamedTuple):
@@ -124,6 +126,8 @@ class Ready(NamedTuple):
     """A new runner is waiting."""
 
     pid: int
+    # Its lane has a time budget, or its sources speak of a clock.
+    mentions_clock: bool = False
 
 
 class Played(NamedTuple):

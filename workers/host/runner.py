@@ -76,8 +76,8 @@ class Runner:
         # Redrawing takes milliseconds, so it is kept for policies that show some sign of a clock.
         sources = roster.sources.frozen.loaded.values()
         lane = roster.job.lanes[lanes[0]]
-        watches_clock = not lane.batch and (lane.timed or any(map(_CLOCK.search, sources)))
-        self._redraws = Redraws() if watches_clock else None
+        self.mentions_clock = not (commands or lane.batch) and (lane.timed or any(map(_CLOCK.search, sources)))
+        self._redraws = Redraws() if self.mentions_clock else None
         if tracer:
             for player in roster.ready.values():
                 tracer.follow(player)
@@ -101,7 +101,7 @@ class Runner:
         if len(busy) > 1 or children_cpu_time() > self._reaped:
             self._verify_sources()
         if self._redraws:
-            self._redraw(self._redraws)
+            self._redraw(self._redraws, request.watches_clock)
         return Played(next_row, bloated or piled_up, own_peak_memory(), core, busy)
 
     @cached_property
@@ -111,11 +111,11 @@ class Runner:
         self._load(self._lane)
         return Cohorts(self._board, self._roster, self._lane, self._tracer, own_peak_memory)
 
-    def _redraw(self, redraws: Redraws) -> None:
-        """Move to fresh memory, if the last rollout was long enough to have watched the clock."""
+    def _redraw(self, redraws: Redraws, watches_clock: bool) -> None:
+        """Move to fresh memory, if the last rollout may have watched the clock."""
         header = self._board.header
         index = int(header[CURRENT])
-        if index >= 0 and self._board.row(index)[ELAPSED] >= TOO_SHORT:
+        if index >= 0 and (watches_clock or self._board.row(index)[ELAPSED] >= TOO_SHORT):
             header[KILL_AT] = monotonic() + LOAD_LIMIT
             before = children_cpu_time()
             redraws.redraw()

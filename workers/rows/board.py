@@ -17,6 +17,8 @@ CAPACITY = 32768
 WARM_UP_ROW = CAPACITY - 1
 # Nor this one, which stands for the rollouts that a runner is playing together.
 COHORT_ROW = CAPACITY - 3
+# Nor this one, in which a rollout is played again to see whether its score repeats.
+REPEAT_ROW = CAPACITY - 4
 
 # The header: when the slot must kill the runner, the row that it is on (or LOADING, or IDLE), and when it
 # should begin no more rows. Under a judge, also the solver's pid, or 0. In a match, the first seat's row of the game.

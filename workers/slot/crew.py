@@ -44,6 +44,8 @@ class Crew:
         self._runners: dict[int, RunnerLink] = {}
         # For `cut`, which other threads call.
         self._links: set[HostLink] = set()
+        # The runners whose short rollouts were found to depend on the clock.
+        self.clock_watchers: set[int] = set()
         self.most_runners = LIVE_LANES
         self._usable_memory = usable_memory()
         self.closed = False
@@ -84,6 +86,7 @@ class Crew:
         ready = self._await(number, link)
         assert isinstance(ready, Ready)
         link.pid = ready.pid
+        link.mentions_clock = ready.mentions_clock
         self._runners[runner] = link
         return link
 

@@ -26,13 +26,14 @@ from pairsweep.workers.rows.board import (
     STARTED,
     Board,
 )
+from pairsweep.workers.slot.clock_watchers import ClockWatchers
 from pairsweep.workers.slot.crew import REFEREE, Crew
 from pairsweep.workers.slot.fork_servers import FORK_SERVERS
 from pairsweep.workers.slot.games import GameSupervisor
 from pairsweep.workers.slot.memory import Memory
 from pairsweep.workers.slot.stalls import Stalls
 from pairsweep.workers.slot.supervisor import Culprit, Supervisor
-from pairsweep.workers.slot.turns import Turn, Turns
+from pairsweep.workers.slot.turns import Paces, Turn, Turns
 from pairsweep.workers.slot.warm_ups import WarmUps
 from pairsweep.workers.spec.faults import Lost, OutOfMemory
 from pairsweep.workers.spec.job import Job
@@ -72,7 +73,7 @@ class Slot:
         if job.is_match:
             self._hosts = [REFEREE, *self._hosts] if job.lanes[0].problem.traits.has_world else [REFEREE]
         self._stage: range | None = None
-        self._costs: dict[int, float] = {}
+        self._paces = Paces()
         self._deadlines = np.array([lane.deadline for lane in job.lanes])
         self._timed = np.array(job.layout.timed)
         self._memory = Memory(job, self._board)
@@ -81,7 +82,8 @@ class Slot:
         # A replay would show its warm-up, and stop at its breakpoints.
         self._turn: Turn = self._supervisor.turn
         if not trace:
-            self._turn = WarmUps(job, self._board, self._crew, self._supervisor).turn
+            warmed = WarmUps(job, self._board, self._crew, self._supervisor).turn
+            self._turn = ClockWatchers(self._board, self._crew, warmed, self._paces.suspects).turn
         self._running: tuple[Batch, Turns] | None = None
         self._busy = False
         self._unchanged = Unchanged(job, job.watched)
@@ -143,7 +145,7 @@ class Slot:
             self._post(tasks, batch.attempt)
             timed = bool(self._timed[tasks.lane].any())
             elapsed = self._board.rows[:, ELAPSED]
-            turns = Turns(self._crew.runner_of[tasks.lane], tasks.block_end, elapsed, timed, self._costs)
+            turns = Turns(self._crew.runner_of[tasks.lane], tasks.block_end, elapsed, timed, self._paces)
             self._running = batch, turns
             self._play(turns, began + batch.seconds)
             count = turns.count

@@ -86,7 +86,7 @@ class Supervisor:
             self._stalls.look_away()
         self._board.header[CURRENT] = IDLE
         self._board.header[KILL_AT] = monotonic() + LOAD_LIMIT
-        link.send(Play(start, stop, pause_at, killed), self._core)
+        link.send(Play(start, stop, pause_at, killed, runner in self._crew.clock_watchers), self._core)
         reply = self.wait(link)
         if self._tracing and isinstance(reply, Culprit) and not (reply.memory or reply.world):
             reply = self._interrupt(link)

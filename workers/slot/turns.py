@@ -1,6 +1,7 @@
 """The order in which a slot's runners play a batch, and where a slow batch is cut short."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from math import inf
 from threading import Lock
 from time import monotonic
@@ -19,11 +20,21 @@ _SAMPLE_ROWS = 128
 Turn = Callable[[int, int, int, float], int]
 
 
+@dataclass(frozen=True)
+class Paces:
+    """What a slot has learnt of its runners, from batch to batch."""
+
+    # The seconds that each one's rollouts take.
+    costs: dict[int, float] = field(default_factory=dict)
+    # Those that may watch the clock, however short their rollouts are.
+    suspects: set[int] = field(default_factory=set)
+
+
 class Turns:
     def __init__(
-        self, runners: Integers, block_end: Integers, elapsed: NDArray[np.float64], timed: bool, costs: dict[int, float]
+        self, runners: Integers, block_end: Integers, elapsed: NDArray[np.float64], timed: bool, paces: Paces
     ) -> None:
-        """The arrays have an entry for each row. `costs` has the seconds of each runner's rollouts, and is updated."""
+        """The arrays have an entry for each row."""
         self._runners = runners
         self._block_end = block_end
         self._elapsed = elapsed
@@ -31,7 +42,8 @@ class Turns:
         self._everyone = np.unique(runners[self._changes - 1]).tolist()
         # Whether the rows are played in their order, whatever they cost.
         self._strict = timed or len(self._everyone) == 1
-        self._costs = costs
+        self._costs = paces.costs
+        self._suspects = paces.suspects
         self._lock = Lock()
         # The rows that count, which only ever shrinks, and the least that it may shrink to.
         self.count = len(runners)
@@ -71,7 +83,7 @@ class Turns:
 
     def _seeds_in_a_row(self) -> int:
         """One, unless every lane is too short to watch a clock. The shorter they are, the more a change costs."""
-        if self._strict:
+        if self._strict or not self._suspects.isdisjoint(self._everyone):
             return 1
         slowest = max([self._costs.get(runner, inf) for runner in self._everyone])
         return min(int((TOO_SHORT / slowest) ** 2 * 2), _STRETCH_SEEDS) if slowest < TOO_SHORT else 1
