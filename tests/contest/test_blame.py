@@ -109,6 +109,33 @@ print("Score = 5")"""
     assert outcomes(project) == [("timeout", None), ("ok", 5)]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says where a thread waits")
+def test_a_solver_that_polls_is_charged_unless_it_awaits_its_judge(project, run):
+    # The judge polls too, so only the files that the solver watches tell whose timer runs.
+    judge = """
+import select
+solver = Popen(sys.argv[2], stdin=PIPE, stdout=PIPE)
+select.select([solver.stdout], [], [], 0.5 if int(sys.argv[1]) % 2 else 60)
+solver.communicate(b"go")
+print("Score = 5")"""
+    solver = """
+        import os, select, sys
+        how, awaits = divmod(int(sys.argv[1]), 2)
+        file, seconds = (0, 60) if awaits else (os.pipe()[0], 0.5)
+        if how == 0:
+            select.select([file], [], [], seconds)
+        else:
+            poll = select.poll() if how == 1 else select.epoll()
+            poll.register(file, select.POLLIN)
+            poll.poll(seconds * 1000 if how == 1 else seconds)
+        print(flush=True)
+    """
+    write(project, judge, f"{PYTHON} solver.py $1", 6, top='budgets = ["150ms"]\ndeadline = "60s"')
+    project.write({"solver.py": solver})
+    run()
+    assert outcomes(project) == [("timeout", None), ("ok", 5)] * 3
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux adopts orphans")
 def test_a_solver_that_is_killed_before_its_pid_is_logged_does_not_hang_its_judge(project, run):
     # On a busy machine the kill can come first. Here the judge takes that line out of the log.
