@@ -40,7 +40,7 @@ import time
 
 def run(seed, clock):
     now = time.perf_counter if clock == "wall" else time.process_time
-    done, end = 0, now() + 0.003
+    done, end = 0, now() + SECONDS
     while now() < end:
         sorted({i: (i * seed) % 97 for i in range(100)}.values())
         done += 1
@@ -56,7 +56,7 @@ int main(int count, char **words) {
     clockid_t clock = words[2][0] == 'w' ? CLOCK_MONOTONIC : CLOCK_PROCESS_CPUTIME_ID;
     int values[200], done = 0;
     srand(atoi(words[1]));
-    for (double end = now(clock) + 0.003; now(clock) < end; done++) {
+    for (double end = now(clock) + SECONDS; now(clock) < end; done++) {
         for (int i = 0; i < 200; i++) values[i] = rand();
         qsort(values, 200, sizeof(int), before);
     }
@@ -91,12 +91,12 @@ def sweep(scenario: dict, first_seed: int, seeds: int) -> str:
     return "\n".join(lines)
 
 
-def trial(scenario: dict, executable: Path, first_seed: int, seeds: int) -> tuple[bool, int]:
+def trial(scenario: dict, executable: Path, first_seed: int, seeds: int, seconds: float) -> tuple[bool, int]:
     """Whether any twin was called better or worse, and how many rollouts failed."""
     with folder({"sweep.toml": sweep(scenario, first_seed, seeds)}) as home:
         for number in range(scenario["policies"]):
             if scenario["kind"] == "function":
-                (home / f"twin{number}.py").write_text(FUNCTION)
+                (home / f"twin{number}.py").write_text(FUNCTION.replace("SECONDS", str(seconds)))
             else:
                 shutil.copy(executable, home / f"twin{number}")
         load = len(os.sched_getaffinity(0)) if scenario["machine"] == "loaded" else 0
@@ -131,6 +131,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=256)
     parser.add_argument("--seeds", type=int, default=100)
+    parser.add_argument("--ms", type=float, default=3, help="how long a twin works, at most 5")
     parser.add_argument("--only", nargs="*", default=[], metavar="FACTOR=LEVEL")
     options = parser.parse_args()
     scenarios = [dict(zip(FACTORS, levels, strict=True)) for levels in product(*FACTORS.values())]
@@ -139,12 +140,13 @@ def main() -> None:
     outcomes = []
     failed = 0
     began = time.monotonic()
-    with folder({"twin.c": COMMAND}) as build:
+    seconds = options.ms / 1e3
+    with folder({"twin.c": COMMAND.replace("SECONDS", str(seconds))}) as build:
         subprocess.run(["cc", "-O2", "twin.c", "-o", "twin"], cwd=build, check=True)
         for number in range(options.runs):
             lap, place = divmod(number, len(scenarios))
             scenario = scenarios[place] | {"clock": CLOCKS[(lap + place) % 2]}
-            verdict, failures = trial(scenario, build / "twin", number * options.seeds, options.seeds)
+            verdict, failures = trial(scenario, build / "twin", number * options.seeds, options.seeds, seconds)
             outcomes.append((scenario, verdict))
             failed += failures
     fair = summarise(outcomes)

@@ -58,7 +58,7 @@ def test_short_rollouts_that_depend_on_the_clock_are_played_in_pairs(play):
     assert seeds[::2] == seeds[1::2]
 
 
-def test_a_steady_policy_repeats_only_a_few_seeds_and_only_if_it_mentions_a_clock(project, play):
+def test_a_steady_policy_repeats_only_a_few_seeds_and_only_if_it_reads_a_clock(project, play):
     source = """
         import os
         def run(seed):
@@ -67,7 +67,7 @@ def test_a_steady_policy_repeats_only_a_few_seeds_and_only_if_it_mentions_a_cloc
     """
     play(source, {"a": "run", "b": "run"}, seeds=30)
     assert (project.path / "calls").stat().st_size == 60
-    project.write({"p.py": (project.path / "p.py").read_text() + "import time\n", "calls": ""})
+    project.write({"p.py": (project.path / "p.py").read_text() + "import time; time.time()\n", "calls": ""})
     project.run("-j", 1, out="again")
     assert 60 < (project.path / "calls").stat().st_size <= 68
     assert len(project.rows("again")) == 60

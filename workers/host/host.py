@@ -85,7 +85,7 @@ def _leave(slot: Connection, files: Iterable[Any] = ()) -> None:
 
 def _answer(slot: Connection, runner: Runner, roster: Roster) -> None:
     """Answer the slot's requests, until it asks for a flush."""
-    slot.send(Ready(os.getpid(), runner.mentions_clock))
+    slot.send(Ready(os.getpid(), runner.may_watch_clock))
     while True:
         request: Play | Probe | Flush = slot.recv()
         if isinstance(request, Flush):

@@ -126,8 +126,8 @@ class Ready(NamedTuple):
     """A new runner is waiting."""
 
     pid: int
-    # Its lane has a time budget, or its sources speak of a clock.
-    mentions_clock: bool = False
+    # Its budget or its sources suggest that even a short rollout may depend on the clock.
+    may_watch_clock: bool = False
 
 
 class Played(NamedTuple):

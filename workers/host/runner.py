@@ -2,7 +2,6 @@
 
 import _random
 import random
-import re
 from functools import cached_property
 from hashlib import sha256
 from math import inf
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pairsweep.workers.code.unchanged import Unchanged
+from pairsweep.workers.host.clock_signs import may_watch_briefly, mentions_clock
 from pairsweep.workers.host.messages import Play, Played
 from pairsweep.workers.host.presence import Presence
 from pairsweep.workers.host.redraws import Redraws
@@ -51,7 +51,6 @@ if TYPE_CHECKING:
 
 # The seconds that a warm-up may take beyond the deadline.
 _WARM_UP_LEEWAY = 10.0
-_CLOCK = re.compile(rb"time|clock|second|deadline|alarm", re.IGNORECASE)
 
 
 class Runner:
@@ -76,8 +75,9 @@ class Runner:
         # Redrawing takes milliseconds, so it is kept for policies that show some sign of a clock.
         sources = roster.sources.frozen.loaded.values()
         lane = roster.job.lanes[lanes[0]]
-        self.mentions_clock = not (commands or lane.batch) and (lane.timed or any(map(_CLOCK.search, sources)))
-        self._redraws = Redraws() if self.mentions_clock else None
+        lasting = not (commands or lane.batch)
+        self._redraws = Redraws() if lasting and mentions_clock(lane, sources) else None
+        self.may_watch_clock = lasting and may_watch_briefly(lane, sources)
         if tracer:
             for player in roster.ready.values():
                 tracer.follow(player)

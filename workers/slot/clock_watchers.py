@@ -29,7 +29,7 @@ class ClockWatchers:
         if self._repeated[runner] >= _REPEATS or runner in self._crew.clock_watchers:
             return reached
         link = self._crew.living(runner)
-        if link and not link.mentions_clock:
+        if link and not link.may_watch_clock:
             self._repeated[runner] = _REPEATS
         elif link:
             self._suspects.add(runner)

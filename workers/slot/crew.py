@@ -86,7 +86,7 @@ class Crew:
         ready = self._await(number, link)
         assert isinstance(ready, Ready)
         link.pid = ready.pid
-        link.mentions_clock = ready.mentions_clock
+        link.may_watch_clock = ready.may_watch_clock
         self._runners[runner] = link
         return link
 

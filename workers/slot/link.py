@@ -71,7 +71,7 @@ class RunnerLink:
         self.lanes = lanes
         # Known once it has said that it is ready.
         self.pid = 0
-        self.mentions_clock = False
+        self.may_watch_clock = False
         self.peak = 0
         self.turns = 0
         self._stopped: list[int] = []
