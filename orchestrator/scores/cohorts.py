@@ -1,21 +1,33 @@
 """What batches mean for a verdict: intervals take seeds to be independent, and one call could tie them together."""
 
+import math
 from collections.abc import Sequence
 
 from pairsweep.orchestrator.scores.sides import Pairs
 from pairsweep.stats.cohorts import vary_by_cohort
 from pairsweep.stats.scores import Rules
+from pairsweep.workers.spec.layout import FEW_COHORTS
 
 SHARED_LUCK = (
     "The difference varies from batch to batch by more than its seeds explain, so a batch's seeds share luck and the "
-    "interval is too narrow. Draw separately for each row, or take out `batch`."
+    "interval may be too narrow. Draw separately for each row, or take out `batch`."
 )
 
 
 def share_luck(paired: Sequence[Pairs], rules: Rules) -> bool:
     """Whether the scores show shared luck that the check of the first batch did not, such as a rare event."""
     for pairs in paired:
-        sizes = {series.cohort for series in pairs.baseline + pairs.candidate if series.cohort}
-        if pairs.paired and not pairs.tied and any(vary_by_cohort(pairs.differences(rules), size) for size in sizes):
+        if pairs.paired and any(vary_by_cohort(pairs.differences(rules), size) for size in _sizes_to_test(pairs)):
             return True
     return False
+
+
+def _sizes_to_test(pairs: Pairs) -> set[int]:
+    every = pairs.baseline + pairs.candidate
+    passed = [(series, series.cohort) for series in every if series.cohort and not series.ties]
+    if not pairs.tied:
+        return {size for series, size in passed if not series.cases}
+    # Where one side's seeds do share luck, the other may have passed its check by chance, in too few calls to tell.
+    if any(math.ceil(len(series.scores) / size) < FEW_COHORTS for series, size in passed):
+        return {ties.size for series in every for ties in series.ties}
+    return set()

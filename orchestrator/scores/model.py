@@ -79,8 +79,10 @@ class Series:
     courses: NDArray[np.integer] | None = None
     # For the scores of pairs of games: the seeds with a game that was played before.
     repeats: Flags | None = None
-    # How many consecutive seeds were played in one call. None for cases, which users may well have sorted by kind.
+    # How many consecutive seeds were played in one call.
     cohort: int | None = None
+    # Whether its seeds stand for cases, which users may well have sorted by kind.
+    cases: bool = False
     # The calls that played it, if a score was found to depend on the rest of its call.
     ties: tuple[Ties, ...] = ()
     # The metrics and the inputs' features that were asked for. NaN is unknown.

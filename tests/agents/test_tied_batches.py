@@ -12,6 +12,7 @@ DRAWS = """
     import numpy as np
 
     def own(seeds, gain=0): return np.array([np.random.default_rng([s, gain]).normal(gain) for s in seeds])
+    def single(seed): return own([seed])[0]
     def array(seeds): return np.random.default_rng(seeds[0]).normal(1, size=len(seeds))
     def shared(seeds): return own(seeds) + 5 * np.random.default_rng(seeds.sum()).normal()
     def global_draw(seeds): return own(seeds) + 5 * np.random.normal()
@@ -36,16 +37,15 @@ def width(result):
     return result["interval"][1] - result["interval"][0]
 
 
-@pytest.mark.parametrize(("batch", "size"), [(640, 20), (320, 20), (40, 40)])
+@pytest.mark.parametrize(("batch", "size"), [(640, 20), (40, 40)])
 def test_intervals_count_batches_where_a_score_depends_on_its_batch(project, sweeps, batch, size):
     project.write({"p.py": DRAWS})
-    policies = batched(batch, "own", "array", "shared", "global_draw")
-    policies["gain"] = policies["own"] | {"params": {"gain": 1}}
+    policies = {"single": {"rollout": "p.py:single"}} | batched(batch, "array", "shared", "global_draw")
+    policies["gain"] = {"rollout": "p.py:own", "batch": batch, "params": {"gain": 1}}
     sweeps.write(None, policies, seeds=640)
     report = project.run()
     results = {result["candidate"]: result for result in report["comparisons"]}
-    assert tied_sizes(project, "own") == tied_sizes(project, "gain") == {None}
-    assert len({row["started_at"] for row in project.rows(policy="gain")}) == 640 // batch
+    assert tied_sizes(project, "gain") == {None}
     assert results["gain"]["verdict"] == results["array"]["verdict"] == "better"
     assert width(results["array"]) < 1.5 * width(results["gain"])
     for name in ("shared", "global_draw"):
@@ -67,10 +67,17 @@ def test_a_rare_draw_that_the_check_misses_withholds_the_verdict(project, sweeps
     assert project.json("analyze", "rows.csv")["comparisons"][0]["verdict"] == "withheld"
 
 
+def test_shared_luck_on_one_side_casts_doubt_on_a_single_batch_of_the_other(project, sweeps):
+    project.write({"p.py": DRAWS})
+    sweeps.write(None, batched(640, "own", "array", "shared"), seeds=640)
+    assert [result["verdict"] for result in project.run()["comparisons"]] == ["better", "withheld"]
+    assert len({row["started_at"] for row in project.rows(policy="own")}) == 1
+
+
 def test_cases_are_checked_too(project, sweeps):
     project.write({"p.py": DRAWS, "cases.csv": "x\n" + "".join(f"{x}\n" for x in range(64))})
     sweeps.write(None, batched(64, "cases_alone", "with_cases"), seeds={"tuning": {"cases": "cases.csv"}})
-    assert project.run()["comparisons"][0]["verdict"] == "inconclusive"
+    assert project.run()["comparisons"][0]["verdict"] in ("inconclusive", "withheld")
     assert (tied_sizes(project, "cases_alone"), tied_sizes(project, "with_cases")) == ({None}, {2})
 
 

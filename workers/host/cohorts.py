@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pairsweep.workers.host.company import ENOUGH_COHORTS, FEW_COHORTS, agree, other_companies
+from pairsweep.workers.host.company import ENOUGH_COHORTS, agree, other_companies
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.host.torch_seeds import SALT
 from pairsweep.workers.players.batches.base import CohortPlayer, Sheet
@@ -36,7 +36,7 @@ from pairsweep.workers.rows.board import (
     Board,
 )
 from pairsweep.workers.spec.faults import FalseStart, SetupFault, Status, late, oversized
-from pairsweep.workers.spec.layout import Integers, mixed
+from pairsweep.workers.spec.layout import FEW_COHORTS, Integers, mixed
 from pairsweep.workers.system.processes import cpu_time
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ class Cohorts:
     def _play_cohort(self, seed: int) -> None:
         layout = self._roster.job.layout
         size = self._player.size
-        few = len(layout.planned) <= size * (FEW_COHORTS - 1)
+        few = ceil(len(layout.planned) / size) < FEW_COHORTS
         # Among many cohorts, the first one's rows speak for the lane.
         checked = self._player.sample > 1 and (few or layout.cohort(seed, size)[0] == layout.planned[0])
         self._groups = []
@@ -136,7 +136,7 @@ class Cohorts:
         sheets = []
         self._checking = True
         try:
-            for seeds in other_companies(np.array(planned[: self._player.sample]), planned):
+            for seeds in other_companies(planned, self._player.sample, ceil(len(planned) / self._player.size)):
                 self._sheet = Sheet(seeds)
                 sheets.append(self._sheet)
                 group = range(len(seeds))

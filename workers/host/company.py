@@ -9,19 +9,23 @@ import numpy as np
 
 from pairsweep.workers.players.batches.base import Sheet
 from pairsweep.workers.rows.board import SCORE
-from pairsweep.workers.spec.layout import Integers
+from pairsweep.workers.spec.layout import FEW_COHORTS, Integers
 
-_CHECKS = 3
-# Fewer cohorts than this give a poor interval, so tied seeds are then played in `ENOUGH_COHORTS`.
-FEW_COHORTS = 8
+_LEAST_CHECKS = 3
+# Tied seeds that would make only a few cohorts are played in this many.
 ENOUGH_COHORTS = 32
 
 
-def other_companies(cohort: Integers, planned: Sequence[int]) -> list[Integers]:
-    """Groups as large as this cohort that share most of its seeds, in other places, with another first and last."""
+def other_companies(planned: Sequence[int], size: int, cohorts: int) -> list[Integers]:
+    """Groups of `size` that share most of the first planned seeds, in other places, with another first and last.
+
+    A draw with few outcomes can come out the same several times, so the fewer the `cohorts`, the more groups.
+    """
+    cohort = np.array(planned[:size])
     companies = []
-    for shift in range(1, _CHECKS + 1):
-        shared = cohort[shift:-shift] if len(cohort) > 2 * _CHECKS + 1 else cohort[:1]
+    for shift in range(1, max(_LEAST_CHECKS, FEW_COHORTS - cohorts) + 1):
+        trim = min(shift, len(cohort) // 4)
+        shared = cohort[trim : len(cohort) - trim]
         stranger = planned[-shift % len(planned)]
         companies.append(np.resize(np.append(stranger, shared), len(cohort)))
     return companies

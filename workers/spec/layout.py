@@ -21,6 +21,8 @@ Integers = NDArray[np.int64]
 LIVE_LANES = 64
 # Rollouts of fewer seconds than this are taken not to watch a clock.
 TOO_SHORT = 0.002
+# Fewer cohorts than this cannot show how much luck each one has.
+FEW_COHORTS = 8
 
 
 def mixed(values: NDArray[np.integer]) -> NDArray[np.uint64]:
