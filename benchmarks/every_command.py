@@ -31,7 +31,7 @@ rollout = "work.py:new"
 SEARCH = "search = { gain = { low = 0.0, high = 2.0 } }\n"
 # In order, since later ones use what earlier ones wrote.
 STEPS = [
-    ("check", None),
+    ("check", "check()"),
     ("run --out runs/a", "run('sweep.toml', out='runs/a')"),
     ("run --out runs/b --reuse", "run('sweep.toml', out='runs/b', reuse=True)"),
     ("resume runs/a", "resume('runs/a')"),
@@ -39,17 +39,17 @@ STEPS = [
     ("report runs/a --by size", "report('runs/a', by='size')"),
     ("report runs/a --html a.html", None),
     ("seeds runs/a", "seeds('runs/a')"),
-    ("export runs/a a.parquet", "load('runs/a')"),
-    ("export runs/a a.csv", None),
+    ("export runs/a a.parquet", "export('runs/a', to='a.parquet')"),
+    ("export runs/a a.csv", "export('runs/a', to='a.csv')"),
     ("analyze runs/a", "analyze('runs/a')"),
     ("compare runs/a runs/b", "compare('runs/a', 'runs/b')"),
     ("standings", "standings()"),
     ("runs", "runs()"),
     ("restore runs/a --to restored", "restore('runs/a', to='restored')"),
     ("replay runs/a --policy new --seed 5", None),
-    ("size runs/a --difference 0.1", None),
+    ("size runs/a --difference 0.1", "size('runs/a', difference=0.1)"),
     ("confirm runs/a", "confirm('runs/a')"),
-    ("adversarial runs/a", None),
+    ("adversarial runs/a", "adversarial('runs/a')"),
     ("tune search.toml --rollouts {rollouts}", "tune('search.toml', rollouts={rollouts})"),
     ("prune --keep 1", "prune(keep=1)"),
 ]

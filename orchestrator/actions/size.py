@@ -1,6 +1,8 @@
 """How many seeds, and how long, a run needs to detect a difference."""
 
+import math
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.freeze.freeze import Request
 from pairsweep.orchestrator.freeze.policies import expand_policies
 from pairsweep.orchestrator.plan import seeds
+from pairsweep.orchestrator.pools.choose import check_workers
 from pairsweep.orchestrator.protocol.winner import named_candidates
 from pairsweep.orchestrator.report.model import ReportOptions
 from pairsweep.orchestrator.report.normaliser import Normaliser
@@ -16,6 +19,7 @@ from pairsweep.orchestrator.scores.luck import without_luck
 from pairsweep.orchestrator.scores.matches import as_pair_scores, encounters_of
 from pairsweep.orchestrator.scores.model import Scores, Series
 from pairsweep.orchestrator.scores.sides import Side, baselines_among, gather, pair_up
+from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.ledger import read_ledger
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.sweep.schema import SeedSet
@@ -25,6 +29,8 @@ from pairsweep.stats.logistic import lead_of_elo
 from pairsweep.stats.scores import Rules, two_values
 from pairsweep.stats.sizing import find_needs, noise_of
 from pairsweep.workers.spec.job import LUCK_MS
+
+_LARGEST_PILOT = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,23 @@ class Sizing:
     pilot_failed: int
     # The chance that failures, as frequent as in the pilot, withhold the verdict.
     withheld: float
+
+
+def refuse_unsizable(difference: float, power: float, pilot: int, workers: int | None) -> None:
+    if not math.isfinite(difference) or not difference:
+        raise BadInput(f"--difference must be a number other than 0, not {difference:g}.")
+    if not 0.5 <= power <= 0.99:
+        raise BadInput(f"--power must be from 0.5 to 0.99, such as 0.8, not {power:g}.")
+    if not 2 <= pilot <= _LARGEST_PILOT:
+        raise BadInput(f"--pilot must be from 2 to {_LARGEST_PILOT:,}, not {pilot:,}.")
+    check_workers(workers, on_cluster=True)
+
+
+def earlier_run(source: Path) -> Run | None:
+    """The run at this path, or None if it is a sweep to pilot."""
+    if not source.exists():
+        raise BadInput(f"{source}: no such run or sweep file.")
+    return Run.open(source) if RunFolder(source).holds_run() else None
 
 
 def pilot_request(request: Request, policy: str | None, size: int) -> Request:

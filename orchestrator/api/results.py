@@ -131,3 +131,10 @@ def report(run: str | os.PathLike[str] | None = None, *, by: Texts = None, where
 def load(run: str | os.PathLike[str] | None = None) -> pa.Table:
     """A run's committed rollouts in no particular order, with a column for each metric."""
     return wide_rows(Run.open(local_run(run)).folder).read_all()
+
+
+def export(run: str | os.PathLike[str] | None = None, *, to: str | os.PathLike[str]) -> int:
+    """Write a run's rollouts as one table, to a file that ends in .parquet or .csv. Returns the number of rows."""
+    from pairsweep.orchestrator.actions.export import export_run
+
+    return export_run(Run.open(local_run(run)), Path(to))

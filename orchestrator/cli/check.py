@@ -18,35 +18,28 @@ def check(
 
     from pairsweep.orchestrator.actions.check.sweep import Check
     from pairsweep.orchestrator.actions.run import interrupt_on_signals
-    from pairsweep.orchestrator.errors import BadInput
     from pairsweep.orchestrator.freeze.freeze import Request
     from pairsweep.orchestrator.text import duration
     from pairsweep.workers.spec.text import counted, one_line, printable
-    from pairsweep.workers.system.machine import usable_cores
 
-    if workers is not None and workers < 1:
-        raise BadInput(f"--workers must be at least 1, not {workers}.")
     interrupt_on_signals()
-    checked = Check(Request.from_file(sweep, seeds))
+    checking = Check(Request.from_file(sweep, seeds), workers)
     findings = []
     out = sys.stderr if json else sys.stdout
-    for finding in checked.findings():
+    for finding in checking.findings():
         findings.append(finding)
         text = indent(printable(finding.text), " " * 9).lstrip()
         print(f"{finding.level:<8} {one_line(finding.subject)}: {text}", file=out, flush=True)
-    faults = sum(finding.level == "fault" for finding in findings)
-    job = checked.job
-    workers = workers or max(1, usable_cores() // job.cpus)
-    seconds = None if faults else checked.trials.seconds / workers
+    checked = checking.summary(findings)
+    seconds = checked.estimated_seconds
     if seconds is None:
+        faults = sum(finding.level == "fault" for finding in findings)
         print(f"\n{counted(faults, 'fault')} to mend before running.", file=out)
     else:
         length = f"about {duration(float(f'{seconds:.2g}'))}" if seconds >= 1 else "under a second"
-        work = f"{counted(job.layout.total, 'rollout')} should take {length} on {counted(workers, 'worker')}"
+        work = f"{counted(checked.planned, 'rollout')} should take {length} on {counted(checked.workers, 'worker')}"
         print(f"\nNo faults. {work}, after start-up.", file=out)
     if json:
-        found = [finding._asdict() for finding in findings]
-        summary = {"ok": not faults, "planned": job.layout.total, "workers": workers, "estimated_seconds": seconds}
-        print(dumps(summary | {"findings": found}, indent=2))
-    if faults:
+        print(dumps(vars(checked) | {"findings": [finding._asdict() for finding in findings]}, indent=2))
+    if not checked.ok:
         raise typer.Exit(1)

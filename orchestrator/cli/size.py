@@ -1,12 +1,9 @@
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from pairsweep.orchestrator.cli import options as o
-from pairsweep.orchestrator.errors import BadInput
-from pairsweep.orchestrator.store.folder import RunFolder
 
 if TYPE_CHECKING:
     from pairsweep.orchestrator.actions.size import Sizing
@@ -23,7 +20,7 @@ def size(
     difference: Annotated[float, Option(help="The true mean difference to detect, or Elo.", show_default=False)],
     power: Annotated[float, Option(help="The chance of detecting it, from 0.5 to 0.99.")] = 0.8,
     policy: Annotated[str | None, Option(help="Size a run of only this candidate, or this grid.")] = None,
-    pilot: Annotated[int, Option(min=2, max=1_000_000, help="How many seeds a sweep's pilot takes at most.")] = 50,
+    pilot: Annotated[int, Option(help="How many seeds a sweep's pilot takes at most.")] = 50,
     out: o.Out = None,
     workers: o.Workers = None,
     ray: o.Ray = None,
@@ -35,21 +32,12 @@ def size(
     from json import dumps
 
     from pairsweep.orchestrator.actions.run import PoolChoice, interrupt_on_signals, start
-    from pairsweep.orchestrator.actions.size import pilot_request, size_from
+    from pairsweep.orchestrator.actions.size import earlier_run, pilot_request, refuse_unsizable, size_from
     from pairsweep.orchestrator.freeze.freeze import Request
-    from pairsweep.orchestrator.pools.choose import check_workers
-    from pairsweep.orchestrator.store.run import Run
 
-    if not math.isfinite(difference) or not difference:
-        raise BadInput(f"--difference must be a number other than 0, not {difference:g}.")
-    if not 0.5 <= power <= 0.99:
-        raise BadInput(f"--power must be from 0.5 to 0.99, such as 0.8, not {power:g}.")
-    check_workers(workers, on_cluster=True)
-    if RunFolder(source).holds_run():
-        run = Run.open(source)
-    elif not source.exists():
-        raise BadInput(f"{source}: no such run or sweep file.")
-    else:
+    refuse_unsizable(difference, power, pilot, workers)
+    run = earlier_run(source)
+    if run is None:
         interrupt_on_signals()
         with start(
             pilot_request(Request.from_file(source), policy, pilot), PoolChoice(workers, ray, no_ray), out

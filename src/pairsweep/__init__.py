@@ -17,8 +17,12 @@ if TYPE_CHECKING:
     from pairsweep.orchestrator.api.history import runs as runs
     from pairsweep.orchestrator.api.history import seeds as seeds
     from pairsweep.orchestrator.api.history import standings as standings
+    from pairsweep.orchestrator.api.preparing import adversarial as adversarial
+    from pairsweep.orchestrator.api.preparing import check as check
+    from pairsweep.orchestrator.api.preparing import size as size
     from pairsweep.orchestrator.api.results import Results as Results
     from pairsweep.orchestrator.api.results import Tuned as Tuned
+    from pairsweep.orchestrator.api.results import export as export
     from pairsweep.orchestrator.api.results import load as load
     from pairsweep.orchestrator.api.results import report as report
     from pairsweep.orchestrator.api.running import compare as compare
@@ -42,6 +46,10 @@ _HOMES = {
     "fetch": "orchestrator.api.clusters",
     "report": "orchestrator.api.results",
     "load": "orchestrator.api.results",
+    "export": "orchestrator.api.results",
+    "check": "orchestrator.api.preparing",
+    "size": "orchestrator.api.preparing",
+    "adversarial": "orchestrator.api.preparing",
     "analyze": "orchestrator.api.analysis",
     "Analysis": "orchestrator.api.analysis",
     "outputs": "orchestrator.api.history",

@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import tomllib
 
 import numpy as np
 import pytest
@@ -115,3 +116,27 @@ def test_the_optuna_example_ends_on_a_fresh_holdout(project):
     report = project.json("report", "runs/compare-2")
     assert (report["holdout"], report["comparisons"][0]["verdict"]) == ("fresh", "better")
     assert "annealing is better than greedy" in stdout
+
+
+def test_check_size_adversarial_and_export_answer_as_their_commands_do(project, monkeypatch):
+    source = "def old(seed): return seed % 7\ndef new(seed): return seed % 5\ndef broken(seed): return 1 / 0"
+    tables = 'policies.old.rollout = "p.py:old"\npolicies.new.rollout = "p.py:new"'
+    project.write({"p.py": source, "sweep.toml": f'baseline = "old"\nseeds = 30\n{tables}'})
+    monkeypatch.chdir(project.path)
+    checked = pairsweep.check(workers=3)
+    assert (checked.ok, checked.planned, checked.workers) == (True, 60, 3)
+    faulty = pairsweep.check({"baseline": "a", "seeds": 3, "policies": {"a": {"rollout": "p.py:broken"}}})
+    assert not faulty.ok and "ZeroDivisionError" in faulty.findings[-1].text
+
+    sizing = pairsweep.size(difference=0.5, out="pilot", ray=False, quiet=True)
+    assert vars(sizing) == project.json("size", "pilot", "--difference", 0.5)
+    assert pairsweep.size("pilot", difference=0.25).n > 3 * sizing.n
+    with pytest.raises(pairsweep.BadInput, match="--power"):
+        pairsweep.size(difference=1, power=80)
+
+    results = pairsweep.run(ray=False, quiet=True)
+    assert (
+        pairsweep.export(results, to="rows.csv") == 60 == len((project.path / "rows.csv").read_text().splitlines()[1:])
+    )
+    pairsweep.adversarial(results, worst=1)
+    assert tomllib.loads((project.path / "sweep.toml").read_text())["seeds"]["adversarial"] == [20]

@@ -3,18 +3,20 @@
 import os
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import inf
 
 from pairsweep.orchestrator.actions.check.games import MatchTrials
 from pairsweep.orchestrator.actions.check.luck import LuckTrials
 from pairsweep.orchestrator.actions.check.policies import Trials
+from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.freeze.freeze import Request, freeze
 from pairsweep.orchestrator.plan.space import ParamSpace
 from pairsweep.workers.host.messages import HAS_VALUE, Finding
 from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.faults import Lost, SetupFault
 from pairsweep.workers.spec.job import Problem
+from pairsweep.workers.system.machine import usable_cores
 
 _SEEDS = 20
 _MORE_SEEDS = 51
@@ -30,14 +32,32 @@ def _with_values(request: Request) -> Request:
     return replace(request, points=points)
 
 
+@dataclass(frozen=True)
+class Checked:
+    ok: bool
+    planned: int
+    workers: int
+    # After start-up. None if there are faults.
+    estimated_seconds: float | None
+    findings: list[Finding]
+
+
 class Check:
-    def __init__(self, request: Request) -> None:
-        """Raises `BadInput` for whatever would keep a run from starting."""
+    def __init__(self, request: Request, workers: int | None) -> None:
+        """Raises `BadInput` for whatever would keep a run from starting. `workers` are those of the estimate."""
+        if workers is not None and workers < 1:
+            raise BadInput(f"--workers must be at least 1, not {workers}.")
         # No score counts, so a file may change meanwhile, as a policy's own log does.
         self.job = replace(freeze(_with_values(request)).job, frozen_at=inf)
         self._seeds = list(self.job.layout.seeds[:_SEEDS])
         self.trials = (MatchTrials if self.job.is_match else Trials)(self.job, self._seeds)
         self._sweep = request.sweep
+        self._workers = workers or max(1, usable_cores() // self.job.cpus)
+
+    def summary(self, findings: list[Finding]) -> Checked:
+        ok = all(finding.level != "fault" for finding in findings)
+        seconds = self.trials.seconds / self._workers if ok else None
+        return Checked(ok, self.job.layout.total, self._workers, seconds, findings)
 
     def findings(self) -> Iterator[Finding]:
         played = {lane.problem.name: i for i, lane in enumerate(self.job.lanes) if lane.policy.traits.plays_in_world}
