@@ -50,7 +50,7 @@ class _ForkServer:
             environment = environment | {"PYTHONUNBUFFERED": "1"}
         self.line, theirs = socket_pair()
         # Hosts all get one memory layout, since a lucky one would speed up its policy for the whole run.
-        randomise_addresses(apart)
+        randomise_addresses(False, upwards=apart)
         try:
             self.process = subprocess.Popen(
                 [*python_module("pairsweep.workers.host.fork_server"), str(theirs.fileno())],
@@ -107,7 +107,7 @@ class ForkServers:
     ) -> None:
         """Have a keeper made, with copies of these descriptors. If the server is being killed, they close.
 
-        A host that is `apart` shares no addresses with the policies' hosts.
+        A host that is `apart` has its libraries at other addresses than the policies' hosts, but the same in every run.
         """
         with self._lock:
             server = self._server(environment, traced, apart)

@@ -14,6 +14,7 @@ _SET_PDEATHSIG = 1
 _SET_CHILD_SUBREAPER = 36
 _QUERY = 0xFFFFFFFF
 _ADDR_NO_RANDOMIZE = 0x0040000
+_ADDR_COMPAT_LAYOUT = 0x0200000
 # Otherwise finding a process's children takes a look at every process on the machine.
 _LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
 
@@ -33,13 +34,17 @@ def adopt_orphans() -> None:
     _prctl(_SET_CHILD_SUBREAPER, 1)
 
 
-def randomise_addresses(randomly: bool) -> None:
-    """Choose whether the programs that this thread starts get random addresses. A sandbox may ignore it."""
+def randomise_addresses(randomly: bool, *, upwards: bool = False) -> None:
+    """Choose whether the programs that this thread starts get random addresses. A sandbox may ignore it.
+
+    Fixed addresses that go `upwards` are a second layout, in which libraries lie elsewhere.
+    """
     if sys.platform == "linux":
         personality = ctypes.CDLL(None).personality
-        others = personality(ctypes.c_ulong(_QUERY)) & ~_ADDR_NO_RANDOMIZE
+        others = personality(ctypes.c_ulong(_QUERY)) & ~(_ADDR_NO_RANDOMIZE | _ADDR_COMPAT_LAYOUT)
+        fixed = _ADDR_NO_RANDOMIZE | (_ADDR_COMPAT_LAYOUT if upwards else 0)
         if others >= 0:
-            personality(ctypes.c_ulong(others if randomly else others | _ADDR_NO_RANDOMIZE))
+            personality(ctypes.c_ulong(others if randomly else others | fixed))
 
 
 def kill_group(pid: int) -> None:
