@@ -152,6 +152,15 @@ def test_bots_that_are_started_for_each_move_are_told_apart(project, fault, stat
     ]
 
 
+def test_a_zero_sum_loss_is_no_forfeit_so_one_game_played_often_gets_no_verdict(project):
+    referee = "a=$(echo | $1); b=$(echo | $2); echo $((a - b)) $((b - a))"
+    problem = 'referee = "sh referee.sh {p1} {p2} {seed}"'
+    bots = {"old": "echo 1", "new": "echo 2"}
+    project.write({"referee.sh": referee, "sweep.toml": sweep(bots, problem, seeds=12, kind="command")})
+    [result] = project.run()["comparisons"]
+    assert (result["verdict"], result["match"]["baseline_forfeits"]) == ("inconclusive", 0)
+
+
 def test_an_opening_and_a_revision_reach_the_referee(project):
     referee = "#!/bin/sh\necho $(($(echo | $1) * $3)) $(($(echo | $2) * $3))"
     project.write({"referee": referee, "bot.sh": "echo 1", "book.txt": "10\n100\n"})
@@ -206,6 +215,8 @@ def test_a_bot_that_ponders_is_paused_and_one_that_overspends_forfeits(project):
         ("3 5\n", (3, 5), (False, False)),
         ("turn 1\r\n12\r\n-1\r\nseed=4\r\n", (12, -1), (False, True)),
         ("7\n1.5E2, 2\n", (150, 2), (False, False)),
+        ("1 -1", (1, -1), (False, False)),
+        ("-3 5", (-3, 5), (False, False)),
         ("-3 -5", (-3, -5), (False, False)),
         ('1 2\n{"ranks": [1, 0], "errors": [1, 0], "test_data": {}}\n', (-1, 0), (True, False)),
     ],

@@ -21,9 +21,14 @@ def read_result(text: str, invalid_scores: tuple[float, ...] | None) -> Result:
     if (record := _last_record(text)) is not None:
         return _from_record(record)
     first, second = _two(_last_numbers(text))
-    if invalid_scores is None:  # CodinGame's mark, which then never changes who has won
-        return Result((first, second), (first < 0 <= second, second < 0 <= first))
+    if invalid_scores is None:
+        return Result((first, second), (_is_codingame_mark(first, second), _is_codingame_mark(second, first)))
     return Result((first, second), (first in invalid_scores, second in invalid_scores))
+
+
+def _is_codingame_mark(own: float, other: float) -> bool:
+    """It never changes who has won. Against 1, a -1 is how a zero-sum game spells an ordinary loss."""
+    return own == -1 and other >= 0 and other != 1
 
 
 def _last_record(text: str) -> dict[str, Any] | None:
