@@ -4,7 +4,6 @@ import os
 import random
 from contextlib import closing
 from multiprocessing.connection import Connection
-from time import process_time
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -33,14 +32,12 @@ from pairsweep.workers.rows.board import (
     take_seat,
 )
 from pairsweep.workers.spec.faults import SetupFault, oversized
+from pairsweep.workers.spec.layout import TOO_SHORT
 from pairsweep.workers.spec.matches import stuck
-from pairsweep.workers.system.processes import own_peak_memory
+from pairsweep.workers.system.processes import children_cpu_time, own_peak_memory
 
 if TYPE_CHECKING:
     from pairsweep.workers.host.trace import Tracer
-
-# A bot moves to fresh memory after this much CPU time, so that neither keeps an advantage: see redraws.py.
-_REDRAW_SECONDS = 2.0
 
 
 def seed_globals(roster: Roster, seed: int) -> None:
@@ -62,21 +59,30 @@ class BotRunner:
         roster.leftovers.settle()
         self._presence = Presence()
         self._loaded_peak = own_peak_memory()
-        self._redraws = Redraws()
-        self._redraw_at = process_time() + _REDRAW_SECONDS
+        self._reaped = children_cpu_time()
+        self._redraws = Redraws() if roster.mentions_clock(lane) else None
 
     def sit(self, request: Sit, descriptor: int) -> Played:
         board = self._board
         seats = [self._roster.job.lanes[lane].seat or 0 for lane in board.tasks[0, request.rows].tolist()]
+        redraws = None
         with closing(Line(descriptor, request.referee, self._presence)) as line:
             for index, seat, seed in zip(request.rows, seats, seeds_for(board, request.rows, seats), strict=True):
-                if not (line.receive() and self._play(index, seat, seed, line)) or self._left_behind()[1]:
+                if not line.receive():
+                    break
+                may_stay = self._play(index, seat, seed, line)
+                # Speed that lasted from game to game would be an advantage, so such a bot moves in between.
+                redraws = self._redraws if board.row(index)[ELAPSED] >= TOO_SHORT else None
+                if not may_stay or redraws or self._left_behind()[1]:
                     break
                 line.send(STAYING)
         busy, bloated = self._left_behind()
-        if process_time() > self._redraw_at:
-            self._redraws.redraw()
-            self._redraw_at = process_time() + _REDRAW_SECONDS
+        if len(busy) > 1 or children_cpu_time() > self._reaped:
+            self._roster.verify_sources()
+        self._roster.watch.catch_up()
+        if redraws:
+            redraws.redraw()
+        self._reaped = children_cpu_time()
         return Played(0, bloated, own_peak_memory(), None, busy)
 
     def _play(self, index: int, seat: int, seed: int, line: Line) -> bool:

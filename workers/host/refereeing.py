@@ -79,6 +79,8 @@ class RefereeRunner:
                 outcomes.append(outcome)
                 if not may_go_on or monotonic() > board.header[PAUSE_AT]:
                     break
+        if self._tables:
+            self._roster.watch.catch_up()
         return Refereed(outcomes)
 
     def _lines(self, request: Officiate, slot: Connection, held: ExitStack) -> dict[int, Line]:

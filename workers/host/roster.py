@@ -1,8 +1,11 @@
 """Loading a host's policies."""
 
 import random
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
+from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,6 +15,7 @@ import numpy as np
 from pairsweep.workers.code.journal import Journal, Note
 from pairsweep.workers.code.loader import Sources
 from pairsweep.workers.code.taps import listen
+from pairsweep.workers.code.unchanged import Unchanged
 from pairsweep.workers.code.watch import Watch
 from pairsweep.workers.host.leftovers import Leftovers
 from pairsweep.workers.host.torch_seeds import TorchSeeds
@@ -20,6 +24,8 @@ from pairsweep.workers.players.sb3.loading import loader
 from pairsweep.workers.rows.board import Board
 from pairsweep.workers.spec.faults import ProblemFault, SetupFault, user_traceback
 from pairsweep.workers.spec.job import SB3, Job, Lane, Policy
+
+_CLOCK = re.compile(rb"time|clock|second|deadline|alarm", re.IGNORECASE)
 
 
 @contextmanager
@@ -88,6 +94,19 @@ class Roster:
             player = self.ready[index] = self._player(lane)
         self.watch.catch_up()
         return player
+
+    def mentions_clock(self, index: int) -> bool:
+        """Whether a lane has a time budget, or the code that was loaded shows some sign of a clock."""
+        return self.job.lanes[index].timed or any(map(_CLOCK.search, self.sources.frozen.loaded.values()))
+
+    def verify_sources(self) -> None:
+        """Check the sources on disk, from which another interpreter would have imported them."""
+        for path in list(self.sources.frozen.loaded):
+            self._on_disk.verify(path)
+
+    @cached_property
+    def _on_disk(self) -> Unchanged:
+        return Unchanged(self.job, {name: sha256(text).hexdigest() for name, text in self.job.frozen.items()})
 
     def _target(self, policy: Policy) -> Any:
         return loader(policy.target) if policy.target.startswith(SB3) else self.sources.policy_object(policy.target)
