@@ -60,6 +60,9 @@ class _Plays:
         """Whether it opened other files, which one of them may have lacked, or inherited other variables."""
         if play.inherits and record.variables != self.plays[0][0].variables:
             return True
+        return self.has_other_files(play)
+
+    def has_other_files(self, play: Play) -> bool:
         return any(name.startswith("read:") for name in self.reads.keys() ^ play.reads.keys())
 
     def repeats(self, columns: tuple[NDArray[Any], ...]) -> bool:
@@ -111,7 +114,8 @@ def meetings_with(record: Record, opponent: Opponent) -> list[int]:
     """The first play of each of the record's blocks in which a bot met this very opponent."""
     known = _Plays(opponent.play.reads, [opponent])
     rivals = {index: record.plays[rival(index)] for index in range(0, len(record.plays), BLOCK_LANES)}
-    return [index for index, play in rivals.items() if play.key == opponent.play.key and known.agrees(record, play)]
+    alike = {index: play for index, play in rivals.items() if play.key == opponent.play.key}
+    return [index for index, play in alike.items() if known.agrees(record, play) and not known.has_other_files(play)]
 
 
 def gather_versions(
