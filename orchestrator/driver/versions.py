@@ -7,6 +7,7 @@ from pairsweep.orchestrator.errors import Stopped
 from pairsweep.orchestrator.freeze.kept_reads import KeptReads
 from pairsweep.orchestrator.freeze.programs.large_folders import folder_state
 from pairsweep.orchestrator.freeze.reads import path_digest
+from pairsweep.orchestrator.store.ledger import LEDGER
 from pairsweep.orchestrator.store.outputs import remember_outputs
 from pairsweep.orchestrator.store.reads import add_reads, stored_reads
 from pairsweep.orchestrator.store.run import Run
@@ -70,7 +71,8 @@ class Versions:
     def _judged(self, sighting: Sighting) -> Read | None:
         """The read as it is to be recorded, if it is."""
         read = sighting.read
-        if read.access in (Access.program, Access.module):
+        # Another pairsweep command may read the ledger while a policy's children run.
+        if read.access in (Access.program, Access.module) or Path(read.name).name == LEDGER:
             return None
         known = self._contents.get(read.name)
         vanished = (read.access, read.digest) == (Access.probe, ABSENT) and known not in (None, ABSENT)

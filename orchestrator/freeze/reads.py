@@ -23,7 +23,7 @@ from pairsweep.orchestrator.store.reads import add_reads, stored_reads
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.code.unchanged import content_digest
 from pairsweep.workers.spec.job import Policy
-from pairsweep.workers.spec.reads import ABSENT, PRESENT, Access, Read, stored_name, within
+from pairsweep.workers.spec.reads import ABSENT, PRESENT, UNWATCHED, Access, Read, stored_name, within
 from pairsweep.workers.spec.targets import target_file
 from pairsweep.workers.spec.variables import is_of_session, is_setting, mentioned, variable_digests
 from pairsweep.workers.spec.words import is_seeds_input
@@ -48,7 +48,7 @@ class RunReads:
     def reusable(self, lane: int, plan: Plan, as_lane: int) -> bool:
         """Whether a lane of `plan` would now read just what this run's `lane` did. In doubt it would not."""
         for read in self._of_lane(lane):
-            if read.access == Access.environment and self._other_variables:
+            if read.access == Access.environment and (self._other_variables or read.name == UNWATCHED):
                 return False
             if self._is_other_variable(read):
                 return False

@@ -1,5 +1,6 @@
 """Files that a Python policy reaches through native code or a child, under names that it computes."""
 
+import py_compile
 import sqlite3
 from contextlib import closing
 
@@ -28,12 +29,18 @@ POLICY = """
                 return int(kept[-1].read())
             case "child": return int(subprocess.check_output(["cat", f"data/{how}.w"]))
             case "shell": return int(subprocess.check_output(f"cat <data/{how}.w", shell=True))
+            case "computed": return int(subprocess.check_output(["sh", "-c", "cat data/$0.w", how]))
+            case "engine":
+                if not kept:
+                    kept.append(subprocess.Popen(["sh", "-c", "cat data/$0.w -", how], stdin=-1, stdout=-1))
+                    kept.append(int(kept[0].stdout.read(1)))
+                return kept[1]
             case "bystander": return ctypes.CDLL(None).system(b"cat data/*.w data/*.md")
             case "log":
                 with open(f"{how}.txt", "a") as log:
                     return log.write("x")
 """
-READERS = ["read", "mapped", "child", "shell", "loaded"]
+READERS = ["read", "mapped", "child", "shell", "computed", "engine", "loaded"]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -83,6 +90,39 @@ def test_an_edit_stops_the_run(project):
     project.write({"p.py": POLICY, "new.py": new, "data/1.w": "5", "sweep.toml": sweep})
     said = project.cli("run", "--no-ray", "--workers", 1, "--out", "run", status=1).stderr
     assert "1.w changed after the run began" in said
+    assert {row["score"] for row in project.rows()} <= {5}
+
+
+def test_a_module_that_a_child_finds_compiled_is_read(project):
+    policy = """
+        import subprocess, sys
+        run = lambda seed: int(subprocess.check_output([sys.executable, "-Sc", f"print(__import__('m{seed}').N)"]))
+    """
+    project.write({"p.py": policy, "sweep.toml": 'baseline = "a"\nseeds = 1\npolicies.a.rollout = "p.py:run"'})
+    project.write({"m0.py": "N = 1"})
+    py_compile.compile(project.path / "m0.py")
+    project.run("--workers", 1)
+    project.write({"m0.py": "N = 22"})
+    assert RunReads(Run.open(project.path / "run")).changes([0]) == ["m0.py changed"]
+
+
+@pytest.mark.parametrize(("edited", "status"), [("data/1.w", 1), ("notes.md", 0)])
+def test_an_edit_stops_the_run_if_a_child_reads_the_file_but_not_if_an_editor_does(project, edited, status):
+    policy = """
+        import ctypes, os, subprocess
+        def run(seed):
+            if seed in (0, 5):
+                ctypes.CDLL(None).system(b"cat notes.* >/dev/null")
+            if seed == 4:
+                ctypes.CDLL(None).system(b"echo -5 > $EDITED")
+            return int(subprocess.check_output(["sh", "-c", "sleep 0.01; cat data/$0.w", "1"]))
+    """
+    tables = '[policies]\na.rollout = "p.py:run"\nb.rollout = "q.py:run"'
+    sweep = f'baseline = "a"\nseeds = 8\nbudgets = ["9s"]\n{tables}'
+    project.write({"p.py": policy, "q.py": "run = lambda seed: 5", "sweep.toml": sweep})
+    project.write({"data/1.w": "5", "notes.md": "an idea"})
+    project.env["EDITED"] = edited
+    project.cli("run", "--no-ray", "--workers", 1, "--out", "run", status=status)
     assert {row["score"] for row in project.rows()} <= {5}
 
 

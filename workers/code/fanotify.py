@@ -32,7 +32,7 @@ _HANDLE = struct.Struct("Ii")
 _LONGEST_HANDLE = 128
 _MOST_FOLDERS = 500
 _MOST_ENTRIES = 2000
-_WITHOUT_DATA = ("runs", "__pycache__", "node_modules", "target", "site-packages")
+_WITHOUT_DATA = ("runs", "node_modules", "target", "site-packages")
 
 
 class Fanotify:
@@ -50,6 +50,10 @@ class Fanotify:
         for folder in islice(folders, _MOST_FOLDERS):
             if self._follow(folder):
                 folders += _folders_in(folder)
+
+    @property
+    def hears(self) -> bool:
+        return bool(self._folders)
 
     def news(self) -> dict[tuple[str, bool], int]:
         """Take what has happened since the last call: a mask for each path, and for whether this process did it."""

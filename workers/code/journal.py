@@ -23,6 +23,8 @@ class Note(NamedTuple):
     version: int = 0
     # Files that were written together have one time, so this tells them apart.
     inode: int = 0
+    # Some process read it while the owner's children ran. That may have been the user's editor.
+    doubtful: bool = False
 
 
 class Journal:

@@ -8,24 +8,28 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
+from importlib.util import source_from_cache
 from posix import stat as _stat  # `os.stat` is tapped
 from types import FrameType
 from typing import Any
 
 from pairsweep.workers.code.callers import Callers, split_stack
-from pairsweep.workers.code.fanotify import READ, WRITTEN, Fanotify
+from pairsweep.workers.code.fanotify import OPENED, READ, WRITTEN, Fanotify
 from pairsweep.workers.code.journal import Note
 from pairsweep.workers.code.own import OwnFiles
 from pairsweep.workers.code.unchanged import sha256
 from pairsweep.workers.spec.faults import SetupFault
 from pairsweep.workers.spec.job import Job
-from pairsweep.workers.spec.reads import A_PROCESS, Access, within
+from pairsweep.workers.spec.reads import A_PROCESS, UNWATCHED, Access, within
 from pairsweep.workers.spec.variables import is_of_session
+from pairsweep.workers.system.processes import has_children
 
 # What belongs to the machine, unless the project itself lies there.
 _SYSTEM = ("/usr/", "/lib/", "/lib64/", "/bin/", "/sbin/", "/run/", "/System/", "/Library/", "/private/etc/")
 # A policy may touch new files for ever, so only this many are remembered.
 _REMEMBERED = 20_000
+# A file that other processes read in this many turns on end is read by a child, and not by the user's editor.
+_TURNS_TO_BE_SURE = 3
 _SHELL_WORD = re.compile(r"""[^\s=<>|;&'"()]+""")
 _OBSERVERS = (__name__, "pairsweep.workers.code.taps", "pairsweep.workers.host.leftovers")
 
@@ -51,6 +55,11 @@ class Watch:
         self._fanotify: Fanotify | None = None
         # The last part of each path on the command lines of its children.
         self._handed_on: set[str] = set()
+        self._has_had_children = False
+        # A survey's notes are taken for certain.
+        self._may_doubt = bool(job.journal)
+        # For each version of a file that other processes read in the last turn, the turns on end in which they did.
+        self._streaks: dict[tuple[str, int], int] = {}
         self._callers = Callers(job)
         # The files that were opened through Python, so that it is known by whom.
         self._claimed: set[str] = set()
@@ -60,16 +69,46 @@ class Watch:
     def follow_native_code(self) -> None:
         self._fanotify = Fanotify(os.path.dirname(self._home))
 
+    def begin_turn(self) -> None:
+        """Forget what other processes have read while this one's children were stopped."""
+        if self._has_had_children:
+            self._take_news()
+
     def catch_up(self) -> None:
-        """Note the files that native code has used since the last call, and those that children were given and read."""
+        """Note the files that native code and children have used since the last call."""
+        others = self._take_news()
+        if others and has_children():
+            self._has_had_children = True
+        if self._has_had_children:
+            self._note_childrens(others)
+
+    def _take_news(self) -> list[str]:
+        """Note what this process has used. Returns the files that other processes have read."""
         news = self._fanotify.news() if self._fanotify else {}
+        others = []
         for (path, is_own), mask in news.items():
-            if path.endswith(".py") or not self._path(path) or not _status(path):
-                continue
-            if is_own:
+            if not is_own:
+                # A file that stays mapped is only opened.
+                if mask & READ or mask == OPENED:
+                    others.append(path)
+            elif not path.endswith(".py") and self._path(path) and _status(path):
                 self._note_own_use(path, mask)
-            elif mask & READ and os.path.basename(path) in self._handed_on:
+        return others
+
+    def _note_childrens(self, paths: list[str]) -> None:
+        """Linux does not say which other process read a file, so in doubt it was a child."""
+        before, self._streaks = self._streaks, {}
+        for path in filter(self._path, set(map(_source_of, paths))):
+            status = _status(path)
+            if not (status and stat.S_ISREG(status.st_mode)):
+                continue
+            version = path, status.st_ctime_ns
+            self._streaks[version] = streak = before.get(version, 0) + 1
+            if streak >= _TURNS_TO_BE_SURE or os.path.basename(path) in self._handed_on:
                 self.read(path, overheard=True)
+            elif self._may_doubt:
+                self.note(Access.read, path, status.st_ctime_ns, status.st_ino, doubtful=True)
+                self._note_unclaimed(path)
 
     def _note_own_use(self, path: str, mask: int) -> None:
         if mask & WRITTEN:
@@ -78,6 +117,9 @@ class Watch:
             self.read(path, overheard=True)
 
     def command_line(self, words: Any) -> None:
+        if not self._has_had_children:
+            self._take_news()
+            self._has_had_children = True
         if len(self._handed_on) >= _REMEMBERED:
             self._handed_on.clear()
         for word in words if isinstance(words, list | tuple) else [words]:
@@ -87,9 +129,10 @@ class Watch:
 
     def attribute_to(self, lane: int) -> None:
         self._owners = (lane,)
+        self._has_had_children = has_children()  # those that a library ran as it loaded have gone
 
-    def note(self, access: Access, name: str, version: int = 0, inode: int = 0) -> None:
-        note = Note(self._owners, access, name, version, inode)
+    def note(self, access: Access, name: str, version: int = 0, inode: int = 0, *, doubtful: bool = False) -> None:
+        note = Note(self._owners, access, name, version, inode, doubtful)
         if note not in self._noted:
             self._sink(note)
             if len(self._noted) >= _REMEMBERED:
@@ -104,12 +147,14 @@ class Watch:
                 self.note(Access.read, path)
             elif stat.S_ISREG(status.st_mode):
                 self.note(Access.read, path, status.st_ctime_ns, status.st_ino)
-            if not self._callers.has_world:
-                return
-            if not overheard:
+            if overheard:
+                self._note_unclaimed(path)
+            elif self._callers.has_world:
                 self._note_reader(path)
-            elif path not in self._claimed:
-                self.note(Access.unclaimed, os.path.relpath(path, self._home))
+
+    def _note_unclaimed(self, path: str) -> None:
+        if self._callers.has_world and path not in self._claimed:
+            self.note(Access.unclaimed, os.path.relpath(path, self._home))
 
     def _note_reader(self, path: str) -> None:
         """Note a file as the world's if it is, and refuse to let the problem's code read a revision's other data."""
@@ -179,6 +224,8 @@ class Watch:
         if isinstance(self._owners[0], str) and not self._is_users_call():
             return
         self.note(Access.environment, A_PROCESS)
+        if not (self._fanotify and self._fanotify.hears):
+            self.note(Access.environment, UNWATCHED)
         if isinstance(program, str | bytes | os.PathLike):
             name = os.fsdecode(program)
             if "/" in name:
@@ -255,6 +302,13 @@ def _require_same(old: str, today: str, reader: str) -> None:
 def _content(path: str) -> str | None:
     status = _status(path)
     return sha256(path) if status and stat.S_ISREG(status.st_mode) else None
+
+
+def _source_of(path: str) -> str:
+    """A child that finds a module's bytecode never opens its source."""
+    with suppress(ValueError):
+        return source_from_cache(path)
+    return path
 
 
 def _mapped_files() -> set[bytes]:

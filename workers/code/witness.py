@@ -50,6 +50,8 @@ class Witness:
         reads = [Read(owner, note.access, name) for owner in note.owners]
         if note.access != Access.read:
             return [Sighting(read._replace(digest=self._found(note))) for read in reads]
+        if note.doubtful:
+            return self._doubtful(note, reads, journal)
         if journal.is_output(note.name):
             written = [read._replace(access=Access.write) for read in reads]
             return list(map(Sighting, written + reads))
@@ -61,6 +63,14 @@ class Witness:
         self._patrolled.append(now)
         digest = self._content(note, now, self.job.watched.get(name))
         return [Sighting(read._replace(digest=digest), recent=not 0 < now.version <= self._began) for read in reads]
+
+    def _doubtful(self, note: Note, reads: list[Read], journal: Journal) -> list[Sighting]:
+        """Count a file as it was when the run began. A later version stops no run, and `confirm` will meet it."""
+        now = _as_now(note)
+        if journal.is_output(note.name) or not 0 < now.version <= self._began:
+            return []
+        digest = self._content(note, now, self.job.watched.get(reads[0].name))
+        return [Sighting(read._replace(digest=digest)) for read in reads]
 
     def _content(self, note: Note, now: Note, planned: str | None) -> str:
         """The digest of the file as it was noted. `planned` is the plan's, if it has one."""

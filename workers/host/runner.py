@@ -85,6 +85,7 @@ class Runner:
     def run(self, request: Play) -> Played:
         self._board.header[PAUSE_AT] = request.pause_at
         self._presence.begin_turn()
+        self._roster.watch.begin_turn()
         try:
             if self._roster.job.lanes[self._lane].batch:
                 next_row, bloated = self._cohorts.play(request.start, request.stop)

@@ -9,6 +9,8 @@ ABSENT = "absent"
 PRESENT = "present"
 # The name of an `environment` read, when it was a new process that may have read the variables.
 A_PROCESS = "process"
+# And when the system does not tell which files such a process opens.
+UNWATCHED = "unwatched"
 
 
 class Access(StrEnum):
