@@ -91,6 +91,61 @@ def test_a_bot_that_fails_forfeits_that_game_alone_and_its_opponent_is_never_bla
     assert not project.processes()
 
 
+SCRIPTED = """
+import ctypes
+
+class Script:
+    '''Two moves each. The opening names what a bot is to do, and the first seat wins.'''
+
+    def initial(self, chance):
+        return 0, "plays"
+
+    def opening(self, line, chance):
+        return 0, line
+
+    def turn(self, state):
+        return state[0] % 2
+
+    def actions(self, state):
+        return [0]
+
+    def step(self, state, action, chance):
+        if state[1] == "breaks":
+            ctypes.string_at(0)
+        return (state[0] + 1, state[1]), (1, 0), state[0] == 3
+
+def obeys(state):
+    if state[0] >= 2 and state[1] == "crash":
+        ctypes.string_at(0)
+    while state[1] == "timeout":
+        pass
+    return {"error": lambda: 1 / 0, "invalid": lambda: 7}.get(state[1], int)()
+"""
+
+
+def write_script(project, book):
+    problem = 'game = "game.py:Script"\nopenings = "book.txt"'
+    text = sweep({"calm": "random", "obeys": "game.py:obeys"}, problem, seeds=len(book), top='deadline = "0.5s"')
+    project.write({"game.py": SCRIPTED, "book.txt": "\n".join(book), "sweep.toml": text})
+
+
+@pytest.mark.guard
+def test_a_forfeit_in_a_series_of_games_is_that_games_alone(project):
+    book = ["ok"] * 60
+    book[20], book[21], book[30], book[40], book[59] = "crash", "error", "invalid", "timeout", "crash"
+    write_script(project, book)
+    project.run("-j", 1)
+    rows = rows_of(project, "obeys")
+    assert [own["status"] for own, _ in rows] == [status for status in book for _ in range(2)]
+    for own, other in rows:
+        assert other["score"] == (own["status"] != "ok" or other["seat"] == 0)
+
+
+def test_a_games_crash_in_a_series_names_its_own_seed(project):
+    write_script(project, ["ok"] * 50 + ["breaks"])
+    assert "on seed 50," in project.cli("run", "--no-ray", "--out", "run", "-j", 1, status=1).stderr
+
+
 @pytest.mark.parametrize(
     "change, said",
     [
