@@ -72,6 +72,13 @@ def test_a_header_or_an_option_settles_it_whatever_the_scores(folder, header, fl
     assert result["mean_diff"] == pytest.approx(gain)
 
 
+@pytest.mark.parametrize("header", ["new,old", "After,Before", "beam,base"])
+def test_the_header_that_names_the_earlier_side_is_the_baseline_wherever_it_stands(folder, header):
+    file = table(folder, header, [x + 2 for x in OLD], OLD)
+    assert folder.comparison(file, "--paired")["mean_diff"] == 2
+    assert folder.comparison(file, "--paired", "--baseline", header.split(",")[0])["mean_diff"] == -2
+
+
 def test_a_known_metric_beside_policies_is_still_asked_about(folder):
     file = table(folder, "greedy,beam,time (ms)", OLD, OLD[::-1], OLD)
     assert "--policy greedy --policy beam" in folder.refusal(file, "--baseline", "greedy")

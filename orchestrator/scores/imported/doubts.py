@@ -18,7 +18,8 @@ from pairsweep.workers.spec.text import suggestion
 
 _BASELINES = {"baseline", "base"}
 _CANDIDATES = {"candidate", "new", "after", "treatment", "b"}
-_SIDES = {*_BASELINES, "old", "before", "control", "a", *_CANDIDATES}
+_EARLIER_SIDES = {*_BASELINES, "old", "before", "control"}
+_SIDES = {*_EARLIER_SIDES, "a", *_CANDIDATES}
 _ROW_NAMES = {"id", "index", "#", "no", "row", "case", "instance", "episode", "trial"}
 
 
@@ -38,7 +39,8 @@ def policy_columns(sheet: Sheet, others: list[str], hints: Hints, alone: bool) -
             f"If they are, name the baseline, as in --baseline {shlex.quote(others[0])}. If only some are, add "
             "--policy HEADER for each, or --ignore the rest. For metrics, choose one with --column score=HEADER."
         )
-    return policies
+    # The first policy is the default baseline, and a pivot puts "new" before "old".
+    return sorted(policies, key=lambda header: header_key(header) not in _EARLIER_SIDES)
 
 
 def _options_say_policies(hints: Hints, headers: Sequence[str], alone: bool) -> bool:
