@@ -65,6 +65,7 @@ class BotRunner:
     def sit(self, request: Sit, descriptor: int) -> Played:
         board = self._board
         seats = [self._roster.job.lanes[lane].seat or 0 for lane in board.tasks[0, request.rows].tolist()]
+        self._roster.watch.begin_turn()
         redraws = None
         with closing(Line(descriptor, request.referee, self._presence)) as line:
             for index, seat, seed in zip(request.rows, seats, seeds_for(board, request.rows, seats), strict=True):

@@ -3,14 +3,12 @@
 import _random
 import random
 from functools import cached_property
-from hashlib import sha256
 from math import inf
 from time import monotonic, process_time
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pairsweep.workers.code.unchanged import Unchanged
 from pairsweep.workers.host.clock_signs import may_watch_briefly, mentions_clock
 from pairsweep.workers.host.messages import Play, Played
 from pairsweep.workers.host.presence import Presence
@@ -64,7 +62,6 @@ class Runner:
         self._memory_limit = None if commands else roster.job.memory_limit
         self._loaded_peak = own_peak_memory()
         roster.leftovers.settle()
-        self._sources: Unchanged | None = None
         self._reaped = children_cpu_time()
         self._commands = commands
         self._lane = lanes[0]
@@ -100,7 +97,7 @@ class Runner:
             return Played(next_row, bloated, own_peak_memory(), core, [])
         busy, piled_up = self._presence.left_running()
         if len(busy) > 1 or children_cpu_time() > self._reaped:
-            self._verify_sources()
+            self._roster.verify_sources()
         if self._redraws:
             self._redraw(self._redraws, request.watches_clock)
         return Played(next_row, bloated or piled_up, own_peak_memory(), core, busy)
@@ -121,14 +118,6 @@ class Runner:
             before = children_cpu_time()
             redraws.redraw()
             self._reaped += children_cpu_time() - before + 1e-9
-
-    def _verify_sources(self) -> None:
-        """Check the sources on disk, from which another interpreter would have imported them."""
-        if self._sources is None:
-            job = self._roster.job
-            self._sources = Unchanged(job, {name: sha256(text).hexdigest() for name, text in job.frozen.items()})
-        for path in list(self._roster.sources.frozen.loaded):
-            self._sources.verify(path)
 
     def _play(self, start: int, stop: int, killed: int | None) -> tuple[int, bool]:  # noqa: C901 (the hot loop)
         """Returns the row to go on from, and whether this runner is bloated."""
