@@ -22,7 +22,7 @@ def analyze(
         Argument(metavar="[NAME=]FILE...", help="Tables, training logs, contest results, or the folders of runs."),
     ],
     baseline: Annotated[
-        str | None, Option(metavar="NAME", help='Default: the policy named "baseline", or else the first.')
+        str | None, Option(metavar="NAME", help='Default: "baseline", a column such as "old", or else the first.')
     ] = None,
     objective: Annotated[Objective | None, Option(case_sensitive=False, help="Default: max.")] = None,
     margin: Annotated[float | None, Option(help="The smallest difference that matters.")] = None,
