@@ -15,9 +15,10 @@ SHARED_LUCK = (
 
 
 def share_luck(paired: Sequence[Pairs], rules: Rules) -> bool:
-    """Whether the scores show shared luck that the check of the first batch did not, such as a rare event."""
+    """Whether the scores show shared luck that the check of the first batches did not."""
     for pairs in paired:
-        if pairs.paired and any(vary_by_cohort(pairs.differences(rules), size) for size in _sizes_to_test(pairs)):
+        sizes = _sizes_to_test(pairs) if pairs.paired else ()
+        if any(vary_by_cohort(pairs.differences(rules), size, suspect=pairs.tied) for size in sizes):
             return True
     return False
 

@@ -58,9 +58,16 @@ def test_intervals_count_batches_where_a_score_depends_on_its_batch(project, swe
     assert list(map(width, again)) == pytest.approx(list(map(width, results.values())))
 
 
-def test_a_rare_draw_that_the_check_misses_withholds_the_verdict(project, sweeps):
+def test_a_rare_draw_is_found_in_the_batch_that_had_it(project, sweeps):
     project.write({"p.py": DRAWS})
-    sweeps.write(None, batched(100, "own", "storm"), seeds=800)
+    sweeps.write(None, batched(50, "own", "storm"), seeds=800)
+    assert project.run()["comparisons"][0]["verdict"] == "inconclusive"
+    assert [row["seed"] for row in project.rows(policy="storm") if row["tied_batch"]] == list(range(200, 250))
+
+
+def test_a_rare_draw_beyond_the_checked_batches_withholds_the_verdict(project, sweeps):
+    project.write({"p.py": DRAWS})
+    sweeps.write(None, batched(5, "own", "storm"), seeds=240)
     (result,) = project.run()["comparisons"]
     assert result["verdict"] == "withheld" and "share luck" in result["reason"]
     project.cli("export", "run", "rows.csv")

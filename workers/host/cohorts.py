@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pairsweep.workers.host.company import ENOUGH_COHORTS, agree, other_companies
+from pairsweep.workers.host.company import CHECKED_COHORTS, ENOUGH_COHORTS, agree, other_companies
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.host.torch_seeds import SALT
 from pairsweep.workers.players.batches.base import CohortPlayer, Sheet
@@ -113,8 +113,7 @@ class Cohorts:
         layout = self._roster.job.layout
         size = self._player.size
         few = ceil(len(layout.planned) / size) < FEW_COHORTS
-        # Among many cohorts, the first one's rows speak for the lane.
-        checked = self._player.sample > 1 and (few or layout.cohort(seed, size)[0] == layout.planned[0])
+        checked = self._player.sample > 1 and seed in layout.planned[: size * CHECKED_COHORTS]
         self._groups = []
         try:
             # Only scores that are off the record may change the cohorts, or a bad draw could be drawn again.
@@ -131,12 +130,12 @@ class Cohorts:
 
     @cached_property
     def _checks(self) -> list[Sheet]:
-        """Seeds of the first cohort, played in other company. Empty unless all of that ended, with equal scores."""
+        """Seeds of the first cohorts, played in other company. Empty unless all of that ended, with equal scores."""
         planned = self._roster.job.layout.planned
         sheets = []
         self._checking = True
         try:
-            for seeds in other_companies(planned, self._player.sample, ceil(len(planned) / self._player.size)):
+            for seeds in other_companies(planned, self._player.size, self._player.sample):
                 self._sheet = Sheet(seeds)
                 sheets.append(self._sheet)
                 group = range(len(seeds))

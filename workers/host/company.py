@@ -4,6 +4,7 @@ If it does, one draw may have served a whole call, and then only calls are indep
 """
 
 from collections.abc import Sequence
+from math import ceil
 
 import numpy as np
 
@@ -11,23 +12,27 @@ from pairsweep.workers.players.batches.base import Sheet
 from pairsweep.workers.rows.board import SCORE
 from pairsweep.workers.spec.layout import FEW_COHORTS, Integers
 
+# The first so many cohorts speak for the lane.
+CHECKED_COHORTS = 32
 _LEAST_CHECKS = 3
 # Tied seeds that would make only a few cohorts are played in this many.
 ENOUGH_COHORTS = 32
 
 
-def other_companies(planned: Sequence[int], size: int, cohorts: int) -> list[Integers]:
-    """Groups of `size` that share most of the first planned seeds, in other places, with another first and last.
+def other_companies(planned: Sequence[int], size: int, sample: int) -> list[Integers]:
+    """Groups of `sample` seeds from all over the checked cohorts of `size`, each with another first and last.
 
-    A draw with few outcomes can come out the same several times, so the fewer the `cohorts`, the more groups.
+    A draw with few outcomes can come out the same several times, so the fewer the cohorts, the more groups.
     """
-    cohort = np.array(planned[:size])
+    checked = planned[: size * CHECKED_COHORTS]
+    spread = np.array(checked[:: ceil(len(checked) / sample)])
+    cohorts = ceil(len(planned) / size)
+    count = max(_LEAST_CHECKS, FEW_COHORTS - cohorts) if cohorts < FEW_COHORTS else 1
     companies = []
-    for shift in range(1, max(_LEAST_CHECKS, FEW_COHORTS - cohorts) + 1):
-        trim = min(shift, len(cohort) // 4)
-        shared = cohort[trim : len(cohort) - trim]
+    for shift in range(1, count + 1):
+        trim = min(shift - 1, len(spread) // 4)
         stranger = planned[-shift % len(planned)]
-        companies.append(np.resize(np.append(stranger, shared), len(cohort)))
+        companies.append(np.resize(np.append(stranger, spread[trim : len(spread) - trim]), min(sample, len(planned))))
     return companies
 
 
