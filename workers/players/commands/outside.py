@@ -118,11 +118,15 @@ def _paths_in(text: bytes) -> set[str]:
                 paths.add(os.fsdecode(found[0] if found else top))
             at = text.find(top, at + 1)
     paths |= {path.partition(" ")[0] for path in paths}
-    places = [
-        name for name, value in os.environ.items() if value.startswith("/") and (is_setting(name) or name == "HOME")
-    ]
-    paths |= {os.environ[name] for name in mentioned(places, [text])}
+    paths |= {os.environ[name] for name in mentioned(_places(), [text])}
     return paths | {os.path.expanduser("~")} if not is_compiled and _HOME.search(text) else paths
+
+
+@cache
+def _places() -> list[str]:
+    """The variables that hold a path."""
+    paths = (name for name, value in os.environ.items() if value.startswith("/"))
+    return [name for name in paths if is_setting(name) or name == "HOME"]
 
 
 @cache

@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from resource import struct_rusage
 from time import clock_gettime
@@ -62,6 +62,11 @@ class _Ticker:
 _ticker = cache(_Ticker)
 
 
+@cache
+def _inherited() -> dict[bytes, bytes]:
+    return dict(os.environb)
+
+
 class Program:
     """A lane's command, generator, scorer, judge or referee."""
 
@@ -84,11 +89,15 @@ class Program:
         self._values = params | limits
         self.variables = {name: words.as_text(value) for name, value in params.items()}
         self.variables |= {f"PAIRSWEEP_{name.upper()}": words.as_text(value) for name, value in limits.items()}
-        self._environment = {os.fsencode(k): os.fsencode(v) for k, v in {**os.environ, **self.variables}.items()}
         named = (words.fill(word, self._values) for word in self._words if self._is_constant(word))
         view.expect(os.path.join(self.folder, word) for word in named if not os.path.isabs(word))
         self._seeded = [word for word in self._words if os.sep in word and set(words.placeholders(word)) == {"seed"}]
         self._executable = self._locate(words.fill(self._words[0], self._values))
+
+    @cached_property
+    def _environment(self) -> dict[bytes, bytes]:
+        """Made when it is first started, since a host may load thousands of a grid's points."""
+        return _inherited() | {os.fsencode(name): os.fsencode(value) for name, value in self.variables.items()}
 
     def _is_constant(self, word: str) -> bool:
         return all(name in self._values for name in words.placeholders(word))

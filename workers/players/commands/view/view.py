@@ -5,6 +5,7 @@ import pickle
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -84,8 +85,8 @@ class View:
         """Fill in the stubs on the way to these paths, which a command line names."""
         tree = self._tree
         revealed = False
-        for path in map(Path, map(os.path.normpath, paths)):
-            for name in map(str, (*reversed(path.parents), path)):
+        for path in map(os.path.normpath, paths):
+            for name in accumulate(path.split("/"), "{}/{}".format):
                 if name in tree.entries and tree.entries[name].kind is Kind.stub:
                     tree.reveal(name)
                     revealed = True
