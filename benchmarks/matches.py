@@ -8,7 +8,8 @@ enlarged (n_workers = 32, --workers 2), which no default gives. The ceiling is x
 
 `python` is Connect Four between bots that do a fixed 2 ms of work for each move. The plain loop is two processes that
 call them directly. Both rates are steady state. The same Python loop can run several percent faster in one process than
-in the next, so there are many rounds, and the time outside the bots' own code is given too.
+in the next, so there are many rounds, and the time outside the bots' own code is given too. Under a time budget,
+each move is also charged, and the bots move to fresh memory after each pair of games.
 """
 
 import multiprocessing
@@ -160,11 +161,12 @@ def plain_loop(home: Path, moves: int) -> float:
     return moves / (perf_counter() - began)
 
 
-def python_bots(scale: float) -> None:
-    text = sweep(max(8, int(100 * scale)), 'game = "game.py:ConnectFour"\nopening_moves = 2', 'agent = "bots.py:act"')
+def python_bots(scale: float, budget: str | None = None) -> None:
+    bot = 'agent = "bots.py:act"' + (f'\nbudget = "{budget}"' if budget else "")
+    text = sweep(max(8, int(100 * scale)), 'game = "game.py:ConnectFour"\nopening_moves = 2', bot)
     with folder({"game.py": GAME, "bots.py": workload(0.002) + BOTS, "sweep.toml": text}) as home:
         ours, plain, outside = [], [], []
-        for _ in range(PYTHON_ROUNDS):
+        for _ in range(ROUNDS if budget else PYTHON_ROUNDS):
             timed(command("--no-ray"), home)
             rows = finished_rows(home).sort_by("started_at")
             # The first quarter is while workers join, and the last tenth while they finish.
@@ -175,7 +177,7 @@ def python_bots(scale: float) -> None:
             outside.append(WORKERS * 1e6 / ours[-1] - 1e3 * rows["cpu_ms"].to_numpy()[first:last].sum() / moves)
             with multiprocessing.get_context("spawn").Pool(WORKERS) as pool:
                 plain.append(sum(pool.starmap(plain_loop, [(home, moves // WORKERS)] * WORKERS, chunksize=1)))
-    print(f"moves a second: pairsweep {figure(ours)}, plain loop {figure(plain)}")
+    print(f"moves a second, with {budget or 'no budget'}: pairsweep {figure(ours)}, plain loop {figure(plain)}")
     print(f"  time over the plain loop: {figure([b / a - 1 for a, b in zip(ours, plain, strict=True)], '.1%')}")
     print(f"  microseconds a move outside the bots' own code: {figure(outside)}")
 
@@ -187,3 +189,4 @@ if __name__ == "__main__":
         under_a_referee(size)
     if "python" in chosen:
         python_bots(size)
+        python_bots(size, budget="20ms/step")

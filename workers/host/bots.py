@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pairsweep.workers.host.clock_signs import mentions_clock
 from pairsweep.workers.host.messages import (
     Fault,
     Played,
@@ -60,7 +61,9 @@ class BotRunner:
         self._presence = Presence()
         self._loaded_peak = own_peak_memory()
         self._reaped = children_cpu_time()
-        self._redraws = Redraws() if roster.mentions_clock(lane) else None
+        sources = roster.sources.frozen.loaded.values()
+        self._redraws = Redraws() if mentions_clock(roster.job.lanes[lane], sources) else None
+        self._latest_seed: int | None = None
 
     def sit(self, request: Sit, descriptor: int) -> Played:
         board = self._board
@@ -72,8 +75,7 @@ class BotRunner:
                 if not line.receive():
                     break
                 may_stay = self._play(index, seat, seed, line)
-                # Speed that lasted from game to game would be an advantage, so such a bot moves in between.
-                redraws = self._redraws if board.row(index)[ELAPSED] >= TOO_SHORT else None
+                redraws = self._redraws_due(index)
                 if not may_stay or redraws or self._left_behind()[1]:
                     break
                 line.send(STAYING)
@@ -101,6 +103,15 @@ class BotRunner:
         finally:
             if self._roster.leftovers.pending:
                 self._roster.leftovers.clear()
+
+    def _redraws_due(self, index: int) -> Redraws | None:
+        """A bot that watches the clock moves after each pair of games, so that no luck in speed outlasts a seed."""
+        if not self._redraws:
+            return None
+        seed = int(self._board.tasks[1, index])
+        ends_pair = seed == self._latest_seed
+        self._latest_seed = seed
+        return self._redraws if ends_pair and self._board.row(index)[ELAPSED] >= TOO_SHORT / 2 else None
 
     def _left_behind(self) -> tuple[list[int], bool]:
         """What is still running, and whether so much has leaked that the next game must not be charged for it."""

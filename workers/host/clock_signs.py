@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pairsweep.workers.spec.job import Lane
 from pairsweep.workers.spec.layout import TOO_SHORT
 
-_MENTION = re.compile(rb"time|clock|second|deadline|alarm", re.IGNORECASE)
+_MENTION = re.compile(rb"time|clock|seconds|deadline|alarm", re.IGNORECASE)
 # Reading a clock, or giving a library a limit.
 _READING = re.compile(
     rb"perf_counter|monotonic|(process|thread|clock)_?(get)?time|\btime(_ns)?\(|now\(|timer|time_?(left|limit|out)",

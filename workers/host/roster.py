@@ -1,7 +1,6 @@
 """Loading a host's policies."""
 
 import random
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -24,8 +23,6 @@ from pairsweep.workers.players.sb3.loading import loader
 from pairsweep.workers.rows.board import Board
 from pairsweep.workers.spec.faults import ProblemFault, SetupFault, user_traceback
 from pairsweep.workers.spec.job import SB3, Job, Lane, Policy
-
-_CLOCK = re.compile(rb"time|clock|second|deadline|alarm", re.IGNORECASE)
 
 
 @contextmanager
@@ -94,10 +91,6 @@ class Roster:
             player = self.ready[index] = self._player(lane)
         self.watch.catch_up()
         return player
-
-    def mentions_clock(self, index: int) -> bool:
-        """Whether a lane has a time budget, or the code that was loaded shows some sign of a clock."""
-        return self.job.lanes[index].timed or any(map(_CLOCK.search, self.sources.frozen.loaded.values()))
 
     def verify_sources(self) -> None:
         """Check the sources on disk, from which another interpreter would have imported them."""
