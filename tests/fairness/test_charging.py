@@ -141,3 +141,18 @@ def test_a_warm_up_uses_no_seed_of_the_run_and_its_failure_is_ignored(project, p
     rows = play(source, {"old": "run"}, seeds=[7, 2**31 - 1], budgets=["1s"])
     assert [row["score"] for row in rows["old"]] == [6, 5]
     assert list(map(int, (project.path / "seeds.log").read_text().split())) == [2**31, 7, 2**31 - 1]
+
+
+@pytest.mark.parametrize("names", [["alone"], ["old", "new"]])
+def test_no_process_plays_the_case_that_it_warmed_up_on(project, play, names):
+    source = """
+        seen = []
+        def run(case):
+            seen.append(case["n"])
+            return {"score": seen.count(case["n"]), "earlier": len(seen) - 1}
+    """
+    project.write({"cases.csv": "n\n1\n2\n3\n4\n"})
+    seeds = {"tuning": {"cases": "cases.csv"}}
+    for rows in play(source, dict.fromkeys(names, "run"), seeds=seeds, budgets=["9s"]).values():
+        assert [row["score"] for row in rows] == [1] * 4
+        assert all(dict(row["metrics"])["earlier"] for row in rows)

@@ -9,6 +9,7 @@ import numpy as np
 from pairsweep.workers.rows.board import ELAPSED, STATUS, WARM_UP_ROW, Board
 from pairsweep.workers.slot.crew import Crew
 from pairsweep.workers.slot.supervisor import Supervisor
+from pairsweep.workers.spec.cases import borrowed_seed
 from pairsweep.workers.spec.faults import Status
 from pairsweep.workers.spec.job import Job
 
@@ -31,14 +32,21 @@ class WarmUps:
         self._crew = crew
         self._supervisor = supervisor
         self._seed = spare_seed(job.layout.seeds)
+        # The seed of the case that each lane's runner has warmed up on.
+        self._rehearsed: dict[int, int] = {}
         python = {index for index, lane in enumerate(job.lanes) if lane.policy.traits.imports_python}
         self._wanted = {index for index in python if job.lanes[index].timed}
         self._untried = {index for index in python - self._wanted if not job.lanes[index].batch}
 
     def turn(self, runner: int, start: int, stop: int, pause_at: float) -> int:
         """As `Supervisor.turn`, but a new runner may warm up first."""
+        if runner in self._rehearsed and self._seeds(runner, start, stop)[:1] == [self._rehearsed[runner]]:
+            self._supervisor.retire(runner)  # it may remember the answer, which it found off the clock
+            del self._rehearsed[runner]
         if runner in self._wanted and not self._crew.living(runner):
-            self._warm_up(runner)
+            self._warm_up(runner, start, stop)
+        if runner in self._rehearsed:
+            stop = self._before_rehearsed(runner, start, stop)
         reached = self._supervisor.turn(runner, start, stop, pause_at)
         if runner in self._untried:
             played = np.flatnonzero(self._board.tasks[0, start:reached] == runner)
@@ -47,8 +55,24 @@ class WarmUps:
                 self._review(runner, start + int(played[0]))
         return reached
 
-    def _warm_up(self, lane: int) -> None:
-        self._board.post_warm_up(lane, self._seed)
+    def _seeds(self, lane: int, start: int, stop: int) -> list[int]:
+        lanes, seeds = self._board.tasks[:2, start:stop]
+        return list(seeds[lanes == lane])
+
+    def _before_rehearsed(self, lane: int, start: int, stop: int) -> int:
+        """The row at which a turn must end, so that another runner plays the case that this one has seen."""
+        lanes, seeds = self._board.tasks[:2, start:stop]
+        rows = np.flatnonzero((lanes == lane) & (seeds == self._rehearsed[lane]))
+        return start + int(rows[0]) if len(rows) else stop
+
+    def _warm_up(self, lane: int, start: int, stop: int) -> None:
+        """Warm up a new runner that is to play these rows, and not on the first one's case."""
+        seed = self._seed
+        if len(cases := self._job.cases) > 1:
+            if self._seeds(lane, start, stop)[:1] == [borrowed_seed(cases, seed)]:
+                seed -= 1
+            self._rehearsed[lane] = borrowed_seed(cases, seed)
+        self._board.post_warm_up(lane, seed)
         self._supervisor.turn(lane, WARM_UP_ROW, WARM_UP_ROW + 1, inf)
         self._wanted.discard(lane)
         # One that hangs or crashes would do so again.
@@ -60,7 +84,7 @@ class WarmUps:
         if not self._is_late(lane, index):
             return
         self._supervisor.retire(lane)
-        self._warm_up(lane)
+        self._warm_up(lane, index, index + 1)
         if lane in self._wanted and self._board.row(WARM_UP_ROW)[ELAPSED] > self._job.lanes[lane].deadline:
             self._board.forget(index)
             while self._supervisor.turn(lane, index, index + 1, inf) == index:

@@ -10,9 +10,14 @@ Cases = dict[int, Case]
 FIRST_CASE_SEED = 10**14
 
 
+def borrowed_seed(cases: Cases, seed: int) -> int:
+    """Whose case a warm-up takes, since its own seed has none: the last for an odd seed, and else the first."""
+    return next(reversed(cases) if seed % 2 else iter(cases))
+
+
 def case_for(cases: Cases, seed: int) -> Case:
-    """A copy of a seed's case. A warm-up's seed is outside the run, and takes the last case."""
-    return deepcopy(cases[seed] if seed in cases else next(reversed(cases.values())))
+    """A copy of a seed's case."""
+    return deepcopy(cases[seed if seed in cases else borrowed_seed(cases, seed)])
 
 
 def short_seed(seed: int) -> int:
