@@ -72,6 +72,12 @@ def test_a_header_or_an_option_settles_it_whatever_the_scores(folder, header, fl
     assert result["mean_diff"] == pytest.approx(gain)
 
 
+def test_a_column_on_another_scale_is_not_taken_for_a_third_policy(folder):
+    file = table(folder, "baseline,mcts,時間", OLD, [x + 2 for x in OLD], [x / 1000 for x in OLD])
+    assert "--ignore '時間'" in folder.refusal(file)
+    assert folder.comparison(file, "--ignore", "時間")["candidate"] == "mcts"
+
+
 @pytest.mark.parametrize("header", ["new,old", "After,Before", "beam,base"])
 def test_the_header_that_names_the_earlier_side_is_the_baseline_wherever_it_stands(folder, header):
     file = table(folder, header, [x + 2 for x in OLD], OLD)

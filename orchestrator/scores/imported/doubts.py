@@ -40,7 +40,10 @@ def policy_columns(sheet: Sheet, others: list[str], hints: Hints, alone: bool) -
             "--policy HEADER for each, or --ignore the rest. For metrics, choose one with --column score=HEADER."
         )
     # The first policy is the default baseline, and a pivot puts "new" before "old".
-    return sorted(policies, key=lambda header: header_key(header) not in _EARLIER_SIDES)
+    policies = sorted(policies, key=lambda header: header_key(header) not in _EARLIER_SIDES)
+    if not hints.baseline and len(policies) > 2:
+        _refuse_other_scales(sheet, unknown, policies[0])
+    return policies
 
 
 def _options_say_policies(hints: Hints, headers: Sequence[str], alone: bool) -> bool:
@@ -100,6 +103,21 @@ def _refuse_metrics(sheet: Sheet, unknown: Sequence[str], others: Sequence[str])
         f'{sheet.file} has no column "score", and {quoted(measures[0])} is the name of a metric.\n'
         f"If the columns are metrics, choose one with --column score=HEADER. If some are policies, add {flags}."
     )
+
+
+def _refuse_other_scales(sheet: Sheet, unknown: Sequence[str], baseline: str) -> None:
+    """Catches a metric of any name whose values lie apart from the baseline's. Passing this too settles nothing."""
+    scores = _numbers(sheet, baseline)
+    columns = {header: _numbers(sheet, header) for header in unknown}
+    if any(np.isnan(values).all() for values in (scores, *columns.values())):
+        return  # reading them names the cell that is no number
+    for header, values in columns.items():
+        if np.nanmin(values) > np.nanmax(scores) or np.nanmax(values) < np.nanmin(scores):
+            raise BadInput(
+                f"{sheet.file}: the values of {quoted(header)} lie wholly apart from those of {quoted(baseline)}.\n"
+                f"If it is another metric, add --ignore {shlex.quote(header)}. If every column is a policy, add "
+                f"--baseline {shlex.quote(baseline)}."
+            )
 
 
 def step_column(sheet: Sheet, keys: Mapping[str, Labels], others: Sequence[str]) -> str | None:
