@@ -257,13 +257,17 @@ def _added_luck(report: Report) -> Iterator[Note]:
 def _inconclusive(report: Report) -> Iterator[Note]:
     open_ = [result for result in report.contenders if result.detectable and not result.identical]
     if failing := [result for result in open_ if _failures_decide(result)]:
-        seeds = counted(max(result.candidate_only_failed for result in failing), "seed")
-        text = f"{_names(report, failing)} alone failed on {'up to ' if len(failing) > 1 else ''}{seeds}. Those "
-        yield Note("mend_failures", text + "failures count against it and widen the interval, so mend them first.")
+        yield _mend_failures(report, failing)
     open_ = [result for result in open_ if not _failures_decide(result)]
     if not open_ or (report.family > 3 and any(result.verdict == "better" for result in report.contenders)):
         return
     yield _detectable(report, max(open_, key=lambda result: result.mean_diff or 0))
+
+
+def _mend_failures(report: Report, failing: list[CandidateResult]) -> Note:
+    seeds = counted(max(result.candidate_only_failed for result in failing), "seed")
+    text = f"{_names(report, failing)} alone failed on {'up to ' if len(failing) > 1 else ''}{seeds}. Those "
+    return Note("mend_failures", text + "failures count against it and widen the interval, so mend them first.")
 
 
 def _too_few_ties(report: Report) -> Iterator[Note]:
