@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from pairsweep.workers.host.redraws import Redraws
+
 # The megabytes that are written again after each redraw show whether that costs the policy any faults.
 PROBE = """
 import json, os, resource, threading, time
@@ -42,3 +44,15 @@ def test_a_large_process_with_threads_moves_at_no_cost_to_its_next_rollout():
     assert faults < pages / 5
     if stayed is not None:  # only root is told where a page lies
         assert stayed < 0.05
+
+
+def test_no_kind_of_object_keeps_its_place_in_a_page():
+    redraws = Redraws()
+    places = []
+    for number in range(100):
+        redraws._stir_heap()
+        # From Python's pools, its lists of free objects, malloc's caches, and malloc's bins.
+        objects = number + 10**6, {}, b"x" * (700 + number % 2), b"x" * (4600 + number % 2)
+        places.append([id(thing) % 4096 for thing in objects])
+        del objects
+    assert min(len(set(column)) for column in zip(*places, strict=True)) > 10

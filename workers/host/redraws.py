@@ -19,7 +19,7 @@ _KEPT_FREE = 100
 _HEADER = getsizeof(b"")
 # Enough bytes objects of each size that Python's pools and malloc's caches serve, to cover a page twice.
 _SMALL_SIZES = [size - _HEADER for size in range(48, 1056, 16) for _ in range(8192 // size + 4)]
-_LARGE_BLOCKS = 48
+_LARGE_BLOCKS = 64
 # A move that takes longer than this, as that of a large process does, is spaced out to take a tenth of the time.
 _CHEAP_SECONDS = 0.05
 
@@ -46,7 +46,8 @@ class Redraws:
         draw = self._draws.random
         self._padding.clear()
         blocks: list[object] = [bytes(int(1024 * 16 ** draw())) for _ in range(_LARGE_BLOCKS)]
-        blocks += map(bytes, _SMALL_SIZES)
+        # Not `bytes(size)`: that calls calloc, which passes over malloc's caches.
+        blocks += [b"x" * size for size in _SMALL_SIZES]
         for number in range(1000, 1000 + 2 * _KEPT_FREE):
             blocks += number, float(number), [number], {"": number}, (number,) * (number % 4 + 1)
         order = np.frombuffer(self._draws.randbytes(4 * len(blocks)), np.uint32).argsort()
