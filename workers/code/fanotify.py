@@ -36,9 +36,9 @@ _WITHOUT_DATA = ("runs", "node_modules", "target", "site-packages")
 
 
 class Fanotify:
-    """Follows a folder and those below it. Where the system refuses, it hears nothing."""
+    """Follows some folders and those below them. Where the system refuses, it hears nothing."""
 
-    def __init__(self, top: str) -> None:
+    def __init__(self, *tops: str) -> None:
         self._folders: dict[bytes, str] = {}
         if sys.platform != "linux":
             return
@@ -46,10 +46,11 @@ class Fanotify:
         self._descriptor = self._libc.fanotify_init(_OPTIONS, os.O_RDONLY)
         if self._descriptor < 0:
             return
-        folders = [top]
-        for folder in islice(folders, _MOST_FOLDERS):
-            if self._follow(folder):
-                folders += _folders_in(folder)
+        for top in tops:
+            folders = [top]
+            for folder in islice(folders, _MOST_FOLDERS):
+                if self._follow(folder):
+                    folders += _folders_in(folder)
 
     @property
     def hears(self) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.util import source_from_cache
+from pathlib import Path
 from posix import stat as _stat  # `os.stat` is tapped
 from types import FrameType
 from typing import Any
@@ -55,6 +56,9 @@ class Watch:
         self._fanotify: Fanotify | None = None
         # The last part of each path on the command lines of its children.
         self._handed_on: set[str] = set()
+        # The folder of a revision's host, and today's files of which it was seen to read its own copy.
+        self._revision = ""
+        self._replaced: set[str] = set()
         self._has_had_children = False
         # A survey's notes are taken for certain.
         self._may_doubt = bool(job.journal)
@@ -66,8 +70,11 @@ class Watch:
         # For each file that was read during an import, the modules that were being imported.
         self.importers: dict[str, set[str]] = {}
 
+    def belong_to_revision(self, folder: Path) -> None:
+        self._revision = os.path.join(os.path.normpath(folder), "")
+
     def follow_native_code(self) -> None:
-        self._fanotify = Fanotify(os.path.dirname(self._home))
+        self._fanotify = Fanotify(*map(os.path.dirname, filter(None, (self._home, self._revision))))
 
     def begin_turn(self) -> None:
         """Forget what other processes have read while this one's children were stopped."""
@@ -98,7 +105,10 @@ class Watch:
     def _note_childrens(self, paths: list[str]) -> None:
         """Linux does not say which other process read a file, so in doubt it was a child."""
         before, self._streaks = self._streaks, {}
-        for path in filter(self._path, set(map(_source_of, paths))):
+        sources = set(map(_source_of, paths))
+        for path in sources:
+            self._note_if_copy(path)
+        for path in filter(self._path, sources - self._replaced):
             status = _status(path)
             if not (status and stat.S_ISREG(status.st_mode)):
                 continue
@@ -109,6 +119,11 @@ class Watch:
             elif self._may_doubt:
                 self.note(Access.read, path, status.st_ctime_ns, status.st_ino, doubtful=True)
                 self._note_unclaimed(path)
+
+    def _note_if_copy(self, path: str) -> None:
+        """Once a revision has read its own copy of a file, whoever reads today's is another worker."""
+        if self._revision and path.startswith(self._revision) and len(self._replaced) < _REMEMBERED:
+            self._replaced.add(self._home + path.removeprefix(self._revision))
 
     def _note_own_use(self, path: str, mask: int) -> None:
         if mask & WRITTEN:
@@ -142,6 +157,7 @@ class Watch:
     def read(self, file: Any, *, overheard: bool = False) -> None:
         """Note an input. One that was `overheard` was opened earlier, so the stack does not say by whom."""
         if path := self._path(file):
+            self._note_if_copy(path)
             status = _status(path)
             if status is None:
                 self.note(Access.read, path)

@@ -56,7 +56,10 @@ class Roster:
         self.notes: list[Note] = []
         targets = list(dict.fromkeys(job.lanes[index].policy.target for index in lanes))
         self.watch = Watch(job, targets, Journal(job.journal).add if job.journal else self.notes.append)
-        if job.lanes[lanes[0]].policy.traits.imports_python:
+        policy = job.lanes[lanes[0]].policy
+        if policy.traits.imports_python:
+            if policy.commit:
+                self.watch.belong_to_revision(job.home / policy.folder)
             listen(self.watch)
 
     def load_shared(self) -> None:

@@ -1,0 +1,48 @@
+"""An earlier version's child reads its own copy of a file, while today's policy reads today's on another worker."""
+
+import pytest
+
+import pairsweep
+from pairsweep.orchestrator.errors import PairsweepError
+from pairsweep.workers.code.fanotify import Fanotify
+
+SWEEP = 'baseline = "a"\nseeds = 12\nray = false\npolicies.a.rollout = "p.py:run"'
+POLICY = """
+    import subprocess
+    run = lambda seed: int(subprocess.check_output(["sh", "-c", "sleep 0.02; cat FOLDER/w$0", "1"]))
+"""
+
+
+@pytest.fixture
+def desk(empty_desk):
+    if not Fanotify(str(empty_desk.path)).hears:
+        pytest.skip("this system does not offer fanotify")
+    empty_desk.write({"sweep.toml": SWEEP, "p.py": POLICY.replace("FOLDER", "."), "w1": "1"})
+    return empty_desk
+
+
+def against(version, workers):
+    return pairsweep.run(against=version, workers=workers, quiet=True).comparison.mean_diff
+
+
+def test_a_version_is_not_refused_for_what_another_worker_reads(desk):
+    desk.go()
+    desk.write({"w1": "5"})
+    assert against("p-1", workers=2) == 4
+
+
+@pytest.mark.parametrize("workers", [pytest.param(1, marks=pytest.mark.slow), 2])
+def test_a_revision_is_kept_with_the_data_that_its_child_read(desk, workers):
+    desk.commit()
+    desk.write({"w1": "5"})
+    assert against("HEAD", workers) == 4
+    assert against("p-1:HEAD", workers) == 4
+
+
+@pytest.mark.slow
+def test_a_child_that_reaches_past_its_copy_is_still_refused(desk):
+    desk.write({"p.py": POLICY.replace("FOLDER", str(desk.path))})
+    desk.go()
+    desk.write({"w1": "5"})
+    with pytest.raises(PairsweepError, match=r"p-1 cannot be played again: .*w1"):
+        against("p-1", workers=2)
