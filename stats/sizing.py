@@ -152,4 +152,4 @@ def _withheld(tasks: Sequence[TaskScores], design: Design, rules: Rules, differe
     if failures.rewarded:
         return 1.0
     helping = failures.candidate_only if difference > 0 else failures.baseline_only
-    return -math.expm1(-helping * growth) if failures.left_out else 0.0
+    return -math.expm1(-helping * growth) if failures.left_out and helping else 0.0
