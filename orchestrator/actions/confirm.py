@@ -125,7 +125,10 @@ def _choose(run: Run, policy: str | None) -> _Choice:
     source = pick_checkpoints(every)
     picks = plan.tasks.seed_set == "validation" and any(series.checkpoint for series in source.series)
     if not names and not picks:
-        raise BadInput(f"{run.path} has no candidate to confirm, only the baseline.")
+        raise BadInput(
+            f"{run.path} has no candidate to confirm, only the baseline. To get a verdict, play the working tree "
+            f"against a commit or an earlier run, and confirm that:\n  {command('run', '--against', 'REV_OR_RUN')}"
+        )
     if picks:
         reviewed = replace(reviewed, report=build_report(source))
     sides = [plan.sweep.baseline]

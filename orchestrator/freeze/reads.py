@@ -60,6 +60,12 @@ class RunReads:
                     return False
         return not self._newly_named(lane, plan.code.home / plan.tasks.lanes[as_lane].policy.folder)
 
+    def other_variables(self, lanes: Iterable[int]) -> set[str]:
+        """The variables that these lanes may have read, and that have other values now."""
+        reads = {read for lane in lanes for read in self._of_lane(lane)}
+        names = {read.name for read in reads if self._is_other_variable(read)}
+        return names | self._other_variables if any(read.access == Access.environment for read in reads) else names
+
     def changes(self, lanes: Iterable[int]) -> list[str]:
         """Say in words which files and variables are no longer as these lanes read them."""
         lanes = list(lanes)

@@ -25,6 +25,7 @@ from pairsweep.orchestrator.text import listing
 from pairsweep.workers.rows.columns import to_numpy
 from pairsweep.workers.spec.layout import Integers
 from pairsweep.workers.spec.text import counted, one_line
+from pairsweep.workers.spec.variables import IGNORED
 from pairsweep.workers.system.machine import usable_cores
 
 _ANNOUNCED = 4
@@ -48,10 +49,14 @@ class _Offer:
 
 def with_reuse(plan: Plan, places: Sequence[Path]) -> Plan:
     """Mark the rollouts that can be copied from `places`, which are runs or folders of runs."""
-    offers = _chosen(plan, _mentions(places, plan))
+    mentions = _mentions(places, plan)
+    offers = _chosen(plan, mentions)
     if not offers:
         has = "kept its outputs on" if _keeps_outputs(plan) else "has"
         notice(f"Nothing to reuse: no earlier run {has} these seeds with the same code, inputs, limits and machine.")
+        if mentions:
+            with suppress(PairsweepError, OSError):
+                _name_other_variables(plan, Run.open(mentions[0].path))
         return plan
     together = len(offers[0].lanes) == len(plan.tasks.lanes)
     reused = {name: _path(plan, offer.run) for offer in reversed(offers) for name in offer.policies}
@@ -65,6 +70,14 @@ def with_reuse(plan: Plan, places: Sequence[Path]) -> Plan:
     clocked = _known_to_vary(before, offers)
     plan = plan.model_copy(update={"reused": reused, "copies": copies, "copied_together": together, "clocked": clocked})
     return plan.model_copy(update={"rechecks": choose_rechecks(plan, [offer.run for offer in offers])})
+
+
+def _name_other_variables(plan: Plan, run: Run) -> None:
+    """Say which variables stand in the way of a run with the same code, since a new shell changes them unseen."""
+    matches = _matching_lanes(plan, run.plan, _wanted(plan))
+    if names := RunReads(run).other_variables(lane for lanes in matches.values() for lane in lanes.values()):
+        changed = f"{listing([f'${name}' for name in sorted(names)])} changed since {_path(plan, run)}."
+        notice(one_line(f"{changed} List variables that cannot change a score in {IGNORED}."))
 
 
 def _announce(plan: Plan, offers: list[_Offer]) -> None:

@@ -11,6 +11,7 @@ from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.store.cache import cache_folder
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.ledger import LEDGER
+from pairsweep.orchestrator.text import command
 from pairsweep.workers.spec.text import one_line
 
 _POINTER = "newest"
@@ -57,7 +58,24 @@ def named_or_newest(run: str | os.PathLike[str] | None) -> Path:
     if run is None:
         return newest_run()
     inside = nearest_home() / "runs" / run
-    return shown_path(inside) if not os.path.lexists(run) and os.path.exists(RunFolder(inside).plan) else Path(run)
+    if os.path.lexists(run):
+        return Path(run)
+    if os.path.exists(RunFolder(inside).plan):
+        return shown_path(inside)
+    _refuse_pruned(os.fspath(run))
+    return Path(run)
+
+
+def _refuse_pruned(name: str) -> None:
+    """Standings still list a run that was deleted, so say what is left of it."""
+    from pairsweep.orchestrator.store.history import History
+
+    version = History(nearest_home()).find(name)
+    if version and not version.record.stamp and not (nearest_home() / version.record.name).exists():
+        raise BadInput(
+            f"{name} was pruned or moved, and only its scores and sources are left. To run it again, copy its files "
+            f"over the working tree:\n  {command('restore', name, '--to', 'FOLDER')}"
+        )
 
 
 def shown_path(path: Path) -> Path:
