@@ -2,9 +2,12 @@
 
 import os
 import random
+import re
 import resource
 import signal
+import sys
 import time
+from pathlib import Path
 
 import psutil
 import pyarrow.dataset
@@ -166,6 +169,28 @@ def test_an_edit_during_the_run_does_not_get_in_and_lost_slots_blame_nobody(proj
     assert driver.wait() == 0
     assert outcome(project) == outcome(project, "clean")
     assert max(row["attempt"] for row in project.rows()) > 1
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="it asks /proc where the driver waits")
+def test_ctrl_c_ends_a_run_that_is_still_handing_its_job_to_a_host(project):
+    # The fork server reads nothing until it is let go, and the cases are more than a socket holds.
+    hold = """
+        import os, sys, time
+        while "pairsweep.workers.host.fork_server" in sys.orig_argv and not os.path.exists("go"):
+            time.sleep(0.01)
+    """
+    sweep = 'baseline = "a"\nseeds.tuning.cases = "cases.csv"\npolicies.a.rollout = "p.py:run"'
+    cases = "".join(f"{'x' * 200}{number}\n" for number in range(5000))
+    project.write({"site/sitecustomize.py": hold, "sweep.toml": sweep, "cases.csv": f"text\n{cases}"})
+    project.write({"p.py": "run = lambda seed, case: 1"})
+    project.env["PYTHONPATH"] = "site"
+    driver = project.spawn("run", "--no-ray")
+    wait_for(lambda: re.search("sock_alloc_send|unix_stream_send", Path(f"/proc/{driver.pid}/wchan").read_text()))
+    driver.send_signal(signal.SIGINT)
+    project.write({"go": ""})
+    assert driver.wait(30) == 130
+    assert not project.processes()
 
 
 def test_a_suspension_is_not_a_timeout(project):

@@ -37,7 +37,11 @@ class HostLink:
         try:
             self.connection.send(start)
         except OSError:
+            self.close()
             raise Lost(_KEEPER_KILLED) from None
+        except BaseException:  # such as Ctrl+C. Nobody else has this link yet, and the fork server waits for its keeper
+            self.close()
+            raise
 
     def receive(self, seconds: float) -> Reply | None:
         try:
