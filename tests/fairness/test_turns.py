@@ -58,16 +58,17 @@ def test_short_rollouts_that_depend_on_the_clock_are_played_in_pairs(play):
     assert seeds[::2] == seeds[1::2]
 
 
-def test_a_steady_policy_repeats_only_a_few_seeds_and_only_if_it_reads_a_clock(project, play):
-    source = """
-        import os
+@pytest.mark.parametrize("logs", [False, True])
+def test_a_steady_policy_that_reads_a_clock_repeats_a_few_seeds_unless_it_keeps_a_log(play, logs):
+    source = f"""
+        import itertools, time
+        CALLS = itertools.count(1)
         def run(seed):
-            os.write(os.open("calls", os.O_WRONLY | os.O_APPEND | os.O_CREAT), b".")
-            return seed
+            if {logs}:
+                print(seed, time.time(), file=open("log", "a"))
+            return {{"score": seed, "calls": next(CALLS)}}
     """
-    play(source, {"a": "run", "b": "run"}, seeds=30)
-    assert (project.path / "calls").stat().st_size == 60
-    project.write({"p.py": (project.path / "p.py").read_text() + "import time; time.time()\n", "calls": ""})
-    project.run("-j", 1, out="again")
-    assert 60 < (project.path / "calls").stat().st_size <= 68
-    assert len(project.rows("again")) == 60
+    rows = play(source, {"a": "run"}, seeds=60)["a"]
+    calls = max(dict(row["metrics"])["calls"] for row in rows)
+    assert len(rows) == 60
+    assert calls == 60 if logs else 60 < calls <= 64

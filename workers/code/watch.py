@@ -53,6 +53,7 @@ class Watch:
         self._noted: set[Note] = set()
         # What this process made from nothing, and so cannot be an input.
         self._made: set[str] = set()
+        self.has_written = False
         self._fanotify: Fanotify | None = None
         # The last part of each path on the command lines of its children.
         self._handed_on: set[str] = set()
@@ -211,6 +212,7 @@ class Watch:
         if path and not ((status := _status(path)) and stat.S_ISDIR(status.st_mode)):
             # No other process knows the name of a temporary file.
             if "tempfile" not in _call()[0]:
+                self.has_written = True
                 self.note(Access.write, path)
                 self.probe(os.path.dirname(path))
             if afresh:

@@ -140,6 +140,8 @@ class Played(NamedTuple):
     core: int | None
     # Itself and its descendants, if any thread or process is still running beside it.
     busy: list[int]
+    # Its policy has written a file, such as a log.
+    has_written: bool = False
 
 
 # The text of a finding that the orchestrator acts on.

@@ -100,7 +100,7 @@ class Runner:
             self._roster.verify_sources()
         if self._redraws:
             self._redraw(self._redraws, request.watches_clock)
-        return Played(next_row, bloated or piled_up, own_peak_memory(), core, busy)
+        return Played(next_row, bloated or piled_up, own_peak_memory(), core, busy, self._roster.watch.has_written)
 
     @cached_property
     def _cohorts(self) -> "Cohorts":

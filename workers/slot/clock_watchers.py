@@ -31,6 +31,9 @@ class ClockWatchers:
         link = self._crew.living(runner)
         if link and not link.may_watch_clock:
             self._repeated[runner] = _REPEATS
+        elif link and link.has_written:  # a repeat would show in the user's log, so the doubt stands
+            self._suspects.add(runner)
+            self._crew.clock_watchers.add(runner)
         elif link:
             self._suspects.add(runner)
             played = np.flatnonzero(self._board.tasks[0, start:reached] == runner)

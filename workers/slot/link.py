@@ -78,6 +78,7 @@ class RunnerLink:
         self.may_watch_clock = False
         self.peak = 0
         self.turns = 0
+        self.has_written = False
         self._stopped: list[int] = []
         try:
             self._connection = send_hire(host.connection, Hire(lanes))
@@ -119,6 +120,7 @@ class RunnerLink:
         """Stop whatever the runner left running, so that it takes no CPU during another's turn."""
         self.turns += 1
         self.peak = played.peak
+        self.has_written = played.has_written
         if played.busy:
             self._stopped = played.busy
             self._signal(signal.SIGSTOP)

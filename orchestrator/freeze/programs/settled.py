@@ -18,12 +18,15 @@ _MOST_BUILDS = 3
 
 
 def build_settled(steps: Sequence[str], home: Path, place: str) -> set[str]:
-    """Build, and return the sources. One that changes during every attempt is the build's own output from then on."""
+    """Build, and return the sources. One that is new, or changes during every attempt, is the build's own output."""
     always: set[str] | None = None
     for attempt in range(1, _MOST_BUILDS + 1):
+        before = build_sources(steps, home)
         began = time.time()
         build(steps, home, place)
         found = build_sources(steps, home)
+        if made := found - before:
+            remember_outputs(home, made)
         edited = {path for path in found if changed_since(path, began)} - known_outputs(home)
         if not edited:
             return found
