@@ -27,7 +27,8 @@ class Reader(Enum):
     policy = auto()
     problem = auto()
     both = auto()
-    opponent = auto()
+    # The opponent, or another revision of the policy.
+    another = auto()
 
 
 def claims_in(reads: Iterable[Read], home: Path) -> dict[str, set[Access]]:
@@ -56,6 +57,7 @@ class Readers:
         self._home = Path(os.path.normpath(project / run.plan.code.folder))
         self._of_lane = of_lane
         self.claims = cache(lambda lane: claims_in(of_lane(lane), self._home))
+        self._paths = cache(self._paths_of)
         self._policy_texts: dict[str, list[bytes]] = {}
         self._spelled: dict[tuple[str, str], bool] = {}
         self.problem_texts = cache(self._problem_texts)
@@ -69,11 +71,17 @@ class Readers:
             return Reader.problem
         if is_in_revision(lane.policy, self._home, path):
             return Reader.policy
+        return self._by_claims(index, read, path)
+
+    def _by_claims(self, index: int, read: Read, path: str) -> Reader:
+        lane = self._run.plan.tasks.lanes[index]
         claims = self.claims(index).get(path, set())
         if lane.problem.referee:  # all of a game's reads are noted as a tool's
             return self._by_name(index, path)
         if Access.world in claims:
             return Reader.both if Access.policy in claims else Reader.problem
+        if self._is_another_revisions(index, read, path):
+            return Reader.another
         if Access.policy in claims or not (claims or is_among_others(lane)):
             return Reader.policy
         # A revision's solver starts in its own folder.
@@ -81,10 +89,23 @@ class Readers:
             return Reader.problem
         return self._by_name(index, path)
 
+    def _is_another_revisions(self, index: int, read: Read, path: str) -> bool:
+        """What is read while loading is noted under a target, which revisions share. Each reads in its own folder."""
+        policy = self._run.plan.tasks.lanes[index].policy
+        if read.owner == index or not policy.traits.imports_python:
+            return False
+        if path.startswith(os.path.join(self._home, ".pairsweep", "revisions", "")):
+            return True
+        copy = os.path.normpath(self._home / policy.folder / os.path.relpath(path, self._home))
+        return is_in_revision(policy, self._home, copy) and copy in self._paths(index)
+
+    def _paths_of(self, index: int) -> set[str]:
+        return {os.path.normpath(self._project / read.name) for read in self._of_lane(index)}
+
     def _by_name(self, index: int, path: str) -> Reader:
         lane = self._run.plan.tasks.lanes[index]
         if lane.opponent and is_in_revision(lane.opponent, self._home, path):
-            return Reader.opponent
+            return Reader.another
         if self._is_checkpoints(lane.policy, path) or (path in self._revisions_own and not lane.opponent):
             return Reader.policy
         name = os.path.relpath(path, self._home)
@@ -92,7 +113,7 @@ class Readers:
         if self._policy_spells(lane.policy, stem(name)):
             return Reader.both if self._problem_spells(problem, stems(name)) else Reader.policy
         if lane.opponent and self._policy_spells(lane.opponent, stem(name)):
-            return Reader.both if self._problem_spells(problem, stems(name)) else Reader.opponent
+            return Reader.both if self._problem_spells(problem, stems(name)) else Reader.another
         return Reader.problem if self._problem_spells(problem, [stem(name)]) else Reader.both
 
     def _is_checkpoints(self, policy: Policy, path: str) -> bool:

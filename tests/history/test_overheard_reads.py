@@ -46,3 +46,15 @@ def test_a_child_that_reaches_past_its_copy_is_still_refused(desk):
     desk.write({"w1": "5"})
     with pytest.raises(PairsweepError, match=r"p-1 cannot be played again: .*w1"):
         against("p-1", workers=2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("reading", ["open(f'w{1}').read()", "__import__('os').popen('k=1; cat w$k').read()"])
+def test_what_two_versions_read_as_they_load_is_kept_apart(desk, reading):
+    desk.write({"p.py": f"W = int({reading})\nrun = lambda seed: W"})
+    desk.commit()
+    desk.write({"w1": "5"})
+    assert against("HEAD", workers=2) == 4
+    assert against("p-1:HEAD", workers=2) == 4
+    desk.write({"w1": "7"})
+    assert against("p-1", workers=2) == 2
