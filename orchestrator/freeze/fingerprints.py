@@ -59,6 +59,7 @@ def fingerprint(
         _survey(sweep, tasks, home, found, site)
     _add_shared(sweep.files, home, found)
     found.outputs |= _outputs(sweep, home)
+    found.outputs |= _links_to(found.outputs, tasks.policies, home)
     outputs = found.outputs - found.frozen.keys()
     by_policy = [_policy_files(policy, home, found, outputs) for policy in tasks.policies]
     by_problem = [_problem_files(problem, home, found) - outputs for problem in tasks.problems]
@@ -156,6 +157,13 @@ def _survey(sweep: Sweep, tasks: Tasks, home: Path, found: Dependencies, site: s
 def files_under(paths: Iterable[Path]) -> set[str]:
     found = (file for path in paths for file in (path.rglob("*") if path.is_dir() else [path]))
     return {os.path.normpath(file) for file in found if file.is_file() and "__pycache__" not in file.parts}
+
+
+def _links_to(outputs: set[str], policies: Iterable[Policy], home: Path) -> set[str]:
+    """The links by which earlier versions reach today's outputs, such as a log that all of them write."""
+    folders = {home / policy.folder for policy in policies} - {home}
+    places = (os.path.normpath(folder / os.path.relpath(path, home)) for folder in folders for path in outputs)
+    return set(filter(os.path.islink, places))
 
 
 def _outputs(sweep: Sweep, home: Path) -> set[str]:

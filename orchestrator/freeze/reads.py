@@ -177,7 +177,8 @@ class RunReads:
             name = self._name(lane, read)
             if read.access == Access.variable and is_setting(name):
                 found[f"${name}"] = read.digest
-            elif read.access == Access.probe:
+            # Looking for the folder that it writes to, as `makedirs` does, is part of writing.
+            elif read.access == Access.probe and read.name not in self._output_folders:
                 found[f"{name}?"] = read.digest
             elif read.access in (Access.read, Access.tree) and not is_seeds_input(problem, home, home / name):
                 found[name] = read.digest

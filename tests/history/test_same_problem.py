@@ -220,3 +220,15 @@ def test_answers_beside_the_inputs_are_the_problems_though_their_names_are_alike
         desk.write({f"in/000{seed}-best.txt": best if seed else "1" for seed in range(2)})
         desk.go("-n2")
     assert_apart(desk, "in/0001-best.txt")
+
+
+def test_logs_split_neither_the_problem_nor_a_version(empty_desk):
+    log = 'import os\ndef prize(): os.makedirs("logs", exist_ok=True); open("logs/last", "w").close(); return 1'
+    agent = 'def act(state):\n    with open("trace.csv", "a") as log: log.write("1")\n    return {}'
+    empty_desk.write({"sweep.toml": AGENT.format("sim.py:Game"), "sim.py": log + GAME.format(prize="prize()")})
+    for action in (1, 2):
+        empty_desk.write({"a.py": agent.format(action)})
+        empty_desk.go()
+    assert means() == [2, 1]
+    assert against("p-1") == 1
+    assert means() == [2, 1]
