@@ -24,7 +24,9 @@ class Versions:
         # The one content of each file.
         self._contents = dict(job.watched)
         self._outputs: set[str] = set()
-        self._excluded = Exclusions(run.plan.sweep.exclude, job.home)
+        # A revision has its own copy of the sweep's folder.
+        folders = {".", *(lane.policy.folder for lane in job.lanes)}
+        self._exclusions = [Exclusions(run.plan.sweep.exclude, job.home / folder) for folder in folders]
         self._recorded: set[tuple[int | str, Access, str]] = set()
         self._large_folders: set[str] = set()
         self._folders_due = 0.0
@@ -83,12 +85,15 @@ class Versions:
         if known == read.digest or (known is None and not sighting.recent):
             return read
         made_by_child = sighting.recent and known in (None, ABSENT) and self._starts_processes(read.owner)
-        if made_by_child or self._job.absolute(read.name) in self._excluded:
+        if made_by_child or self._is_excluded(read.name):
             return Read(read.owner, Access.write, read.name)
         raise Stopped(changed_message(self._job.absolute(read.name)))
 
     def _is_excluded_folder(self, name: str) -> bool:
-        return name in self._outputs or self._job.absolute(name) in self._excluded
+        return name in self._outputs or self._is_excluded(name)
+
+    def _is_excluded(self, name: str) -> bool:
+        return any(self._job.absolute(name) in excluded for excluded in self._exclusions)
 
     def _starts_processes(self, owner: int | str) -> bool:
         """Whether a new file that it reads can be its own child's output."""

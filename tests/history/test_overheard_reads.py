@@ -58,3 +58,16 @@ def test_what_two_versions_read_as_they_load_is_kept_apart(desk, reading):
     assert against("p-1:HEAD", workers=2) == 4
     desk.write({"w1": "7"})
     assert against("p-1", workers=2) == 2
+
+
+@pytest.mark.slow
+def test_an_excluded_file_may_change_in_a_revisions_folder_too(desk):
+    policy = """
+        import subprocess
+        script = "cat logs/a >/dev/null; [ $0 -lt 6 ] || echo >>logs/a; sleep 0.02; cat w1"
+        run = lambda seed: int(subprocess.check_output(["sh", "-c", script, str(seed)]))
+    """
+    desk.write({"sweep.toml": f'exclude = ["logs/a"]\n{SWEEP}', "p.py": policy, "logs/a": "begun"})
+    desk.commit()
+    desk.write({"w1": "5"})
+    assert against("HEAD", workers=1) == 4
