@@ -106,15 +106,17 @@ def test_a_module_that_a_child_finds_compiled_is_read(project):
     assert RunReads(Run.open(project.path / "run")).changes([0]) == ["m0.py changed"]
 
 
-@pytest.mark.parametrize(("edited", "status"), [("data/1.w", 1), ("notes.md", 0)])
-def test_an_edit_stops_the_run_if_a_child_reads_the_file_but_not_if_an_editor_does(project, edited, status):
-    policy = """
+@pytest.mark.parametrize(("edited", "when", "status"), [("data/1.w", 1, 1), ("data/1.w", 6, 1), ("notes.md", 4, 0)])
+def test_an_edit_stops_the_run_if_a_child_reads_the_file_but_not_if_an_editor_does(project, edited, when, status):
+    policy = f"""
         import ctypes, os, subprocess
+        def once(mark, command):
+            ctypes.CDLL(None).system(f"mkdir ../{{mark}} && {{command}}".encode())
         def run(seed):
             if seed in (0, 5):
-                ctypes.CDLL(None).system(b"cat notes.* >/dev/null")
-            if seed == 4:
-                ctypes.CDLL(None).system(b"echo -5 > $EDITED")
+                once(f"read{{seed}}", "cat notes.* >/dev/null")
+            if seed == {when}:
+                once("edit", "echo -5 > $EDITED")
             return int(subprocess.check_output(["sh", "-c", "sleep 0.01; cat data/$0.w", "1"]))
     """
     tables = '[policies]\na.rollout = "p.py:run"\nb.rollout = "q.py:run"'

@@ -7,7 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from pairsweep.workers.code.journal import Journal, Note
+from pairsweep.workers.code.retrials import Retrials
 from pairsweep.workers.code.unchanged import AT_ONCE, content_digest
+from pairsweep.workers.spec.faults import Lost
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.reads import ABSENT, PRESENT, Access, Read, Sighting, stored_name
 from pairsweep.workers.spec.variables import variable_digest
@@ -28,12 +30,18 @@ class Witness:
         self._seen: set[str] = set()
         # Files may be held open or mapped, so they are looked at again, in turns.
         self._patrolled: deque[Note] = deque()
+        self._retrials = Retrials(self._began)
+        # The notes of attempts that were given up.
+        self._held: list[Note] = []
 
     def testify(self) -> tuple[Sighting, ...]:
-        """What policies have touched since the last call."""
+        """What policies have touched since the last testimony. Raises `Lost` if the batch may have met an edit."""
         if not self._journal:
             return ()
-        notes = [*self._changed(), *self._journal.new_notes()]
+        self._held += [*self._changed(), *self._retrials.weigh(list(self._journal.new_notes()))]
+        if edited := self._retrials.pending():
+            raise Lost(f"{edited} was edited, and a policy's child may have read it")
+        notes, self._held = self._held, []
         return tuple(dict.fromkeys(sighting for note in notes for sighting in self._sightings(note, self._journal)))
 
     def _changed(self) -> Iterator[Note]:

@@ -150,12 +150,13 @@ class Slot:
             self._play(turns, began + batch.seconds)
             count = turns.count
             self._unchanged.patrol()
+            sightings = self._witness.testify()
             self._busy = False
         except BaseException:
             self._crew.drop()
             raise
         partition = self._writer.write(self._board, tasks, count, batch.attempt)
-        return BatchResult(count, monotonic() - began, partition, self._witness.testify())
+        return BatchResult(count, monotonic() - began, partition, sightings)
 
     def _play(self, turns: Turns, pause_at: float) -> None:
         """Play the batch on the board. Raises `Lost` if the machine may be to blame for any of its failures."""
