@@ -1,6 +1,7 @@
-"""Telling from the stack whether the world or the policy made a call. They share a process."""
+"""Telling from the stack who made a call: a library, the policy, or the world that shares its process."""
 
 import os
+import sys
 from types import FrameType
 
 from pairsweep.workers.spec.job import Job
@@ -10,6 +11,13 @@ _PLAYERS = ("agents.simulator", "agents.gym", "matches.rules", "matches.spiel", 
 # Our modules, and our other functions, that call nothing but a problem's code.
 _MODULES = tuple(f"pairsweep.workers.players.{name}" for name in _PLAYERS)
 _FUNCTIONS = ("Sources.problem_object", "Referee._score")
+# The modules that only pass a call on.
+_OBSERVERS = (
+    __name__,
+    "pairsweep.workers.code.watch",
+    "pairsweep.workers.code.taps",
+    "pairsweep.workers.host.leftovers",
+)
 
 
 class Callers:
@@ -26,6 +34,21 @@ class Callers:
         if any(one.f_code.co_qualname in _FUNCTIONS for one in ours):
             return True
         return any(one.f_code.co_filename in self._world_files for one in theirs)
+
+
+def current_call() -> tuple[set[str], FrameType]:
+    """The standard library's modules through which the current call came, and the frame that made it."""
+    through = set()
+    frame = sys._getframe()
+    while frame.f_back:
+        module = str(frame.f_globals.get("__name__"))
+        package = module.partition(".")[0]
+        if package in sys.stdlib_module_names:
+            through.add(package)
+        elif module not in _OBSERVERS:
+            break
+        frame = frame.f_back
+    return through, frame
 
 
 def split_stack(frame: FrameType | None) -> tuple[list[FrameType], list[FrameType]]:

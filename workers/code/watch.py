@@ -7,19 +7,16 @@ import stat
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
 from importlib.util import source_from_cache
 from pathlib import Path
 from posix import stat as _stat  # `os.stat` is tapped
-from types import FrameType
 from typing import Any
 
-from pairsweep.workers.code.callers import Callers, split_stack
+from pairsweep.workers.code.callers import Callers, current_call, split_stack
 from pairsweep.workers.code.fanotify import OPENED, READ, WRITTEN, Fanotify
 from pairsweep.workers.code.journal import Note
 from pairsweep.workers.code.own import OwnFiles
-from pairsweep.workers.code.unchanged import sha256
-from pairsweep.workers.spec.faults import SetupFault
+from pairsweep.workers.code.revisions import RevisionCopies
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.reads import A_PROCESS, UNWATCHED, Access, within
 from pairsweep.workers.spec.variables import is_of_session
@@ -32,7 +29,6 @@ _REMEMBERED = 20_000
 # A file that other processes read in this many turns on end is read by a child, and not by the user's editor.
 _TURNS_TO_BE_SURE = 3
 _SHELL_WORD = re.compile(r"""[^\s=<>|;&'"()]+""")
-_OBSERVERS = (__name__, "pairsweep.workers.code.taps", "pairsweep.workers.host.leftovers")
 
 
 class Watch:
@@ -43,9 +39,7 @@ class Watch:
         self._sink = sink
         self._own = OwnFiles(job.site)
         self._home = os.path.join(job.home, "")
-        # The folders of other revisions' agents, whose worlds are the working tree's.
-        away = (lane.policy for lane in job.lanes if lane.policy.commit and lane.policy.traits.plays_in_world)
-        self._away = {os.path.join(os.path.normpath(job.home / policy.folder), "") for policy in away}
+        self._copies = RevisionCopies(job)
         self._frozen = set(map(job.absolute, job.frozen))
         # The dot folders of a user's home hold libraries' caches and settings.
         elsewhere = (*_SYSTEM, os.path.expanduser("~/."), *(os.path.join(p, "") for p in (sys.prefix, sys.base_prefix)))
@@ -57,9 +51,6 @@ class Watch:
         self._fanotify: Fanotify | None = None
         # The last part of each path on the command lines of its children.
         self._handed_on: set[str] = set()
-        # The folder of a revision's host, and today's files of which it was seen to read its own copy.
-        self._revision = ""
-        self._replaced: set[str] = set()
         self._has_had_children = False
         # A survey's notes are taken for certain.
         self._may_doubt = bool(job.journal)
@@ -72,10 +63,10 @@ class Watch:
         self.importers: dict[str, set[str]] = {}
 
     def belong_to_revision(self, folder: Path) -> None:
-        self._revision = os.path.join(os.path.normpath(folder), "")
+        self._copies.belong_to(folder)
 
     def follow_native_code(self) -> None:
-        self._fanotify = Fanotify(*map(os.path.dirname, filter(None, (self._home, self._revision))))
+        self._fanotify = Fanotify(*map(os.path.dirname, filter(None, (self._home, self._copies.folder))))
 
     def begin_turn(self) -> None:
         """Forget what other processes have read while this one's children were stopped."""
@@ -108,8 +99,8 @@ class Watch:
         before, self._streaks = self._streaks, {}
         sources = set(map(_source_of, paths))
         for path in sources:
-            self._note_if_copy(path)
-        for path in filter(self._path, sources - self._replaced):
+            self._copies.note_read(path)
+        for path in filter(self._path, sources - self._copies.replaced):
             status = _status(path)
             if not (status and stat.S_ISREG(status.st_mode)):
                 continue
@@ -120,11 +111,6 @@ class Watch:
             elif self._may_doubt:
                 self.note(Access.read, path, status.st_ctime_ns, status.st_ino, doubtful=True)
                 self._note_unclaimed(path)
-
-    def _note_if_copy(self, path: str) -> None:
-        """Once a revision has read its own copy of a file, whoever reads today's is another worker."""
-        if self._revision and path.startswith(self._revision) and len(self._replaced) < _REMEMBERED:
-            self._replaced.add(self._home + path.removeprefix(self._revision))
 
     def _note_own_use(self, path: str, mask: int) -> None:
         if mask & WRITTEN:
@@ -158,7 +144,7 @@ class Watch:
     def read(self, file: Any, *, overheard: bool = False) -> None:
         """Note an input. One that was `overheard` was opened earlier, so the stack does not say by whom."""
         if path := self._path(file):
-            self._note_if_copy(path)
+            self._copies.note_read(path)
             status = _status(path)
             if status is None:
                 self.note(Access.read, path)
@@ -178,17 +164,15 @@ class Watch:
         self._note_if_worlds(path)
         if len(self._claimed) < _REMEMBERED:
             self._claimed.add(path)
-        codes = [frame.f_code for frame in split_stack(_call()[1])[0]]
+        codes = [frame.f_code for frame in split_stack(current_call()[1])[0]]
         if modules := {code.co_filename for code in codes if code.co_name == "<module>"}:
             self.importers.setdefault(path, set()).update(modules)
-        for folder in filter(path.startswith, self._away):
-            files = (code.co_filename for code in codes)
-            reader = next((name for name in files if os.path.isabs(name) and name in self._own), "")
-            if reader and "/.pairsweep/" not in reader:
-                _require_same(path, self._home + path.removeprefix(folder), reader)
+        files = (code.co_filename for code in codes)
+        reader = next((name for name in files if os.path.isabs(name) and name in self._own), "")
+        self._copies.refuse_other_data(path, reader)
 
     def _note_if_worlds(self, path: str) -> None:
-        if self._callers.has_world and self._callers.is_world(_call()[1]):
+        if self._callers.has_world and self._callers.is_world(current_call()[1]):
             self.note(Access.world, os.path.relpath(path, self._home))
 
     def probe(self, file: Any) -> None:
@@ -196,7 +180,7 @@ class Watch:
             self._note_presence(Access.probe, path)
             self._note_if_worlds(path)
             # A library that finds a model's weights goes on to read them in native code.
-            if _call()[1].f_code.co_filename not in self._own and _status(path):
+            if current_call()[1].f_code.co_filename not in self._own and _status(path):
                 self.read(path)
 
     def listing(self, folder: Any) -> None:
@@ -211,7 +195,7 @@ class Watch:
         # `tempfile` opens a folder for writing, to make a file in it.
         if path and not ((status := _status(path)) and stat.S_ISDIR(status.st_mode)):
             # No other process knows the name of a temporary file.
-            if "tempfile" not in _call()[0]:
+            if "tempfile" not in current_call()[0]:
                 self.has_written = True
                 self.note(Access.write, path)
                 self.probe(os.path.dirname(path))
@@ -230,7 +214,7 @@ class Watch:
     def variable(self, name: str) -> None:
         if Note(self._owners, Access.variable, name) not in self._noted and not is_of_session(name):
             self.note(Access.variable, name)
-            if self._callers.has_world and self._callers.is_world(_call()[1]):
+            if self._callers.has_world and self._callers.is_world(current_call()[1]):
                 self.note(Access.world, f"${name}")
 
     def all_variables(self) -> None:
@@ -284,42 +268,11 @@ class Watch:
 
     def _asker(self) -> str:
         """The module that the call came from, past the standard library."""
-        return str(_call()[1].f_globals.get("__name__"))
+        return str(current_call()[1].f_globals.get("__name__"))
 
     def _is_users_call(self, *, importing: bool = False) -> bool:
-        through, frame = _call()
+        through, frame = current_call()
         return frame.f_code.co_filename in self._own and (importing or "importlib" not in through)
-
-
-def _call() -> tuple[set[str], FrameType]:
-    """The standard library's modules through which the current call came, and the frame that made it."""
-    through = set()
-    frame = sys._getframe()
-    while frame.f_back:
-        module = str(frame.f_globals.get("__name__"))
-        package = module.partition(".")[0]
-        if package in sys.stdlib_module_names:
-            through.add(package)
-        elif module not in _OBSERVERS:
-            break
-        frame = frame.f_back
-    return through, frame
-
-
-@cache
-def _require_same(old: str, today: str, reader: str) -> None:
-    if os.path.realpath(old) == os.path.realpath(today):
-        return
-    if _content(old) != _content(today):
-        raise SetupFault(
-            f"{reader} opened {old} while a policy of that revision was planning, and {today} differs. "
-            "Read it in the simulator's __init__, or by a path from __file__."
-        )
-
-
-def _content(path: str) -> str | None:
-    status = _status(path)
-    return sha256(path) if status and stat.S_ISREG(status.st_mode) else None
 
 
 def _source_of(path: str) -> str:

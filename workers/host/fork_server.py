@@ -33,9 +33,11 @@ def main() -> None:
     try:
         while descriptors := socket.recv_fds(slots, 1, _DESCRIPTORS)[1]:
             _reap(os.WNOHANG)
-            if os.fork() == 0:
-                slots.close()
-                keep(*descriptors)
+            # Without room for a process, the slot finds its line closed.
+            with suppress(OSError):
+                if os.fork() == 0:
+                    slots.close()
+                    keep(*descriptors)
             for descriptor in descriptors:
                 os.close(descriptor)
     finally:
