@@ -1,6 +1,6 @@
 """Every speed benchmark in turn, in about an hour: python benchmarks [NAME...]
 
-The tuning benchmarks time nothing, so they are run by themselves: tuning.py and tuning_equal.py. So is releases.py.
+The other scripts here count and do not time, or need an argument, so they are run by themselves.
 Run this on a machine that is doing nothing else. RLIABLE_PYTHON names the interpreter for aggregates.py.
 """
 

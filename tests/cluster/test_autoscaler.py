@@ -43,7 +43,9 @@ def test_a_sweep_scales_from_zero_through_a_loss_and_back_to_zero(project, tmp_p
     driver = project.spawn("run", "--ray", ADDRESS, "--workers", 2, "--out", "run")
     eventually(lambda: len(working_nodes(project)) == 2 or driver.poll() is not None)
     first = working_nodes(project)
-    assert len(first) == len(workers()) == 2, driver.poll() and driver.communicate()
+    assert len(first) == 2, driver.poll() and driver.communicate()
+    # While a node is slow to join, version 1 may launch another for the same demand. That one idles away.
+    eventually(lambda: len(workers()) == 2)
 
     lost = workers()[0]
     send_signal([lost, *lost.children(recursive=True)], signal.SIGKILL)

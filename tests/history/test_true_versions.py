@@ -173,11 +173,13 @@ def test_a_source_that_is_edited_during_the_build_is_not_kept_for_the_older_exec
 
 
 @slow
-def test_a_source_that_the_build_writes_costs_more_builds_only_once(empty_desk):
+@pytest.mark.parametrize(("existing", "totals"), [({}, (1, 2)), ({"all.c": ""}, (3, 4))])
+def test_a_source_that_the_build_writes_costs_more_builds_only_once(empty_desk, existing, totals):
     desk = empty_desk
+    desk.write(existing)
     desk.write({"build.sh": "echo >> ../builds; sleep 0.02; cat a.sh > all.c; cp all.c solver", "a.sh": "echo 1"})
     desk.write({"sweep.toml": COMMAND.replace("sh a.sh", "sh solver") + '\npolicies.a.build = "sh build.sh"'})
-    for builds in (3, 4):
+    for builds in totals:
         desk.go()
         assert len((desk.path.parent / "builds").read_text()) == builds
 
