@@ -19,7 +19,7 @@ def unseen_share(n: int, level: float) -> float:
 
 def typical_gap(*sides: Floats) -> float:
     """The root mean square gap between two scores that differ. If none do, their distance from 0."""
-    scores = finished(np.concatenate(sides))
+    scores = finished(np.concatenate(sides) if len(sides) > 1 else sides[0])
     sample = moments(scores)
     if not sample.sd:
         return abs(sample.mean)

@@ -1,5 +1,6 @@
 """What rollouts recorded besides their scores, as one value for each seed."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,16 @@ _MOST_METRICS = 100
 _MOST_VALUES = 2_000_000
 
 
+def early_rows(run: Run, columns: Sequence[str], count: int) -> Iterator[pa.RecordBatch]:
+    """A run's rows, until all those of its first `count` seeds have come. `columns` must include the position."""
+    missing = count * len(run.plan.tasks.lanes)
+    for rows in run.folder.read_rows(columns):
+        yield rows
+        missing -= int(np.count_nonzero(to_numpy(rows["position"]) < count))
+        if not missing:
+            return
+
+
 def metrics_by_seed(run: Run, count: int) -> dict[str, NDArray[Any]]:
     """For each metric, a row for each problem and a column for each of the first `count` seeds.
 
@@ -26,7 +37,7 @@ def metrics_by_seed(run: Run, count: int) -> dict[str, NDArray[Any]]:
     most = min(_MOST_METRICS, max(1, _MOST_VALUES // (shape[0] * count)))
     values: dict[str, NDArray[Any]] = {}
     writers: dict[str, NDArray[np.int32]] = {}
-    for rows in run.folder.read_rows(("metrics", "labels", "lane", "position")):
+    for rows in early_rows(run, ("metrics", "labels", "lane", "position"), count):
         for name, row, found in (*_entries(rows["metrics"]), *_entries(rows["labels"])):
             if name not in values and len(values) < most:
                 values[name] = np.full(shape, "" if found.dtype == object else np.nan, found.dtype)

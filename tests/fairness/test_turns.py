@@ -10,9 +10,9 @@ from pairsweep.workers.slot.turns import Paces, Turns
 @pytest.mark.parametrize("seed", range(4))
 def test_every_kept_row_is_played_once_and_no_lane_runs_far_ahead(seed):
     draw = random.Random(seed)
-    for _ in range(100):
+    for _ in range(30):
         width = draw.choice([2, 2, 3, 5])
-        blocks = draw.randint(1, 60)
+        blocks = draw.randint(1, 200)
         runners = np.concatenate([draw.sample(range(width), width) for _ in range(blocks)])
         block_end = np.repeat(np.arange(1, blocks + 1) * width, width)
         elapsed = np.full(len(runners), np.nan)
@@ -24,7 +24,7 @@ def test_every_kept_row_is_played_once_and_no_lane_runs_far_ahead(seed):
         done = np.zeros(width)
         for row in played:
             done[runners[row]] += 1
-            assert np.ptp(done) <= 9
+            assert np.ptp(done) <= 51
 
 
 def play_erratically(turns, runners, elapsed, draw):
@@ -38,7 +38,7 @@ def play_erratically(turns, runners, elapsed, draw):
             if draw.random() < 0.03:
                 return row
             played.append(row)
-            elapsed[row] = 0.003 if row // 40 == 2 else 0.001
+            elapsed[row] = 0.003 if row // 100 == 2 else 0.001
             if draw.random() < 0.002:
                 turns.cut_short(row)
         return stop

@@ -1,6 +1,7 @@
 """What a slot and its host say to each other. The keeper imports this, so it imports nothing heavy."""
 
 import os
+import pickle
 import signal
 import socket
 from collections.abc import Sequence
@@ -194,18 +195,25 @@ Request = Start | Hire | Play | Sit | Officiate | Probe | Flush
 Reply = Survey | Imported | Ready | Played | Refereed | Probed | Flushed | Fault | Died
 
 
+class RunnerConnection(Connection):
+    """The line between a slot and a runner. Each turn costs two messages, and the usual pickler is slow to make."""
+
+    def send(self, message: object) -> None:
+        self.send_bytes(pickle.dumps(message))
+
+
 def send_hire(host: Connection, hire: Hire) -> Connection:
     """Ask for a runner, and return the line to it."""
     ours, theirs = socket_pair()
     with theirs:
         send_sockets(host, [theirs])
     host.send(hire)
-    return Connection(ours.detach())
+    return RunnerConnection(ours.detach())
 
 
 def receive_hire(slot: Connection) -> tuple[Hire, Connection]:
     (descriptor,) = receive_descriptors(slot, 1)
-    return slot.recv(), Connection(descriptor)
+    return slot.recv(), RunnerConnection(descriptor)
 
 
 def send_sockets(connection: Connection, sockets: Sequence[socket.socket]) -> None:

@@ -82,11 +82,11 @@ class Turns:
         return int(self._changes[self._changes.searchsorted(row, "right")])
 
     def _seeds_in_a_row(self) -> int:
-        """One, unless every lane is too short to watch a clock. The shorter they are, the more a change costs."""
+        """One, unless every lane is too short to watch a clock unnoticed."""
         if self._strict or not self._suspects.isdisjoint(self._everyone):
             return 1
         slowest = max([self._costs.get(runner, inf) for runner in self._everyone])
-        return min(int((TOO_SHORT / slowest) ** 2 * 2), _STRETCH_SEEDS) if slowest < TOO_SHORT else 1
+        return min(int(_STRETCH_SECONDS / slowest), _STRETCH_SEEDS) if slowest < TOO_SHORT else 1
 
     def _stretch(self, turn: Turn, start: int, seeds: int, pause_at: float) -> int:
         """Have each runner play several seeds. Returns the row after them.

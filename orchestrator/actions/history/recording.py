@@ -25,7 +25,7 @@ from pairsweep.orchestrator.plan.identity import (
 from pairsweep.orchestrator.plan.model import Origin, Plan
 from pairsweep.orchestrator.plan.positions import seeds_at
 from pairsweep.orchestrator.protocol.entries import run_name
-from pairsweep.orchestrator.scores.metrics import metrics_by_seed
+from pairsweep.orchestrator.scores.metrics import early_rows, metrics_by_seed
 from pairsweep.orchestrator.store.history import (
     RECORD_FORMAT,
     Form,
@@ -287,18 +287,16 @@ def stored_scores(run: Run, most: int | None = None) -> NDArray[np.void] | None:
     """The run's scores, or those of its first `most` seeds, if it is finished."""
     plan = run.plan
     tasks = plan.tasks
+    if sum(map(len, run.folder.read_rows(("lane",)))) != plan.planned:
+        return None
     count = len(tasks.seeds.values[:most])
     table = score_table(count, len(tasks.lanes), len(tasks.problems))
     table["seed"] = seeds_at(plan, np.arange(count))
-    finished = 0
-    for rows in run.folder.read_rows(("score", "elapsed_ms", "lane", "position")):
-        finished += len(rows)
+    for rows in early_rows(run, ("score", "elapsed_ms", "lane", "position"), count):
         kept = to_numpy(rows["position"]) < count
         cells: Any = to_numpy(rows["position"])[kept], to_numpy(rows["lane"])[kept]
         table["score"][cells] = to_numpy(rows["score"])[kept]
         table["ms"][cells] = to_numpy(rows["elapsed_ms"])[kept]
-    if finished != plan.planned:
-        return None
     for index, problem in enumerate(tasks.problems):
         if contents := input_digests(plan, problem, tasks.seeds.values[:count]):
             table["input"][:, index] = np.resize(np.array([int((c or "0")[:16], 16) for c in contents], "u8"), count)
