@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +20,9 @@ from measure import EMPTY, WORKERS, busy, command, figure, folder, rows, run_swe
 REPEATS = 3
 _names: dict = {}
 # These sleep, so that more workers than cores can be scheduled.
-UNEVEN = "import os, random, time\ndef run(seed):\n    time.sleep({length})\n    return os.getpid()\n"
+UNEVEN = "import os, random, {module}\ndef run(seed):\n    {module}.{call}{length})\n    return os.getppid()\n"
+# A policy that mentions a clock moves to fresh memory after each turn.
+SLEEPS = {"time": "sleep(", "select": "select([], [], [], "}
 LENGTHS = {
     "heavy tail": (600, "min(2, 0.002 * random.Random(seed).paretovariate(1.1))"),
     "a few very long": (1000, "1.5 if seed in (130, 135, 700) else 0.002"),
@@ -29,7 +32,7 @@ LENGTHS = {
 def ideal(table: pa.Table) -> float:
     """The same blocks, as long as they really took, each given in plan order to the first free worker."""
     blocks = np.bincount(table["position"].to_numpy(), table["elapsed_ms"].to_numpy() / 1e3)
-    # A worker is free from its first rollout on, since start-up is timed on its own. Scores tell workers apart.
+    # A worker is free from its first rollout on, since start-up is timed on its own. A score is its worker's host.
     joined = table.group_by("score").aggregate([("started_at", "min")])["started_at_min"].to_numpy()
     free = sorted(joined - joined.min())
     for seconds in blocks:
@@ -38,14 +41,12 @@ def ideal(table: pa.Table) -> float:
 
 
 def uneven() -> None:
-    for name, (seeds, length) in LENGTHS.items():
-        for workers, options in ((WORKERS, ["--no-ray"]), (4, ["--no-ray"]), (4, ["--ray", "local"])):
-            tables = [
-                run_sweep(UNEVEN.format(length=length), sweep(seeds * workers // 2), *options, workers=workers)
-                for _ in range(REPEATS)
-            ]
+    for (module, call), (name, (seeds, length)) in product(SLEEPS.items(), LENGTHS.items()):
+        source = UNEVEN.format(module=module, call=call, length=length)
+        for workers, pool in ((WORKERS, "--no-ray"), (4, "--no-ray"), (4, "--ray=local")):
+            tables = [run_sweep(source, sweep(seeds * workers // 2), pool, workers=workers) for _ in range(REPEATS)]
             ratios = [span(table) / ideal(table) for table in tables]
-            print(f"{name}, {workers} workers, {' '.join(options)}: {figure(ratios, '.3f')} of the ideal", flush=True)
+            print(f"{name}, by {module}, {workers} workers, {pool}: {figure(ratios, '.3f')} of the ideal", flush=True)
 
 
 def grid() -> None:
