@@ -31,12 +31,42 @@ def outcomes(project):
     return [(row["status"], row["score"]) for row in project.rows()]
 
 
-def test_a_judge_that_throws_is_named_though_its_solver_then_fails_for_want_of_input(project, run):
-    judge = "solver = Popen(sys.argv[2], stdin=PIPE, stdout=PIPE)\nsolver.stdout.readline()\n1 / 0"
+WAYS_TO_LEAVE = {
+    "at once": "1 / 0",
+    "waiting for the solver": "with solver:\n    1 / 0",
+    "one pipe after the other": """
+solver.stdin.close()
+while "ended" not in open(sys.argv[2] + ".log").read():
+    pass
+solver.stdout.close()
+solver.wait()
+1 / 0""",
+}
+
+
+@pytest.mark.parametrize("way", WAYS_TO_LEAVE)
+def test_a_judge_that_throws_is_named_though_its_solver_then_fails_for_want_of_input(project, run, way):
+    if sys.platform != "linux" and way == "one pipe after the other":
+        pytest.skip("needs GNU dd")
+    judge = f"solver = Popen(sys.argv[2], stdin=PIPE, stdout=PIPE)\nsolver.stdout.readline()\n{WAYS_TO_LEAVE[way]}"
     write(project, judge, "echo move; read reply || exit 1")
     with pytest.raises(Stopped, match=r"(?s)the judge .* exited with status 1.*ZeroDivisionError"):
         run()
     assert project.rows() == []
+
+
+WAYS_TO_LEARN = {
+    "from its status": "run(sys.argv[2], input=b'go', stdout=PIPE, check=True)",
+    "from its output": "solver = Popen(sys.argv[2], stdin=PIPE, stdout=PIPE)\nint(solver.stdout.readline())",
+    "by waiting": "with Popen(sys.argv[2], stdin=PIPE, stdout=PIPE):\n    print('Score = 5')",
+}
+
+
+@pytest.mark.parametrize("way", WAYS_TO_LEARN)
+def test_a_solver_that_fails_by_itself_is_blamed_however_its_judge_learns_of_it(project, run, way):
+    write(project, WAYS_TO_LEARN[way], "exit 3")
+    run()
+    assert outcomes(project) == [("error", None)]
 
 
 def test_the_solvers_own_end_is_recorded_whatever_score_the_judge_gives(project, run):

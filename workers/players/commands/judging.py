@@ -64,7 +64,7 @@ class Judging:
             if monotonic() - self._began > self._lane.deadline and not self._launcher.has_ended():
                 raise late(self._lane.deadline)  # the judge has started the solver again
             if monotonic() > self._began + self._lane.deadline:
-                self._check_solver(self._launcher.close())
+                self._check_solver(self._launcher.close(), judge_has_failed=False)
             if monotonic() > give_up:
                 raise broken(self._judge, self._seed, f"was still running {limit:g} s after the solver had ended")
 
@@ -85,7 +85,7 @@ class Judging:
         # Whatever score it gave is then not this solver's.
         if not self._launches:
             raise broken(judge, self._seed, f"{ending} without starting the solver", "It must run {command}.")
-        self._check_solver(self._launches)
+        self._check_solver(self._launches, judge_has_failed=bool(ending.code))
         score = self._scorekeeper.hear(judge, ending)
         if ending.code == -signal.SIGPIPE and all(launch.ended for launch in self._launches):
             raise Failure(Status.error, "the solver ended while the judge was still talking to it")
@@ -93,7 +93,7 @@ class Judging:
             return None
         return self._scorekeeper.require(score, judge, ending, self._seed)
 
-    def _check_solver(self, launches: list[Launch]) -> None:
+    def _check_solver(self, launches: list[Launch], *, judge_has_failed: bool) -> None:
         for launch in launches:
-            if launch.code != -signal.SIGPIPE:  # the judge had stopped listening
+            if launch.has_failed(judge_has_failed):
                 check_exit(self._solver, launch.code)

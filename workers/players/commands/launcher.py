@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from time import monotonic, sleep
 from typing import Any
 
 import psutil
@@ -16,8 +17,8 @@ from pairsweep.workers.players.commands.program import Program
 from pairsweep.workers.system.processes import children
 
 # The launcher holds the solver's pipes, so a judge learns of its end only after the log has. A solver may fail
-# because its judge has left, or be killed by it. So if nobody reads its output any more, or after such a signal,
-# it has failed only if the judge goes on waiting for it.
+# because its judge is leaving, and has killed it or closed one of its pipes. Then it has failed only if the judge
+# goes on waiting for it. `dd` succeeds if nobody can write to the solver any more, and `echo` if somebody can read.
 _SCRIPT = """#!/bin/sh
 exec 8>>{log} 9<&0 2>/dev/null
 echo "begin $$" >&8
@@ -31,17 +32,25 @@ echo "ended $$" >&8
 [ $code = 0 ] && exit
 trap '' PIPE
 case $code in 129|130|137|143) sleep 0.2;; esac
-echo || sleep 0.5
+if [ -p /dev/fd/9 ] || [ -S /dev/fd/9 ]; then
+    dd iflag=nonblock of=/dev/null <&9 && sleep 0.2
+fi
 echo "failed $$ $code" >&8
+echo && echo "heard $$" >&8 && exit $code
+echo "unheard $$" >&8
+sleep 0.5
+echo "awaited $$" >&8
 exit $code
 """
 # What `times` prints: the shell's own user and system time, and then its children's.
 _TIMES = re.compile(rb"(?:\d+m[\d.,]+s\s+){2}(\d+)m([\d.,]+)s\s+(\d+)m([\d.,]+)s")
-_LINE = re.compile(rb"(?m)^(begin|solver|ended|failed) (\d+)(?: (\d+))?\n")
+_LINE = re.compile(rb"(?m)^([a-z]+) (\d+)(?: (\d+))?\n")
 # Both `times` and /proc count user and system time in hundredths of a second.
 ROUNDING = 0.02
 # A shell reports a signal as this status plus its number.
 _SIGNALLED = 128
+# The seconds that a launcher gets to log whether a failure was heard. Its judge may have killed it first.
+_PATIENCE = 1.0
 
 
 @dataclass
@@ -52,6 +61,15 @@ class Launch:
     ended: bool = False
     # Negative for a signal, and 0 unless it failed.
     code: int = 0
+    # Whether the judge was still reading when it failed. If not, whether the judge waited for its end.
+    heard: bool | None = None
+    awaited: bool = False
+
+    def has_failed(self, judge_has_failed: bool) -> bool:
+        """Whether its failure is its own. A judge that stops reading and then fails has failed first."""
+        if self.code in (0, -signal.SIGPIPE):
+            return False
+        return self.heard is not False or (self.awaited and not judge_has_failed)
 
 
 class Launcher:
@@ -95,6 +113,10 @@ class Launcher:
             elif event == b"failed":
                 is_signal = int(number) - _SIGNALLED in range(1, 32)
                 launch.code = _SIGNALLED - int(number) if is_signal else int(number)
+            elif event in (b"heard", b"unheard"):
+                launch.heard = event == b"heard"
+            elif event == b"awaited":
+                launch.awaited = True
         return launches
 
     def running(self) -> list[int]:
@@ -124,6 +146,10 @@ class Launcher:
     def close(self) -> list[Launch]:
         """Once the judge has ended, end the solver too. How it ends from now on is not its own doing."""
         launches = self.launches()
+        give_up = monotonic() + _PATIENCE
+        while any(launch.code and launch.heard is None for launch in launches.values()) and monotonic() < give_up:
+            sleep(0.002)
+            launches = self.launches()
         for launch in launches.values():
             if launch.pid and not launch.ended and launch.pid not in self._dismissed:
                 self._dismiss(launch.pid)
