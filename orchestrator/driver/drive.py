@@ -26,6 +26,8 @@ from pairsweep.workers.spec.reads import Sighting
 _STATUS_SECONDS = 0.9
 # Slots that take longer than this to start leave the driver time to import the report.
 _QUICK_START_SECONDS = 0.06
+# So do rollouts that finish this many a second. The import delays too few of them to show, and the end need not wait.
+_MANY_A_SECOND = 200
 
 
 class Observer(Protocol):
@@ -114,6 +116,8 @@ def _drive(
         if monotonic() >= status_due:
             status_due = monotonic() + _STATUS_SECONDS
             write_status(run.folder, progress, notices)
+        if (progress.per_second or 0) > _MANY_A_SECOND and not any(job.layout.timed):
+            preload_report()
 
     report_progress()
     recorder.start(report_progress)
