@@ -11,7 +11,6 @@ import pyarrow as pa
 from pairsweep.orchestrator.driver.aggregator import Aggregator
 from pairsweep.orchestrator.errors import Stopped
 from pairsweep.orchestrator.store.partitions import combine_batches
-from pairsweep.workers.rows.partition import read_partition
 
 _TICK_SECONDS = 0.5
 _COMMIT_SECONDS = 0.9
@@ -26,9 +25,8 @@ class Sink(Protocol):
     def commit(self, batches: list[pa.RecordBatch]) -> None: ...
 
 
-def _read(partitions: list[bytes]) -> list[pa.RecordBatch]:
+def _joined(batches: list[pa.RecordBatch]) -> list[pa.RecordBatch]:
     """Their rows, in one batch unless they are too large to gain by the copy."""
-    batches = [read_partition(partition) for partition in partitions]
     return batches if sum(map(len, batches)) >= _LARGE_ROWS * len(batches) else combine_batches(batches)
 
 
@@ -36,7 +34,7 @@ class Recorder:
     def __init__(self, committer: Sink, aggregator: Aggregator) -> None:
         self._committer = committer
         self._aggregator = aggregator
-        self._arrived: deque[bytes] = deque()
+        self._arrived: deque[tuple[pa.RecordBatch, int]] = deque()
         self._given = self._taken = 0
         self._woken = Event()
         self._closing = False
@@ -47,9 +45,10 @@ class Recorder:
         self._thread = Thread(target=self._serve, args=(on_tick,), daemon=True)
         self._thread.start()
 
-    def record(self, partition: bytes) -> None:
-        self._arrived.append(partition)
-        self._given += len(partition)
+    def record(self, partition: pa.RecordBatch) -> None:
+        size = pa.ipc.get_record_batch_size(partition)
+        self._arrived.append((partition, size))
+        self._given += size
         if self._given - self._taken > _EAGER_BYTES:
             self._woken.set()
         while self._given - self._taken > _WAITING_BYTES:
@@ -69,6 +68,11 @@ class Recorder:
         self._thread.join()
         self.check()
 
+    def _take(self) -> list[pa.RecordBatch]:
+        arrived = [self._arrived.popleft() for _ in range(len(self._arrived))]
+        self._taken += sum(size for _, size in arrived)
+        return [partition for partition, _ in arrived]
+
     def _serve(self, on_tick: Callable[[], None]) -> None:
         waiting: list[pa.RecordBatch] = []
         committed_at = -_COMMIT_SECONDS
@@ -78,12 +82,9 @@ class Recorder:
                 eager = self._woken.wait(_TICK_SECONDS)
                 self._woken.clear()
                 closing = self._closing
-                partitions = [self._arrived.popleft() for _ in range(len(self._arrived))]
-                self._taken += sum(map(len, partitions))
-                for rows in _read(partitions):
+                for rows in _joined(self._take()):
                     self._aggregator.add(rows)
                     waiting.append(rows)
-                del partitions
                 if waiting and (closing or eager or monotonic() - committed_at >= _COMMIT_SECONDS):
                     committed_at = monotonic()
                     self._committer.commit(waiting)

@@ -9,6 +9,8 @@ from queue import Empty
 from sys import maxsize
 from time import monotonic
 
+import pyarrow as pa
+
 from pairsweep.orchestrator.driver.backlog import Backlog
 from pairsweep.orchestrator.driver.pool import Event, Finished, Halted, Joined, Pool, Shortened, Voided
 from pairsweep.orchestrator.errors import Stopped
@@ -30,7 +32,7 @@ class Scheduler:
         job: Job,
         pool: Pool,
         missing: list[range],
-        record: Callable[[bytes], None],
+        record: Callable[[pa.RecordBatch], None],
         admit: Callable[[tuple[Sighting, ...]], None] = lambda _: None,
     ) -> None:
         """`record` is given the partition of each batch that counts, exactly once, unless `admit` raises first."""
@@ -131,7 +133,7 @@ class Scheduler:
             self._backlog.measure(result.count, result.seconds)
             self._backlog.put_back(batch.start + result.count, batch.stop, batch.attempt)
             self._admit(result.sightings)
-            self._record(result.partition)
+            self._record(result.rows)
         elif isinstance(event, Shortened):
             if self._flying.get(slot) == (batch := event.batch):
                 self._flying[slot] = replace(batch, stop=batch.start + event.count)

@@ -102,7 +102,7 @@ class Committer:
 
     def commit(self, batches: list[pa.RecordBatch]) -> None:
         rows = self._newest + batches
-        size = sum(batch.nbytes for batch in rows)
+        size = sum(map(pa.ipc.get_record_batch_size, rows))
         # Large batches are written as they are, which saves a copy.
         rows = combine_batches(rows) if size < _FULL_BYTES else rows
         sink = pa.BufferOutputStream()

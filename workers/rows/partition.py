@@ -126,9 +126,10 @@ class PartitionWriter:
         self._by_lane["training_step"] = training_steps(job.lanes)
         constants = {"seed_set": job.seed_set, "node": node, "cpu_model": cpu_model()}
         self._constants = {name: texts([text])[0] for name, text in constants.items()}
+        self._blank: dict[str, pa.Array] = {}
 
-    def write(self, board: Board, tasks: BatchTasks, count: int, attempt: int) -> bytes:
-        """The first `count` rows of the board, as one Arrow IPC message."""
+    def write(self, board: Board, tasks: BatchTasks, count: int, attempt: int) -> pa.RecordBatch:
+        """A copy of the first `count` rows of the board."""
         rows = board.rows[:count]
         statuses = rows[:, cell.STATUS].astype(np.int8)
         lane = numbers(tasks.lane[:count].astype(np.int32))
@@ -139,7 +140,6 @@ class PartitionWriter:
             "attempt": numbers(np.full(count, attempt, np.int32)),
             "status": self._statuses.take(numbers(statuses)),
         }
-        columns |= {name: pa.repeat(value, count) for name, value in self._constants.items()}
         columns |= {name: v.take(lane) for name, v in self._by_lane.items() if v.null_count < len(v)}
         columns |= _measures(rows, statuses == Status.ok)
 
@@ -152,5 +152,14 @@ class PartitionWriter:
         for name, cells in noted.items():
             columns[name] = (maps if pa.types.is_map(_TYPES[name]) else texts)(cells, _TYPES[name])
 
-        arrays = [columns[name] if name in columns else pa.nulls(count, kind) for name, kind in _TYPES.items()]
-        return pa.RecordBatch.from_arrays(arrays, schema=SCHEMA).serialize().to_pybytes()
+        arrays = [columns[name] if name in columns else self._unchanging(name, count) for name in _TYPES]
+        return pa.RecordBatch.from_arrays(arrays, schema=SCHEMA)
+
+    def _unchanging(self, name: str, count: int) -> pa.Array:
+        """A column of its constant, or of nulls. These are most of a row, so partitions share their memory."""
+        if name not in self._blank or len(self._blank[name]) < count:
+            is_constant = name in self._constants
+            self._blank[name] = (
+                pa.repeat(self._constants[name], count) if is_constant else pa.nulls(count, _TYPES[name])
+            )
+        return self._blank[name].slice(0, count)

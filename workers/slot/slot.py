@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -42,6 +42,8 @@ from pairsweep.workers.spec.reads import Sighting
 from pairsweep.workers.system.processes import ending
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from pairsweep.workers.rows.partition import PartitionWriter
 
 # A probe is never run again, so it tolerates stalls as a late attempt does.
@@ -54,9 +56,19 @@ class BatchResult:
 
     count: int
     seconds: float
-    partition: bytes
+    rows: "pa.RecordBatch"
     # What their policies touched, if the slot has not said so before.
     sightings: tuple[Sighting, ...] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickled column by column, a small partition would take several times as long to reach a cluster's driver.
+        return _received, (self.count, self.seconds, self.rows.serialize().to_pybytes(), self.sightings)
+
+
+def _received(count: int, seconds: float, partition: bytes, sightings: tuple[Sighting, ...]) -> BatchResult:
+    from pairsweep.workers.rows.partition import read_partition
+
+    return BatchResult(count, seconds, read_partition(partition), sightings)
 
 
 class Slot:
@@ -155,8 +167,8 @@ class Slot:
         except BaseException:
             self._crew.drop()
             raise
-        partition = self._writer.write(self._board, tasks, count, batch.attempt)
-        return BatchResult(count, monotonic() - began, partition, sightings)
+        rows = self._writer.write(self._board, tasks, count, batch.attempt)
+        return BatchResult(count, monotonic() - began, rows, sightings)
 
     def _play(self, turns: Turns, pause_at: float) -> None:
         """Play the batch on the board. Raises `Lost` if the machine may be to blame for any of its failures."""

@@ -10,7 +10,6 @@ from typing import Any
 from pairsweep.orchestrator.actions.replay.games import game_digest, game_outcome
 from pairsweep.orchestrator.text import duration
 from pairsweep.workers.host.messages import Finding
-from pairsweep.workers.rows.partition import read_partition
 from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.job import Job, Lane
 from pairsweep.workers.spec.layout import Batch, Layout
@@ -58,7 +57,7 @@ class MatchTrials:
     def _play(self, slot: Slot, first: int, position: int) -> tuple[Rows, float]:
         start = first * len(self._seeds) + position * _BLOCK
         result = slot.run(Batch(start, start + _BLOCK))
-        return sorted(read_partition(result.partition).to_pylist(), key=lambda row: row["lane"]), result.seconds
+        return sorted(result.rows.to_pylist(), key=lambda row: row["lane"]), result.seconds
 
     def _try(self, slot: Slot, first: int) -> tuple[list[Rows], float]:
         """Some pairs, and the seconds of each but the first, which loads the bots."""

@@ -11,7 +11,6 @@ import numpy as np
 
 from pairsweep.orchestrator.text import duration
 from pairsweep.workers.host.messages import Finding
-from pairsweep.workers.rows.partition import read_partition
 from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.job import LUCK, LUCK_MS, OWN_SEEDS, USUAL_REDRAWS, Job, Lane, Problem
 from pairsweep.workers.spec.layout import Batch, Layout
@@ -77,7 +76,7 @@ class LuckTrials:
 
 
 def _row(slot: Slot, task: int) -> Row:
-    row: Row = read_partition(slot.run(Batch(task, task + 1)).partition).to_pylist()[0]
+    row: Row = slot.run(Batch(task, task + 1)).rows.to_pylist()[0]
     return row | dict(row["metrics"] or ())
 
 

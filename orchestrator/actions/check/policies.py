@@ -11,7 +11,6 @@ from pairsweep.orchestrator.actions.replay.choice import coordinates
 from pairsweep.orchestrator.actions.replay.rerun import outcome, same_outcome
 from pairsweep.orchestrator.text import duration
 from pairsweep.workers.host.messages import Finding
-from pairsweep.workers.rows.partition import read_partition
 from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.job import Job, Lane
 from pairsweep.workers.spec.layout import Batch
@@ -52,7 +51,7 @@ class Trials:
                 for index in {str(coordinates(lanes[i])): i for i in (members[0], members[-1])}.values():
                     start = index * len(self._seeds)
                     result = first.run(Batch(start, start + len(self._seeds), seconds=_LANE_SECONDS))
-                    rows = read_partition(result.partition).to_pylist()
+                    rows = result.rows.to_pylist()
                     costs.append(_share(rows) if lanes[index].batch else _cost(rows, result.seconds))
                     yield self._judge(lanes[index], rows, costs[-1], second, start)
                 self.seconds += fmean(costs) * len(members) * self._planned
@@ -92,7 +91,7 @@ def _unrepeated(rows: list[dict[str, Any]], slot: Slot, start: int) -> str | Non
     for position in reversed(range(len(rows) if quick else min(len(rows), _REPEATS))):
         task = start + position
         row = rows[position]
-        again = read_partition(slot.run(Batch(task, task + 1)).partition).to_pylist()[0]
+        again = slot.run(Batch(task, task + 1)).rows.to_pylist()[0]
         if not same_outcome(row, again):
             return f"the same seed does not repeat: seed {row['seed']} gave {outcome(row)}, then {outcome(again)}."
     return None

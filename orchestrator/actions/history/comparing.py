@@ -36,7 +36,6 @@ from pairsweep.orchestrator.sweep.load import load_sweep
 from pairsweep.orchestrator.sweep.schema import SeedSet
 from pairsweep.orchestrator.text import command, listing
 from pairsweep.stats.scores import Rules
-from pairsweep.workers.rows.partition import read_partition
 from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.faults import Lost, SetupFault
 from pairsweep.workers.spec.layout import Batch, Integers
@@ -248,7 +247,7 @@ def _play_again(run: Run, lanes: list[int], seeds: list[int]) -> Generator[pa.Re
         with closing(Slot(job, "", os.environ)) as slot:
             slot.serve_only(lane)
             for task in range(lane * len(seeds), (lane + 1) * len(seeds)):
-                yield read_partition(slot.run(Batch(task, task + 1)).partition)
+                yield slot.run(Batch(task, task + 1)).rows
 
 
 def together_request(pair: VersionPair, count: int | None, rules: dict[str, Any]) -> Request:

@@ -21,7 +21,6 @@ from pairsweep.orchestrator.store.rounds import tried_points
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.text import duration
 from pairsweep.workers.host.messages import Trace
-from pairsweep.workers.rows.partition import read_partition
 from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.faults import Lost, SetupFault
 from pairsweep.workers.spec.job import Job, Lane
@@ -141,7 +140,7 @@ def play_batch(job: Job, batch: Batch, trace: Trace) -> list[dict[str, Any]]:
         raise PairsweepError(str(fault)) from None
     except KeyboardInterrupt:
         raise Interrupted("Interrupted.") from None
-    rows = read_partition(result.partition).to_pylist()
+    rows = result.rows.to_pylist()
     for row in rows:
         # A runner that was killed could not say where it was, but its crash log does.
         if row["status"] in ("crash", "timeout") and row["traceback"]:
