@@ -14,10 +14,10 @@ from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
 
-from pairsweep.workers.players.commands.view.inotify import READ, Inotify, events
 from pairsweep.workers.spec.executables import without_symbols
 from pairsweep.workers.spec.stems import spells, stem
 from pairsweep.workers.spec.variables import is_setting, mentioned
+from pairsweep.workers.system.inotify import READ, Inotify, events
 
 _PATH = re.compile(rb"/[\w./+@=\x80-\xff -]*")
 _WORD_CHARACTER = re.compile(rb"[\w.})]")

@@ -9,7 +9,6 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-from pairsweep.workers.players.commands.view.inotify import CHANGED, MOVED_FROM, READ, Inotify, events
 from pairsweep.workers.players.commands.view.tree import (
     KEPT,
     Kind,
@@ -21,6 +20,7 @@ from pairsweep.workers.players.commands.view.tree import (
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.reads import Access
 from pairsweep.workers.spec.variables import mentioned
+from pairsweep.workers.system.inotify import CHANGED, MOVED_FROM, READ, Inotify, events
 
 _MOST_NAMES = 500
 

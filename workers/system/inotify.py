@@ -33,8 +33,8 @@ class Inotify:
         self._libc = ctypes.CDLL(None, use_errno=True)
         self._descriptor = _checked(self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
 
-    def watch(self, folder: str) -> int:
-        return _checked(self._libc.inotify_add_watch(self._descriptor, os.fsencode(folder), READ | CHANGED))
+    def watch(self, folder: str, mask: int = READ | CHANGED) -> int:
+        return _checked(self._libc.inotify_add_watch(self._descriptor, os.fsencode(folder), mask))
 
     def drain(self) -> bytes:
         """Take all that has happened since the last call."""
