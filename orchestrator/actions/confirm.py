@@ -22,8 +22,8 @@ from pairsweep.orchestrator.protocol.review import Review, record_outcome, revie
 from pairsweep.orchestrator.protocol.winner import find_winner, named_candidates, pick_checkpoints, trained_rivals
 from pairsweep.orchestrator.report.build import build_report
 from pairsweep.orchestrator.scores.from_run import read_run
-from pairsweep.orchestrator.scores.games import games_played
 from pairsweep.orchestrator.scores.model import Scores
+from pairsweep.orchestrator.store.games import games_played
 from pairsweep.orchestrator.store.ledger import LEDGER, read_ledger
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.sweep.load import load_sweep

@@ -12,9 +12,10 @@ from pairsweep.orchestrator.files import replacing
 from pairsweep.orchestrator.plan.pairings import BLOCK_LANES
 from pairsweep.orchestrator.scores.cohorts import SHARED_LUCK
 from pairsweep.orchestrator.scores.from_run import terms
-from pairsweep.orchestrator.scores.games import games_played, is_among
+from pairsweep.orchestrator.scores.games import is_among
 from pairsweep.orchestrator.scores.reused import unjudged_by_reuse
 from pairsweep.orchestrator.store.export import wide_rows, with_terms, write_table
+from pairsweep.orchestrator.store.games import games_played
 from pairsweep.orchestrator.store.rounds import begun_rounds
 from pairsweep.orchestrator.store.run import Run
 

@@ -130,10 +130,10 @@ def _keep_games(run: Run) -> None:
     """Put a match's games in the ledger, however the run has ended."""
     if not run.plan.tasks.is_match:
         return
-    from pairsweep.orchestrator.protocol.seen_games import record_games
+    from pairsweep.orchestrator.store.games import GameRecord
 
     try:
-        record_games(run)
+        GameRecord(run, run.home).catch_up()
     except (OSError, BadInput) as error:
         notice(f"Warning: the ledger lacks this run's games, so keep {run.path} until its holdout has run. {error}")
 

@@ -43,8 +43,7 @@ def record_look(plan: Plan, path: Path) -> Plan:
 
 def _games_before(entry: Entry, home: Path) -> set[str]:
     """The games of the looks before this plan's first. Fresh seeds can bring the same openings, and so those games."""
-    from pairsweep.orchestrator.protocol.seen_games import recorded_marks
-    from pairsweep.orchestrator.scores.games import games_played, mark_of
+    from pairsweep.orchestrator.store.games import games_played, mark_of, recorded_marks
 
     ledger = read_ledger(home)
     marks: set[str] = set()
@@ -52,7 +51,7 @@ def _games_before(entry: Entry, home: Path) -> set[str]:
         if not same_problem(entry, other) or same_look(entry, other):
             continue
         marks |= recorded_marks(ledger, other.id)
-        # A driver that was killed has recorded nothing.
+        # Earlier releases recorded games only as a run ended, or not at all.
         if run := find_run(other, home):
             marks.update(map(mark_of, games_played(run)))
         elif other.id not in ledger.games:

@@ -1,52 +1,36 @@
-"""Which games a run has played, by their digests."""
+"""Numbers for a run's games, which are equal where the games are."""
 
-from base64 import urlsafe_b64encode
 from collections.abc import Collection, Sequence, Set
-from hashlib import blake2b
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pairsweep.orchestrator.store.run import Run
-from pairsweep.workers.spec.matches import GAME, course_of
-
-MARK_LENGTH = 8
+from pairsweep.orchestrator.store.games import mark_of
+from pairsweep.workers.spec.matches import course_of, readings_of
 
 
-def games_played(run: Run, policy: str | None = None) -> list[str]:
-    """The games of a bot, or of any, in a run or in the rounds of a search."""
-    if not run.plan.tasks.is_match:
-        return []
-    games = set()
-    for folder in (run.folder, *run.folder.rounds()):
-        for rows in folder.read_rows(("policy", "labels")):
-            for name, entries in zip(rows["policy"].to_pylist(), rows["labels"].to_pylist(), strict=True):
-                if policy in (None, name):
-                    games.add(dict(entries).get(GAME))
-    return sorted(filter(None, games))
-
-
-def mark_of(digest: str) -> str:
-    """A short form of a game's digest, since the ledger keeps one for every game."""
-    return urlsafe_b64encode(blake2b(digest.encode(), digest_size=MARK_LENGTH * 3 // 4).digest()).decode()
-
-
-def is_among(digest: str, seen: Set[str]) -> bool:
-    """Whether these digests or marks include a game."""
-    return bool(seen) and (digest in seen or mark_of(digest) in seen)
+def is_among(reading: str, seen: Set[str]) -> bool:
+    """Whether these readings or marks include one."""
+    return bool(seen) and (reading in seen or mark_of(reading) in seen)
 
 
 class GameNumbers:
-    """Numbers for the games with these distinct digests. One that was `seen` in an earlier run is negative."""
+    """A number for each reading of these digests. It is negative if `seen` in an earlier run, and 0 if missing."""
 
     def __init__(self, digests: Sequence[str], seen: Collection[str]) -> None:
         before = set(seen)
-        courses: dict[str, int] = {}
-        numbers = [-code if is_among(name, before) else code for code, name in enumerate(digests)]
-        self._games = np.array(numbers, np.int32)
-        self._courses = np.array([courses.setdefault(course_of(name), len(courses)) for name in digests], np.int32)
+        columns = list(zip_longest(*map(readings_of, digests), fillvalue="")) or [("",) * len(digests)]
+        signs = np.array([[-1 if is_among(reading, before) else 1 for reading in own] for own in columns], np.int32)
+        self._games = (signs * [_numbered(own) for own in columns]).T
+        self._courses = np.array([_numbered(list(map(course_of, own))) for own in columns]).T
 
     def of(self, codes: NDArray[np.integer]) -> dict[str, Any]:
         """The fields of a series whose games have these places among the digests."""
         return {"games": self._games[codes], "courses": self._courses[codes]}
+
+
+def _numbered(names: Sequence[str]) -> NDArray[np.int32]:
+    numbers = {"": 0}
+    return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32)

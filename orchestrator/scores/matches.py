@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pairsweep.orchestrator.scores.model import Labels, Scores, Series
 from pairsweep.stats.games import game_results
@@ -49,19 +50,18 @@ class Encounter:
     @cached_property
     def repeats(self) -> Flags:
         """The seeds with a game that was played before. A forfeit counts every time, as any failure does."""
-        if self.first.games is None or self.second.games is None or self._has_unseen_luck():
-            return np.zeros(len(self.results), bool)
-        digests = np.column_stack([self.first.games, self.second.games])
-        return find_repeats(np.where(np.logical_or(*self.forfeits), 0, digests))
-
-    def _has_unseen_luck(self) -> bool:
-        """Whether games that were seen to go the same way ended differently, as under a referee with its own dice."""
-        for lane, played in zip((self.first, self.second), ~np.logical_or(*self.forfeits).T, strict=True):
-            if lane.games is None or lane.courses is None:
-                return False
-            if len(np.unique(lane.games[played])) > len(np.unique(lane.courses[played])):
-                return True
-        return False
+        repeats = np.zeros(len(self.results), bool)
+        first = self.first
+        second = self.second
+        if first.games is None or second.games is None or first.courses is None or second.courses is None:
+            return repeats
+        played = ~np.logical_or(*self.forfeits)
+        for reading in range(first.games.shape[1]):
+            games = np.column_stack([first.games[:, reading], second.games[:, reading]]) * played
+            courses = np.column_stack([first.courses[:, reading], second.courses[:, reading]]) * played
+            if not _misses_something(games, courses):
+                repeats |= find_repeats(games)
+        return repeats
 
     def scored(self, scores: Floats, against: Series | None = None) -> Series:
         """The candidate's series with one score a seed. A seed has the status of its forfeit, and its longer time."""
@@ -82,6 +82,11 @@ class Encounter:
             elapsed_ms=times,
             counters={},
         )
+
+
+def _misses_something(games: NDArray[np.integer], courses: NDArray[np.integer]) -> bool:
+    """Whether games that a reading saw go the same way ended differently, as under a referee with its own dice."""
+    return any(len(np.unique(ended)) > len(np.unique(went)) for ended, went in zip(games.T, courses.T, strict=True))
 
 
 def encounters_of(series: Sequence[Series]) -> list[Encounter]:

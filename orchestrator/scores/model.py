@@ -72,7 +72,7 @@ class Series:
     remainders: Floats | None = None
     # How much of each score was luck, where the problem measures it. Failed rollouts have some too.
     luck: Floats | None = None
-    # In a match: the other bot, and a number for each game, which is equal for games that went the same way.
+    # In a match: the other bot, and a number for each game and each reading of it, equal where games are alike.
     opponent: str | None = None
     games: NDArray[np.integer] | None = None
     # The same for all that was seen of a game before its result.

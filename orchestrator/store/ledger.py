@@ -1,4 +1,4 @@
-"""The ledger: a line for each look at some seeds, one for its result, and one for a match's games.
+"""The ledger: a line for each look at some seeds, one for its result, and some for a match's games.
 
 Lines are only ever added, and neither their order nor repeats matter, so two ledgers merge as a union. Git can
 take a tracked file back, so a repository keeps a spare copy in its `.git` folder, and the ledger is the union of both.
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
 from pydantic_core import from_json
@@ -91,7 +91,7 @@ class Outcome(Line):
 
 
 class Games(Line):
-    """Games that a match's look has played: a mark of fixed length for each, joined. A resumed run adds a line."""
+    """Games that a match's look has played: a mark of fixed length for each reading of each, joined."""
 
     event: Literal["games"] = "games"
     id: str
@@ -104,7 +104,7 @@ class Ledger:
 
     entries: list[Entry] = field(default_factory=list)
     outcomes: dict[str, Outcome] = field(default_factory=dict)
-    games: dict[str, str] = field(default_factory=dict)
+    games: dict[str, list[str]] = field(default_factory=dict)
 
     def entry(self, plan_id: str) -> Entry | None:
         return next((entry for entry in self.entries if entry.id == plan_id), None)
@@ -154,6 +154,16 @@ def appending(home: Path) -> Iterator[tuple[Ledger, list[Line]]]:
         added += [line.model_dump_json(exclude_none=True).encode() for line in lines]
 
 
+def append_line(home: Path, line: Line) -> None:
+    """Add a line without reading the ledger, which may be long. Raises OSError."""
+    text = line.model_dump_json(exclude_none=True).encode()
+    with _locked(home / LEDGER) as file:
+        _append(file, [text])
+    for path in _spare_copy(home):
+        with suppress(OSError), _locked(path) as file:
+            _append(file, [text])
+
+
 def merge_ledger(other: bytes, home: Path) -> None:
     """Add the lines of another ledger that this one lacks. No look of either side may be forgotten."""
     with _with_spare_copy(home) as (_, added):
@@ -191,25 +201,34 @@ def _bare(line: bytes) -> bytes:
 
 
 @contextmanager
-def _exclusively(path: Path) -> Iterator[tuple[bytes, list[bytes]]]:
+def _locked(path: Path) -> Iterator[BinaryIO]:
     with open(path, "a+b") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
+        yield file
+
+
+@contextmanager
+def _exclusively(path: Path) -> Iterator[tuple[bytes, list[bytes]]]:
+    with _locked(path) as file:
         file.seek(0)
-        data = file.read()
         added: list[bytes] = []
-        yield data, added
+        yield file.read(), added
         if added:
-            opening = b"\n" if data and not data.endswith(b"\n") else b""
-            _append(file.fileno(), len(data), opening + b"\n".join(added) + b"\n")
+            _append(file, added)
 
 
-def _append(file: int, size: int, data: bytes) -> None:
+def _append(file: BinaryIO, lines: list[bytes]) -> None:
+    number = file.fileno()
+    size = os.fstat(number).st_size
+    data = b"\n".join(lines) + b"\n"
+    if size and os.pread(number, 1, size - 1) != b"\n":
+        data = b"\n" + data
     try:
         while data:
-            data = data[os.write(file, data) :]
-        os.fsync(file)
+            data = data[os.write(number, data) :]
+        os.fsync(number)
     except OSError:  # a full disk must not leave half a line
-        os.ftruncate(file, size)
+        os.ftruncate(number, size)
         raise
 
 
@@ -225,7 +244,7 @@ def _distinct_lines(texts: dict[Path, bytes]) -> Iterator[tuple[Path, int, bytes
 def _parse(texts: dict[Path, bytes]) -> Ledger:
     entries: dict[str, Entry] = {}
     outcomes: list[Outcome] = []
-    games: dict[str, str] = {}
+    games: dict[str, list[str]] = {}
     for path, number, line in _distinct_lines(texts):
         if line.startswith(_CONFLICT):
             raise BadInput(
@@ -241,7 +260,7 @@ def _parse(texts: dict[Path, bytes]) -> Ledger:
                 outcomes.append(Outcome.model_validate(keys))
             elif keys["event"] == "games":
                 played = Games.model_validate(keys)
-                games[played.id] = games.get(played.id, "") + played.marks
+                games.setdefault(played.id, []).append(played.marks)
         except (ValueError, ValidationError, KeyError, TypeError):
             raise BadInput(
                 f"{path}, line {number} is damaged. Restore it, as from git. Deleting it forgets a look at some seeds."

@@ -17,7 +17,7 @@ LOSS = 0.0
 # Metrics: the bot's seat, 0 or 1, and the game's own number for it, which decided the result.
 SEAT = "seat"
 POINTS = "points"
-# Labels: the other bot's name, and a digest that is the same for two games only if they went the same way.
+# Labels: the other bot's name, and a digest of the game, which is one or more readings of it with spaces between.
 OPPONENT = "opponent"
 GAME = "game"
 DIGEST_BYTES = 8
@@ -31,13 +31,22 @@ class Outcome(NamedTuple):
     digest: str
 
 
-def sealed(course: bytes, points: tuple[float, float] | None) -> str:
-    """A game's digest, in two parts: of how it was seen to go, and of how it ended."""
-    return "-".join(blake2b(part, digest_size=DIGEST_BYTES).hexdigest() for part in (course, repr(points).encode()))
+def sealed(course: bytes, ending: object) -> str:
+    """A reading of a game, in two parts: of how it was seen to go, and of how it ended."""
+    return "-".join(blake2b(part, digest_size=DIGEST_BYTES).hexdigest() for part in (course, repr(ending).encode()))
 
 
-def course_of(digest: str) -> str:
-    return digest.partition("-")[0]
+def course_of(reading: str) -> str:
+    return reading.partition("-")[0]
+
+
+def readings_of(digest: str) -> list[str]:
+    return digest.split()
+
+
+def same_game(first: str, second: str) -> bool:
+    """Whether two games' digests agree in any reading."""
+    return not set(readings_of(first)).isdisjoint(readings_of(second))
 
 
 def result(own: float, other: float) -> float:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pairsweep.orchestrator.actions.history.recording import remember
 from pairsweep.orchestrator.errors import BadInput, PairsweepError
-from pairsweep.orchestrator.protocol.seen_games import record_games
 from pairsweep.orchestrator.store.folder import RunFolder
+from pairsweep.orchestrator.store.games import GameRecord
 from pairsweep.orchestrator.store.history import History
 from pairsweep.orchestrator.store.ledger import read_ledger
 from pairsweep.orchestrator.store.newest import run_places, shown_path
@@ -36,7 +36,7 @@ def prune_runs(home: Path, keep: int, *, dry_run: bool = False) -> Pruned:
             for run in old:
                 remember(run)
                 if run.plan.tasks.is_match:
-                    record_games(run)
+                    GameRecord(run, home).catch_up()
         paths = [run.path for run in old] + sorted(_revisions(old) - _revisions(others))
         paths += _unused_executables(history, old, others)
         freed = _size(paths)

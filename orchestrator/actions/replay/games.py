@@ -90,7 +90,7 @@ class MatchReplay(Replay):
         stored = stored_rows(self._run, [first], self._seed)
         if not stored:
             return "The run has no stored game for this seed."
-        if game_digest(stored[0]) == game_digest(row) and stored[0]["status"] == row["status"]:
+        if matches.same_game(game_digest(stored[0]), game_digest(row)) and stored[0]["status"] == row["status"]:
             return "This reproduces the stored game."
         lanes = self._run.plan.tasks.lanes
         if self._current:

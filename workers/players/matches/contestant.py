@@ -6,7 +6,6 @@ import signal
 import termios
 from collections.abc import Callable
 from contextlib import suppress
-from hashlib import blake2b
 from resource import struct_rusage
 from time import monotonic
 
@@ -16,6 +15,7 @@ from pairsweep.workers.players.commands.program import Program
 from pairsweep.workers.players.commands.streams import SIZE_LIMIT
 from pairsweep.workers.players.commands.tools import check_exit
 from pairsweep.workers.players.matches.relay import Flow, StandIn
+from pairsweep.workers.players.matches.transcript import Transcript
 from pairsweep.workers.players.meter import Meter
 from pairsweep.workers.rows.board import CPU, ELAPSED, PEAK_MEMORY, SLOWEST_DECISION, STARTED, STEPS, Row
 from pairsweep.workers.spec.faults import Failure, Status, late, oversized
@@ -40,7 +40,7 @@ class Contestant:
         self._seed = seed
         row[ELAPSED] = row[CPU] = row[STEPS] = 0
         row[STARTED] = monotonic()
-        self.moves = blake2b()
+        self.transcript = Transcript()
         self.on_bytes: Callable[[str, bytes], None] | None = None
         self.flows: tuple[Flow, ...] = ()
         self.pid = 0
@@ -89,6 +89,7 @@ class Contestant:
         self._code = None
 
     def _hear(self, chunk: bytes) -> None:
+        self.transcript.heard.update(chunk)
         self.owes = True
         self.asked_at = monotonic()
         self._resume()
@@ -98,7 +99,7 @@ class Contestant:
             self.on_bytes("<", chunk)
 
     def _say(self, chunk: bytes) -> None:
-        self.moves.update(chunk)
+        self.transcript.say(chunk)
         self._wrote_at = 0.0 if b"\n" in chunk else monotonic()
         self._written += len(chunk)
         if self._written > SIZE_LIMIT:

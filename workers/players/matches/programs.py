@@ -19,11 +19,12 @@ from pairsweep.workers.players.matches.relay import StandIn
 from pairsweep.workers.players.matches.results import Result, read_result
 from pairsweep.workers.players.matches.seeds import seeds_for
 from pairsweep.workers.players.matches.sitting import Sitting
+from pairsweep.workers.players.matches.transcript import game_digest
 from pairsweep.workers.rows.answer import record_failure
 from pairsweep.workers.rows.board import KILL_AT, STATUS
 from pairsweep.workers.spec.faults import LOAD_LIMIT, Failure, FalseStart, SetupFault, Status
 from pairsweep.workers.spec.job import Lane
-from pairsweep.workers.spec.matches import Outcome, rival, sealed
+from pairsweep.workers.spec.matches import Outcome, rival
 from pairsweep.workers.spec.text import one_line
 from pairsweep.workers.system.machine import default_memory_limit
 from pairsweep.workers.system.processes import ending, kill_descendants
@@ -103,8 +104,7 @@ class RefereeCommands:
         for index, bot, failure in zip(rows, bots, failures, strict=True):
             self._record(index, bot, failure, referee)
         points = result.points if isinstance(result, Result) else None
-        played = repr((opening, [bot.moves.digest() for bot in bots]))
-        return Outcome(points, sealed(played.encode(), points))
+        return Outcome(points, game_digest(opening, [bot.transcript for bot in bots], points))
 
     def _seat(self, rows: Sequence[int], programs: list[Program]) -> list[Contestant]:
         board = self._board
