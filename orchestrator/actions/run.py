@@ -100,7 +100,6 @@ def launch(
         pool.prepare(frozen.plan, job)
         run = held.enter_context(new_run(request, frozen, out, options.mirror))
         held.enter_context(_mirroring(run, job.home, pool))
-        held.callback(_keep_games, run)
         yield Launched(run, job, placement, pool)
 
 
@@ -124,18 +123,6 @@ def new_run(request: Request, frozen: Frozen, out: Path | None, mirror: str | No
             raise BadInput(f"cannot write to {error.filename or out}: {error.strerror}. Try --out.") from None
         mark_newest(folder, request.home)
         yield run
-
-
-def _keep_games(run: Run) -> None:
-    """Put a match's games in the ledger, however the run has ended."""
-    if not run.plan.tasks.is_match:
-        return
-    from pairsweep.orchestrator.store.games import GameRecord
-
-    try:
-        GameRecord(run, run.home).catch_up()
-    except (OSError, BadInput) as error:
-        notice(f"Warning: the ledger lacks this run's games, so keep {run.path} until its holdout has run. {error}")
 
 
 def meet_mirror(run: Run, project: Path, given: str | None) -> None:
@@ -189,7 +176,6 @@ def relaunch(
             _refuse_other_packages(run, job)
         pool.prepare(run.plan, job)
         held.enter_context(_mirroring(run, job.home, pool))
-        held.callback(_keep_games, run)
         yield Launched(run, job, placement, pool)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from time import monotonic
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import pyarrow as pa
 
@@ -22,6 +22,9 @@ from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.store.status import Progress, write_status
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.reads import Sighting
+
+if TYPE_CHECKING:
+    from pairsweep.orchestrator.store.games import GameRecord
 
 _STATUS_SECONDS = 0.9
 # Slots that take longer than this to start leave the driver time to import the report.
@@ -53,21 +56,32 @@ def committed(run: Run, batches: Iterable[pa.RecordBatch] | None = None) -> Aggr
 def drive(run: Run, job: Job, pool: Pool, observer: Observer, aggregator: Aggregator, sink: Sink | None = None) -> None:
     """The caller holds the run's lock, and closes the pool. Whatever has finished is committed on leaving."""
     with _journalled(run, job) as job:
-        _drive(run, job, pool, observer, aggregator, sink)
+        _drive(run, job, pool, observer, aggregator, _game_record(run, job), sink)
 
 
 @contextmanager
 def driving_rounds(run: Run, job: Job, pool: Pool, observer: Observer) -> Iterator[Callable[[Run, Place], None]]:
     """As `drive`, but yields a function that drives one round of a tuning run. The rounds share the pool's slots."""
     previous = None
+    games = _game_record(run, job)
 
     def play(round: Run, place: Place) -> None:
         nonlocal previous
         own = replace(job, lanes=round.plan.tasks.lanes, layout=round.plan.tasks.layout)
-        previous = _drive(round, own, pool, observer, committed(round), place=replace(place, previous=previous))
+        previous = _drive(round, own, pool, observer, committed(round), games, place=replace(place, previous=previous))
 
     with _journalled(run, job) as job:
         yield play
+
+
+def _game_record(run: Run, job: Job) -> "GameRecord | None":
+    if not run.plan.tasks.is_match:
+        return None
+    from pairsweep.orchestrator.store.games import GameRecord
+
+    games = GameRecord(run, job.home)
+    games.catch_up()
+    return games
 
 
 @contextmanager
@@ -86,11 +100,12 @@ def _drive(
     pool: Pool,
     observer: Observer,
     aggregator: Aggregator,
+    games: "GameRecord | None",
     sink: Sink | None = None,
     place: Place | None = None,
 ) -> Scheduler:
     tracker = Tracker(run.plan, aggregator)
-    recorder = Recorder(sink or run.folder.committer(), aggregator)
+    recorder = Recorder(sink or run.folder.committer(), aggregator, games)
     versions = Versions(run, job)
 
     def admit(sightings: tuple[Sighting, ...]) -> None:

@@ -4,13 +4,16 @@ from collections import deque
 from collections.abc import Callable
 from threading import Event, Thread
 from time import monotonic, sleep
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import pyarrow as pa
 
 from pairsweep.orchestrator.driver.aggregator import Aggregator
 from pairsweep.orchestrator.errors import Stopped
 from pairsweep.orchestrator.store.partitions import combine_batches
+
+if TYPE_CHECKING:
+    from pairsweep.orchestrator.store.games import GameRecord
 
 _TICK_SECONDS = 0.5
 _COMMIT_SECONDS = 0.9
@@ -31,7 +34,8 @@ def _joined(batches: list[pa.RecordBatch]) -> list[pa.RecordBatch]:
 
 
 class Recorder:
-    def __init__(self, committer: Sink, aggregator: Aggregator) -> None:
+    def __init__(self, committer: Sink, aggregator: Aggregator, games: "GameRecord | None") -> None:
+        self._games = games
         self._committer = committer
         self._aggregator = aggregator
         self._arrived: deque[tuple[pa.RecordBatch, int]] = deque()
@@ -83,6 +87,8 @@ class Recorder:
                 self._woken.clear()
                 closing = self._closing
                 for rows in _joined(self._take()):
+                    if self._games:
+                        self._games.add(rows)
                     self._aggregator.add(rows)
                     waiting.append(rows)
                 if waiting and (closing or eager or monotonic() - committed_at >= _COMMIT_SECONDS):

@@ -61,9 +61,9 @@ class GameRecord:
         if marks or self._run.plan.id not in self._ledger.games:
             self._write(marks)
 
-    def add(self, batches: list[pa.RecordBatch]) -> None:
+    def add(self, rows: pa.RecordBatch) -> None:
         """Add the games of rows that nobody has seen yet, so that no kill leaves a result without a record."""
-        if marks := {mark_of(game) for rows in batches for game in _games_in(rows)} - self._marks:
+        if marks := set(map(mark_of, _games_in(rows))) - self._marks:
             self._write(marks)
 
     def _write(self, marks: set[str]) -> None:

@@ -4,7 +4,7 @@ import csv
 import shutil
 
 import pytest
-from project import Project
+from project import Project, wait_for
 
 GAMES = """
     class Race:
@@ -59,6 +59,7 @@ ROUND_ROBIN = """
     mid = { agent = "bots.py:bot", params = { skill = 0.1 } }
     new = { agent = "bots.py:bot", params = { skill = 0.9, crash = 0.01 }, budget = "50sims/step" }
 """
+ENDLESS = "tuning = { start = 2000, count = 1_000_000 }"
 
 
 def project_with(path, sweep):
@@ -166,6 +167,22 @@ def test_a_holdout_run_counts_the_games_of_deleted_runs_as_repeats(tmp_path, lin
         assert (result["verdict"], result["match"]["repeated_pairs"]) == (verdict, repeats)
     project.cli("export", "again", "games.csv")
     assert project.json("analyze", "games.csv")["comparisons"][0]["match"] == result["match"]
+
+
+def test_a_holdout_knows_the_games_of_a_run_that_was_killed_and_deleted(tmp_path):
+    project = project_with(tmp_path, fixed_bots('{ game = "games.py:Race", openings = "book.txt" }', 10))
+    project.write({"book.txt": "\n".join(map(str, range(10)))})
+    project.write({"endless.toml": (tmp_path / "sweep.toml").read_text().replace("tuning = 10", ENDLESS)})
+    driver = project.spawn("run", "endless.toml", "--no-ray", "--workers", 1, "--out", "run")
+    try:
+        wait_for(lambda: len({row["seed"] % 10 for row in project.rows()}) == 10)
+    finally:
+        driver.kill()
+        driver.communicate()
+    wait_for(lambda: not project.processes())
+    shutil.rmtree(project.path / "run")
+    [result] = project.json("run", "sweep.toml", "--seeds", "holdout", "--no-ray", "--out", "holdout")["comparisons"]
+    assert (result["verdict"], result["match"]["repeated_pairs"]) == ("inconclusive", 10)
 
 
 def test_a_holdout_knows_a_round_robins_games_between_two_candidates(tmp_path):

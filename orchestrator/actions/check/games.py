@@ -13,6 +13,7 @@ from pairsweep.workers.host.messages import Finding
 from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.job import Job, Lane
 from pairsweep.workers.spec.layout import Batch, Layout
+from pairsweep.workers.spec.matches import same_game
 from pairsweep.workers.spec.text import counted
 
 # A meeting begins no new pair after this long, once it has played the fewest.
@@ -80,16 +81,23 @@ class MatchTrials:
             return
         subject = " against ".join(f"policies.{lane.policy.name}" for lane in bots)
         games = [tuple(map(game_digest, rows)) for rows in pairs]
+        distinct = sum(not any(_alike(pair, other) for other in games[:at]) for at, pair in enumerate(games))
         is_timed = any(lane.timed for lane in bots)
-        if not is_timed and tuple(map(game_digest, self._play(second, first, len(pairs) - 1)[0])) != games[-1]:
+        if not is_timed and not _alike(
+            games[-1], tuple(map(game_digest, self._play(second, first, len(pairs) - 1)[0]))
+        ):
             yield _unrepeated(subject, bots[0], pairs[-1][0]["seed"])
-        elif len(games) > 1 and len(set(games)) <= len(games) / 2:
+        elif len(games) > 1 and distinct <= len(games) / 2:
             mend = "Have the referee use {seed}" if bots[0].problem.referee else "Set opening_moves"
-            seen = f"{counted(len(games), 'seed')} gave {counted(len(set(games)), 'different pair')} of games"
+            seen = f"{counted(len(games), 'seed')} gave {counted(distinct, 'different pair')} of games"
             yield Finding("warning", subject, f"{seen}, and a repeat is no new evidence. {mend}, or give openings.")
         else:
             repeats = "" if is_timed else ", and repeats"
             yield Finding("ok", subject, f"played {counted(len(pairs), 'pair')} in {duration(cost)} each{repeats}")
+
+
+def _alike(first: Sequence[str], second: Sequence[str]) -> bool:
+    return all(map(same_game, first, second))
 
 
 def _forfeits(rows: Rows) -> list[Finding]:
