@@ -134,6 +134,7 @@ class Runner:
         seed_python = _random.Random.seed  # the C part of random.seed
         seed_numpy = np.random.seed
         torch = self._roster.torch
+        commands = self._commands
         memory_limit = self._memory_limit
         warming = start == WARM_UP_ROW
         leeway = _WARM_UP_LEEWAY if warming else 0.0
@@ -143,12 +144,13 @@ class Runner:
             if player is None:
                 player = self._load(lane)
             at = index * WIDTH
-            seed_python(python_generator, policy_seed)
-            python_generator.gauss_next = None
-            # The two are the same algorithm, but expand a seed differently, so their streams differ.
-            seed_numpy(policy_seed)
-            if torch.seed:
-                torch.seed(policy_seed ^ SALT)
+            if not commands:
+                seed_python(python_generator, policy_seed)
+                python_generator.gauss_next = None
+                # The two are the same algorithm, but expand a seed differently, so their streams differ.
+                seed_numpy(policy_seed)
+                if torch.seed:
+                    torch.seed(policy_seed ^ SALT)
             bare = player.bare
             deadline = player.deadline + leeway
             cpu_clock = process_time if bare else cpu_time
@@ -167,7 +169,7 @@ class Runner:
                     now = monotonic()
                     cells[at + CPU] = cpu_clock() - cpu
                     cells[at + ELAPSED] = elapsed = now - started
-                    if leftovers.pending and not self._commands:
+                    if leftovers.pending and not commands:
                         leftovers.clear()
                 if elapsed > deadline and header[KILL_AT] != inf:  # a debugger lifts the deadline
                     raise late(deadline)

@@ -113,6 +113,11 @@ class Board:
     def row(self, index: int) -> Row:
         return self.cells[index * WIDTH : (index + 1) * WIDTH]
 
+    def rows_of(self, lane: int, start: int, stop: int) -> list[int]:
+        """A lane's rows from `start` to `stop`."""
+        rows: list[int] = (start + np.flatnonzero(self.tasks[0, start:stop] == lane)).tolist()
+        return rows
+
     def forget(self, index: int) -> None:
         """Clear a row that is about to be run again."""
         self.rows[index] = np.nan

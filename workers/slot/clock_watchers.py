@@ -3,8 +3,6 @@
 from collections import Counter
 from math import inf
 
-import numpy as np
-
 from pairsweep.workers.rows.board import ELAPSED, REPEAT_ROW, SCORE, STATUS, Board
 from pairsweep.workers.slot.crew import Crew
 from pairsweep.workers.slot.turns import Turn
@@ -36,9 +34,8 @@ class ClockWatchers:
             self._crew.clock_watchers.add(runner)
         elif link:
             self._suspects.add(runner)
-            played = np.flatnonzero(self._board.tasks[0, start:reached] == runner)
-            if len(played):
-                self._repeat(runner, start + int(played[-1]))
+            if played := self._board.rows_of(runner, start, reached):
+                self._repeat(runner, played[-1])
         return reached
 
     def _repeat(self, runner: int, index: int) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -41,7 +40,7 @@ from pairsweep.workers.spec import matches
 from pairsweep.workers.spec.faults import LOAD_LIMIT, Failure, Lost, SetupFault, Status, late, oversized
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.matches import Outcome, move_limit, other_seat, patience, rival
-from pairsweep.workers.system.processes import ending
+from pairsweep.workers.system.processes import ending, socket_pair
 
 # The games of one round trip to the referee.
 _MOST_GAMES = 64
@@ -163,7 +162,7 @@ class GameSupervisor(Supervisor):
         header[KILL_AT] = monotonic() + LOAD_LIMIT
         header[PAUSE_AT] = pause_at
         links = list(dict.fromkeys(bots.values()))
-        lines = [socket.socketpair() for _ in links]
+        lines = [socket_pair() for _ in links]
         for link, (theirs, _) in zip(links, lines, strict=True):
             link.send(Sit([index for index in bots if bots[index] is link], referee.pid), sockets=[theirs])
         referee.send(Officiate(games, [link.pid for link in links]), sockets=[referees for _, referees in lines])

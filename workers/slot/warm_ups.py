@@ -48,16 +48,13 @@ class WarmUps:
         if runner in self._rehearsed:
             stop = self._before_rehearsed(runner, start, stop)
         reached = self._supervisor.turn(runner, start, stop, pause_at)
-        if runner in self._untried:
-            played = np.flatnonzero(self._board.tasks[0, start:reached] == runner)
-            if len(played):
-                self._untried.remove(runner)
-                self._review(runner, start + int(played[0]))
+        if runner in self._untried and (played := self._board.rows_of(runner, start, reached)):
+            self._untried.remove(runner)
+            self._review(runner, played[0])
         return reached
 
     def _seeds(self, lane: int, start: int, stop: int) -> list[int]:
-        lanes, seeds = self._board.tasks[:2, start:stop]
-        return list(seeds[lanes == lane])
+        return list(self._board.tasks[1, self._board.rows_of(lane, start, stop)])
 
     def _before_rehearsed(self, lane: int, start: int, stop: int) -> int:
         """The row at which a turn must end, so that another runner plays the case that this one has seen."""
