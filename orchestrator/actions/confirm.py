@@ -9,6 +9,7 @@ from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.freeze.freeze import Request, freeze
 from pairsweep.orchestrator.freeze.programs.kept_builds import kept_builds
 from pairsweep.orchestrator.freeze.reads import RunReads
+from pairsweep.orchestrator.freeze.replays import unseen_change
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.plan import seeds
 from pairsweep.orchestrator.plan.arrangement import seed_set
@@ -195,6 +196,8 @@ def _unchanged_plan(run: Run, request: Request, kept: set[tuple[str, str | None]
     lanes = [index for index, lane in enumerate(run.plan.tasks.lanes) if _key(lane.policy) in kept]
     if changed := gone or changes(run.plan, now) or RunReads(run).changes(lanes):
         raise _changed(run, request.seed_set, changed)
+    if change := unseen_change(run, lanes):
+        raise BadInput(f"{run.path} cannot be confirmed: {change}")
     return now
 
 

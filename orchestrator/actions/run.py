@@ -174,6 +174,8 @@ def relaunch(
         job = replace(job, site=site)
         if not other_packages:
             _refuse_other_packages(run, job)
+        if placement.pool != "cluster" and not is_finished(run):
+            _refuse_unseen_change(run, project)
         pool.prepare(run.plan, job)
         held.enter_context(_mirroring(run, job.home, pool))
         yield Launched(run, job, placement, pool)
@@ -201,6 +203,15 @@ def refuse_other_code(run: Run, project: Path) -> None:
             f"Restore them ({run.folder.code} has the run's sources), pass --folder if they moved, "
             "or start a new run."
         )
+
+
+def _refuse_unseen_change(run: Run, project: Path) -> None:
+    from pairsweep.orchestrator.freeze.reads import RunReads
+    from pairsweep.orchestrator.freeze.replays import unseen_change
+
+    if change := unseen_change(run, project=project):
+        raise BadInput(f"{run.path} cannot be resumed: {change}")
+    RunReads(run, project).record_other_variables()
 
 
 def _refuse_other_packages(run: Run, job: Job) -> None:

@@ -14,7 +14,7 @@ from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.sweep.exclusions import Exclusions
 from pairsweep.workers.code.unchanged import changed_message
 from pairsweep.workers.spec.job import Job
-from pairsweep.workers.spec.reads import A_PROCESS, ABSENT, Access, Read, Sighting, within
+from pairsweep.workers.spec.reads import A_PROCESS, ABSENT, EDITED, Access, Read, Sighting, within
 
 
 class Versions:
@@ -84,8 +84,8 @@ class Versions:
             return None
         if known == read.digest or (known is None and not sighting.recent):
             return read
-        made_by_child = sighting.recent and known in (None, ABSENT) and self._starts_processes(read.owner)
-        if made_by_child or self._is_excluded(read.name):
+        is_new = sighting.recent and known in (None, ABSENT) and read.digest != EDITED
+        if (is_new and self._starts_processes(read.owner)) or self._is_excluded(read.name):
             return Read(read.owner, Access.write, read.name)
         raise Stopped(changed_message(self._job.absolute(read.name)))
 

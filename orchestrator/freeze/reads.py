@@ -5,6 +5,7 @@ equal and this module agrees.
 """
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property, lru_cache
@@ -23,10 +24,13 @@ from pairsweep.orchestrator.store.reads import add_reads, stored_reads
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.code.unchanged import content_digest
 from pairsweep.workers.spec.job import Policy
-from pairsweep.workers.spec.reads import ABSENT, PRESENT, UNWATCHED, Access, Read, stored_name, within
+from pairsweep.workers.spec.reads import A_PROCESS, ABSENT, PRESENT, UNWATCHED, Access, Read, stored_name, within
 from pairsweep.workers.spec.targets import target_file
 from pairsweep.workers.spec.variables import is_of_session, is_setting, mentioned, variable_digests
 from pairsweep.workers.spec.words import is_seeds_input
+
+# A batch system sets these in a job, so they count only for code that names them.
+_OF_A_JOB = re.compile(r"ENVIRONMENT|(SBATCH|PMIX?|OMPI|PRTE|HYDRA|I_MPI)_.*|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK")
 
 
 class RunReads:
@@ -48,7 +52,7 @@ class RunReads:
     def reusable(self, lane: int, plan: Plan, as_lane: int) -> bool:
         """Whether a lane of `plan` would now read just what this run's `lane` did. In doubt it would not."""
         for read in self._of_lane(lane):
-            if read.access == Access.environment and (self._other_variables or read.name == UNWATCHED):
+            if read.access == Access.environment and (self._unsettled or read.name == UNWATCHED):
                 return False
             if self._is_other_variable(read):
                 return False
@@ -64,7 +68,21 @@ class RunReads:
         """The variables that these lanes may have read, and that have other values now."""
         reads = {read for lane in lanes for read in self._of_lane(lane)}
         names = {read.name for read in reads if self._is_other_variable(read)}
-        return names | self._other_variables if any(read.access == Access.environment for read in reads) else names
+        return names | self._unsettled if any(read.access == Access.environment for read in reads) else names
+
+    def is_opaque(self, lane: int) -> bool:
+        """Whether a Python policy has started a process or loaded native code, whose reads may have gone unheard."""
+        reads = self._of_lane(lane)
+        return any(r.access == Access.native or (r.access, r.name) == (Access.environment, A_PROCESS) for r in reads)
+
+    def inherited_changes(self, lane: int) -> set[str]:
+        """The settings that have changed, if the lane may have read any variable."""
+        return self._unsettled_settings if self._unsettled_settings and self.inherits_variables(lane) else set()
+
+    def record_other_variables(self) -> None:
+        """Note the settings that will differ between a run's earlier and later rows. The caller holds its lock."""
+        varied = (Read("", Access.varied, name) for name in sorted(filter(is_setting, self._other_variables)))
+        add_reads(self._run.folder, [read for read in varied if read not in self._by_owner[""]])
 
     def changes(self, lanes: Iterable[int]) -> list[str]:
         """Say in words which files and variables are no longer as these lanes read them."""
@@ -126,6 +144,15 @@ class RunReads:
     def _other_variables(self) -> set[str]:
         differing = self._variables.items() ^ self._run.plan.code.variables.items()
         return {name for name, _ in differing if not is_of_session(name)}
+
+    @cached_property
+    def _unsettled(self) -> set[str]:
+        """The variables that some of the run's rows had with another value."""
+        return self._other_variables | {read.name for read in self._by_owner[""] if not is_of_session(read.name)}
+
+    @cached_property
+    def _unsettled_settings(self) -> set[str]:
+        return {name for name in self._unsettled if is_setting(name) and not _OF_A_JOB.fullmatch(name)}
 
     def _is_other_variable(self, read: Read) -> bool:
         if read.access != Access.variable or is_of_session(read.name):

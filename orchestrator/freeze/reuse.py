@@ -14,6 +14,7 @@ import numpy as np
 from pairsweep.orchestrator.errors import PairsweepError
 from pairsweep.orchestrator.freeze.reads import RunReads
 from pairsweep.orchestrator.freeze.rechecks import choose_rechecks, unrepeatable
+from pairsweep.orchestrator.freeze.replays import unseen_change
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.plan.arrangement import arrange
 from pairsweep.orchestrator.plan.identity import LaneId, input_digests, lane_ids
@@ -50,7 +51,7 @@ class _Offer:
 def with_reuse(plan: Plan, places: Sequence[Path]) -> Plan:
     """Mark the rollouts that can be copied from `places`, which are runs or folders of runs."""
     mentions = _mentions(places, plan)
-    offers = _chosen(plan, mentions)
+    offers = _without_unseen_changes(plan, _chosen(plan, mentions))
     if not offers:
         has = "kept its outputs on" if _keeps_outputs(plan) else "has"
         notice(f"Nothing to reuse: no earlier run {has} these seeds with the same code, inputs, limits and machine.")
@@ -70,6 +71,19 @@ def with_reuse(plan: Plan, places: Sequence[Path]) -> Plan:
     clocked = _known_to_vary(before, offers)
     plan = plan.model_copy(update={"reused": reused, "copies": copies, "copied_together": together, "clocked": clocked})
     return plan.model_copy(update={"rechecks": choose_rechecks(plan, [offer.run for offer in offers])})
+
+
+def _without_unseen_changes(plan: Plan, offers: list[_Offer]) -> list[_Offer]:
+    """The offers whose policies still repeat themselves. The points of a grid are checked together."""
+    groups = defaultdict(list)
+    for offer in offers:
+        groups[offer.run.path, plan.tasks.lanes[min(offer.lanes)].policy.place].append(offer)
+    dropped: set[int] = set()
+    for group in groups.values():
+        if change := unseen_change(group[0].run, {lane for offer in group for lane in offer.lanes.values()}):
+            notice(change.partition("\n")[0])
+            dropped.update(map(id, group))
+    return [offer for offer in offers if id(offer) not in dropped]
 
 
 def _name_other_variables(plan: Plan, run: Run) -> None:

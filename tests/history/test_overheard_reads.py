@@ -1,10 +1,13 @@
 """An earlier version's child reads its own copy of a file, while today's policy reads today's on another worker."""
 
+import sys
+
 import pytest
 
 import pairsweep
 from pairsweep.orchestrator.errors import PairsweepError
-from pairsweep.workers.code.fanotify import Fanotify
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells what a child opens")
 
 SWEEP = 'baseline = "a"\nseeds = 12\nray = false\npolicies.a.rollout = "p.py:run"'
 POLICY = """
@@ -15,8 +18,6 @@ POLICY = """
 
 @pytest.fixture
 def desk(empty_desk):
-    if not Fanotify(str(empty_desk.path)).hears:
-        pytest.skip("this system does not offer fanotify")
     empty_desk.write({"sweep.toml": SWEEP, "p.py": POLICY.replace("FOLDER", "."), "w1": "1"})
     return empty_desk
 

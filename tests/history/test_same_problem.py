@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 import pairsweep
-from pairsweep.workers.code.fanotify import Fanotify
 
 slow = pytest.mark.slow
 GAME = """
@@ -50,8 +49,6 @@ def assert_apart(desk, name):
 )
 def test_a_worlds_data_is_the_problems(empty_desk, simulator, imports):
     desk = empty_desk
-    if simulator is NATIVE and not Fanotify(str(desk.path))._folders:
-        pytest.skip("fanotify is refused here")
     desk.write({"sim.py": simulator, "sweep.toml": AGENT.format("sim.py:Game"), "level1.txt": "1"})
     desk.write({"a.py": imports + "act = lambda state: 2"})
     desk.go()

@@ -2,6 +2,7 @@
 
 import py_compile
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
@@ -9,7 +10,6 @@ from project import Project
 
 from pairsweep.orchestrator.freeze.reads import RunReads
 from pairsweep.orchestrator.store.run import Run
-from pairsweep.workers.code.fanotify import Fanotify
 
 POLICY = """
     import ctypes, os, sqlite3, subprocess
@@ -43,13 +43,7 @@ POLICY = """
 READERS = ["read", "mapped", "child", "shell", "computed", "engine", "loaded"]
 
 
-@pytest.fixture(scope="module", autouse=True)
-def needs_fanotify(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("probe")
-    fanotify = Fanotify(str(folder))
-    (folder / "file").touch()
-    if not fanotify.news():
-        pytest.skip("this system does not offer fanotify")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells which files are opened")
 
 
 def test_a_change_reaches_the_policy_that_read_it_and_no_other(tmp_path):

@@ -1,17 +1,22 @@
 """The files in which policies' processes note what they touch, as they touch it. A note survives a kill.
 
-A node has one folder of them for a run: a file for each slot, and one for everything that any policy wrote.
+A node has one folder of them for a run: a file for each slot, one for all that any policy wrote, and one for all
+that any read.
 """
 
 import io
 import json
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from pairsweep.workers.spec.faults import SetupFault
 from pairsweep.workers.spec.reads import Access, within
+
+# In place of a version that was replaced during the turn that read it.
+EARLIER = -1
 
 
 class Note(NamedTuple):
@@ -23,16 +28,20 @@ class Note(NamedTuple):
     version: int = 0
     # Files that were written together have one time, so this tells them apart.
     inode: int = 0
-    # Some process read it while the owner's children ran. That may have been the user's editor.
+    # Some process read it during the owner's turn. That may have been the user's editor.
     doubtful: bool = False
+    # It had been written in that turn, as a child's own output would be.
+    fresh: bool = False
 
 
 class Journal:
     def __init__(self, path: str) -> None:
         self.path = path
-        self._writes = os.path.join(os.path.dirname(path), "writes")
-        self._read_to = {self.path: 0, self._writes: 0}
+        self._shared = {access: os.path.join(os.path.dirname(path), access) for access in (Access.read, Access.write)}
+        self._read_to: dict[str, int] = defaultdict(int)
         self._written: set[str] = set()
+        self._versions: dict[str, set[tuple[int, int]]] = defaultdict(set)
+        self._claimed: set[str] = set()
 
     def begin(self) -> int:
         """Make the folder if this is the node's first slot. Returns when that was, by the clock of files."""
@@ -45,7 +54,7 @@ class Journal:
     def add(self, note: Note) -> None:
         line = json.dumps(note).encode() + b"\n"
         try:
-            for path in (self._writes, self.path) if note.access == Access.write else (self.path,):
+            for path in filter(None, (self._shared.get(note.access), self.path)):
                 with io.FileIO(path, "a") as file:
                     file.write(line)
         except OSError as error:
@@ -56,8 +65,25 @@ class Journal:
 
     def is_output(self, path: str) -> bool:
         """Whether any policy on this node has written a file, or made a folder that holds it."""
-        self._written.update(note.name for note in self._news(self._writes))
+        self._written.update(note.name for note in self._news(self._shared[Access.write]))
         return within(path, self._written)
+
+    def versions(self, path: str) -> set[tuple[int, int]]:
+        """The times and inodes with which policies on this node may have found a file."""
+        self._hear_reads()
+        return self._versions[path]
+
+    def is_claimed(self, path: str) -> bool:
+        """Whether some policy on this node is known to have read a file."""
+        self._hear_reads()
+        return path in self._claimed
+
+    def _hear_reads(self) -> None:
+        for note in self._news(self._shared[Access.read]):
+            if note.version and not note.fresh:
+                self._versions[note.name].add((note.version, note.inode))
+            if not note.doubtful:
+                self._claimed.add(note.name)
 
     def _news(self, path: str) -> list[Note]:
         try:

@@ -166,6 +166,7 @@ def _tap_popen() -> None:
         if watch:
             program = options.get("executable") or (args[0] if isinstance(args, list | tuple) and args else args)
             watch.command_line(args)
+            watch.command_line(options.get("cwd"))
             watch.process(None if options.get("shell") or options.get("cwd") else program)
         start(self, args, *more, **options)
 
@@ -176,5 +177,4 @@ def listen(listener: "Watch") -> None:
     """Send every call from now on to `listener`."""
     global watch
     watch = listener
-    listener.follow_native_code()
     sys.meta_path.append(_LastFinder())

@@ -5,7 +5,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from importlib.util import source_from_cache
 from pathlib import Path
@@ -13,22 +13,22 @@ from posix import stat as _stat  # `os.stat` is tapped
 from typing import Any
 
 from pairsweep.workers.code.callers import Callers, current_call, split_stack
-from pairsweep.workers.code.fanotify import OPENED, READ, WRITTEN, Fanotify
-from pairsweep.workers.code.journal import Note
+from pairsweep.workers.code.journal import EARLIER, Journal, Note
+from pairsweep.workers.code.listener import OPENED, WRITTEN, Listener, News
+from pairsweep.workers.code.native import NativeCode
 from pairsweep.workers.code.own import OwnFiles
 from pairsweep.workers.code.revisions import RevisionCopies
-from pairsweep.workers.spec.job import Job
+from pairsweep.workers.spec.job import Job, Lane
 from pairsweep.workers.spec.reads import A_PROCESS, UNWATCHED, Access, within
-from pairsweep.workers.spec.variables import is_of_session
+from pairsweep.workers.spec.variables import is_of_session, is_setting
+from pairsweep.workers.system.inotify import READ
 from pairsweep.workers.system.processes import has_children
 
 # What belongs to the machine, unless the project itself lies there.
 _SYSTEM = ("/usr/", "/lib/", "/lib64/", "/bin/", "/sbin/", "/run/", "/System/", "/Library/", "/private/etc/")
 # A policy may touch new files for ever, so only this many are remembered.
 _REMEMBERED = 20_000
-# A file that other processes read in this many turns on end is read by a child, and not by the user's editor.
-_TURNS_TO_BE_SURE = 3
-_SHELL_WORD = re.compile(r"""[^\s=<>|;&'"()]+""")
+_QUOTED = re.compile(rb""""([^"\n]*)"|'([^'\n]*)'""")
 
 
 class Watch:
@@ -37,6 +37,7 @@ class Watch:
     def __init__(self, job: Job, owners: Sequence[int | str], sink: Callable[[Note], None]) -> None:
         self._owners = tuple(owners)
         self._sink = sink
+        self._job = job
         self._own = OwnFiles(job.site)
         self._home = os.path.join(job.home, "")
         self._copies = RevisionCopies(job)
@@ -48,14 +49,10 @@ class Watch:
         # What this process made from nothing, and so cannot be an input.
         self._made: set[str] = set()
         self.has_written = False
-        self._fanotify: Fanotify | None = None
-        # The last part of each path on the command lines of its children.
-        self._handed_on: set[str] = set()
+        self._listener: Listener | None = None
         self._has_had_children = False
-        # A survey's notes are taken for certain.
-        self._may_doubt = bool(job.journal)
-        # For each version of a file that other processes read in the last turn, the turns on end in which they did.
-        self._streaks: dict[tuple[str, int], int] = {}
+        # A survey has none, and notes only what is certain.
+        self._journal = Journal(job.journal) if job.journal else None
         self._callers = Callers(job)
         # The files that were opened through Python, so that it is known by whom.
         self._claimed: set[str] = set()
@@ -65,52 +62,74 @@ class Watch:
     def belong_to_revision(self, folder: Path) -> None:
         self._copies.belong_to(folder)
 
-    def follow_native_code(self) -> None:
-        self._fanotify = Fanotify(*map(os.path.dirname, filter(None, (self._home, self._copies.folder))))
+    def overhear(self, imported: Mapping[str, bytes], lanes: list[Lane]) -> None:
+        """Listen in the sweep's folder, and wherever the sources and params lead."""
+        self._native = NativeCode(imported)
+        self._listener = Listener(os.path.dirname(self._home), self._may_follow)
+        if self._copies.folder:
+            self._listener.follow(os.path.dirname(self._copies.folder))
+        sources = (text for name, text in self._job.frozen.items() if name.endswith(".py"))
+        texts = {os.fsdecode(double or single) for text in sources for double, single in _QUOTED.findall(text)}
+        params = (value for lane in lanes for owner in (lane.policy, lane.problem) for value in owner.params.values())
+        for text in texts | set(map(str, params)):
+            self._listener.follow_paths(text)
+
+    def _may_follow(self, folder: str) -> bool:
+        if self._journal and folder == os.path.dirname(os.path.dirname(self._journal.path)):
+            return False  # it is the run's own
+        return bool(self._path(os.path.join(folder.removesuffix("/__pycache__"), "_")))
 
     def begin_turn(self) -> None:
-        """Forget what other processes have read while this one's children were stopped."""
-        if self._has_had_children:
-            self._take_news()
+        """Forget what other processes have read since this one's last turn."""
+        if self._listener and self._heeds_others(self._listener):
+            self._take_news(self._listener)
 
     def catch_up(self) -> None:
         """Note the files that native code and children have used since the last call."""
-        others = self._take_news()
-        if others and has_children():
+        if not (listener := self._listener):
+            return
+        if self._native.has_arrived():
+            self.note(Access.native, "")
+        if not (listener.tells_who or self._heeds_others(listener) or has_children()):
+            listener.forget()
+            return
+        news = self._take_news(listener)
+        if news.others and has_children():
             self._has_had_children = True
-        if self._has_had_children:
-            self._note_childrens(others)
+        if self._journal and self._heeds_others(listener):
+            self._note_others(news, self._journal)
 
-    def _take_news(self) -> list[str]:
-        """Note what this process has used. Returns the files that other processes have read."""
-        news = self._fanotify.news() if self._fanotify else {}
-        others = []
-        for (path, is_own), mask in news.items():
-            if not is_own:
-                # A file that stays mapped is only opened.
-                if mask & READ or mask == OPENED:
-                    others.append(path)
-            elif not path.endswith(".py") and self._path(path) and _status(path):
+    def _heeds_others(self, listener: Listener) -> bool:
+        """Whether a read that is not known to be this process's may be the policy's."""
+        return self._has_had_children or (self._native.is_loaded and not listener.tells_who)
+
+    def _take_news(self, listener: Listener) -> News:
+        """Note what this process is known to have used. Returns all the news."""
+        news = listener.news()
+        for path, mask in news.own.items():
+            if not path.endswith(".py") and self._path(path) and _status(path):
                 self._note_own_use(path, mask)
-        return others
+        return news
 
-    def _note_childrens(self, paths: list[str]) -> None:
-        """Linux does not say which other process read a file, so in doubt it was a child."""
-        before, self._streaks = self._streaks, {}
-        sources = set(map(_source_of, paths))
+    def _note_others(self, news: News, journal: Journal) -> None:
+        """Linux does not say which other process read a file, so in doubt it was the policy."""
+        if not news.is_whole:
+            self.note(Access.environment, UNWATCHED)
+        sources = {_source_of(path) for path, mask in news.others.items() if mask & READ or mask == OPENED}
         for path in sources:
             self._copies.note_read(path)
         for path in filter(self._path, sources - self._copies.replaced):
             status = _status(path)
-            if not (status and stat.S_ISREG(status.st_mode)):
-                continue
-            version = path, status.st_ctime_ns
-            self._streaks[version] = streak = before.get(version, 0) + 1
-            if streak >= _TURNS_TO_BE_SURE or os.path.basename(path) in self._handed_on:
-                self.read(path, overheard=True)
-            elif self._may_doubt:
-                self.note(Access.read, path, status.st_ctime_ns, status.st_ino, doubtful=True)
+            if status and stat.S_ISREG(status.st_mode) and not self._is_explained(path, journal):
+                fresh = path in news.fresh
+                if news.others.get(path, 0) & WRITTEN and not fresh:
+                    self._add(Note(self._owners, Access.read, path, EARLIER, doubtful=True))
+                self._add(Note(self._owners, Access.read, path, status.st_ctime_ns, status.st_ino, True, fresh))
                 self._note_unclaimed(path)
+
+    def _is_explained(self, path: str, journal: Journal) -> bool:
+        """Whether a file that native code may have read is one that Python reads, here or in another worker."""
+        return not self._has_had_children and (path.endswith(".py") or journal.is_claimed(path))
 
     def _note_own_use(self, path: str, mask: int) -> None:
         if mask & WRITTEN:
@@ -119,22 +138,23 @@ class Watch:
             self.read(path, overheard=True)
 
     def command_line(self, words: Any) -> None:
-        if not self._has_had_children:
-            self._take_news()
-            self._has_had_children = True
-        if len(self._handed_on) >= _REMEMBERED:
-            self._handed_on.clear()
+        if not self._listener:
+            return
+        if not self._heeds_others(self._listener):
+            self._take_news(self._listener)
+        self._has_had_children = True
         for word in words if isinstance(words, list | tuple) else [words]:
-            with suppress(TypeError):
-                text = os.fsdecode(word)
-                self._handed_on.update(map(os.path.basename, (text, *_SHELL_WORD.findall(text))))
+            with suppress(TypeError, OSError):
+                self._listener.follow_paths(os.fsdecode(word))
 
     def attribute_to(self, lane: int) -> None:
         self._owners = (lane,)
         self._has_had_children = has_children()  # those that a library ran as it loaded have gone
 
-    def note(self, access: Access, name: str, version: int = 0, inode: int = 0, *, doubtful: bool = False) -> None:
-        note = Note(self._owners, access, name, version, inode, doubtful)
+    def note(self, access: Access, name: str, version: int = 0, inode: int = 0) -> None:
+        self._add(Note(self._owners, access, name, version, inode))
+
+    def _add(self, note: Note) -> None:
         if note not in self._noted:
             self._sink(note)
             if len(self._noted) >= _REMEMBERED:
@@ -214,6 +234,8 @@ class Watch:
     def variable(self, name: str) -> None:
         if Note(self._owners, Access.variable, name) not in self._noted and not is_of_session(name):
             self.note(Access.variable, name)
+            if self._listener and is_setting(name):
+                self._listener.follow_paths(os.fsdecode(os.environb.get(os.fsencode(name), b"")))
             if self._callers.has_world and self._callers.is_world(current_call()[1]):
                 self.note(Access.world, f"${name}")
 
@@ -226,7 +248,7 @@ class Watch:
         if isinstance(self._owners[0], str) and not self._is_users_call():
             return
         self.note(Access.environment, A_PROCESS)
-        if not (self._fanotify and self._fanotify.hears):
+        if not (self._listener and self._listener.hears):
             self.note(Access.environment, UNWATCHED)
         if isinstance(program, str | bytes | os.PathLike):
             name = os.fsdecode(program)

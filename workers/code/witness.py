@@ -3,15 +3,14 @@
 import os
 import shutil
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from pairsweep.workers.code.journal import Journal, Note
 from pairsweep.workers.code.retrials import Retrials
 from pairsweep.workers.code.unchanged import AT_ONCE, content_digest
-from pairsweep.workers.spec.faults import Lost
 from pairsweep.workers.spec.job import Job
-from pairsweep.workers.spec.reads import ABSENT, PRESENT, Access, Read, Sighting, stored_name
+from pairsweep.workers.spec.reads import ABSENT, EDITED, PRESENT, Access, Read, Sighting, stored_name
 from pairsweep.workers.spec.variables import variable_digest
 
 # The digest of a version that was replaced before it could be read.
@@ -30,19 +29,38 @@ class Witness:
         self._seen: set[str] = set()
         # Files may be held open or mapped, so they are looked at again, in turns.
         self._patrolled: deque[Note] = deque()
-        self._retrials = Retrials(self._began)
-        # The notes of attempts that were given up.
+        self._retrials = Retrials()
+        # The notes of retrials, and of a batch that was lost in one, wait for the next testimony.
         self._held: list[Note] = []
 
-    def testify(self) -> tuple[Sighting, ...]:
-        """What policies have touched since the last testimony. Raises `Lost` if the batch may have met an edit."""
-        if not self._journal:
+    def testify(self, play_again: Callable[[], None]) -> tuple[Sighting, ...]:
+        """What policies have touched since the last testimony. `play_again` repeats the batch in new processes."""
+        if not (journal := self._journal):
             return ()
-        self._held += [*self._changed(), *self._retrials.weigh(list(self._journal.new_notes()))]
-        if edited := self._retrials.pending():
-            raise Lost(f"{edited} was edited, and a policy's child may have read it")
-        notes, self._held = self._held, []
-        return tuple(dict.fromkeys(sighting for note in notes for sighting in self._sightings(note, self._journal)))
+
+        self._held += [*self._changed(), *journal.new_notes()]
+        notes = list(self._held)
+        suspects = {note.name for note in notes if note.doubtful and self._is_edited(note, journal)}
+
+        def retrial() -> list[Note]:
+            play_again()
+            heard = journal.new_notes()
+            self._held += [note for note in heard if not (note.doubtful and note.name in suspects)]
+            return heard
+
+        edited = [read for note in self._retrials.convict(suspects, retrial) for read in self._reads(note)]
+        del self._held[: len(notes)]
+        sightings = [sighting for note in notes for sighting in self._sightings(note, journal)]
+        sightings += [Sighting(read._replace(digest=EDITED), recent=True) for read in edited]
+        return tuple(dict.fromkeys(sightings))
+
+    def _is_edited(self, note: Note, journal: Journal) -> bool:
+        """Whether the run may have read a file in another version than it has now."""
+        now = _as_now(note)
+        if not now.version or note.name in self._retrials.outputs or journal.is_output(note.name):
+            return False
+        was_recorded = now.version > self._began and stored_name(note.name, self.job.project) in self.job.recorded
+        return was_recorded or bool(journal.versions(note.name) - {(now.version, now.inode)})
 
     def _changed(self) -> Iterator[Note]:
         for _ in range(min(AT_ONCE, len(self._patrolled))):
@@ -53,9 +71,12 @@ class Witness:
             elif now.version:
                 yield now
 
-    def _sightings(self, note: Note, journal: Journal) -> list[Sighting]:
+    def _reads(self, note: Note) -> list[Read]:
         name = stored_name(note.name, self.job.project) if note.access.is_of_path else note.name
-        reads = [Read(owner, note.access, name) for owner in note.owners]
+        return [Read(owner, note.access, name) for owner in note.owners]
+
+    def _sightings(self, note: Note, journal: Journal) -> list[Sighting]:
+        reads = self._reads(note)
         if note.access != Access.read:
             return [Sighting(read._replace(digest=self._found(note))) for read in reads]
         if note.doubtful:
@@ -69,15 +90,16 @@ class Witness:
         if not now.version and note.version > self._began:
             return []  # it came and went, so it was some process's temporary file
         self._patrolled.append(now)
-        digest = self._content(note, now, self.job.watched.get(name))
+        digest = self._content(note, now, self.job.watched.get(reads[0].name))
         return [Sighting(read._replace(digest=digest), recent=not 0 < now.version <= self._began) for read in reads]
 
     def _doubtful(self, note: Note, reads: list[Read], journal: Journal) -> list[Sighting]:
-        """Count a file as it was when the run began. A later version stops no run, and `confirm` will meet it."""
+        """Count a file as it was when the run began. What a later version means is left to the retrials."""
         now = _as_now(note)
         if journal.is_output(note.name) or not 0 < now.version <= self._began:
             return []
-        digest = self._content(note, now, self.job.watched.get(reads[0].name))
+        self._patrolled.append(now)
+        digest = self._content(now, now, self.job.watched.get(reads[0].name))
         return [Sighting(read._replace(digest=digest)) for read in reads]
 
     def _content(self, note: Note, now: Note, planned: str | None) -> str:

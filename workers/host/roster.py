@@ -60,6 +60,7 @@ class Roster:
         if policy.traits.imports_python:
             if policy.commit:
                 self.watch.belong_to_revision(job.home / policy.folder)
+            self.watch.overhear(self.sources.frozen.loaded, [job.lanes[index] for index in lanes])
             listen(self.watch)
 
     def load_shared(self) -> None:

@@ -152,23 +152,34 @@ class Slot:
             self._busy = True
             assert self._writer
             began = monotonic()
-            tasks = self._job.layout.tasks(batch)
-            self._enter(self._job.layout.stage_lanes(batch.start))
-            self._post(tasks, batch.attempt)
-            timed = bool(self._timed[tasks.lane].any())
-            elapsed = self._board.rows[:, ELAPSED]
-            turns = Turns(self._crew.runner_of[tasks.lane], tasks.block_end, elapsed, timed, self._paces)
-            self._running = batch, turns
-            self._play(turns, began + batch.seconds)
-            count = turns.count
+            tasks, count = self._play_batch(batch)
             self._unchanged.patrol()
-            sightings = self._witness.testify()
+            rows = self._writer.write(self._board, tasks, count, batch.attempt)
+            sightings = self._witness.testify(lambda: self._play_afresh(batch, count))
             self._busy = False
         except BaseException:
             self._crew.drop()
             raise
-        rows = self._writer.write(self._board, tasks, count, batch.attempt)
         return BatchResult(count, monotonic() - began, rows, sightings)
+
+    def _play_batch(self, batch: Batch) -> tuple[BatchTasks, int]:
+        """Returns its tasks, and how many of them were played."""
+        pause_at = monotonic() + batch.seconds
+        tasks = self._job.layout.tasks(batch)
+        self._enter(self._job.layout.stage_lanes(batch.start))
+        self._post(tasks, batch.attempt)
+        timed = bool(self._timed[tasks.lane].any())
+        elapsed = self._board.rows[:, ELAPSED]
+        turns = Turns(self._crew.runner_of[tasks.lane], tasks.block_end, elapsed, timed, self._paces)
+        self._running = batch, turns
+        self._play(turns, pause_at)
+        return tasks, turns.count
+
+    def _play_afresh(self, batch: Batch, count: int) -> None:
+        """Play the first tasks of a batch again, in processes that have read nothing yet."""
+        self._crew.flush()
+        self._crew.drop()
+        self._play_batch(Batch(batch.start, batch.start + count, _LAST_ATTEMPT))
 
     def _play(self, turns: Turns, pause_at: float) -> None:
         """Play the batch on the board. Raises `Lost` if the machine may be to blame for any of its failures."""

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 ABSENT = "absent"
 PRESENT = "present"
+# The digest of a file of which one run's rollouts may have read two versions.
+EDITED = "edited"
 # The name of an `environment` read, when it was a new process that may have read the variables.
 A_PROCESS = "process"
 # And when the system does not tell which files such a process opens.
@@ -35,6 +37,10 @@ class Access(StrEnum):
     variable = "variable"
     # Any variable may have been read, since all were copied or a process was started.
     environment = "environment"
+    # Native code was loaded, which can read any file or variable without Python.
+    native = "native"
+    # A variable differed from the plan's while the run was resumed. It has no owner.
+    varied = "varied"
     # A program looked for on PATH, and a module that was not found. Only a cluster cares, so no run stores them.
     program = "program"
     module = "module"

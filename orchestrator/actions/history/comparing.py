@@ -1,6 +1,5 @@
 """Comparing any two versions: from their stored rows, or by playing them together."""
 
-import os
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -17,7 +16,7 @@ from pairsweep.orchestrator.errors import BadInput, PairsweepError
 from pairsweep.orchestrator.freeze.freeze import Request
 from pairsweep.orchestrator.freeze.reads import RunReads
 from pairsweep.orchestrator.freeze.rechecks import outcomes, seeds_to_recheck, stored_outcomes, unrepeatable
-from pairsweep.orchestrator.freeze.site import site_for
+from pairsweep.orchestrator.freeze.replays import Replayer
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.plan.arrangement import seed_set
 from pairsweep.orchestrator.plan.identity import LaneId, lane_ids
@@ -36,9 +35,8 @@ from pairsweep.orchestrator.sweep.load import load_sweep
 from pairsweep.orchestrator.sweep.schema import SeedSet
 from pairsweep.orchestrator.text import command, listing
 from pairsweep.stats.scores import Rules
-from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.faults import Lost, SetupFault
-from pairsweep.workers.spec.layout import Batch, Integers
+from pairsweep.workers.spec.layout import Integers
 from pairsweep.workers.spec.text import counted, one_line
 
 
@@ -237,17 +235,9 @@ def _why_not_repeated(run: Run, policy: str, name: str, seeds: Integers) -> str 
 
 
 def _play_again(run: Run, lanes: list[int], seeds: list[int]) -> Generator[pa.RecordBatch, None, None]:
-    """Play some of a run's tasks on a slot of this machine, with the run's own code."""
-    plan = run.plan
-    job = run.job()
-    # A stage for each lane, so that its tasks are numbered one after another.
-    layout = job.layout.only(seeds)
-    job = replace(job, layout=layout, site=site_for(plan.sweep, run.home, plan.environment.packages))
     for lane in lanes:
-        with closing(Slot(job, "", os.environ)) as slot:
-            slot.serve_only(lane)
-            for task in range(lane * len(seeds), (lane + 1) * len(seeds)):
-                yield slot.run(Batch(task, task + 1)).rows
+        with closing(Replayer(run, lane, seeds)) as replayer:
+            yield from map(replayer.play, seeds)
 
 
 def together_request(pair: VersionPair, count: int | None, rules: dict[str, Any]) -> Request:
