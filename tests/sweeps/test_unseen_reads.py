@@ -1,0 +1,229 @@
+"""Reads that are hard to see: without fanotify, far from the sweep, early, only once, or of a variable."""
+
+import ctypes
+import errno
+import platform
+import struct
+import sys
+
+import pyarrow as pa
+import pytest
+
+from pairsweep.orchestrator.freeze.reads import RunReads
+from pairsweep.orchestrator.store.run import Run
+
+FANOTIFY_INIT = {"x86_64": 300, "aarch64": 262}.get(platform.machine())
+pytestmark = pytest.mark.skipif(sys.platform != "linux" or not FANOTIFY_INIT, reason="they need Linux's records")
+slow = pytest.mark.slow
+
+# The shell stands for the user, who acts once at a given seed.
+POLICY = """
+    import ctypes, os, subprocess
+    import pyarrow as pa
+
+    def child(path):
+        return int(subprocess.check_output(["sh", "-c", "cat $0.w", path]))
+
+    def native(path):
+        with pa.OSFile(path + ".w") as file:
+            return int(file.read())
+
+    def hidden(path):
+        return int(subprocess.check_output(["sh", "-c", "cat $(dirname $PWD)/$0.w", path]))
+
+    def run(seed, how, path, on=range(99), acts={}):
+        if act := acts.get(str(seed)):
+            ctypes.CDLL(None).system(f"mkdir .did{seed} && ({act})".encode())
+        return globals()[how](path) if seed in on else 5
+"""
+PLAIN = "run = lambda seed: int(open(f'plain{1}').read())"
+
+
+def refuse_fanotify():
+    """Make fanotify_init fail in this process and its descendants, as Docker's default profile does."""
+    load_call, jump_if_equal, give = 0x20, 0x15, 0x06
+    steps = [
+        (load_call, 0, 0, 0),
+        (jump_if_equal, 0, 1, FANOTIFY_INIT),
+        (give, 0, 0, 0x50000 | errno.EPERM),
+        (give, 0, 0, 0x7FFF0000),
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    libc = ctypes.CDLL(None)
+    no_new_privileges, seccomp = 38, 22
+    zero = ctypes.c_ulong(0)
+    assert libc.prctl(no_new_privileges, ctypes.c_ulong(1), zero, zero, zero) == 0
+    assert libc.prctl(seccomp, ctypes.c_ulong(2), struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+    assert libc.fanotify_init(0xC03, 0) == -1
+
+
+def write_sweep(project, params, seeds=6):
+    tables = f'old.rollout = "old.py:run"\nnew.rollout = "p.py:run"\nnew.params = {{ {params} }}'
+    sweep = f'baseline = "old"\nseeds = {seeds}\nray = false\n[policies]\n{tables}'
+    project.write({"p.py": POLICY, "old.py": PLAIN, "plain1": "1", "sweep.toml": sweep})
+
+
+def run(project, *args, docker=False, status=0, workers=1):
+    start = refuse_fanotify if docker else None
+    return project.cli("run", "--workers", workers, "--out", "run", *args, status=status, preexec_fn=start).stderr
+
+
+def changes(project, lane):
+    return RunReads(Run.open(project.path / "run")).changes([lane])
+
+
+def scores(project):
+    return {row["score"] for row in project.rows(policy="new")}
+
+
+def forget_last_rows(project):
+    """Leave the run as an interruption would have."""
+    for file in (project.path / "run/rollouts").glob("*.arrow"):
+        table = pa.ipc.open_file(file.read_bytes()).read_all()
+        with pa.ipc.new_file(file, table.schema) as writer:
+            writer.write_table(table.filter([seed < 3 for seed in table["seed"].to_pylist()]))
+
+
+@pytest.mark.parametrize(
+    ("how", "path", "docker"),
+    [
+        ("native", "../data/1", True),
+        pytest.param("child", "data/1", True, marks=slow),
+        pytest.param("child", "../data/1", False, marks=slow),
+        pytest.param("native", "TOP/far/away/1", False, marks=slow),
+        pytest.param("child", "many/599/1", False, marks=slow),
+    ],
+)
+def test_a_read_is_heard_wherever_a_policy_leads(project, how, path, docker):
+    path = path.replace("TOP", str(project.path.parent))
+    write_sweep(project, f'how = "{how}", path = "{path}"')
+    project.write({f"{path}.w": "5"} | {f"many/{k}/empty": "" for k in range(600 if "many" in path else 0)})
+    run(project, docker=docker, workers=2)
+    project.write({f"{path}.w": "-5"})
+    assert changes(project, 0) == []
+    assert [line.rpartition("/")[2] for line in changes(project, 1)] == ["1.w changed"]
+
+
+@slow
+def test_without_fanotify_a_policy_is_not_given_what_others_read_through_python(project):
+    write_sweep(project, 'how = "native", path = "data/1", acts = { 2 = "cat plain* >/dev/null" }')
+    project.write({"data/1.w": "5"})
+    run(project, docker=True, workers=2)
+    project.write({"plain1": "2"})
+    assert [changes(project, lane) for lane in (0, 1)] == [["plain1 changed"], []]
+
+
+@pytest.mark.parametrize(
+    ("how", "on", "when", "docker"),
+    [
+        ("child", [0, 5], 1, True),
+        pytest.param("child", [0, 5], 1, False, marks=slow),
+        pytest.param("child", [1, 2], 2, False, marks=slow),
+        pytest.param("child", [4, 5], 5, False, marks=slow),
+        pytest.param("native", [0, 1, 2], 1, True, marks=slow),
+    ],
+)
+def test_an_edit_between_any_two_reads_stops_the_run(project, how, on, when, docker):
+    write_sweep(project, f'how = "{how}", path = "../d/1", on = {on}, acts = {{ {when} = "echo -5 > ../d/1.w" }}')
+    project.write({"../d/1.w": "5"})
+    assert "1.w changed after the run began" in run(project, docker=docker, status=1)
+    assert scores(project) <= {5}
+
+
+@slow
+def test_an_edit_stops_a_resumed_run_before_its_first_read(project):
+    write_sweep(project, 'how = "child", path = "d/1", on = [0, 5], acts = { 4 = "echo $(cat .next) > d/1.w" }')
+    project.write({"d/1.w": "5", ".next": "-5"})
+    (project.path / ".did4").mkdir()
+    run(project)
+    forget_last_rows(project)
+    (project.path / ".did4").rmdir()
+    assert "1.w changed after the run began" in project.cli("resume", "run", "--workers", 1, status=1).stderr
+    assert scores(project) == {5}
+
+
+@slow
+@pytest.mark.parametrize("docker", [False, True])
+def test_an_editor_and_a_childs_own_files_stop_nothing(project, docker):
+    look = "cat notes.* >/dev/null"
+    acts = f'1 = "{look}", 2 = "echo more >> $(echo notes.*); {look}", 4 = "{look}"'
+    write_sweep(project, f'how = "scratch", path = "tmp", acts = {{ {acts} }}')
+    scratch = "scratch = lambda path: int(subprocess.check_output(['sh', '-c', 'echo 5 > $0.w; cat $0.w', path]))"
+    project.write({"p.py": f"{POLICY}    {scratch}", "notes.md": "an idea", "tmp.w": "by hand"})
+    run(project, docker=docker)
+    assert [row["score"] for row in project.rows(policy="new")] == [5] * 6
+
+
+def test_a_change_that_nothing_heard_shows_in_a_replay(project):
+    write_sweep(project, 'how = "hidden", path = "unspelled/1"')
+    project.write({"../unspelled/1.w": "5"})
+    run(project)
+    project.write({"../unspelled/1.w": "-5"})
+    assert changes(project, 1) == []
+    assert "new no longer repeats its stored rollouts" in project.cli("confirm", "run", status=2).stderr
+
+
+@slow
+def test_such_a_change_is_neither_reused_nor_resumed(project):
+    write_sweep(project, 'how = "hidden", path = "unspelled/1"')
+    project.write({"../unspelled/1.w": "5"})
+    run(project)
+    project.write({"../unspelled/1.w": "-5"})
+    project.run("--reuse", out="again")
+    assert {row["score"] for row in project.rows("again", "new")} == {-5}
+    forget_last_rows(project)
+    assert "new no longer repeats" in project.cli("resume", "run", status=2).stderr
+    project.write({"../unspelled/1.w": "5"})
+    project.cli("resume", "run")
+    assert [row["score"] for row in project.rows(policy="new")] == [5] * 6
+
+
+def solver(project, more=""):
+    """A command whose score is the sum of the variables that begin with K, which no code names."""
+    script = "#!/bin/sh\necho $((0$(env | sed -n 's/^K[A-Z]*=/+/p')" + more + "))"
+    tables = 'old.command = "echo 0"\nnew.command = "./sum.sh"'
+    project.write({"sum.sh": script, "sweep.toml": f'baseline = "old"\nseeds = 6\nray = false\n[policies]\n{tables}'})
+    (project.path / "sum.sh").chmod(0o755)
+    project.env = {name: value for name, value in project.env.items() if name[0] != "K"} | {"KNOB": "5"}
+    run(project)
+
+
+def test_a_variable_that_no_code_names_is_refused_only_if_it_matters(project):
+    solver(project)
+    forget_last_rows(project)
+    project.env["KNOB"] = "7"
+    assert "$KNOB changed, and new no longer repeats" in project.cli("resume", "run", status=2).stderr
+    project.env |= {"KNOB": "5", "INCIDENTAL": "1"}
+    project.cli("resume", "run")
+    assert [row["score"] for row in project.rows(policy="new")] == [5] * 6
+
+
+@slow
+def test_a_program_that_never_repeats_itself_needs_its_variables_as_they_were(project):
+    solver(project, "+$$")
+    forget_last_rows(project)
+    project.env |= {"INCIDENTAL": "1", "TERM_PROGRAM": "another"}
+    said = project.cli("resume", "run", status=2).stderr
+    assert "export PAIRSWEEP_IGNORE_VARIABLES=INCIDENTAL\n" in said
+    project.env["PAIRSWEEP_IGNORE_VARIABLES"] = "INCIDENTAL"
+    project.cli("resume", "run")
+    project.cli("confirm", "run")
+
+
+@slow
+def test_rows_that_were_all_played_with_another_variable_are_not_confirmed(project):
+    solver(project)
+    for file in (project.path / "run/rollouts").glob("*.arrow"):
+        file.unlink()
+    project.env["KNOB"] = "7"
+    project.cli("resume", "run")
+    project.env["KNOB"] = "5"
+    assert "$KNOB changed" in project.cli("confirm", "run", status=2).stderr
+
+
+@slow
+def test_a_child_that_depends_on_chance_is_still_confirmed(project):
+    write_sweep(project, 'how = "chance", path = ""')
+    project.write({"p.py": f"{POLICY}    chance = lambda path: int(subprocess.check_output('echo $$', shell=True))"})
+    run(project)
+    project.cli("confirm", "run")
