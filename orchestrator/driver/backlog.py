@@ -21,6 +21,7 @@ _GROWTH = 8
 _SMALL_BLOCK = 8
 _LARGE_BLOCK_SECONDS = 60
 _STRIDE_SECONDS = 10
+_STAGE_SECONDS = 4
 # From this attempt on blocks travel alone, so that one which kills its slot can be named.
 _ALONE_FROM = 3
 
@@ -75,6 +76,11 @@ class Backlog:
             fair_share = max(self.tasks / (2 * slots), shortest / cost)
             most = min(seconds / cost, fair_share, self._largest * _GROWTH, CAPACITY // 2)
             size = max(1, int(most))
+            # Each slot that has a part of a stage starts all its runners, which is most of a quick stage's cost.
+            rest = self._layout.stage_stop(start) - start
+            if size < rest <= min(_STAGE_SECONDS / cost, self.tasks / (2 * slots), CAPACITY // 2):
+                size = rest
+                seconds = max(seconds, rest * cost)
         stop = min(start + size, limit, self._layout.stage_stop(start))
         block = self._layout.block(stop - 1)
         if self._keeps_whole(block, slots):

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from threading import Event, Thread
-from time import monotonic, sleep
+from time import monotonic, sleep, thread_time
 from typing import TYPE_CHECKING, Protocol
 
 import pyarrow as pa
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 _TICK_SECONDS = 0.5
 _COMMIT_SECONDS = 0.9
+# Ticks take at most this share of a core, even with thousands of policies to show.
+_TICK_SHARE = 0.02
 # This much is committed without waiting for the clock.
 _EAGER_BYTES = 12 * 2**20
 _LARGE_ROWS = 8192
@@ -80,6 +82,7 @@ class Recorder:
     def _serve(self, on_tick: Callable[[], None]) -> None:
         waiting: list[pa.RecordBatch] = []
         committed_at = -_COMMIT_SECONDS
+        tick_due = 0.0
         closing = False
         try:
             while not closing:
@@ -95,6 +98,9 @@ class Recorder:
                     committed_at = monotonic()
                     self._committer.commit(waiting)
                     waiting = []
-                on_tick()
+                if closing or monotonic() >= tick_due:
+                    began = thread_time()
+                    on_tick()
+                    tick_due = monotonic() + (thread_time() - began) / _TICK_SHARE
         except BaseException as error:
             self._error = error

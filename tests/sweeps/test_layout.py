@@ -61,6 +61,14 @@ def test_any_schedule_runs_each_task_once_and_keeps_timed_pairs_together(seed):
     assert {(key.policy, key.budget) for key in tasks.lane_keys} == wanted
 
 
+@pytest.mark.parametrize(("seconds", "stages", "whole"), [(0.01, 40, True), (1.0, 40, False), (0.01, 2, False)])
+def test_a_quick_stage_goes_to_one_slot_while_there_are_plenty(seconds, stages, whole):
+    layout = Layout(range(2), [[64]] * stages, [False] * 64 * stages)
+    backlog = Backlog(layout, [range(layout.total)])
+    backlog.measure(64, 64 * seconds)
+    assert (backlog.take(slots=2).stop == 128) == whole
+
+
 def arranged(policies, **keys):
     keys = {"baseline": "p0", "seeds": 3, "policies": {"p0": {"rollout": "p.py:run"}}} | keys
     tasks = arrange(parse_sweep(keys, "test"), policies, "tuning")

@@ -22,6 +22,7 @@ _MOST_FOLDERS = 500
 _MOST_ENTRIES = 2000
 _WITHOUT_DATA = ("runs", "node_modules", "target", "site-packages")
 _SHELL_WORD = re.compile(r"""[^\s=<>|;&'"()]+""")
+_QUOTED = re.compile(rb""""([^"\n]*)"|'([^'\n]*)'""")
 _REMEMBERED = 20_000
 
 
@@ -87,6 +88,10 @@ class Listener:
                 self.follow(folder)
             elif folder != "/":
                 self._listen_in(folder)
+
+    def follow_source(self, source: bytes) -> None:
+        for double, single in _QUOTED.findall(source):
+            self.follow_paths(os.fsdecode(double or single))
 
     def forget(self) -> None:
         if self._record:

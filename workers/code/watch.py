@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import stat
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -28,7 +27,6 @@ from pairsweep.workers.system.processes import has_children
 _SYSTEM = ("/usr/", "/lib/", "/lib64/", "/bin/", "/sbin/", "/run/", "/System/", "/Library/", "/private/etc/")
 # A policy may touch new files for ever, so only this many are remembered.
 _REMEMBERED = 20_000
-_QUOTED = re.compile(rb""""([^"\n]*)"|'([^'\n]*)'""")
 
 
 class Watch:
@@ -68,10 +66,11 @@ class Watch:
         self._listener = Listener(os.path.dirname(self._home), self._may_follow)
         if self._copies.folder:
             self._listener.follow(os.path.dirname(self._copies.folder))
-        sources = (text for name, text in self._job.frozen.items() if name.endswith(".py"))
-        texts = {os.fsdecode(double or single) for text in sources for double, single in _QUOTED.findall(text)}
+        for name, source in self._job.frozen.items():
+            if name.endswith(".py"):
+                self._listener.follow_source(source)
         params = (value for lane in lanes for owner in (lane.policy, lane.problem) for value in owner.params.values())
-        for text in texts | set(map(str, params)):
+        for text in set(map(str, params)):
             self._listener.follow_paths(text)
 
     def _may_follow(self, folder: str) -> bool:
