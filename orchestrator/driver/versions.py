@@ -84,8 +84,7 @@ class Versions:
             return None
         if known == read.digest or (known is None and not sighting.recent):
             return read
-        is_new = sighting.recent and known in (None, ABSENT) and read.digest != EDITED
-        if (is_new and self._starts_processes(read.owner)) or self._is_excluded(read.name):
+        if self._is_childs_output(sighting, known) or self._is_excluded(read.name):
             return Read(read.owner, Access.write, read.name)
         raise Stopped(changed_message(self._job.absolute(read.name)))
 
@@ -95,7 +94,10 @@ class Versions:
     def _is_excluded(self, name: str) -> bool:
         return any(self._job.absolute(name) in excluded for excluded in self._exclusions)
 
-    def _starts_processes(self, owner: int | str) -> bool:
-        """Whether a new file that it reads can be its own child's output."""
+    def _is_childs_output(self, sighting: Sighting, known: str | None) -> bool:
+        """Whether a file is new to the run, and is read by a policy whose own child can have made it."""
+        if not sighting.recent or known not in (None, ABSENT) or sighting.read.digest == EDITED:
+            return False
+        owner = sighting.read.owner
         target = owner if isinstance(owner, str) else self._job.lanes[owner].policy.target
         return any((who, Access.environment, A_PROCESS) in self._recorded for who in (owner, target))

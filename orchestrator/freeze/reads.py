@@ -29,8 +29,11 @@ from pairsweep.workers.spec.targets import target_file
 from pairsweep.workers.spec.variables import is_of_session, is_setting, mentioned, variable_digests
 from pairsweep.workers.spec.words import is_seeds_input
 
-# A batch system sets these in a job, so they count only for code that names them.
-_OF_A_JOB = re.compile(r"ENVIRONMENT|(SBATCH|PMIX?|OMPI|PRTE|HYDRA|I_MPI)_.*|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK")
+# A batch system sets these in a job, or a library as it is imported. They count only for code that names them.
+_INCIDENTAL = re.compile(
+    r"ENVIRONMENT|(SBATCH|PMIX?|OMPI|PRTE|HYDRA|I_MPI)_.*|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK"
+    r"|KMP_(DUPLICATE_LIB_OK|INIT_AT_FORK)|PYGAME_HIDE_SUPPORT_PROMPT"
+)
 
 
 class RunReads:
@@ -81,7 +84,7 @@ class RunReads:
 
     def record_other_variables(self) -> None:
         """Note the settings that will differ between a run's earlier and later rows. The caller holds its lock."""
-        varied = (Read("", Access.varied, name) for name in sorted(filter(is_setting, self._other_variables)))
+        varied = (Read("", Access.varied, name) for name in sorted(self._other_variables & self._unsettled_settings))
         add_reads(self._run.folder, [read for read in varied if read not in self._by_owner[""]])
 
     def changes(self, lanes: Iterable[int]) -> list[str]:
@@ -152,7 +155,7 @@ class RunReads:
 
     @cached_property
     def _unsettled_settings(self) -> set[str]:
-        return {name for name in self._unsettled if is_setting(name) and not _OF_A_JOB.fullmatch(name)}
+        return {name for name in self._unsettled if is_setting(name) and not _INCIDENTAL.fullmatch(name)}
 
     def _is_other_variable(self, read: Read) -> bool:
         if read.access != Access.variable or is_of_session(read.name):

@@ -222,6 +222,18 @@ def test_rows_that_were_all_played_with_another_variable_are_not_confirmed(proje
 
 
 @slow
+def test_what_pairsweep_itself_sets_is_no_change(project, pool):
+    tables = 'old.command = "echo 0"\nnew.command = "sh -c \'echo $$\' {c}"\nnew.search.c = { low = 0.1, high = 9.0 }'
+    project.write({"sweep.toml": f'baseline = "old"\nseeds = 6\n[policies]\n{tables}'})
+    project.cli("tune", "--rollouts", 60, "--out", "tuned", *pool)
+    project.cli("confirm", "tuned", "--out", "run", *pool)
+    for file in (project.path / "run/rollouts").glob("*.arrow"):
+        file.unlink()
+    project.cli("resume", "run", *pool)
+    assert b"varied" not in (project.path / "run/reads.jsonl").read_bytes()
+
+
+@slow
 def test_a_child_that_depends_on_chance_is_still_confirmed(project):
     write_sweep(project, 'how = "chance", path = ""')
     project.write({"p.py": f"{POLICY}    chance = lambda path: int(subprocess.check_output('echo $$', shell=True))"})
