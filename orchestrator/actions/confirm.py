@@ -24,6 +24,7 @@ from pairsweep.orchestrator.protocol.winner import find_winner, named_candidates
 from pairsweep.orchestrator.report.build import build_report
 from pairsweep.orchestrator.scores.from_run import read_run
 from pairsweep.orchestrator.scores.model import Scores
+from pairsweep.orchestrator.store.altered import altered_versions
 from pairsweep.orchestrator.store.games import games_played
 from pairsweep.orchestrator.store.ledger import LEDGER, read_ledger
 from pairsweep.orchestrator.store.run import Run
@@ -194,6 +195,8 @@ def _unchanged_plan(run: Run, request: Request, kept: set[tuple[str, str | None]
     missing = kept - set(map(_key, now.tasks.policies))
     gone = sorted({f"{checkpoint or name} is gone" for name, checkpoint in missing})
     lanes = [index for index, lane in enumerate(run.plan.tasks.lanes) if _key(lane.policy) in kept]
+    if reason := next((why for name, why in altered_versions(run).items() if name in dict(kept)), None):
+        raise BadInput(f"{run.path} cannot be confirmed: {reason}")
     if changed := gone or changes(run.plan, now) or RunReads(run).changes(lanes):
         raise _changed(run, request.seed_set, changed)
     if change := unseen_change(run, lanes):

@@ -13,7 +13,7 @@ from pairsweep.orchestrator.plan.pairings import BLOCK_LANES
 from pairsweep.orchestrator.scores.cohorts import SHARED_LUCK
 from pairsweep.orchestrator.scores.from_run import terms
 from pairsweep.orchestrator.scores.games import is_among
-from pairsweep.orchestrator.scores.reused import unjudged_by_reuse
+from pairsweep.orchestrator.scores.reused import unjudged
 from pairsweep.orchestrator.store.export import wide_rows, with_terms, write_table
 from pairsweep.orchestrator.store.games import games_played
 from pairsweep.orchestrator.store.rounds import begun_rounds
@@ -71,7 +71,7 @@ def _exported_terms(run: Run) -> str:
     if run.plan.tuning:
         found["withheld"] = "These are a search's rollouts, and their scores chose which were run."
         found["planned"] = sum(begun.run.plan.planned for begun in begun_rounds(run))
-    elif reasons := unjudged_by_reuse(run):
+    elif reasons := unjudged(run):
         found["withheld"] = next(iter(reasons.values()))
     else:
         found["withheld"] = _withheld_by_report(run, found["withheld"])

@@ -11,6 +11,7 @@ from pairsweep.orchestrator.report.model import Report, ReportOptions
 from pairsweep.orchestrator.scores.breakdown import broken_down
 from pairsweep.orchestrator.scores.features import Breakdown, Texts
 from pairsweep.orchestrator.scores.from_run import read_run
+from pairsweep.orchestrator.store.altered import is_check_pending
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.spec.text import one_line
 
@@ -27,6 +28,10 @@ def report_run(run: Run, options: ReportOptions | None = None, by: Texts = None,
 
 def close_run(run: Run) -> Report:
     """Report a run whose last rollout is committed, and record it in the ledger and the history."""
+    if is_check_pending(run):
+        from pairsweep.orchestrator.actions.history.fidelity import check_versions
+
+        check_versions(run)
     ended = review(run, read_run(run))
     # The verdict stands without its line: the look itself was recorded, or warned of, before the run.
     with suppress(OSError, BadInput):

@@ -20,6 +20,7 @@ from pairsweep.orchestrator.plan.model import Tuning
 from pairsweep.orchestrator.pools.choose import Placement, place
 from pairsweep.orchestrator.pools.slurm import refuse_other_job
 from pairsweep.orchestrator.protocol.looks import record_look
+from pairsweep.orchestrator.store.altered import is_check_pending
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.mirror.url import mirror_of, note_mirror
 from pairsweep.orchestrator.store.newest import mark_newest
@@ -190,7 +191,8 @@ def is_finished(run: Run) -> bool:
     from pairsweep.orchestrator.driver.drive import committed
     from pairsweep.orchestrator.freeze.rechecks import pending_rechecks
 
-    return int(committed(run).finished.sum()) == run.plan.planned and not pending_rechecks(run)
+    is_unchecked = pending_rechecks(run) or is_check_pending(run)
+    return int(committed(run).finished.sum()) == run.plan.planned and not is_unchecked
 
 
 def refuse_other_code(run: Run, project: Path) -> None:

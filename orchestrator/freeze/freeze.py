@@ -121,6 +121,8 @@ def freeze(request: Request, workers: int | None = 1, pool: Literal["local", "cl
         from pairsweep.orchestrator.freeze.kept_reads import refuse_other_imports
 
         refuse_other_imports(plan, found)
+        # `confirm` holds them to the run that it confirms, before its seeds are spent.
+        plan = plan.model_copy(update={"checks_versions": not (request.confirms or request.points)})
     point_out_crowding(plan, workers, pool)
     if not request.points:  # samples of a search are not compared with anything
         point_out_twins(plan)

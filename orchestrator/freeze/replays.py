@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from dataclasses import replace
 from enum import Enum, auto
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ import pyarrow as pa
 
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.freeze.reads import RunReads
-from pairsweep.orchestrator.freeze.rechecks import OUTCOME, Outcomes, outcomes
+from pairsweep.orchestrator.freeze.rechecks import OUTCOME, Outcomes, outcomes, stored_outcomes
 from pairsweep.orchestrator.freeze.site import site_for
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.store.rounds import begun_rounds
@@ -45,8 +46,13 @@ class _Result(Enum):
     unknown = auto()
 
 
-def unseen_change(run: Run, lanes: Iterable[int] | None = None, project: Path | None = None) -> str | None:
-    """Say why some lanes, by default all, may no longer be what they were, and the mend. Plays a few of their tasks."""
+def unseen_change(
+    run: Run, lanes: Iterable[int] | None = None, project: Path | None = None, *, always: bool = False
+) -> str | None:
+    """Say why some lanes, by default all, may no longer be what they were, and the mend.
+
+    Plays a few tasks of each that gives a reason for doubt, or `always`.
+    """
     if os.environ.get(SKIP) or run.plan.environment.pool == "cluster":
         return None
     if run.plan.tuning:  # its rows are in rounds, of which the first has the oldest
@@ -57,7 +63,7 @@ def unseen_change(run: Run, lanes: Iterable[int] | None = None, project: Path | 
     every = set(range(len(run.plan.tasks.lanes)) if lanes is None else lanes)
     if run.plan.tasks.is_match:
         every &= set(map(rival, every))
-    doubted = [lane for lane in every if reads.is_opaque(lane) or reads.inherited_changes(lane)]
+    doubted = [lane for lane in every if always or reads.is_opaque(lane) or reads.inherited_changes(lane)]
     for lane, stored in _samples(run, doubted):
         name = one_line(run.plan.tasks.lanes[lane].policy.name)
         notice(f"Playing a few rollouts of {name} again, as a check")
@@ -121,6 +127,15 @@ def _replayed(run: Run, lane: int, stored: Outcomes, project: Path | None) -> _R
                 return _Result.differs if is_steady else _Result.unknown
         return _Result.repeats
     return _Result.unknown
+
+
+def repeats_itself(run: Run, lane: int, seeds: list[int]) -> bool:
+    """Whether a lane repeats its rows on these seeds, so many times on end that it is not chance."""
+    seeds = _spread(seeds, _SEEDS)
+    stored = stored_outcomes(run, seeds).items()
+    with suppress(SetupFault, Lost, BadInput), closing(Replayer(run, lane, seeds)) as player:
+        return all(outcomes([player.play(seed)], seeds).items() <= stored for seed in islice(cycle(seeds), _SEEDS))
+    return False
 
 
 class Replayer:

@@ -182,6 +182,8 @@ class Plan(Schema):
     copied_together: bool = False
     # The reused policies that are already known not to repeat themselves.
     clocked: list[str] = []
+    # Whether its earlier versions must repeat their stored scores before there is a verdict.
+    checks_versions: bool = False
     # What the user said of this version, and what `--against` made the baseline.
     note: str | None = None
     against: str | None = None

@@ -13,7 +13,7 @@ from pairsweep.orchestrator.scores.breakdown import feature_names
 from pairsweep.orchestrator.scores.facts import Cause, Note, Shift
 from pairsweep.orchestrator.scores.inert import inert_params
 from pairsweep.orchestrator.scores.model import Scores, Series, with_pairings
-from pairsweep.orchestrator.scores.reused import reuse_notes, unjudged_by_reuse
+from pairsweep.orchestrator.scores.reused import reuse_notes, unjudged
 from pairsweep.orchestrator.scores.rows import Rows
 from pairsweep.orchestrator.store.rounds import refuse_tuning
 from pairsweep.orchestrator.store.run import Run
@@ -49,7 +49,7 @@ def read_run(run: Run, features: Sequence[str] = ()) -> Scores:
         budgets=[budget for budget in tasks.budgets if budget],
         notes=[*(inert_params(tasks.lanes, series) if complete and not tasks.is_match else ()), *_notes(run, complete)],
         causes=causes,
-        unjudged=unjudged_by_reuse(run),
+        unjudged=unjudged(run),
         run=str(run.path),
         planned_seeds=len(tasks.layout.seeds),
         seed_set=tasks.seed_set,

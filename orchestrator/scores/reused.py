@@ -1,15 +1,33 @@
-"""What reuse means for a run's verdicts: sides that ran at different times are only judged if time does not matter."""
+"""What earlier runs mean for a run's verdicts.
+
+Sides that ran at different times are only judged if time does not matter, and a version only if it is as it was.
+"""
 
 import os
 
 from pairsweep.orchestrator.freeze.rechecks import pending_rechecks, unrepeatable
 from pairsweep.orchestrator.scores.facts import Note
+from pairsweep.orchestrator.store.altered import altered_versions, is_check_pending
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.text import command, listing
 
 
-def unjudged_by_reuse(run: Run) -> dict[str, str]:
+def unjudged(run: Run) -> dict[str, str]:
     """By candidate, why its comparison gets no verdict."""
+    return _unjudged_by_reuse(run) | _unjudged_by_versions(run)
+
+
+def _unjudged_by_versions(run: Run) -> dict[str, str]:
+    baseline = run.plan.sweep.baseline
+    reasons = altered_versions(run)
+    if is_check_pending(run):
+        reasons[baseline] = f"The earlier versions are not checked yet. To check them:\n  {command('resume', run.path)}"
+    if baseline in reasons:
+        return {policy.name: reasons[baseline] for policy in run.plan.tasks.policies}
+    return reasons
+
+
+def _unjudged_by_reuse(run: Run) -> dict[str, str]:
     plan = run.plan
     if not plan.reused or plan.copied_together:
         return {}

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairsweep.orchestrator.plan.pairings import BLOCK_LANES
+from pairsweep.orchestrator.scores.drift import has_moved
 from pairsweep.orchestrator.store.history import History, Play, Record, Snapshot
 from pairsweep.stats.games import game_results
 from pairsweep.stats.scores import Floats
@@ -56,20 +57,22 @@ class _Plays:
             return False
         return all(self.reads.get(name, found) == found for name, found in play.reads.items())
 
-    def is_in_doubt(self, record: Record, play: Play) -> bool:
-        """Whether it opened other files, which one of them may have lacked, or inherited other variables."""
-        if play.inherits and record.variables != self.plays[0][0].variables:
-            return True
-        return self.has_other_files(play)
-
     def has_other_files(self, play: Play) -> bool:
         return any(name.startswith("read:") for name in self.reads.keys() ^ play.reads.keys())
 
-    def repeats(self, columns: tuple[NDArray[Any], ...]) -> bool:
-        """Whether these are its own scores, on the seeds that it has played before."""
+    def scores_alike(self, record: Record, play: Play, columns: tuple[NDArray[Any], ...]) -> bool:
+        """Whether its scores settle any doubt: over files that only one opened, or variables that no code names."""
+        has_other_files = self.has_other_files(play)
+        if not (has_other_files or (play.inherits and record.variables != self.plays[0][0].variables)):
+            return True
         seeds, scores = (np.concatenate([own[part] for own in self.columns]) for part in (0, 1))
         shared, ours, theirs = np.intersect1d(seeds, columns[0], return_indices=True)
-        return len(shared) > 0 and np.array_equal(scores[ours], columns[1][theirs], equal_nan=True)
+        if not len(shared):
+            return False
+        if has_other_files:
+            return np.array_equal(scores[ours], columns[1][theirs], equal_nan=True)
+        # A solver that watches the clock never repeats, and must not get a second try with each new variable.
+        return not has_moved(scores[ours], columns[1][theirs])
 
 
 class _Roll:
@@ -83,7 +86,7 @@ class _Roll:
     def add(self, record: Record, play: Play, columns: tuple[NDArray[Any], ...]) -> None:
         alike = self._by_key.setdefault(play.key, [])
         agreeing = (one for one in alike if one.agrees(record, play))
-        version = next((one for one in agreeing if not one.is_in_doubt(record, play) or one.repeats(columns)), None)
+        version = next((one for one in agreeing if one.scores_alike(record, play, columns)), None)
         source = self._by_recipe.get(play.recipe)
         if not version and source and source.agrees(record, play) and record.snapshots[play.table or ""].folder != ".":
             # A commit or a version that was built anew gets no second row, and adds no scores to the first.

@@ -92,6 +92,11 @@ class RunFolder:
         return self.path / "rechecks"
 
     @property
+    def altered(self) -> Path:
+        """In a run that played earlier versions, this file says which did not repeat their stored scores."""
+        return self.path / "altered.json"
+
+    @property
     def reads(self) -> Path:
         return self.path / "reads.jsonl"
 

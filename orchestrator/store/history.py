@@ -169,6 +169,17 @@ def score_table(seeds: int, plays: int, problems: int) -> NDArray[np.void]:
     return np.zeros(seeds, columns)
 
 
+def shared_rows(old: NDArray[np.void], new: NDArray[np.void]) -> tuple[NDArray[np.void], NDArray[np.void]]:
+    """Two tables' rows for the seeds that both have, but for those whose input file changed in between."""
+    _, ours, theirs = np.intersect1d(old["seed"], new["seed"], return_indices=True)
+    before = old["input"][ours]
+    after = new["input"][theirs]
+    if before.shape != after.shape:
+        return old[ours], new[theirs]
+    same = ((before == after) | (before == 0) | (after == 0)).all(axis=1)
+    return old[ours[same]], new[theirs[same]]
+
+
 @dataclass(frozen=True)
 class History:
     home: Path

@@ -30,6 +30,7 @@ from pairsweep.orchestrator.scores.features import Breakdown, with_shared_labels
 from pairsweep.orchestrator.scores.from_run import read_run
 from pairsweep.orchestrator.scores.model import Scores, Series
 from pairsweep.orchestrator.scores.reused import why_apart_matters
+from pairsweep.orchestrator.store.history import shared_rows
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.sweep.load import load_sweep
 from pairsweep.orchestrator.sweep.schema import SeedSet
@@ -70,13 +71,7 @@ class VersionPair:
 
     def shared_seeds(self) -> Integers:
         """The seeds that both played, but for those whose input file changed in between."""
-        old, new = (_table(side) for side in self.sides)
-        seeds, ours, theirs = np.intersect1d(old["seed"], new["seed"], return_indices=True)
-        before = old["input"][ours]
-        after = new["input"][theirs]
-        if before.shape != after.shape:
-            return seeds
-        return seeds[((before == after) | (before == 0) | (after == 0)).all(axis=1)]
+        return shared_rows(*map(_table, self.sides))[0]["seed"]
 
 
 def _table(side: Found) -> np.ndarray:

@@ -26,6 +26,7 @@ from pairsweep.orchestrator.plan.model import Origin, Plan
 from pairsweep.orchestrator.plan.positions import seeds_at
 from pairsweep.orchestrator.protocol.entries import run_name
 from pairsweep.orchestrator.scores.metrics import early_rows, metrics_by_seed
+from pairsweep.orchestrator.store.altered import altered_versions
 from pairsweep.orchestrator.store.history import (
     RECORD_FORMAT,
     Form,
@@ -90,7 +91,7 @@ def describe(run: Run) -> Record:
     """A run's record, without its scores. Writes nothing."""
     plan = run.plan
     reads = RunReads(run)
-    plays = list(_plays(plan, reads))
+    plays = list(_plays(plan, reads, {*plan.code.opaque, *altered_versions(run)}))
     tables = {policy.grid or policy.name: policy for policy in plan.tasks.policies}
     snapshots = {name: _snapshot(run, policy, plays) for name, policy in tables.items()}
     variables = {name: value for name, value in plan.code.variables.items() if is_setting(name)}
@@ -156,7 +157,8 @@ def problem_keys(plan: Plan) -> list[tuple[str | None, str]]:
     return [(one.name, digest(identity, None if one.declaration else plan.sweep_file)) for one, identity in pairs]
 
 
-def _plays(plan: Plan, reads: RunReads) -> Iterator[Play]:
+def _plays(plan: Plan, reads: RunReads, unknown: set[str]) -> Iterator[Play]:
+    """The `unknown` policies are like no other run's: commands that name no file, and versions that have changed."""
     tasks = plan.tasks
     others = [policy for policy in tasks.policies if policy.name != plan.sweep.baseline]
     candidates = {policy.name for policy in [one for one in others if not one.is_yardstick] or others or tasks.policies}
@@ -167,8 +169,7 @@ def _plays(plan: Plan, reads: RunReads) -> Iterator[Play]:
         version = _wherever_played(identity)
         yield Play(
             policy=policy.name,
-            # A command that names no file may be other code in every run.
-            key=digest(version, plan.id if policy.name in plan.code.opaque else None),
+            key=digest(version, plan.id if policy.name in unknown else None),
             reads={f"{access.value}:{name}": found for (access, name), found in reads.of_policy(index).items()},
             world=worlds[index],
             inherits=reads.inherits_variables(index),

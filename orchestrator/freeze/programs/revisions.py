@@ -60,7 +60,10 @@ def _resolve(policy: Policy, rev: str, home: Path, files: Sequence[str]) -> tupl
         advice = shallow_advice(home) or "`git log --oneline` and `git tag` list them."
         raise BadInput(f'{policy.place}: git knows no commit "{rev}". {advice}')
     subject = ask_git(home, "log", "-1", "--no-show-signature", "--format=%s", commit)
-    notice(one_line(f"{policy.name} is {rev} ({commit[:7]} {subject[:50]}){why}"))
+    which = f"{commit[:7]} {subject[:50]}"
+    if policy.name != rev:
+        which = f"{rev} ({which})"
+    notice(one_line(f"{policy.name} is {which}{why}"))
     return rev, commit
 
 
