@@ -143,13 +143,14 @@ def _ties(rows: Rows, lane: int, seeds: Keys, batch: int | None) -> tuple[Ties, 
 
 def _replay(run: Run) -> Callable[[Series, int], str]:
     tasks = run.plan.tasks
+    has_many_policies = len({policy.name for policy in tasks.policies}) > 2
 
     def replay(series: Series, seed: int) -> str:
         choices = {
             "--budget": len(tasks.budgets) > 1 and series.budget,
             "--problem": len(tasks.problems) > 1 and series.problem,
             "--checkpoint": series.checkpoint,
-            "--opponent": len({policy.name for policy in tasks.policies}) > 2 and series.opponent,
+            "--opponent": has_many_policies and series.opponent,
         }
         words = [word for flag, value in choices.items() if value for word in (flag, value)]
         return command("replay", run.path, "--policy", series.policy, "--seed", seed, *words)

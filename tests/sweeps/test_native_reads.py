@@ -3,13 +3,15 @@
 import py_compile
 import sqlite3
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import cache
 
 import pytest
 from project import Project
 
 from pairsweep.orchestrator.freeze.reads import RunReads
 from pairsweep.orchestrator.store.run import Run
+from pairsweep.workers.system.fanotify import Fanotify
 
 POLICY = """
     import ctypes, os, sqlite3, subprocess
@@ -46,9 +48,17 @@ READERS = ["read", "mapped", "child", "shell", "computed", "engine", "loaded"]
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells which files are opened")
 
 
+@cache
+def has_fanotify():
+    with suppress(OSError):
+        return bool(Fanotify())
+    return False
+
+
 def test_a_change_reaches_the_policy_that_read_it_and_no_other(tmp_path):
     project = Project(tmp_path)
-    hows = [*READERS[:-1], "bystander", "log"]
+    # Only fanotify tells a policy's native code from other processes.
+    hows = [*READERS[:-1], "bystander", "log"] if has_fanotify() else READERS[:-1]
     tables = "".join(f'[policies.{how}]\nrollout = "p.py:run"\nparams.how = "{how}"\n' for how in hows)
     sweep = f'baseline = "read"\nseeds = 2\n{tables}[policies.loaded]\nrollout = "q.py:run"'
     project.write({f"data/{how}.w": "1" for how in READERS} | {"data/notes.md": "", "log.txt": "by hand"})
@@ -66,7 +76,8 @@ def test_a_change_reaches_the_policy_that_read_it_and_no_other(tmp_path):
     assert stale() == []
     for how in READERS:
         project.write({f"data/{how}.w": "2"})
-        assert stale() == [how]
+        # Hosts import side by side, and inotify does not say which of them read.
+        assert stale() == [how] if has_fanotify() or how != "loaded" else how in stale()
         project.write({f"data/{how}.w": "1"})
 
 
@@ -76,7 +87,7 @@ def test_an_edit_stops_the_run(project):
         from p import native
         def run(seed):
             if seed == 3:
-                ctypes.CDLL(None).system(b"echo -5 > data/1.w")
+                ctypes.CDLL(None).system(b"mkdir once && echo -5 > data/1.w")
             time.sleep(0.01)
             return native(1)
     """
@@ -122,6 +133,7 @@ def test_an_edit_stops_the_run_if_a_child_reads_the_file_but_not_if_an_editor_do
     assert {row["score"] for row in project.rows()} <= {5}
 
 
+@pytest.mark.skipif(not has_fanotify(), reason="only fanotify tells whose native code wrote a file")
 def test_a_database_that_a_policy_logs_to_is_an_output(project):
     policy = """
         import sqlite3

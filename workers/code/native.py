@@ -1,11 +1,14 @@
 """Whether a process has loaded native code that can open a file behind Python's back."""
 
+import re
 import sys
 from collections.abc import Mapping
 from importlib.machinery import ExtensionFileLoader
 
 # These open their files through Python.
 _THROUGH_PYTHON = sys.stdlib_module_names - {"_sqlite3", "_dbm", "_gdbm"} | {"numpy", "psutil"}
+# pairsweep has imported these already, so only a source shows their use.
+_PAST_THE_TAPS = re.compile(rb"ctypes|FileIO")
 
 
 class NativeCode:
@@ -23,8 +26,7 @@ class NativeCode:
         self._count = len(sys.modules)
         new = sys.modules.keys() - self._known
         self._known |= new
-        # pairsweep has imported ctypes already.
-        self.is_loaded = any(map(_is_native, new)) or any(b"ctypes" in text for text in self._sources.values())
+        self.is_loaded = any(map(_is_native, new)) or any(map(_PAST_THE_TAPS.search, self._sources.values()))
         return self.is_loaded
 
 
