@@ -92,6 +92,19 @@ def test_a_clock_watcher_is_one_version_until_its_scores_move(empty_desk, monkey
 
 
 @slow
+def test_a_clock_watcher_gets_no_verdict_that_a_leap_in_its_scores_would_explain(empty_desk):
+    desk = empty_desk
+    desk.write({"../store/one": "100"})
+    solver(desk, f"{FILE} + {NOISE}")
+    desk.go()
+    desk.write({"../store/one": "50"})
+    solver(desk, "1000")
+    assert against("p-1").verdict == "better"
+    solver(desk, "90")
+    assert "moved by more than its noise" in against("p-1").reason
+
+
+@slow
 def test_there_is_no_verdict_before_the_check(empty_desk):
     desk = empty_desk
     solver(desk, "1")

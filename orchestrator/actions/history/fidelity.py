@@ -87,9 +87,22 @@ class _Check:
         if differing and self._is_steady(lane, differing):
             what = f"{self._name} scores otherwise than it did on {len(differing):,} of {len(seeds):,} seeds"
             return f"{what}, though it repeats itself today. {self._suspects()}"
-        if has_moved(before, after, beyond_load=not self._variables):
+        if self._variables:
+            is_other = has_moved(before, after)
+        else:  # the machine's load moves both sides alike
+            is_other = has_moved(before, after, beyond_load=True) and not self._is_slight(lane, after - before)
+        if is_other:
             return f"The scores of {self._name} have moved by more than its noise since its run. {self._suspects()}"
         return None
+
+    def _is_slight(self, lane: int, changes: np.ndarray) -> bool:
+        """Whether its mean has moved by less than half of its distance from each other policy's."""
+        scores = np.ma.masked_invalid(self._table["score"])
+        problem = self._record.plays[lane].problem
+        plays = enumerate(self._record.plays)
+        others = [other for other, play in plays if play.problem == problem and other not in self._lanes]
+        distances = abs((scores[:, others] - scores[:, [lane]]).mean(axis=0)).filled(0)
+        return bool(np.isfinite(changes).all() and (abs(changes.mean()) < distances / 2).all())
 
     def _is_steady(self, lane: int, seeds: list[int]) -> bool:
         plan = self._run.plan
