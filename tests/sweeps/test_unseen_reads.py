@@ -29,7 +29,10 @@ POLICY = """
             return int(file.read())
 
     def hidden(path):
-        return int(subprocess.check_output(["sh", "-c", "cat $(dirname $PWD)/$0.w", path]))
+        return int(subprocess.check_output(["sh", "-c", "cat $(dirname $PWD)/$0/1.w", path.lower()]))
+
+    def above(path):
+        return native(os.path.join(os.path.dirname(os.path.dirname(__file__)), "models", "1"))
 
     def run(seed, how, path, on=range(99), acts={}):
         if act := acts.get(str(seed)):
@@ -91,15 +94,17 @@ def forget_last_rows(project):
         pytest.param("child", "data/1", True, marks=slow),
         pytest.param("child", "../data/1", False, marks=slow),
         pytest.param("native", "TOP/far/away/1", False, marks=slow),
+        pytest.param("above", "", False, marks=slow),
         pytest.param("child", "many/599/1", False, marks=slow),
     ],
 )
 def test_a_read_is_heard_wherever_a_policy_leads(project, how, path, docker):
     path = path.replace("TOP", str(project.path.parent))
+    file = f"{path or '../models/1'}.w"
     write_sweep(project, f'how = "{how}", path = "{path}"')
-    project.write({f"{path}.w": "5"} | {f"many/{k}/empty": "" for k in range(600 if "many" in path else 0)})
+    project.write({file: "5"} | {f"many/{k}/empty": "" for k in range(600 if "many" in path else 0)})
     run(project, docker=docker, workers=2)
-    project.write({f"{path}.w": "-5"})
+    project.write({file: "-5"})
     assert changes(project, 0) == []
     assert [line.rpartition("/")[2] for line in changes(project, 1)] == ["1.w changed"]
 
@@ -155,7 +160,7 @@ def test_an_editor_and_a_childs_own_files_stop_nothing(project, docker):
 
 
 def test_a_change_that_nothing_heard_shows_in_a_replay(project):
-    write_sweep(project, 'how = "hidden", path = "unspelled/1"')
+    write_sweep(project, 'how = "hidden", path = "UNSPELLED"')
     project.write({"../unspelled/1.w": "5"})
     run(project)
     project.write({"../unspelled/1.w": "-5"})
@@ -165,7 +170,7 @@ def test_a_change_that_nothing_heard_shows_in_a_replay(project):
 
 @slow
 def test_such_a_change_is_neither_reused_nor_resumed(project):
-    write_sweep(project, 'how = "hidden", path = "unspelled/1"')
+    write_sweep(project, 'how = "hidden", path = "UNSPELLED"')
     project.write({"../unspelled/1.w": "5"})
     run(project)
     project.write({"../unspelled/1.w": "-5"})

@@ -3,10 +3,11 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
+from pathlib import PurePath
 from posix import scandir  # those of `os` are tapped
 from posix import stat as _stat
 
@@ -48,6 +49,7 @@ class Listener:
     """Uses fanotify, or else inotify, which does not say who used a file. With neither it hears nothing."""
 
     def __init__(self, home: str, may_follow: Callable[[str], object]) -> None:
+        self._home = home
         self._may_follow = may_follow
         self._folders: dict[bytes | int, str] = {}
         self._tops: set[str] = set()
@@ -81,17 +83,27 @@ class Listener:
         if len(self._spelled) < _REMEMBERED:
             self._spelled.add(text)
         for word in {text, *_SHELL_WORD.findall(text)}:
-            folder = os.path.abspath(os.path.expanduser(word) if word.startswith("~/") else word)
-            while not _is_folder(folder):
-                folder = os.path.dirname(folder)
-            if not any(crowded.startswith(os.path.join(folder, "")) for crowded in self._crowded):
-                self.follow(folder)
-            elif folder != "/":
-                self._listen_in(folder)
+            self._follow_path(os.path.abspath(os.path.expanduser(word) if word.startswith("~/") else word))
 
-    def follow_source(self, source: bytes) -> None:
-        for double, single in _QUOTED.findall(source):
-            self.follow_paths(os.fsdecode(double or single))
+    def _follow_path(self, path: str) -> None:
+        while not _is_folder(path):
+            path = os.path.dirname(path)
+        if not any(crowded.startswith(os.path.join(path, "")) for crowded in self._crowded):
+            self.follow(path)
+        elif path != "/":
+            self._listen_in(path)
+
+    def follow_code(self, sources: Iterable[bytes], params: Iterable[str]) -> None:
+        """Listen where params and quoted texts lead, also from a folder above the sweep's, as in `ROOT / "data"`."""
+        quoted = {os.fsdecode(double or single) for source in sources for double, single in _QUOTED.findall(source)}
+        texts = quoted.union(params)
+        for text in texts:
+            self.follow_paths(text)
+        for parent in PurePath(self._home).parents[:-1]:
+            names = set(map(os.path.basename, _folders_in(str(parent))))
+            for text in texts:
+                if text.lstrip("/").partition("/")[0] in names:
+                    self._follow_path(os.path.normpath(f"{parent}/{text}"))
 
     def forget(self) -> None:
         if self._record:

@@ -66,12 +66,9 @@ class Watch:
         self._listener = Listener(os.path.dirname(self._home), self._may_follow)
         if self._copies.folder:
             self._listener.follow(os.path.dirname(self._copies.folder))
-        for name, source in self._job.frozen.items():
-            if name.endswith(".py"):
-                self._listener.follow_source(source)
+        sources = (source for name, source in self._job.frozen.items() if name.endswith(".py"))
         params = (value for lane in lanes for owner in (lane.policy, lane.problem) for value in owner.params.values())
-        for text in set(map(str, params)):
-            self._listener.follow_paths(text)
+        self._listener.follow_code(sources, map(str, params))
 
     def _may_follow(self, folder: str) -> bool:
         if self._journal and folder == os.path.dirname(os.path.dirname(self._journal.path)):
