@@ -26,6 +26,7 @@ from pairsweep.workers.host.messages import (
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.host.runner import Runner
 from pairsweep.workers.host.survey import survey
+from pairsweep.workers.players.sb3.inputs import note_loads
 from pairsweep.workers.rows.board import Board
 from pairsweep.workers.spec.faults import SetupFault
 
@@ -52,6 +53,8 @@ def serve(slot: Connection, descriptors: tuple[int, int, int], scratch: str) -> 
                 survey_openings(roster, found)
             slot.send(found)
             return
+        if not start.job.is_match:
+            note_loads()
         roster.load_shared()
     except SetupFault as fault:
         slot.send(Fault(str(fault)))

@@ -16,6 +16,7 @@ from pairsweep.workers.host.redraws import Redraws
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.host.torch_seeds import SALT
 from pairsweep.workers.players.base import Player
+from pairsweep.workers.players.sb3.inputs import refuse_raw_inputs
 from pairsweep.workers.rows.answer import record_answer, record_failure
 from pairsweep.workers.rows.board import (
     CPU,
@@ -93,6 +94,7 @@ class Runner:
                 self._tracer.explain_fault(fault)
             raise
         core = self._presence.end_turn()
+        refuse_raw_inputs(self._roster.job.lanes[self._lane].policy)
         if self._commands:
             return Played(next_row, bloated, own_peak_memory(), core, [])
         busy, piled_up = self._presence.left_running()

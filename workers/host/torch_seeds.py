@@ -1,58 +1,34 @@
 """Seeding PyTorch without importing it, even if a rollout is the first to do so."""
 
-import sys
 from collections.abc import Callable
-from importlib.machinery import ModuleSpec
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
 from pairsweep.workers.rows.board import CURRENT, Board
+from pairsweep.workers.system.patches import after_import
 
 # So that its stream is not numpy's, which is the same algorithm.
 SALT = 0x5BD1E995
 
 
 class TorchSeeds:
-    """An import finder, which seeds PyTorch as its import ends: for the current rollout, or else with 0."""
+    """Seeds PyTorch as its import ends: for the current rollout, or else with 0."""
 
     def __init__(self, board: Board) -> None:
         self._board = board
-        self._searching = False
         # Whether this process is a runner. In a host, the board's current row is another process's.
         self.playing = False
         # Seeds its generator. None until it is imported.
         self.seed: Callable[[int], Any] | None = None
         # In a match: the seed of the game's seat, which the board does not hold.
         self._game_seed: int | None = None
-        if "torch" in sys.modules:
-            self._adopt(sys.modules["torch"])
-        sys.meta_path.insert(0, self)
+        after_import("torch", self._adopt)
 
     def begin_game(self, seed: int) -> None:
         """Seed PyTorch now, or as its import ends."""
         self._game_seed = seed ^ SALT
         if self.seed:
             self.seed(self._game_seed)
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name != "torch" or self._searching:
-            return None
-        self._searching = True
-        try:
-            spec = find_spec(name)
-        finally:
-            self._searching = False
-        if spec and spec.loader:
-            loader: Any = spec.loader
-            execute = loader.exec_module
-
-            def execute_and_seed(module: ModuleType) -> None:
-                execute(module)
-                self._adopt(module)
-
-            loader.exec_module = execute_and_seed
-        return spec
 
     def _adopt(self, torch: ModuleType) -> None:
         if generator := getattr(torch, "default_generator", None):

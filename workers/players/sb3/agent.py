@@ -12,6 +12,7 @@ from pairsweep.workers.players.batches.lockstep import Decide, Seat, masks_of
 from pairsweep.workers.players.batches.stacks import stacked
 from pairsweep.workers.players.sb3.evidence import seems_normalised
 from pairsweep.workers.players.sb3.frames import Frames
+from pairsweep.workers.players.sb3.inputs import excuse
 from pairsweep.workers.players.sb3.loading import parts
 from pairsweep.workers.players.sb3.statistics import normalises, statistics_for
 from pairsweep.workers.spec.faults import SetupFault
@@ -25,6 +26,7 @@ class Trained:
     sample = 0
 
     def __init__(self, policy: Policy, model: Any, params: dict[str, Any], world: World, job: Job) -> None:
+        excuse(model)
         self.model = model
         self.keywords = {"deterministic": policy.deterministic} | params
         self._world = world

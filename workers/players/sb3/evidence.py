@@ -5,8 +5,9 @@ VecNormalize, the next raw one. The other is the optimiser's record of its first
 was. Both are weighed against a little random play.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from copy import deepcopy
 from itertools import cycle, islice
 from random import Random
 from typing import Any, NamedTuple
@@ -38,7 +39,43 @@ class Play(NamedTuple):
     after: Any
 
 
-def seems_normalised(model: Any, world: World, seeds: Sequence[int]) -> bool:
+class EnvCopy:
+    """A copy of an environment that the user's own code has made, with as much of a world as random play needs."""
+
+    horizon = None
+
+    def __init__(self, env: Any) -> None:
+        self._env = deepcopy(env)
+        self.observation_space = env.observation_space
+
+    def twin(self) -> None:
+        pass
+
+    def close(self) -> None:
+        """Closing the copy could close what it shares with the original."""
+
+    def reset(self, seed: int) -> Any:
+        return self._env.reset(seed=seed)[0]
+
+    def step(self, action: Any) -> tuple[Any, Any, bool]:
+        observation, reward, terminated, truncated, _ = self._env.step(action)
+        return observation, reward, terminated or truncated
+
+    def random_play(self, chooser: Random) -> Callable[[], Any]:
+        self._env.action_space.seed(chooser.getrandbits(64))
+        return lambda: self._env.action_space.sample()
+
+
+def seems_normalised_in(model: Any, env: Any) -> bool:
+    """As `seems_normalised`, in a copy of as many of an environment's wrappers as can be copied."""
+    try:
+        world = EnvCopy(env)
+    except Exception:  # as a Monitor's open file cannot
+        return env is not env.unwrapped and seems_normalised_in(model, env.env)
+    return seems_normalised(model, world, range(_EPISODES))
+
+
+def seems_normalised(model: Any, world: World | EnvCopy, seeds: Sequence[int]) -> bool:
     """Whether the checkpoint is more likely with VecNormalize than without, in some entry of the observations."""
     names = [name for name, space in parts(model.observation_space).items() if space.dtype.kind == "f"]
     if not names or not hasattr(model, "replay_buffer") or model._last_original_obs is None:
@@ -62,7 +99,7 @@ def _odds(model: Any, name: Any, play: Play) -> float:
     return odds
 
 
-def _random_play(world: World, seeds: Sequence[int]) -> list[list[Any]]:
+def _random_play(world: World | EnvCopy, seeds: Sequence[int]) -> list[list[Any]]:
     """The observations of the openings of a few episodes."""
     episodes = []
     with closing(world.twin() or world) as twin:

@@ -139,8 +139,12 @@ def refuse_unnormalised(
             continue
         proven = was_normalised(model)
         if (proven or seems(model)) and not given():
-            mend = 'Use agent = "sb3:ALGORITHM" or return the model itself, and they are found beside the checkpoint.'
-            raise SetupFault(f"its model {_trained(proven)}, and is given no statistics. {mend} {_OPT_OUT}")
+            raise given_none(proven)
+
+
+def given_none(proven: bool) -> SetupFault:
+    mend = 'Use agent = "sb3:ALGORITHM" or return the model itself, and they are found beside the checkpoint.'
+    return SetupFault(f"its model {_trained(proven)}, and is given no statistics. {mend} {_OPT_OUT}")
 
 
 def normalises(env: Any) -> bool:

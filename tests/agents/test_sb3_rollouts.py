@@ -1,0 +1,129 @@
+"""Models that the user's own code loads and feeds. Skipped where Stable-Baselines3 is not installed."""
+
+import runpy
+
+import pytest
+
+sb3 = pytest.importorskip("stable_baselines3")
+
+CODE = """
+    import functools, pickle
+    import gymnasium as gym, numpy as np, torch
+    from stable_baselines3 import DQN, PPO
+    from stable_baselines3.common.monitor import Monitor
+    from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
+
+    torch.optim.Adam([torch.zeros(1)])  # its imports are slow, and here they are made once
+
+    class Drift(gym.Env):
+        action_space = gym.spaces.Discrete(4)
+        observation_space = gym.spaces.Box(-100, 100, (3,))
+        def look(self): return self.np_random.normal([20, 0, -5], [9, 3, 1]).astype(np.float32)
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.t = 0
+            return self.look(), {}
+        def step(self, action):
+            self.t += 1
+            return self.look(), float(action), self.t == 15, False, {}
+
+    class Named(Drift):
+        observation_space = gym.spaces.Dict(at=Drift.observation_space, side=gym.spaces.Discrete(2))
+        def look(self): return {"at": super().look(), "side": self.t % 2}
+
+    def venv(form):
+        env = DummyVecEnv([lambda: Monitor(Named() if form == "dict" else Drift())])
+        return VecFrameStack(env, 3) if form == "stack" else env
+
+    def play(decide, seed, form="flat", statistics=None):
+        env = VecNormalize.load(statistics, venv(form)) if statistics else venv(form)
+        env.training = False
+        env.seed(seed)
+        observation, total, done = env.reset(), 0.0, False
+        while not done:
+            action = decide(observation)
+            observation, _, [done], _ = env.step(action)
+            total += float(action[0])
+        return total
+
+    def acting(model): return lambda observation: model.predict(observation, deterministic=True)[0]
+    cached = functools.cache(DQN.load)
+
+    def inside(seed, name, form="flat", statistics=None):
+        return play(acting(DQN.load(name)), seed, form, statistics)
+    def on_policy(seed, name, statistics=None):
+        return play(acting(PPO.load(name)), seed, statistics=statistics)
+    def from_cache(seeds, name):
+        return [play(acting(cached(name)), int(seed)) for seed in seeds]
+    def closure(path):
+        network = DQN.load(path).q_net
+        return lambda seed: play(lambda seen: network(torch.as_tensor(seen)).argmax(1).numpy(), seed)
+    def by_hand(seed, name):
+        with open(f"{name}.pkl", "rb") as file:
+            kept = pickle.load(file).obs_rms
+        mean, spread = kept.mean.tolist(), np.sqrt(kept.var).tolist()
+        return play(lambda seen: acting(cached(name))((seen - mean) / spread), seed)
+    def agent(observation): return acting(cached("flat"))(observation)
+"""
+REFUSAL = "trained under VecNormalize, and is given no statistics"
+
+
+def train(project, name, form="flat", algorithm=sb3.DQN, **normalising):
+    project.write({"own.py": CODE})
+    code = runpy.run_path(str(project.path / "own.py"))
+    env = code["venv"](form)
+    if name != "plain":
+        env = code["VecNormalize"](env, **normalising)
+    settings = {"buffer_size": 500} if algorithm is sb3.DQN else {"n_steps": 64}
+    model = algorithm("MultiInputPolicy" if form == "dict" else "MlpPolicy", env, seed=0, device="cpu", **settings)
+    model.learn(200).save(project.path / name)
+    if name != "plain":
+        env.save(project.path / f"{name}.pkl")
+
+
+def rollout(function, **params):
+    return {"rollout": f"own.py:{function}", "params": params}
+
+
+@pytest.mark.parametrize("form", ["flat", "dict", "stack"])
+def test_a_model_that_a_rollout_loads_is_refused_only_without_the_statistics_that_it_needs(project, sweeps, form):
+    keys = {"norm_obs_keys": ["at"]} if form == "dict" else {}
+    train(project, form, form, **keys)
+    train(project, "plain", form)
+    bare = rollout("inside", name=form, form=form)
+    policies = {
+        "plain": rollout("inside", name="plain", form=form),
+        "given": rollout("inside", name=form, form=form, statistics=f"{form}.pkl"),
+        "excused": bare | {"normalize": False},
+    }
+    assert {row["status"] for rows in sweeps.run(None, policies, seeds=2).values() for row in rows} == {"ok"}
+    assert f"policies.p: its model seems to have been {REFUSAL}" in sweeps.fail(None, {"p": bare}, 1, seeds=1)
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        {"rollout": "held.py:run"},
+        {"rollout": "own.py:closure", "checkpoints": "flat.zip"},
+        rollout("from_cache", name="flat") | {"batch": 2},
+        {"agent": "own.py:agent"},
+    ],
+    ids=["global", "closure", "cache", "agent"],
+)
+def test_it_does_not_matter_where_the_model_is_kept(project, sweeps, policy):
+    train(project, "flat")
+    held = "import own\nown.MODEL = own.DQN.load('flat')\ndef run(seed): return own.play(own.acting(own.MODEL), seed)"
+    project.write({"held.py": held})
+    assert REFUSAL in sweeps.fail({"gymnasium": "own.py:Drift"} if "agent" in policy else None, {"p": policy}, 1)
+
+
+def test_normalising_by_hand_or_only_the_rewards_is_not_refused(project, sweeps):
+    train(project, "flat")
+    train(project, "rewards", algorithm=sb3.PPO, norm_obs=False)
+    train(project, "both", algorithm=sb3.PPO)
+    policies = {
+        "hand": rollout("by_hand", name="flat"),
+        "rewards": rollout("on_policy", name="rewards", statistics="rewards.pkl"),
+    }
+    assert {row["status"] for rows in sweeps.run(None, policies, seeds=2).values() for row in rows} == {"ok"}
+    assert f"was {REFUSAL}" in sweeps.fail(None, {"p": rollout("on_policy", name="both")}, 1)

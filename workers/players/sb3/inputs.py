@@ -1,0 +1,214 @@
+"""Refusing a model that is handed raw observations and was trained on normalised ones, wherever it is loaded or kept.
+
+Every model is noted as it loads. If it may have been trained so, its first inputs are kept beside what a Gymnasium
+environment had just returned. They are compared after the turn, off the policy's clock.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import partial, wraps
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pairsweep.workers.players.sb3.loading import parts
+from pairsweep.workers.players.sb3.statistics import given_none, normalises, was_normalised
+from pairsweep.workers.spec.faults import SetupFault
+from pairsweep.workers.spec.job import Policy
+from pairsweep.workers.system.patches import after_import, patch
+
+_MOST_SIGHTINGS = 16
+
+
+class Returned(NamedTuple):
+    """An environment's own observation, and the outermost wrapper that it has passed since."""
+
+    observation: Any
+    env: Any
+
+
+@dataclass
+class Suspect:
+    """A checkpoint, however often it is loaded."""
+
+    model: Any
+    hooks: ExitStack = field(default_factory=ExitStack)
+    # Each is an observation, and the model's next input.
+    sightings: list[tuple[Any, Any]] = field(default_factory=list)
+    latest: Returned | None = None
+
+
+class Taps:
+    """Hears every `reset` and `step`. Classes are changed, since a policy may copy an environment."""
+
+    def __init__(self) -> None:
+        self.latest: Returned | None = None
+        # Whether a VecNormalize was at work that is for rewards only.
+        self.rewards_only = False
+        self._undo = ExitStack()
+        for kind in set(_subclasses(sys.modules["gymnasium"].Env)):
+            for name in {"reset", "step"} & vars(kind).keys():
+                self._tap(kind, name, self._hear)
+        self._tap(sys.modules["stable_baselines3.common.vec_env"].VecNormalize, "normalize_obs", self._hear_statistics)
+
+    def _tap(self, kind: type, name: str, hear: Callable[[Any, Any], None]) -> None:
+        method = vars(kind)[name]
+
+        @wraps(method)
+        def tapped(owner: Any, *args: Any, **keywords: Any) -> Any:
+            result = method(owner, *args, **keywords)
+            hear(owner, result)
+            return result
+
+        if isinstance(method, type(tapped)):
+            patch(kind, name, tapped)
+            self._undo.callback(patch, kind, name, method)
+
+    def _hear(self, env: Any, result: Any) -> None:
+        if not (isinstance(result, tuple) and result):
+            return
+        if env.unwrapped is env:
+            self.latest = Returned(result[0], env)
+        elif self.latest:
+            self.latest = Returned(self.latest.observation, env)
+
+    def _hear_statistics(self, statistics: Any, _: Any) -> None:
+        self.rewards_only |= not statistics.norm_obs
+
+    def close(self) -> None:
+        self._undo.close()
+
+
+# By checkpoint. None once it needs no more watching.
+_suspects: dict[str, Suspect | None] = {}
+_taps: Taps | None = None
+
+
+def _subclasses(kind: type) -> Iterator[type]:
+    for subclass in type.__subclasses__(kind):
+        yield subclass
+        yield from _subclasses(subclass)
+
+
+def note_loads() -> None:
+    """From now on, watch each model that this process loads."""
+    after_import("stable_baselines3", _tap_load)
+
+
+def _tap_load(library: ModuleType) -> None:
+    base = library.common.base_class.BaseAlgorithm
+    load = base.load.__func__
+
+    @wraps(load)
+    def load_and_watch(*args: Any, **keywords: Any) -> Any:
+        model = load(*args, **keywords)
+        _watch(model)
+        return model
+
+    patch(base, "load", classmethod(load_and_watch))
+
+
+def _checkpoint_of(model: Any) -> str:
+    saved = [np.asarray(values).tobytes() for values in parts(model._last_obs).values()]
+    return repr((type(model), model.start_time, model.num_timesteps, hash(tuple(saved))))
+
+
+def _watch(model: Any) -> None:
+    if model._last_original_obs is None or not _entries(model):
+        return
+    checkpoint = _checkpoint_of(model)
+    if not (suspect := _suspects.setdefault(checkpoint, Suspect(model))):
+        return
+    # Every way of using a model leads through one of these.
+    extractor = sys.modules["stable_baselines3.common.torch_layers"].BaseFeaturesExtractor
+    for module in set(_outermost(model.policy, extractor)):
+        suspect.hooks.enter_context(module.register_forward_pre_hook(partial(_sight, checkpoint)))
+
+
+def _outermost(module: Any, kind: type) -> list[Any]:
+    if isinstance(module, kind):
+        return [module]
+    return [found for child in module.children() for found in _outermost(child, kind)]
+
+
+def _entries(model: Any) -> list[Any]:
+    """The entries of its observations that VecNormalize could have changed. An image of bytes is past that."""
+    spaces = parts(model.observation_space)
+    return [name for name, space in spaces.items() if hasattr(space, "low") and space.dtype != np.uint8]
+
+
+def excuse(model: Any) -> None:
+    """Stop watching a model whose statistics are seen to in another way."""
+    _close(_checkpoint_of(model))
+
+
+def _close(checkpoint: str) -> None:
+    if suspect := _suspects.get(checkpoint):
+        suspect.hooks.close()
+        _suspects[checkpoint] = None
+
+
+def _sight(checkpoint: str, _: Any, inputs: tuple[Any, ...]) -> None:
+    global _taps
+    suspect = _suspects.get(checkpoint)
+    if not (suspect and inputs) or len(suspect.sightings) == _MOST_SIGHTINGS:
+        return
+    _taps = _taps or Taps()
+    if _taps.latest and _taps.latest is not suspect.latest:
+        suspect.latest = _taps.latest
+        given = {name: tensor.detach().clone() for name, tensor in parts(inputs[0]).items()}
+        suspect.sightings.append((deepcopy(_taps.latest.observation), given))
+
+
+def refuse_raw_inputs(policy: Policy) -> None:
+    """Judge the models that a policy has been seen to use, and stop watching them. Raises `SetupFault`."""
+    global _taps
+    if not _taps:
+        return
+    seen = {checkpoint: suspect for checkpoint, suspect in _suspects.items() if suspect and suspect.sightings}
+    if not seen:
+        return
+    taps, _taps = _taps, None
+    taps.close()
+    for checkpoint, suspect in seen.items():
+        if policy.normalize and not taps.rewards_only:
+            _judge(suspect, policy)
+        _close(checkpoint)
+
+
+def _judge(suspect: Suspect, policy: Policy) -> None:
+    from pairsweep.workers.players.sb3.evidence import seems_normalised_in
+
+    assert suspect.latest
+    model = suspect.model
+    env = suspect.latest.env
+    unchanged = [_is_unchanged(raw, [given[name] for name in _entries(model)]) for raw, given in suspect.sightings]
+    if unchanged.count(True) <= unchanged.count(False) or normalises(env.unwrapped):
+        return
+    proven = was_normalised(model)
+    if proven or seems_normalised_in(model, env):
+        raise SetupFault(f"{policy.place}: {given_none(proven)}")
+
+
+def _is_unchanged(observation: Any, entries: list[Any]) -> bool | None:
+    """Whether each entry of a model's input holds some number of the observation. None if only zeros could show it."""
+    numbers = _numbers(observation)
+    numbers = numbers[numbers != 0]
+    entries = [entry.float().cpu().numpy() for entry in entries if entry.any()]
+    if not (len(numbers) and entries):
+        return None
+    return all(np.isin(entry, numbers).any() for entry in entries)
+
+
+def _numbers(value: Any) -> Any:
+    if isinstance(value, dict | tuple):
+        inner = value.values() if isinstance(value, dict) else value
+        return np.concatenate([np.zeros(0, np.float32), *map(_numbers, inner)])
+    try:
+        return np.asarray(value, np.float32).ravel()
+    except (TypeError, ValueError):
+        return np.zeros(0, np.float32)
