@@ -1,10 +1,17 @@
 """Models that the user's own code loads and feeds. Skipped where Stable-Baselines3 is not installed."""
 
+import io
 import runpy
 
 import pytest
 
 sb3 = pytest.importorskip("stable_baselines3")
+
+import gymnasium as gym  # noqa: E402
+from stable_baselines3.common.env_util import make_vec_env  # noqa: E402
+from stable_baselines3.common.vec_env import VecNormalize  # noqa: E402
+
+from pairsweep.workers.players.sb3.evidence import seems_normalised_in  # noqa: E402
 
 CODE = """
     import functools, pickle
@@ -73,7 +80,7 @@ def train(project, name, form="flat", algorithm=sb3.DQN, **normalising):
     code = runpy.run_path(str(project.path / "own.py"))
     env = code["venv"](form)
     if name != "plain":
-        env = code["VecNormalize"](env, **normalising)
+        env = VecNormalize(env, **normalising)
     settings = {"buffer_size": 500} if algorithm is sb3.DQN else {"n_steps": 64}
     model = algorithm("MultiInputPolicy" if form == "dict" else "MlpPolicy", env, seed=0, device="cpu", **settings)
     model.learn(200).save(project.path / name)
@@ -127,3 +134,16 @@ def test_normalising_by_hand_or_only_the_rewards_is_not_refused(project, sweeps)
     }
     assert {row["status"] for rows in sweeps.run(None, policies, seeds=2).values() for row in rows} == {"ok"}
     assert f"was {REFUSAL}" in sweeps.fail(None, {"p": rollout("on_policy", name="both")}, 1)
+
+
+@pytest.mark.parametrize(("algorithm", "name"), [("SAC", "Pendulum-v1"), ("DQN", "Acrobot-v1"), ("DQN", "CartPole-v1")])
+@pytest.mark.parametrize("normalised", [True, False])
+def test_a_checkpoint_before_the_first_gradient_step_is_judged_rightly(algorithm, name, normalised):
+    for seed in range(5):
+        env = make_vec_env(name, seed=seed)
+        settings = {"learning_starts": 10**6, "buffer_size": 500, "seed": seed, "device": "cpu"}
+        model = getattr(sb3, algorithm)("MlpPolicy", VecNormalize(env) if normalised else env, **settings)
+        # The second is saved as an episode of Pendulum begins.
+        for steps in (92, 108):
+            model.learn(steps, reset_num_timesteps=False).save(file := io.BytesIO())
+            assert seems_normalised_in(model.load(file, device="cpu"), gym.make(name)) == normalised

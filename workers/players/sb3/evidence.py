@@ -25,6 +25,10 @@ from pairsweep.workers.system.stopwatch import uncharged
 _EPISODES = 12
 _STEPS = 24
 _TINY = 1e-6
+# The log odds below which a model is cleared. A wrong refusal costs a line in the sweep, and a wrong pass a score.
+_CLEARED = -5.0
+# Up to so many numbers in an observation, steps are fitted with their products too.
+_MOST_CURVED = 8
 # A minibatch's gradient averages away a part of each input's spread, and leaves some such share of it.
 _SHARES = (0.4, 0.55, 0.7, 0.85, 1.0, 1.2)
 
@@ -76,7 +80,7 @@ def seems_normalised_in(model: Any, env: Any) -> bool:
 
 
 def seems_normalised(model: Any, world: World | EnvCopy, seeds: Sequence[int]) -> bool:
-    """Whether the checkpoint is more likely with VecNormalize than without, in some entry of the observations."""
+    """Whether the checkpoint's traces leave it open that some entry of its observations was normalised."""
     names = [name for name, space in parts(model.observation_space).items() if space.dtype.kind == "f"]
     if not names or not hasattr(model, "replay_buffer") or model._last_original_obs is None:
         return False
@@ -85,7 +89,7 @@ def seems_normalised(model: Any, world: World | EnvCopy, seeds: Sequence[int]) -
         with uncharged():
             episodes = [frames.of_episode(stacked(episode)) for episode in _random_play(world, seeds)]
         plays = {name: play_of([episode[name] for episode in episodes]) for name in names}
-        return any(_odds(model, name, play) > 0 for name, play in plays.items())
+        return any(_odds(model, name, play) > _CLEARED for name, play in plays.items())
     except (SetupFault, KeyError, TypeError, ValueError):  # the user's own code turns observations into something else
         return False
 
@@ -170,6 +174,8 @@ def odds_of_pair(raw: Any, last: Any, play: Play) -> float:
     varies = (play.seen.std(axis=0) > _TINY) & (raw != last)
     if not varies.any():
         return -np.inf if (raw == last).all() else 0.0
+    if _keeps_laws(raw, last, play.seen):
+        return -np.inf
     raw = raw[varies]
     last = last[varies]
     seen, first, before, after = (values[:, varies] for values in play)
@@ -181,7 +187,41 @@ def odds_of_pair(raw: Any, last: Any, play: Play) -> float:
     noise = _size(after - mean - kept * (before - mean)) + 0.1 * np.abs(raw - mean)
     stepped = _log_density(last, mean + kept * (raw - mean), noise)
     restarted = _log_density(last, first.mean(axis=0), first.std(axis=0) + _TINY)
-    return float(normalised - np.logaddexp(stepped, restarted))
+    return float(normalised - np.logaddexp.reduce([stepped, restarted, _fitted_step(raw, last, before, after)]))
+
+
+def _keeps_laws(raw: Any, last: Any, seen: Any) -> bool:
+    """Whether `last` keeps some exact law of raw observations that normalising would break, as cos² + sin² = 1."""
+    varies = seen.std(axis=0) > _TINY
+    seen = seen[:, varies]
+    mean = seen.mean(axis=0)
+    spread = seen.std(axis=0)
+    scaled = (np.vstack([seen, last[varies], (raw[varies] - mean) / spread]) - mean) / spread
+    terms = np.hstack([scaled, scaled**2, np.ones((len(scaled), 1))])
+    if terms.shape[1] > len(seen) / 3:
+        return False
+    _, sizes, directions = np.linalg.svd(terms[:-2], full_matrices=False)
+    of_last, if_normalised = np.linalg.norm(terms[-2:] @ directions[sizes < 1e-4].T, axis=1)
+    # Scaling magnifies the rounding of 32-bit numbers that vary little.
+    return bool(if_normalised > 1e-2 and of_last < min(1e-2, 1e-4 * if_normalised))
+
+
+def _fitted_step(raw: Any, last: Any, before: Any, after: Any) -> float:
+    """The log density of a step by the dynamics that random play shows. It is sharp, so it can only clear a model."""
+    spread = before.std(axis=0) + _TINY
+    terms = (np.vstack([before, raw]) - before.mean(axis=0)) / spread
+    if len(raw) <= _MOST_CURVED:
+        rows, columns = np.triu_indices(len(raw))
+        terms = np.hstack([terms, terms[:, rows] * terms[:, columns]])
+    terms = np.hstack([terms, np.ones((len(terms), 1))])
+    if terms.shape[1] > len(before) / 3:
+        return -np.inf
+    inverse = np.linalg.pinv(terms[:-1], 1e-4)
+    errors = np.vstack([after, last]) / spread - terms @ inverse @ (after / spread)
+    variances, directions = np.linalg.eigh(errors[:-1].T @ errors[:-1] / len(before))
+    # Wider away from random play, and since a trained model's actions are more extreme.
+    widths = 1.5 * np.sqrt((variances.clip(0) + _TINY) * (1 + np.square(terms[-1] @ inverse).sum()))
+    return float(-np.log(widths * spread).sum() - np.square(errors[-1] @ directions / widths).sum() / 2)
 
 
 def _size(values: Any) -> Any:

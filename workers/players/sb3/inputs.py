@@ -88,8 +88,8 @@ _suspects: dict[str, Suspect | None] = {}
 _taps: Taps | None = None
 
 
-def _subclasses(kind: type) -> Iterator[type]:
-    for subclass in type.__subclasses__(kind):
+def _subclasses(kind: Any) -> Iterator[type]:
+    for subclass in kind.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)
 
