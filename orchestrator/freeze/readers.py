@@ -1,26 +1,29 @@
 """Was it the policy or the problem that read a file?
 
-Most reads say so. One by native code, or beside a judge or a referee, does not. It counts for both, unless the code of
-only one has the file's name, or a revision, which has a folder of its own, shows whose it is.
+Most reads say so. One by native code, or beside a judge or a referee, does not. It is the policy's alone only if the
+problem neither names the file nor opens it when it is played apart from the policy (`apart.py`).
 """
 
 import json
 import os
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 
 from pairsweep.orchestrator.freeze.mentions import LARGEST_CODE, is_code
+from pairsweep.orchestrator.store.openers import Opener, known_openers, shape
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.spec.executables import without_symbols
 from pairsweep.workers.spec.job import Lane, Policy
-from pairsweep.workers.spec.reads import Access, Read
-from pairsweep.workers.spec.stems import spells, stem, stems
+from pairsweep.workers.spec.reads import ABSENT, Access, Read
+from pairsweep.workers.spec.stems import spells, stem
 from pairsweep.workers.spec.targets import revision_root
 from pairsweep.workers.spec.words import is_seeds_input
 
 CLAIMS = (Access.world, Access.policy, Access.unclaimed)
+# Any text holds a shorter word by chance.
+_SHORTEST_STEM = 3
 
 
 class Reader(Enum):
@@ -29,6 +32,8 @@ class Reader(Enum):
     both = auto()
     # The opponent, or another revision of the policy.
     another = auto()
+    # The problem has not been played apart yet, so it may be both's.
+    undecided = auto()
 
 
 def claims_in(reads: Iterable[Read], home: Path) -> dict[str, set[Access]]:
@@ -61,6 +66,7 @@ class Readers:
         self._policy_texts: dict[str, list[bytes]] = {}
         self._spelled: dict[tuple[str, str], bool] = {}
         self.problem_texts = cache(self._problem_texts)
+        self._openers = cache(lambda problem: known_openers(self._home, run.plan.code.problems[problem]))
 
     def reader(self, index: int, read: Read) -> Reader:
         lane = self._run.plan.tasks.lanes[index]
@@ -77,17 +83,20 @@ class Readers:
         lane = self._run.plan.tasks.lanes[index]
         claims = self.claims(index).get(path, set())
         if lane.problem.referee:  # all of a game's reads are noted as a tool's
-            return self._by_name(index, path)
+            return self.by_opener(index, path, is_policys=False)
         if Access.world in claims:
             return Reader.both if Access.policy in claims else Reader.problem
         if self._is_another_revisions(index, read, path):
             return Reader.another
-        if Access.policy in claims or not (claims or is_among_others(lane)):
-            return Reader.policy
-        # A revision's solver starts in its own folder.
-        if is_among_others(lane) and lane.policy.commit and path.startswith(os.path.join(self._home, "")):
-            return Reader.problem
-        return self._by_name(index, path)
+        if is_among_others(lane):
+            # A revision's solver starts in its own folder.
+            if lane.policy.commit and not claims and path.startswith(os.path.join(self._home, "")):
+                return Reader.problem
+            return self.by_opener(index, path, is_policys=Access.policy in claims)
+        # What an agent opens through Python, its world may open natively too.
+        if Access.unclaimed in claims or (lane.problem.traits.has_world and _found_a_file(read)):
+            return self.by_opener(index, path, is_policys=Access.unclaimed not in claims)
+        return Reader.policy
 
     def _is_another_revisions(self, index: int, read: Read, path: str) -> bool:
         """What is read while loading is noted under a target, which revisions share. Each reads in its own folder."""
@@ -102,38 +111,40 @@ class Readers:
     def _paths_of(self, index: int) -> set[str]:
         return {os.path.normpath(self._project / read.name) for read in self._of_lane(index)}
 
-    def _by_name(self, index: int, path: str) -> Reader:
+    def by_opener(self, index: int, path: str, *, is_policys: bool) -> Reader:
+        """Decide by what the problem opened when it was played apart. `is_policys` if that much is known."""
         lane = self._run.plan.tasks.lanes[index]
         if lane.opponent and is_in_revision(lane.opponent, self._home, path):
             return Reader.another
-        if self._is_checkpoints(lane.policy, path) or (path in self._revisions_own and not lane.opponent):
+        if self._is_checkpoints(lane.policy, path):
             return Reader.policy
         name = os.path.relpath(path, self._home)
         problem = self._run.plan.tasks.lane_keys[index].problem
-        if self._policy_spells(lane.policy, stem(name)):
-            return Reader.both if self._problem_spells(problem, stems(name)) else Reader.policy
-        if lane.opponent and self._policy_spells(lane.opponent, stem(name)):
-            return Reader.both if self._problem_spells(problem, stems(name)) else Reader.another
-        return Reader.problem if self._problem_spells(problem, [stem(name)]) else Reader.both
+        opener = self._openers(problem).get(shape(name))
+        if opener is None:
+            return Reader.undecided
+        owner = Reader.policy if is_policys else self._owner(lane, name, opener)
+        # The problem may open it only on other seeds.
+        spelling = os.path.basename(name) if is_policys or opener is Opener.policy else _spelling(name)
+        if opener in (Opener.problem, Opener.both) or self._problem_spells(problem, spelling):
+            return Reader.both if owner else Reader.problem
+        if opener is Opener.unknown and not _is_given(lane.policy, name):
+            return Reader.policy if is_policys and not is_among_others(lane) else Reader.both
+        return owner or Reader.both
+
+    def _owner(self, lane: Lane, name: str, opener: Opener) -> Reader | None:
+        """The policy or its opponent, if either names a file or was seen to open it."""
+        if self._policy_spells(lane.policy, _spelling(name)):
+            return Reader.policy
+        if lane.opponent and self._policy_spells(lane.opponent, _spelling(name)):
+            return Reader.another
+        return Reader.policy if opener in (Opener.policy, Opener.both) else None
 
     def _is_checkpoints(self, policy: Policy, path: str) -> bool:
         if not policy.checkpoint:
             return False
         folder = Path(os.path.normpath(self._home / policy.checkpoint)).parent
         return Path(path).is_relative_to(folder) and not self._home.is_relative_to(folder)
-
-    @cached_property
-    def _revisions_own(self) -> set[str]:
-        """The files that some revision read in its own folder, while nothing beside it read today's."""
-        own = set()
-        for index, lane in enumerate(self._run.plan.tasks.lanes):
-            if lane.policy.commit:
-                reads = (read for read in self._of_lane(index) if read.access == Access.read)
-                paths = {os.path.normpath(self._project / read.name) for read in reads}
-                copies = (path for path in paths if is_in_revision(lane.policy, self._home, path))
-                folder = self._home / lane.policy.folder
-                own |= {os.path.normpath(self._home / os.path.relpath(path, folder)) for path in copies} - paths
-        return own
 
     def _policy_spells(self, policy: Policy, word: str) -> bool:
         if policy.place not in self._policy_texts:
@@ -143,8 +154,8 @@ class Readers:
             self._policy_texts[policy.place] = self._texts(names, [policy.target, policy.params])
         return self._spells(policy.place, word, self._policy_texts[policy.place])
 
-    def _problem_spells(self, index: int, words: list[str]) -> bool:
-        return any(self._spells(str(index), word, self.problem_texts(index)) for word in words)
+    def _problem_spells(self, index: int, word: str) -> bool:
+        return self._spells(str(index), word, self.problem_texts(index))
 
     def _spells(self, owner: str, word: str, texts: list[bytes]) -> bool:
         if (owner, word) not in self._spelled:
@@ -167,3 +178,17 @@ class Readers:
             elif is_code(self._project / name):
                 texts.append((self._project / name).read_bytes())
         return list(map(without_symbols, texts))
+
+
+def _found_a_file(read: Read) -> bool:
+    return read.access == Access.read and read.digest != ABSENT
+
+
+def _spelling(name: str) -> str:
+    """What code must hold of a file's name, of which it may compute the rest."""
+    return word if len(word := stem(name)) >= _SHORTEST_STEM else os.path.basename(name)
+
+
+def _is_given(policy: Policy, name: str) -> bool:
+    """Whether the sweep itself says that a file is the policy's."""
+    return os.path.basename(name) in json.dumps([policy.target, policy.params], ensure_ascii=False)

@@ -14,6 +14,7 @@ from pathlib import Path
 from pairsweep.orchestrator.freeze.fingerprints import changed_files
 from pairsweep.orchestrator.freeze.mentions import is_code, named_variables
 from pairsweep.orchestrator.freeze.programs.large_folders import folder_state
+from pairsweep.orchestrator.freeze.programs.named_files import SCRIPT_SUFFIXES
 from pairsweep.orchestrator.freeze.readers import Reader, Readers, is_in_revision
 from pairsweep.orchestrator.plan.identity import changed_variables, digest
 from pairsweep.orchestrator.plan.model import Plan
@@ -34,6 +35,7 @@ _INCIDENTAL = re.compile(
     r"ENVIRONMENT|(SBATCH|PMIX?|OMPI|PRTE|HYDRA|I_MPI)_.*|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK"
     r"|KMP_(DUPLICATE_LIB_OK|INIT_AT_FORK)|PYGAME_HIDE_SUPPORT_PROMPT"
 )
+_EITHER = (Reader.both, Reader.undecided)
 
 
 class RunReads:
@@ -180,7 +182,32 @@ class RunReads:
     def _read_by(self, lane: int, reader: Reader) -> Iterator[Read]:
         """The variables and inputs that a lane's policy or its problem may have read."""
         reads = (read for read in self._of_lane(lane) if read.access == Access.variable or self._is_input(read))
-        return (read for read in reads if self._readers.reader(lane, read) in (reader, Reader.both))
+        return (read for read in reads if self._readers.reader(lane, read) in (reader, *_EITHER))
+
+    def _named_data(self, lane: int) -> dict[str, Reader]:
+        """Who reads each data file that a command names. The run has a copy, and notes no opening of it."""
+        code = self._run.plan.code
+        own = self._run.plan.tasks.lanes[lane]
+        if own.policy.commit or not set(own.problem.declaration) - {own.problem.input}:
+            return {}
+        names = set(code.named.get(own.policy.place, ())).difference(code.named.get(own.problem.place, ()), code.built)
+        paths = {name: self._project / name for name in names if not name.endswith((*SCRIPT_SUFFIXES, ".class"))}
+        return {
+            name: self._readers.by_opener(lane, str(path), is_policys=True)
+            for name, path in paths.items()
+            if not (is_code(path) or is_seeds_input(own.problem, self._home, path))
+        }
+
+    def undecided(self, lane: int) -> set[str]:
+        """The files of which it is not known yet whether a lane's problem opens them, from the sweep's folder."""
+        inputs = filter(self._is_input, self._of_lane(lane))
+        names = [read.name for read in inputs if self._readers.reader(lane, read) is Reader.undecided]
+        names += [name for name, reader in self._named_data(lane).items() if reader is Reader.undecided]
+        return {os.path.relpath(self._project / name, self._home) for name in names}
+
+    def paths(self, lane: int) -> set[str]:
+        """All that a lane's policy and problem opened."""
+        return {os.path.normpath(self._project / read.name) for read in self._of_lane(lane) if read.access.is_of_path}
 
     def of_policy(self, lane: int) -> dict[tuple[Access, str], str]:
         """The digest of each variable and input that a lane's policy read."""
@@ -212,7 +239,8 @@ class RunReads:
                 found[f"{name}?"] = read.digest
             elif read.access in (Access.read, Access.tree) and not is_seeds_input(problem, home, home / name):
                 found[name] = read.digest
-        return found
+        shared = (name for name, reader in self._named_data(lane).items() if reader in _EITHER)
+        return found | {os.path.relpath(self._project / name, home): plan.code.frozen[name] for name in shared}
 
     def inherits_variables(self, lane: int) -> bool:
         """Whether it may have read any variable."""

@@ -23,8 +23,10 @@ from pairsweep.orchestrator.text import listing
 from pairsweep.workers.rows.columns import numbers, to_numpy
 from pairsweep.workers.slot.slot import Slot
 from pairsweep.workers.spec.faults import Lost, SetupFault
+from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.layout import Batch, Layout
 from pairsweep.workers.spec.matches import rival
+from pairsweep.workers.spec.reads import Read
 from pairsweep.workers.spec.text import one_line
 from pairsweep.workers.spec.variables import IGNORED
 from pairsweep.workers.system.machine import cpu_model
@@ -102,17 +104,17 @@ def _samples(run: Run, lanes: list[int]) -> list[tuple[int, Outcomes]]:
     by_place = defaultdict(list)
     for lane in np.intersect1d(lanes, lane_of).tolist():
         by_place[run.plan.tasks.lanes[lane].policy.place].append(lane)
-    chosen = [lane for own in by_place.values() for lane in _spread(own, _LANES)]
+    chosen = [lane for own in by_place.values() for lane in spread(own, _LANES)]
     return [(lane, _sample(table.filter(numbers(lane_of == lane)))) for lane in chosen]
 
 
 def _sample(rows: pa.RecordBatch) -> Outcomes:
     seconds = to_numpy(rows["elapsed_ms"], 0).mean() / 1e3
     count = int(np.clip(_SECONDS / max(seconds, 1e-3), 1, _SEEDS))
-    return outcomes([rows], _spread(np.sort(to_numpy(rows["seed"])).tolist(), count))
+    return outcomes([rows], spread(np.sort(to_numpy(rows["seed"])).tolist(), count))
 
 
-def _spread(values: list[int], count: int) -> list[int]:
+def spread(values: list[int], count: int) -> list[int]:
     return [values[at] for at in np.linspace(0, len(values) - 1, min(count, len(values))).astype(int)]
 
 
@@ -131,7 +133,7 @@ def _replayed(run: Run, lane: int, stored: Outcomes, project: Path | None) -> _R
 
 def repeats_itself(run: Run, lane: int, seeds: list[int]) -> bool:
     """Whether a lane repeats its rows on these seeds, so many times on end that it is not chance."""
-    seeds = _spread(seeds, _SEEDS)
+    seeds = spread(seeds, _SEEDS)
     stored = stored_outcomes(run, seeds).items()
     with suppress(SetupFault, Lost, BadInput), closing(Replayer(run, lane, seeds)) as player:
         return all(outcomes([player.play(seed)], seeds).items() <= stored for seed in islice(cycle(seeds), _SEEDS))
@@ -141,9 +143,13 @@ def repeats_itself(run: Run, lane: int, seeds: list[int]) -> bool:
 class Replayer:
     """Plays one of a run's lanes on a slot of this machine, with the run's own code and off the record."""
 
-    def __init__(self, run: Run, lane: int, seeds: list[int], project: Path | None = None) -> None:
+    def __init__(
+        self, run: Run, lane: int, seeds: list[int], project: Path | None = None, job: Job | None = None
+    ) -> None:
+        """`job` stands for the run's. If it has a journal, `reads` gathers what is read."""
         plan = run.plan
-        job = run.job(project)
+        job = job or run.job(project)
+        self.reads: list[Read] = []
         self._seeds = sorted(seeds)
         # A stage for each lane, or for the two of a game, so that its tasks are numbered one after another.
         self._width = 2 if job.is_match else 1
@@ -157,7 +163,9 @@ class Replayer:
 
     def play(self, seed: int) -> pa.RecordBatch:
         task = self._first + self._seeds.index(seed) * self._width
-        return self._slot.run(Batch(task, task + self._width)).rows
+        result = self._slot.run(Batch(task, task + self._width))
+        self.reads += [sighting.read for sighting in result.sightings]
+        return result.rows
 
     def close(self) -> None:
         self._slot.close()

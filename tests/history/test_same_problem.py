@@ -103,21 +103,6 @@ def test_a_judges_data_is_the_problems_and_its_solvers_is_not(empty_desk):
     assert against("p-1") == 20 - 50
 
 
-@slow
-def test_a_file_that_either_may_have_read_counts_for_both_until_a_revision_shows_whose_it_is(empty_desk):
-    desk = empty_desk
-    desk.write({"sweep.toml": JUDGED, "judge.sh": JUDGE, "a.sh": "cat *.dat", "gain1.txt": "1"})
-    for weight in (1, 2):
-        desk.write({"x.dat": str(weight)})
-        desk.go()
-    assert_apart(desk, "x.dat")
-    desk.commit()
-    for weight in (3, 4):
-        desk.write({"x.dat": str(weight)})
-        assert against("HEAD") == weight - 2
-    assert means() == [4, 3, 2]
-
-
 def test_a_file_that_a_scorer_once_looked_for_in_vain_changes_the_problem(desk):
     scorer = 'name=bonus; echo "Score = $(($(cat answers/$PAIRSWEEP_SEED) + $(cat $name.txt || echo 0)))"'
     desk.edit("sweep.toml", "[problem]", '[problem]\nscorer = "sh score.sh {input}"')

@@ -8,12 +8,8 @@ from pathlib import PurePath
 
 def stem(path: str) -> str:
     """The leading letters of a path's name, or of its last folder that has any."""
-    return next(iter(stems(path)), path)
-
-
-def stems(path: str) -> list[str]:
-    """The leading letters of a path's name and of each of its folders, the name's first."""
-    return [found[0] for part in reversed(PurePath(path).parts) if (found := re.search(r"[^\W\d_]+", part))]
+    words = (re.search(r"[^\W\d_]+", part) for part in reversed(PurePath(path).parts))
+    return next((found[0] for found in words if found), path)
 
 
 def spells(word: str, texts: Sequence[bytes]) -> bool:

@@ -36,6 +36,9 @@ class Inotify:
     def watch(self, folder: str, mask: int = READ | CHANGED) -> int:
         return _checked(self._libc.inotify_add_watch(self._descriptor, os.fsencode(folder), mask))
 
+    def close(self) -> None:
+        os.close(self._descriptor)
+
     def drain(self) -> bytes:
         """Take all that has happened since the last call."""
         record = b""

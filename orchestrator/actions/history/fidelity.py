@@ -4,7 +4,7 @@ import numpy as np
 
 from pairsweep.orchestrator.actions.history.finding import Found, look_up_version
 from pairsweep.orchestrator.actions.history.problems import OneProblem
-from pairsweep.orchestrator.actions.history.recording import describe, stored_scores
+from pairsweep.orchestrator.actions.history.recording import decided_reads, describe, stored_scores
 from pairsweep.orchestrator.freeze.reads import RunReads
 from pairsweep.orchestrator.freeze.replays import repeats_itself, unseen_change
 from pairsweep.orchestrator.notices import notice
@@ -20,7 +20,7 @@ from pairsweep.workers.spec.variables import IGNORED, is_setting
 def check_versions(run: Run) -> None:
     """Record which of a finished run's earlier versions were not as they had been."""
     plan = run.plan
-    record = describe(run)
+    record = describe(run, decided_reads(run))
     table = stored_scores(run)
     assert table is not None
     reasons = {}

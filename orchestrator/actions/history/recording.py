@@ -62,7 +62,7 @@ def remember(run: Run) -> Record:
     # Files change afterwards, so the first record knows most.
     if (record := history.record(run.plan.id)) and record.finished and record.is_current and _is_kept(record, run):
         return record
-    record = describe(run)
+    record = describe(run, decided_reads(run))
     for snapshot in record.snapshots.values():
         for name in snapshot.files:
             _keep(run, history, snapshot, name)
@@ -87,10 +87,22 @@ def is_ranked(plan: Plan) -> bool:
     return plan.tasks.seed_set == "tuning" and not plan.look.holdout and not plan.tuning
 
 
-def describe(run: Run) -> Record:
+def decided_reads(run: Run) -> RunReads:
+    """A run's reads, once it is known which are the problem's. That may take a few rollouts. Raises OSError."""
+    reads = RunReads(run)
+    undecided = {lane: names for lane in range(len(run.plan.tasks.lanes)) if (names := reads.undecided(lane))}
+    if not undecided:
+        return reads
+    from pairsweep.orchestrator.freeze.apart import learn_openers
+
+    learn_openers(run, undecided)
+    return RunReads(run)
+
+
+def describe(run: Run, reads: RunReads | None = None) -> Record:
     """A run's record, without its scores. Writes nothing."""
     plan = run.plan
-    reads = RunReads(run)
+    reads = reads or RunReads(run)
     plays = list(_plays(plan, reads, {*plan.code.opaque, *altered_versions(run)}))
     tables = {policy.grid or policy.name: policy for policy in plan.tasks.policies}
     snapshots = {name: _snapshot(run, policy, plays) for name, policy in tables.items()}

@@ -73,6 +73,10 @@ class View:
             self._inotify = Inotify()
         self._start_afresh(new_folders=True)
 
+    def close(self) -> None:
+        if self._inotify:
+            self._inotify.close()
+
     def path(self, name: str | Path) -> str:
         """Where a path of the real project is in the view."""
         return self._tree.root + os.path.normpath(name)
