@@ -121,8 +121,11 @@ class Readers:
         name = os.path.relpath(path, self._home)
         problem = self._run.plan.tasks.lane_keys[index].problem
         opener = self._openers(problem).get(shape(name))
-        if opener is None:
-            return Reader.undecided
+        return self._weighed(index, name, opener, is_policys) if opener else Reader.undecided
+
+    def _weighed(self, index: int, name: str, opener: Opener, is_policys: bool) -> Reader:
+        lane = self._run.plan.tasks.lanes[index]
+        problem = self._run.plan.tasks.lane_keys[index].problem
         owner = Reader.policy if is_policys else self._owner(lane, name, opener)
         # The problem may open it only on other seeds.
         spelling = os.path.basename(name) if is_policys or opener is Opener.policy else _spelling(name)

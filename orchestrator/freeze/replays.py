@@ -62,9 +62,7 @@ def unseen_change(
             return None
         run, lanes = rounds[0].run, None
     reads = RunReads(run, project)
-    every = set(range(len(run.plan.tasks.lanes)) if lanes is None else lanes)
-    if run.plan.tasks.is_match:
-        every &= set(map(rival, every))
+    every = _playable(run, lanes)
     doubted = [lane for lane in every if always or reads.is_opaque(lane) or reads.inherited_changes(lane)]
     for lane, stored in _samples(run, doubted):
         name = one_line(run.plan.tasks.lanes[lane].policy.name)
@@ -80,6 +78,12 @@ def unseen_change(
                 f"If only chance or the clock is to blame, set {SKIP}=1."
             )
     return None
+
+
+def _playable(run: Run, lanes: Iterable[int] | None) -> set[int]:
+    """In a match, only those whose rivals are among them too."""
+    every = set(range(len(run.plan.tasks.lanes)) if lanes is None else lanes)
+    return every & set(map(rival, every)) if run.plan.tasks.is_match else every
 
 
 def _about_variables(name: str, variables: list[str], result: _Result) -> str:
