@@ -1,14 +1,14 @@
 """What a fresh run needs to detect a difference, by the method that will give its verdict."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
 
 from pairsweep.stats.clustered import Lead, by_seed, lead_of, paired_differences
-from pairsweep.stats.designs import Design, TaskScores, design_of
+from pairsweep.stats.designs import Design, TaskScores, design_of, ties_of
 from pairsweep.stats.estimate import estimate, plain_pairs
 from pairsweep.stats.failures import find_failures
 from pairsweep.stats.flat import tie_allowance, unseen_share
@@ -40,8 +40,17 @@ class Needs:
     withheld: float
 
 
-def find_needs(tasks: Sequence[TaskScores], rules: Rules, difference: float, power: float) -> Needs:
-    """Size a run from a pilot with shared seeds. Raises ValueError if the pilot cannot say."""
+def find_needs(
+    tasks: Sequence[TaskScores],
+    rules: Rules,
+    difference: float,
+    power: float,
+    together: Callable[[int], int] | None = None,
+) -> Needs:
+    """Size a run from a pilot with shared seeds. Raises ValueError if the pilot cannot say.
+
+    If some seeds share luck, `together` gives how many would in a run of so many.
+    """
     design = design_of(tasks)
     planned = max(len(run.scores) for task in tasks for run in task.runs)
     if has_repeats(tasks):
@@ -61,6 +70,9 @@ def find_needs(tasks: Sequence[TaskScores], rules: Rules, difference: float, pow
         seeds, runs = _with_training_runs(lead, abs(difference), power, rules.level)
     else:
         seeds = _plain(found, differences, difference, power)
+        if together:
+            size = max(ties.size for task in tasks for ties in ties_of(task.runs))
+            seeds = _with_ties(seeds, _split_luck(found, differences, size), together, abs(difference), power, rules)
     tried = max(len(differences), planned)
     seeds = math.ceil(seeds * tried / len(differences))
     if seeds > MAX_SEEDS:
@@ -118,6 +130,32 @@ def _plain(found: Comparison, differences: Floats, difference: float, power: flo
         return size.n
     gap = tie_allowance(differences, rules.level) / unseen_share(len(differences), rules.level)
     return max(size.n, _seeds_for_allowance(_GAP_CAUTION * gap, difference, rules))
+
+
+def _split_luck(found: Comparison, differences: Floats, size: int) -> tuple[float, float]:
+    """The variance that a cohort of `size` shares, and that of each seed."""
+    if found.stderr is None:
+        raise ValueError("its seeds share luck, and too few batches of them were played to show how much")
+    each = float(differences.var(ddof=1))
+    if size == 1:  # nothing shows that any of it is a seed's own
+        return each, 0.0
+    of_cohort = found.stderr**2 * len(differences) / size
+    shared = min(max((size * of_cohort - each) / (size - 1), 0), each)
+    return shared, each - shared
+
+
+def _with_ties(
+    seeds: int, luck: tuple[float, float], together: Callable[[int], int], difference: float, power: float, rules: Rules
+) -> int:
+    """At least `seeds`, and enough cohorts for the luck that each one shares."""
+    shared, own = luck
+    while seeds <= MAX_SEEDS:
+        cohorts = math.ceil(seeds / together(seeds))
+        errors = t_quantile(cohorts - 1, rules.level) + t_quantile(cohorts - 1, 2 * (1 - power))
+        if errors * math.sqrt(shared / cohorts + own / seeds) <= difference:
+            break
+        seeds += 1 + seeds // 100
+    return seeds
 
 
 def _with_training_runs(lead: Lead, difference: float, power: float, level: float) -> tuple[int, int]:

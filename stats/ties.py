@@ -17,14 +17,17 @@ class Ties:
 
     seeds: Keys
     size: int
+    # Each seed's place among those that were played, if these are not all of them in order.
+    places: NDArray[np.int64] | None = None
 
     def cohorts(self, keys: Keys) -> Cohorts:
         """Each key's group, numbered from 0. One that is not among the seeds is alone."""
         seeds = as_array(self.seeds)
         wanted = as_array(keys)
         order = np.argsort(seeds, kind="stable")
-        places = order[seeds.searchsorted(wanted, sorter=order).clip(max=len(seeds) - 1)]
-        labels = np.where(seeds[places] == wanted, places // self.size, -1 - np.arange(len(wanted)))
+        found = order[seeds.searchsorted(wanted, sorter=order).clip(max=len(seeds) - 1)]
+        places = found if self.places is None else self.places[found]
+        labels = np.where(seeds[found] == wanted, places // self.size, -1 - np.arange(len(wanted)))
         return np.unique(labels, return_inverse=True)[1]
 
 

@@ -1,6 +1,7 @@
 """How many seeds, and how long, a run needs to detect a difference."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from pairsweep.orchestrator.scores.from_run import read_run
 from pairsweep.orchestrator.scores.luck import without_luck
 from pairsweep.orchestrator.scores.matches import as_pair_scores, encounters_of
 from pairsweep.orchestrator.scores.model import Scores, Series
-from pairsweep.orchestrator.scores.sides import Side, baselines_among, gather, pair_up
+from pairsweep.orchestrator.scores.sides import Pairs, Side, baselines_among, gather, pair_up
 from pairsweep.orchestrator.store.folder import RunFolder
 from pairsweep.orchestrator.store.ledger import read_ledger
 from pairsweep.orchestrator.store.run import Run
@@ -29,6 +30,7 @@ from pairsweep.stats.logistic import lead_of_elo
 from pairsweep.stats.scores import Rules, two_values
 from pairsweep.stats.sizing import find_needs, noise_of
 from pairsweep.workers.spec.job import LUCK_MS
+from pairsweep.workers.spec.layout import tied_size
 
 _LARGEST_PILOT = 1_000_000
 
@@ -112,7 +114,7 @@ def size_from(run: Run, difference: float, power: float, policy: str | None, wor
             raise ValueError("the pilot needs at least 2 usable pairs, and has 0")
         noisiest = max(pilots, key=lambda side: noise_of(pilots[side], rules))
         _refuse_impossible_rate(pilots[noisiest], rules, lead)
-        needs = find_needs(pilots[noisiest], rules, lead, power)
+        needs = find_needs(pilots[noisiest], rules, lead, power, _together(paired[noisiest]))
     except ValueError as error:
         raise _unsized(run, source, noisiest, error) from None
     lanes = _lanes_of(source, planned)
@@ -136,6 +138,13 @@ def size_from(run: Run, difference: float, power: float, policy: str | None, wor
         pilot_failed=needs.pilot_failed,
         withheld=needs.withheld,
     )
+
+
+def _together(matches: Sequence[Pairs]) -> Callable[[int], int] | None:
+    """How many seeds of a run would share a batch's luck, if any of these did."""
+    tied = [series for match in matches for series in match.baseline + match.candidate if series.ties]
+    batches = {series.cohort for series in tied if series.cohort}
+    return (lambda seeds: max(tied_size(seeds, batch) for batch in batches)) if batches else None
 
 
 def _as_judged(source: Scores, difference: float) -> tuple[Scores, float]:

@@ -1,5 +1,7 @@
 """Batches whose seeds may share luck."""
 
+import csv
+
 import numpy as np
 import pytest
 
@@ -56,6 +58,23 @@ def test_intervals_count_batches_where_a_score_depends_on_its_batch(project, swe
     project.cli("export", "run", "rows.csv")
     again = project.json("analyze", "rows.csv")["comparisons"]
     assert list(map(width, again)) == pytest.approx(list(map(width, results.values())))
+
+
+def test_a_size_and_the_parts_of_an_export_count_batches_too(project, sweeps):
+    project.write({"p.py": DRAWS})
+    seeds = np.random.default_rng(0).permutation(640).tolist()
+    sweeps.write(None, batched(20, "own", "shared"), seeds={"tuning": {"seeds": seeds}})
+    [whole] = project.run()["comparisons"]
+    # A batch shares a spread of 5, so a difference of 1 takes (2.8 * 5) ** 2 batches, or about 200.
+    assert 100 < project.json("size", "run", "--difference", 1)["n"] / 20 < 400
+    project.cli("export", "run", "rows.csv")
+    with open(project.path / "rows.csv") as file:
+        header, *rows = csv.reader(file)
+    for name in ("own", "shared"):
+        with open(project.path / f"{name}.csv", "w") as file:
+            csv.writer(file).writerows([header, *(row for row in rows if row[0] == name)])
+    [joined] = project.json("analyze", "own.csv", "shared.csv")["comparisons"]
+    assert width(joined) == pytest.approx(width(whole))
 
 
 def test_a_rare_draw_is_found_in_the_batch_that_had_it(project, sweeps):

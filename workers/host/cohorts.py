@@ -8,13 +8,13 @@ the next runner finds it.
 import random
 from collections.abc import Callable
 from functools import cached_property
-from math import ceil, inf
+from math import inf
 from time import monotonic
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pairsweep.workers.host.company import CHECKED_COHORTS, ENOUGH_COHORTS, agree, other_companies
+from pairsweep.workers.host.company import CHECKED_COHORTS, agree, other_companies
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.host.torch_seeds import SALT
 from pairsweep.workers.players.batches.base import CohortPlayer, Sheet
@@ -36,7 +36,7 @@ from pairsweep.workers.rows.board import (
     Board,
 )
 from pairsweep.workers.spec.faults import FalseStart, SetupFault, Status, late, oversized
-from pairsweep.workers.spec.layout import FEW_COHORTS, Integers, mixed
+from pairsweep.workers.spec.layout import Integers, mixed, tied_size
 from pairsweep.workers.system.processes import cpu_time
 
 if TYPE_CHECKING:
@@ -112,14 +112,13 @@ class Cohorts:
     def _play_cohort(self, seed: int) -> None:
         layout = self._roster.job.layout
         size = self._player.size
-        few = ceil(len(layout.planned) / size) < FEW_COHORTS
         checked = self._player.sample > 1 and seed in layout.planned[: size * CHECKED_COHORTS]
         self._groups = []
         try:
             # Only scores that are off the record may change the cohorts, or a bad draw could be drawn again.
             tied = checked and not self._checks
-            if tied and few:
-                size = ceil(len(layout.planned) / ENOUGH_COHORTS)
+            if tied:
+                size = tied_size(len(layout.planned), size)
             self._sheet = Sheet(layout.cohort(seed, size))
             self._solve(range(len(self._sheet.seeds)))
         except BaseException:

@@ -15,8 +15,6 @@ from pairsweep.workers.spec.layout import FEW_COHORTS, Integers
 # The first so many cohorts speak for the lane.
 CHECKED_COHORTS = 32
 _LEAST_CHECKS = 3
-# Tied seeds that would make only a few cohorts are played in this many.
-ENOUGH_COHORTS = 32
 
 
 def other_companies(planned: Sequence[int], size: int, sample: int) -> list[Integers]:

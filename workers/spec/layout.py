@@ -23,6 +23,13 @@ LIVE_LANES = 64
 TOO_SHORT = 0.002
 # Fewer cohorts than this cannot show how much luck each one has.
 FEW_COHORTS = 8
+# Tied seeds that would make only a few cohorts are played in this many.
+_ENOUGH_COHORTS = 32
+
+
+def tied_size(seeds: int, batch: int) -> int:
+    """How many of so many seeds are played together, if they share luck."""
+    return batch if -(-seeds // batch) >= FEW_COHORTS else -(-seeds // _ENOUGH_COHORTS)
 
 
 def mixed(values: NDArray[np.integer]) -> NDArray[np.uint64]:

@@ -55,7 +55,7 @@ def split_series(form: LongForm, baseline: str) -> list[Series]:
                 elapsed_ms=None if np.isnan(times := measures.get("elapsed_ms", [np.nan])).all() else np.asarray(times),
                 remainders=measures.get("remainder"),
                 luck=_known_luck(measures.get("luck")),
-                ties=_ties(own, measures.get("tied_batch")),
+                ties=_ties(own, measures.get("tied_batch"), measures.get("tied_place")),
                 counters={name: Counter.of(measures[name]) for name in _COUNTERS if name in measures},
                 **(games.of(form.labels[GAME].codes[rows]) if games else {}),
             )
@@ -83,10 +83,14 @@ def _known_luck(luck: Floats | None) -> Floats | None:
     return None if luck is None or np.isnan(luck).all() else np.nan_to_num(luck)
 
 
-def _ties(seeds: NDArray[np.int64] | None, sizes: Floats | None) -> tuple[Ties, ...]:
+def _ties(seeds: NDArray[np.int64] | None, sizes: Floats | None, places: Floats | None) -> tuple[Ties, ...]:
     """The cohorts of an export's lane, if its run found that their seeds may share luck."""
     size = 0 if sizes is None else Counter.of(sizes).maximum
-    return (Ties(seeds, int(size)),) if seeds is not None and size >= 1 else ()
+    if seeds is None or places is None or not size >= 1:
+        return ()
+    # The others are from a file without ties.
+    known = ~np.isnan(places)
+    return (Ties(seeds[known], int(size), places[known].astype(np.int64)),)
 
 
 def _groups(form: LongForm) -> list[Rows]:

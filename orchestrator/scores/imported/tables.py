@@ -229,7 +229,9 @@ def _ties(sheet: Sheet) -> dict[str, Any]:
     cells = sheet.columns.get("tied_batch")
     if cells is None or empty(cells).all():
         return {}
-    return {"tied_batch": read_numbers(cells, sheet.at, _MEND, None).values}
+    # The positions still tell a row's batch after a filter or a join.
+    columns = {"tied_batch": cells, "tied_place": sheet.columns["position"]}
+    return {name: read_numbers(own, sheet.at, _MEND, None).values for name, own in columns.items()}
 
 
 def _luck(sheet: Sheet) -> dict[str, Any]:
