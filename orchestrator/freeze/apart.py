@@ -19,7 +19,7 @@ from pairsweep.orchestrator.freeze.readers import claims_in
 from pairsweep.orchestrator.freeze.reads import RunReads
 from pairsweep.orchestrator.freeze.replays import Replayer, spread
 from pairsweep.orchestrator.notices import notice
-from pairsweep.orchestrator.store.openers import Opener, add_openers, known_openers, shape
+from pairsweep.orchestrator.store.openers import Opener, add_openers, known_openers
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.text import listing
 from pairsweep.workers.players.commands.view.view import View
@@ -28,6 +28,7 @@ from pairsweep.workers.spec import words
 from pairsweep.workers.spec.faults import Lost, SetupFault
 from pairsweep.workers.spec.job import Job, Policy
 from pairsweep.workers.spec.reads import Access, Read
+from pairsweep.workers.spec.stems import shape
 from pairsweep.workers.spec.text import one_line
 
 _MOST_SEEDS = 4
@@ -95,7 +96,7 @@ def _opened_by_problem(reads: list[Read], job: Job) -> set[str]:
     """All that the slot heard, but for what a command opened by an absolute path."""
     claims = claims_in(reads, job.home)
     paths = {job.absolute(read.name) for read in reads if read.access.is_of_path}
-    return {path for path in paths if claims.get(path) != {Access.policy}}
+    return {path for path in paths if claims.get(path, set()) - {Access.late} != {Access.policy}}
 
 
 def _without_policies(job: Job, view: View | None) -> Job:

@@ -12,16 +12,16 @@ from functools import cache
 from pathlib import Path
 
 from pairsweep.orchestrator.freeze.mentions import LARGEST_CODE, is_code
-from pairsweep.orchestrator.store.openers import Opener, known_openers, shape
+from pairsweep.orchestrator.store.openers import Opener, known_openers
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.spec.executables import without_symbols
 from pairsweep.workers.spec.job import Lane, Policy
 from pairsweep.workers.spec.reads import ABSENT, Access, Read
-from pairsweep.workers.spec.stems import spells, stem
+from pairsweep.workers.spec.stems import shape, spells, stem
 from pairsweep.workers.spec.targets import revision_root
 from pairsweep.workers.spec.words import is_seeds_input
 
-CLAIMS = (Access.world, Access.policy, Access.unclaimed)
+CLAIMS = (Access.world, Access.policy, Access.unclaimed, Access.late)
 # Any text holds a shorter word by chance.
 _SHORTEST_STEM = 3
 

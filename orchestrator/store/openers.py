@@ -1,7 +1,6 @@
 """What has been found out about who opens a file: a problem, or its policies. It is kept with the history."""
 
 import json
-import re
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
@@ -18,11 +17,6 @@ class Opener(StrEnum):
     neither = "neither"
     # The problem could not be played apart from the policy.
     unknown = "unknown"
-
-
-def shape(name: str) -> str:
-    """A path without its numbers, so that one seed's file stands for every seed's."""
-    return re.sub(r"\d+", "#", name)
 
 
 def known_openers(home: Path, problem: str) -> dict[str, Opener]:

@@ -33,6 +33,8 @@ class Access(StrEnum):
     world = "world"
     policy = "policy"
     unclaimed = "unclaimed"
+    # With the same kind of name: a program opened the file by an absolute path, and only after its last change.
+    late = "late"
     # A variable was asked for by name. The digest is its value's, or ABSENT.
     variable = "variable"
     # Any variable may have been read, since all were copied or a process was started.

@@ -12,6 +12,11 @@ def stem(path: str) -> str:
     return next((found[0] for found in words if found), path)
 
 
+def shape(path: str) -> str:
+    """A path without its numbers, so that one seed's file stands for every seed's."""
+    return re.sub(r"\d+", "#", path)
+
+
 def spells(word: str, texts: Sequence[bytes]) -> bool:
     spelling = os.fsencode(word)
     return any(spelling in text and re.search(re.escape(spelling) + rb"(?![a-z])", text) for text in texts)

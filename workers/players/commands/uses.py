@@ -10,6 +10,7 @@ from stat import S_ISREG
 
 from pairsweep.workers.code.journal import Journal, Note
 from pairsweep.workers.players.commands.outside import Leads, opened_files, text_of
+from pairsweep.workers.players.commands.settling import Settling
 from pairsweep.workers.players.commands.view.view import Use, View
 from pairsweep.workers.spec.job import Job, Lane, Policy, Problem
 from pairsweep.workers.spec.reads import Access
@@ -31,7 +32,7 @@ class Uses:
         places = [owner.place for owner in (lane.policy, lane.opponent, lane.problem) if owner]
         self._named = {job.absolute(name) for place in places for name in job.named.get(place, ())}
         self._noted: dict[int | str, set[Use]] = defaultdict(set)
-        self._frozen_at = job.frozen_at
+        self._settling = Settling(self._journal.begin() if self._journal else 0)
         self._play_at_once = bool(lane.problem.judge or lane.problem.referee)
         self._problem = lane.problem
         self._solvers = self._leads(job, [lane.policy, *filter(None, [lane.opponent])])
@@ -87,19 +88,26 @@ class Uses:
             leads.add(text_of(use.path))
 
     def _outside_notes(self, owner: int | str, by_tool: bool) -> Iterator[Note]:
-        """What was opened by an absolute path, and by whom. A file that changes during the run is an output."""
+        """What data was opened by an absolute path, and by whom."""
         readers = {Access.policy: self._solvers, Access.world: self._tools}
         if not self._play_at_once:
             del readers[Access.policy if by_tool else Access.world]
+        if self._problem.referee or not by_tool:
+            self._settling.end_rollout()
         for path in opened_files(*readers.values()):
             claims = [claim for claim, leads in readers.items() if leads.reaches(path)]
             if claims and (owner, path) not in self._outside and not is_seeds_input(self._problem, self._home, path):
-                self._outside.add((owner, path))
                 with suppress(OSError):
-                    status = os.stat(path)
-                    if S_ISREG(status.st_mode) and status.st_size and status.st_ctime < self._frozen_at:
-                        yield Note((owner,), Access.read, path, status.st_ctime_ns, status.st_ino)
-                        yield from (self._claim(owner, claim, path) for claim in claims)
+                    yield from self._if_data(owner, path, claims)
+
+    def _if_data(self, owner: int | str, path: str, claims: list[Access]) -> Iterator[Note]:
+        status = os.stat(path)
+        if S_ISREG(status.st_mode) and status.st_size and self._settling.is_data(path, status.st_ctime_ns):
+            self._outside.add((owner, path))
+            if status.st_ctime_ns >= self._settling.began:
+                yield self._claim(owner, Access.late, path)
+            yield Note((owner,), Access.read, path, status.st_ctime_ns, status.st_ino)
+            yield from (self._claim(owner, claim, path) for claim in claims)
 
     def _claim(self, owner: int | str, whose: Access, path: str) -> Note:
         return Note((owner,), whose, os.path.relpath(path, self._home))
