@@ -37,12 +37,16 @@ def test_counts_and_clocks_on_both_sides_hide_no_repeat_and_make_none(project, s
     assert "reproduces the stored" in project.cli("replay", "run", "--policy", "new", "--seed", 0, "--seat", 0).stdout
 
 
-def digest(said, told, points=(1, 0)):
+def transcript(said, told):
     bot = Transcript()
     for byte in said.encode():
         bot.say(bytes([byte]))
     bot.heard.update(told.encode())
-    return game_digest(None, [bot, bot], points)
+    return bot
+
+
+def digest(said, told, points=(1, 0)):
+    return game_digest(None, [transcript(said, told)] * 2, points)
 
 
 def repeats_among(digests):
@@ -79,6 +83,14 @@ def test_one_game_is_known_through_any_comment(said, told):
 @pytest.mark.parametrize("greeting", ["", "ready\n"])
 def test_different_games_with_one_result_and_length_are_no_repeats(said, greeting):
     assert not repeats_among([digest(greeting + lines(said, seed), lines("{free}", seed)) for seed in range(SEEDS)])
+
+
+def test_a_bot_that_always_makes_one_move_is_read_as_its_opponent_is():
+    def game(seed):
+        bots = [transcript(lines(said, seed), lines("{noise}", seed)) for said in ("1 {noise}", "{move} {noise}")]
+        return game_digest(None, bots, (0, 1))
+
+    assert repeats_among(list(map(game, range(SEEDS)))) == SEEDS - 1
 
 
 def test_a_turn_counter_before_the_move_makes_no_repeats_where_the_last_mover_wins():

@@ -6,7 +6,7 @@ A line may hold more than a move, such as a timing, a node count or the time lef
 import re
 from collections.abc import Sequence
 from hashlib import blake2b
-from itertools import groupby, zip_longest
+from itertools import groupby, islice, zip_longest
 
 from pairsweep.workers.spec.matches import sealed
 
@@ -14,6 +14,7 @@ from pairsweep.workers.spec.matches import sealed
 _DURATION = re.compile(r"(?<![\d.])(\d[\d.]* ?(m|µ|u|n)s|\d+\.\d+ ?s)\b".encode())
 _KEPT_BYTES = 2**18
 _FIRST_MOVES = 8
+_MOST_WORDS = 16
 
 
 class Transcript:
@@ -36,19 +37,23 @@ class Transcript:
         return text if len(self._start) < _KEPT_BYTES else text + self._rest.digest()
 
 
-def moves_in(text: bytes) -> list[list[bytes]]:
-    """Each line up to its first word that changes more than once in the game. Comments come after a move."""
-    lines = [line.split() for line in text.splitlines()]
-    for place, words in enumerate(zip_longest(*lines)):
-        if len(list(groupby(filter(None, words)))) > 2:
-            return [line[: place + 1] for line in lines]
-    return lines
+def _moves_in(texts: Sequence[bytes]) -> list[list[list[bytes]]]:
+    """Each bot's lines, up to the first word that either bot changes more than once. Comments come after a move."""
+    bots = [[line.split() for line in text.splitlines()] for text in texts]
+    changing = [
+        place
+        for lines in bots
+        for place, words in enumerate(islice(zip_longest(*lines), _MOST_WORDS))
+        if len(list(groupby(filter(None, words)))) > 2
+    ]
+    kept = min(changing) + 1 if changing else None
+    return [[line[:kept] for line in lines] for lines in bots]
 
 
 def game_digest(opening: str | None, bots: Sequence[Transcript], points: tuple[float, float] | None) -> str:
     """Three readings: all that the bots wrote, all that they were told, and their moves."""
     texts = [bot.said() for bot in bots]
-    moves = list(map(moves_in, texts))
+    moves = _moves_in(texts)
     said = opening, [blake2b(text).digest() for text in texts]
     told = "told", opening, [bot.heard.digest() for bot in bots]
     # The later moves count as the ending. So words that are no moves show themselves, by games of several lengths.
