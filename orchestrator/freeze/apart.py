@@ -75,13 +75,14 @@ def _openers(run: Run, lane: int, seeds: list[int], wanted: set[str]) -> dict[st
         apart = replace(_without_policies(job, view), journal=str(scratch / "journals" / "slot"))
         player = held.enter_context(closing(Replayer(run, lane, seeds, job=apart)))
         for seed in seeds:
-            has_finished |= set(player.play(seed)["status"].to_pylist()) == {"ok"}
+            statuses = set(player.play(seed)["status"].to_pylist())
+            has_finished |= statuses == {"ok"}
             by_problem = _shapes(_opened_by_problem(player.reads, job), job)
             if view:
                 by_policy |= _shapes((use.path for use in view.uses() if use.access.is_of_path), job)
                 view.put_back()
-            # A random agent opens nothing, so only more seeds can clear its world.
-            if has_finished and wanted <= by_problem | by_policy:
+            # Random play may never end an episode, and would wait for the deadline on every seed.
+            if "timeout" in statuses or (has_finished and wanted <= by_problem | by_policy):
                 break
     if not has_finished:
         return dict.fromkeys(wanted, Opener.unknown) | dict.fromkeys(wanted & by_problem, Opener.both)

@@ -29,7 +29,9 @@ def read_toml(path: Path) -> dict[str, Any]:
         text = path.read_text(encoding="utf-8-sig")
         return tomllib.loads(text)
     except FileNotFoundError:
-        raise BadInput(f"{path}: no such file. `pairsweep init` writes one.") from None
+        above = next((folder for folder in Path.cwd().parents if (folder / path).is_file()), None)
+        mend = f"There is one in {above}." if above else "`pairsweep init` writes one."
+        raise BadInput(f"{path}: no such file. {mend}") from None
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}.") from None
     except UnicodeDecodeError:

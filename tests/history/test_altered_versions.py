@@ -64,6 +64,7 @@ def test_without_comparable_scores_a_version_is_replayed_in_its_own_run(empty_de
     assert against("p-1").verdict == "better"
     desk.write({"../store/one": "5"})
     assert "no longer repeats" in against("p-1").reason
+    assert "reused from runs/p-3" in against("p-1", reuse=True).reason
 
 
 @slow

@@ -134,3 +134,15 @@ def test_pruning_keeps_standings_sources_and_unfinished_runs(desk):
     desk.cli("restore", "p-2", "--to", "x")
     assert "n + 2" in (desk.path / "x/new.sh").read_text()
     assert desk.go("--against", "p-1")["comparisons"][0]["mean_diff"] == 2
+
+
+@pytest.mark.slow
+def test_a_pruned_runs_problem_is_ranked_by_its_name_from_any_folder(desk, monkeypatch):
+    desk.go("-n2")
+    desk.edit("sweep.toml", "[problem]", '[problem]\nscorer = "echo Score = 5"')
+    desk.go("-n2")
+    desk.cli("prune", "--keep", "1")
+    monkeypatch.chdir("in")
+    assert [one.name for one in pairsweep.standings("p-1").versions] == ["runs/p-1", "runs/p-1:old"]
+    assert "no ranked run" in desk.refusal("standings", "p-9")
+    assert f"There is one in {desk.path}" in desk.refusal("run")

@@ -1,15 +1,18 @@
 """An earlier version must repeat its stored scores. That shows a change in what it reads, however it finds it."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from pairsweep.orchestrator.actions.history.finding import Found, look_up_version
 from pairsweep.orchestrator.actions.history.problems import OneProblem
 from pairsweep.orchestrator.actions.history.recording import decided_reads, describe, stored_scores
+from pairsweep.orchestrator.errors import PairsweepError
 from pairsweep.orchestrator.freeze.reads import RunReads
 from pairsweep.orchestrator.freeze.replays import repeats_itself, unseen_change
 from pairsweep.orchestrator.notices import notice
 from pairsweep.orchestrator.scores.drift import has_moved
-from pairsweep.orchestrator.store.altered import write_altered
+from pairsweep.orchestrator.store.altered import altered_versions, write_altered
 from pairsweep.orchestrator.store.history import Play, Record, shared_rows
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.text import command, listing
@@ -40,6 +43,7 @@ class _Check:
         self._run = run
         self._record = record
         self._table = table
+        self._policy = policy
         self._found = found
         self._then = found.version.record
         self._name = found.version.name
@@ -57,7 +61,7 @@ class _Check:
     def reason(self) -> str | None:
         pairs = {lane: pair for lane in self._lanes if len((pair := self._then_and_now(lane))[0])}
         if not pairs:
-            return self._without_shared_seeds()
+            return self._as_in_sources() if self._policy in self._run.plan.reused else self._without_shared_seeds()
         return next(filter(None, (self._compared(lane, *pair) for lane, pair in pairs.items())), None)
 
     def _then_and_now(self, lane: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -106,7 +110,7 @@ class _Check:
 
     def _is_steady(self, lane: int, seeds: list[int]) -> bool:
         plan = self._run.plan
-        name = plan.tasks.lanes[lane].policy.name
+        name = self._policy
         if name in plan.clocked or plan.environment.pool == "cluster":
             return False
         notice(one_line(f"{name} did not repeat its stored scores. Playing it again, to see if it watches the clock"))
@@ -119,6 +123,17 @@ class _Check:
 
     def _listed_variables(self) -> str:
         return listing([f"${name}" for name in self._variables])
+
+    def _as_in_sources(self) -> str | None:
+        """What was found in the runs that its rows were copied from. Reuse has its own check of what came after."""
+        for copied in self._run.plan.copies:
+            with suppress(PairsweepError, OSError):
+                source = Run.open(self._run.home / copied.run)
+                altered = altered_versions(source)
+                lanes = (source.plan.tasks.lanes[copied.lanes[lane]] for lane in self._lanes if lane in copied.lanes)
+                if any(lane.policy.name in altered for lane in lanes):
+                    return f"{self._name} is reused from {copied.run}, where it was not as it had been."
+        return None
 
     def _without_shared_seeds(self) -> str | None:
         """Replay it in its own run. If that is gone or its data has changed, a changed variable leaves a doubt."""

@@ -57,7 +57,7 @@ class Ranking:
 def standings_of(asked: Ranking) -> Standings:
     if asked.n is not None and asked.n < 1:
         raise BadInput(f"-n must be at least 1, not {asked.n}.")
-    history = History(ledger_folder(asked.place))
+    history = History(ledger_folder(asked.place if asked.place and asked.place.exists() else None))
     records = _scored_records(history, asked.imports)
     newest = _deciding_record(records, asked.place)
     sweep = _todays_sweep(history.home, newest)
@@ -134,6 +134,8 @@ def _catch_up(folder: RunFolder, history: History) -> bool:
 def _deciding_record(records: list[Record], place: Path | None) -> Record | None:
     """The run whose problem is ranked: the one that was named, or else the newest of the sweep."""
     runs = [record for record in records if not record.stamp]
+    if place and not place.exists():
+        return _record_named(place, runs)
     if place and RunFolder(place).holds_run():
         return _record_of(Run.open(place), runs)
     if place and place.is_file():
@@ -141,6 +143,14 @@ def _deciding_record(records: list[Record], place: Path | None) -> Record | None
         if not runs and not any(record.stamp for record in records):
             raise BadInput(f"no run of {place} has finished on tuning seeds.")
     return runs[-1] if runs else None
+
+
+def _record_named(name: Path, records: list[Record]) -> Record:
+    """A run as the standings call it. It may have been pruned."""
+    for record in reversed(records):
+        if str(name) in (record.name, record.name.removeprefix("runs/")):
+            return record
+    raise BadInput(f"{name}: no such file or folder, and no ranked run has that name.")
 
 
 def _record_of(run: Run, records: list[Record]) -> Record:

@@ -61,7 +61,7 @@ def _resolve(policy: Policy, rev: str, home: Path, files: Sequence[str]) -> tupl
         raise BadInput(f'{policy.place}: git knows no commit "{rev}". {advice}')
     subject = ask_git(home, "log", "-1", "--no-show-signature", "--format=%s", commit)
     which = f"{commit[:7]} {subject[:50]}"
-    if policy.name != rev:
+    if policy.name != rev and not commit.startswith(rev):
         which = f"{rev} ({which})"
     notice(one_line(f"{policy.name} is {which}{why}"))
     return rev, commit
