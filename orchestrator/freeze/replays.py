@@ -64,9 +64,10 @@ def unseen_change(
     reads = RunReads(run, project)
     every = _playable(run, lanes)
     doubted = [lane for lane in every if always or reads.is_opaque(lane) or reads.inherited_changes(lane)]
-    for lane, stored in _samples(run, doubted):
+    samples = _samples(run, doubted)
+    _announce(run, samples)
+    for lane, stored in samples:
         name = one_line(run.plan.tasks.lanes[lane].policy.name)
-        notice(f"Playing a few rollouts of {name} again, as a check")
         result = _replayed(run, lane, stored, project)
         if result is not _Result.repeats and (variables := reads.inherited_changes(lane)):
             return _about_variables(name, sorted(variables), result)
@@ -80,6 +81,11 @@ def unseen_change(
     return None
 
 
+def _announce(run: Run, samples: list[tuple[int, Outcomes]]) -> None:
+    if names := list(dict.fromkeys(run.plan.tasks.lanes[lane].policy.name for lane, _ in samples)):
+        notice(one_line(f"Playing a few rollouts of {listing(names)} again, as a check"))
+
+
 def _playable(run: Run, lanes: Iterable[int] | None) -> set[int]:
     """In a match, only those whose rivals are among them too."""
     every = set(range(len(run.plan.tasks.lanes)) if lanes is None else lanes)
@@ -89,7 +95,7 @@ def _playable(run: Run, lanes: Iterable[int] | None) -> set[int]:
 def _about_variables(name: str, variables: list[str], result: _Result) -> str:
     changed = f"{listing([f'${one_line(variable)}' for variable in variables], 10)} changed, and {name}"
     if result is _Result.differs:
-        return f"{changed} no longer repeats its stored rollouts.\nSet them as they were, or start a new run."
+        return f"{changed} no longer repeats its stored rollouts.\nRestore them and its files, or start a new run."
     return (
         f"{changed} may read any variable. It does not repeat its rollouts, so that cannot be tested.\n"
         f"Set them as they were, or if they cannot change a score:\n  export {IGNORED}="

@@ -136,6 +136,15 @@ def test_an_edit_between_any_two_reads_stops_the_run(project, how, on, when, doc
 
 
 @slow
+def test_a_file_that_a_trainer_keeps_saving_stops_the_run(project):
+    write_sweep(project, 'how = "trained", path = "d/1"')
+    trained = "trained = lambda path: [child(path), ctypes.CDLL(None).system(b'echo $$ > d/$((1)).w')][0]"
+    project.write({"p.py": f"{POLICY}    {trained}", "d/1.w": "5"})
+    assert "1.w changed after the run began" in run(project, status=1)
+    assert scores(project) <= {5}
+
+
+@slow
 def test_an_edit_stops_a_resumed_run_before_its_first_read(project):
     write_sweep(project, 'how = "child", path = "d/1", on = [0, 5], acts = { 4 = "echo $(cat .next) > d/1.w" }')
     project.write({"d/1.w": "5", ".next": "-5"})
@@ -157,6 +166,16 @@ def test_an_editor_and_a_childs_own_files_stop_nothing(project, docker):
     project.write({"p.py": f"{POLICY}    {scratch}", "notes.md": "an idea", "tmp.w": "by hand"})
     run(project, docker=docker)
     assert [row["score"] for row in project.rows(policy="new")] == [5] * 6
+
+
+@slow
+def test_a_childs_file_for_each_seed_stops_no_run_on_several_workers(project):
+    script = "echo $0 > tmp/$0; sleep 0.01; cat tmp/$0"
+    policy = f"import subprocess\nrun = lambda seed: int(subprocess.check_output(['sh', '-c', '{script}', str(seed)]))"
+    sweep = 'baseline = "old"\nseeds = 30\nray = false\n[policies]\nold.rollout = "p.py:run"\nnew.rollout = "p.py:run"'
+    project.write({"p.py": policy, "sweep.toml": sweep} | {f"tmp/{seed}": "by hand" for seed in range(30)})
+    run(project, workers=3)
+    assert scores(project) == set(range(30))
 
 
 def test_a_change_that_nothing_heard_shows_in_a_replay(project):

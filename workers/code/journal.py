@@ -41,6 +41,7 @@ class Journal:
         self._read_to: dict[str, int] = defaultdict(int)
         self._written: set[str] = set()
         self._versions: dict[str, set[tuple[int, int]]] = defaultdict(set)
+        self._fresh: dict[str, set[tuple[int, int]]] = defaultdict(set)
         self._claimed: set[str] = set()
 
     def begin(self) -> int:
@@ -69,9 +70,14 @@ class Journal:
         return within(path, self._written)
 
     def versions(self, path: str) -> set[tuple[int, int]]:
-        """The times and inodes with which policies on this node may have found a file."""
+        """The times and inodes with which policies on this node may have found a file, but for fresh ones."""
         self._hear_reads()
-        return self._versions[path]
+        return self._versions[path] - self._fresh[path]
+
+    def is_fresh(self, note: Note) -> bool:
+        """Whether some turn wrote this version before reading it. Another worker may overhear only the reading."""
+        self._hear_reads()
+        return (note.version, note.inode) in self._fresh[note.name]
 
     def is_claimed(self, path: str) -> bool:
         """Whether some policy on this node is known to have read a file."""
@@ -80,7 +86,9 @@ class Journal:
 
     def _hear_reads(self) -> None:
         for note in self._news(self._shared[Access.read]):
-            if note.version and not note.fresh:
+            if note.fresh:
+                self._fresh[note.name].add((note.version, note.inode))
+            elif note.version and not (note.version == EARLIER and self._fresh[note.name]):
                 self._versions[note.name].add((note.version, note.inode))
             if not note.doubtful:
                 self._claimed.add(note.name)

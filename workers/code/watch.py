@@ -21,7 +21,7 @@ from pairsweep.workers.spec.job import Job, Lane
 from pairsweep.workers.spec.reads import A_PROCESS, UNWATCHED, Access, within
 from pairsweep.workers.spec.variables import is_of_session, is_setting
 from pairsweep.workers.system.inotify import READ
-from pairsweep.workers.system.processes import has_children
+from pairsweep.workers.system.processes import family, has_children
 
 # What belongs to the machine, unless the project itself lies there.
 _SYSTEM = ("/usr/", "/lib/", "/lib64/", "/bin/", "/sbin/", "/run/", "/System/", "/Library/", "/private/etc/")
@@ -111,7 +111,8 @@ class Watch:
         """Linux does not say which other process read a file, so in doubt it was the policy."""
         if not news.is_whole:
             self.note(Access.environment, UNWATCHED)
-        sources = {_source_of(path) for path, mask in news.others.items() if mask & READ or mask == OPENED}
+        reads = (path for path, mask in news.others.items() if mask & READ or (mask == OPENED and _is_mapped(path)))
+        sources = set(map(_source_of, reads))
         for path in sources:
             self._copies.note_read(path)
         for path in filter(self._path, sources - self._copies.replaced):
@@ -130,7 +131,7 @@ class Watch:
     def _note_own_use(self, path: str, mask: int) -> None:
         if mask & WRITTEN:
             self.write(path)
-        if mask & READ or (not mask & WRITTEN and os.fsencode(os.path.realpath(path)) in _mapped_files()):
+        if mask & READ or (not mask & WRITTEN and _is_mapped(path)):
             self.read(path, overheard=True)
 
     def command_line(self, words: Any) -> None:
@@ -300,9 +301,14 @@ def _source_of(path: str) -> str:
     return path
 
 
-def _mapped_files() -> set[bytes]:
-    with io.FileIO("/proc/self/maps") as maps:
-        return {line.split(maxsplit=5)[-1] for line in maps.readall().splitlines()}
+def _is_mapped(path: str) -> bool:
+    """Whether this process or a descendant has a file in its memory, where reading it makes no event."""
+    line_end = b" %b\n" % os.fsencode(os.path.realpath(path))
+    for pid in family(os.getpid()):
+        with suppress(OSError), io.FileIO(f"/proc/{pid}/maps") as maps:
+            if line_end in maps.readall():
+                return True
+    return False
 
 
 def _status(path: str) -> os.stat_result | None:

@@ -48,7 +48,8 @@ class Witness:
             self._held += [note for note in heard if not (note.doubtful and note.name in suspects)]
             return heard
 
-        edited = [read for note in self._retrials.convict(suspects, retrial) for read in self._reads(note)]
+        convicted = self._retrials.convict(suspects, retrial, journal)
+        edited = [read for note in convicted for read in self._reads(note)]
         del self._held[: len(notes)]
         sightings = [sighting for note in notes for sighting in self._sightings(note, journal)]
         sightings += [Sighting(read._replace(digest=EDITED), recent=True) for read in edited]
@@ -57,7 +58,7 @@ class Witness:
     def _is_edited(self, note: Note, journal: Journal) -> bool:
         """Whether the run may have read a file in another version than it has now."""
         now = _as_now(note)
-        if not now.version or note.name in self._retrials.outputs or journal.is_output(note.name):
+        if not now.version or note.name in self._retrials.settled or journal.is_output(note.name):
             return False
         was_recorded = now.version > self._began and stored_name(note.name, self.job.project) in self.job.recorded
         return was_recorded or bool(journal.versions(note.name) - {(now.version, now.inode)})
