@@ -24,7 +24,7 @@ from pairsweep.orchestrator.protocol.winner import find_winner, named_candidates
 from pairsweep.orchestrator.report.build import build_report
 from pairsweep.orchestrator.scores.from_run import read_run
 from pairsweep.orchestrator.scores.model import Scores
-from pairsweep.orchestrator.store.altered import altered_versions
+from pairsweep.orchestrator.store.altered import altered_versions, is_check_pending
 from pairsweep.orchestrator.store.games import games_played
 from pairsweep.orchestrator.store.ledger import LEDGER, read_ledger
 from pairsweep.orchestrator.store.run import Run
@@ -80,6 +80,7 @@ def confirmation(run: Run, policy: str | None, set_name: str, params: Point | No
         set_name,
         keep=lambda one: _key(one) in choice.kept,
         confirms=choice.review.entry.run,
+        versions_checked=plan.checks_versions and not is_check_pending(run),
         seen_games=games_played(run, choice.sides[-1]),
         against=plan.against,
         kept_builds=kept_builds(run, sweep),

@@ -31,7 +31,10 @@ from pairsweep.workers.spec.reads import Access, Read
 from pairsweep.workers.spec.stems import shape
 from pairsweep.workers.spec.text import one_line
 
-_MOST_SEEDS = 4
+# It plays as many seeds as took the run so long, within these bounds.
+_SECONDS = 5
+_FEWEST_SEEDS = 4
+_MOST_SEEDS = 40
 _OPENERS = {
     (True, True): Opener.both,
     (True, False): Opener.problem,
@@ -54,14 +57,19 @@ def learn_openers(run: Run, undecided: dict[int, set[str]]) -> None:
 
 def _finished_seeds(run: Run, lane: int) -> list[int]:
     seeds = []
-    for rows in run.folder.read_rows(("seed", "lane", "score")):
+    seconds = 0.0
+    for rows in run.folder.read_rows(("seed", "lane", "score", "elapsed_ms")):
         is_scored = (to_numpy(rows["lane"]) == lane) & ~np.isnan(to_numpy(rows["score"]))
         seeds += to_numpy(rows["seed"])[is_scored].tolist()
-    return spread(sorted(seeds), _MOST_SEEDS) if seeds else []
+        seconds += to_numpy(rows["elapsed_ms"], 0)[is_scored].sum() / 1e3
+    if not seeds:
+        return []
+    count = np.clip(len(seeds) * _SECONDS / max(seconds, 1e-3), _FEWEST_SEEDS, _MOST_SEEDS)
+    return spread(sorted(seeds), int(count))
 
 
 def _openers(run: Run, lane: int, seeds: list[int], wanted: set[str]) -> dict[str, Opener]:
-    """Play seeds until each wanted shape has been opened."""
+    """Who opens the files of each wanted shape on these seeds."""
     by_problem: set[str] = set()
     by_policy: set[str] = set()
     has_finished = False
@@ -82,7 +90,7 @@ def _openers(run: Run, lane: int, seeds: list[int], wanted: set[str]) -> dict[st
                 by_policy |= _shapes((use.path for use in view.uses() if use.access.is_of_path), job)
                 view.put_back()
             # Random play may never end an episode, and would wait for the deadline on every seed.
-            if "timeout" in statuses or (has_finished and wanted <= by_problem | by_policy):
+            if "timeout" in statuses:
                 break
     if not has_finished:
         return dict.fromkeys(wanted, Opener.unknown) | dict.fromkeys(wanted & by_problem, Opener.both)

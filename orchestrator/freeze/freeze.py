@@ -46,6 +46,8 @@ class Request:
     # For the tables that it names, the values of their searched params to run.
     points: Mapping[str, Sequence[Point]] = field(default_factory=dict)
     confirms: str | None = None
+    # Whether its earlier versions passed in that run, to which `confirm` holds them before any seed is spent.
+    versions_checked: bool = False
     seen_games: Sequence[str] = ()
     note: str | None = None
     # What `--against` made the baseline.
@@ -121,8 +123,7 @@ def freeze(request: Request, workers: int | None = 1, pool: Literal["local", "cl
         from pairsweep.orchestrator.freeze.kept_reads import refuse_other_imports
 
         refuse_other_imports(plan, found)
-        # `confirm` holds them to the run that it confirms, before its seeds are spent.
-        plan = plan.model_copy(update={"checks_versions": not (request.confirms or request.points)})
+        plan = plan.model_copy(update={"checks_versions": not (request.versions_checked or request.points)})
     point_out_crowding(plan, workers, pool)
     if not request.points:  # samples of a search are not compared with anything
         point_out_twins(plan)

@@ -108,13 +108,17 @@ def test_a_clock_watcher_gets_no_verdict_that_a_leap_in_its_scores_would_explain
 @slow
 def test_there_is_no_verdict_before_the_check(empty_desk):
     desk = empty_desk
-    solver(desk, "1")
+    desk.write({"../store/one": "1"})
+    solver(desk, FILE)
     desk.go()
     solver(desk, "3")
     against("p-1")
     (desk.path / "runs/p-2/altered.json").unlink()
     assert desk.json("report")["comparisons"][0]["verdict"] == "withheld"
-    assert desk.json("resume")["comparisons"][0]["verdict"] == "better"
+    desk.write({"../store/one": "2"})
+    assert "no longer repeats" in desk.json("confirm")["comparisons"][0]["reason"]
+    desk.write({"../store/one": "1"})
+    assert desk.json("resume", "runs/p-2")["comparisons"][0]["verdict"] == "better"
 
 
 @slow

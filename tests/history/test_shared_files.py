@@ -43,6 +43,11 @@ def means():
             id="scorer",
             marks=slow,
         ),
+        pytest.param(
+            {"a.sh": "cat rules.txt", "judge.sh": f"[ $PAIRSWEEP_SEED = 2 ] && {JUDGE} || echo Score = $($1)"},
+            id="on one seed",
+            marks=slow,
+        ),
         pytest.param(REFEREE, id="referee", marks=slow),
         pytest.param({"sweep.toml": AGENT, "a.py": "act = lambda s: len(open('rules.txt').read())"}, id="world"),
         pytest.param(
