@@ -26,7 +26,8 @@ def meeting(rng, names, elo, game, openings):
     wins = rng.random(shape) < expit((elo + np.array([seat, -seat])) / ELO_PER_LOGIT)
     first, second = np.where(rng.random(shape) < draws, 0.5, wins)[openings].T
     lanes = zip((*names, *names[::-1]), (first, 1 - first, 1 - second, second), strict=True)
-    return [Series(name, scores, range(len(openings)), games=openings + 1) for name, scores in lanes]
+    games = np.c_[openings + 1]
+    return [Series(name, scores, range(len(openings)), games=games, courses=games) for name, scores in lanes]
 
 
 def report_of(rng, elos, game, n):

@@ -21,10 +21,10 @@ def block(bot, opponent, counts, digests=None, **labels):
     """The four lanes of a meeting whose pairs have these pentanomial counts."""
     results = np.random.default_rng(sum(map(ord, bot + opponent))).permutation(np.repeat(_GAMES, counts, axis=0))
     seeds = range(len(results))
-    games = np.arange(1, len(seeds) + 1) if digests is None else digests
+    games = np.c_[np.arange(1, len(seeds) + 1) if digests is None else digests]
     first, second = results.T
-    own = Series(bot, first, seeds, games=games, **labels)
-    other = Series(opponent, 1 - first, seeds, games=games, problem=own.problem)
+    own = Series(bot, first, seeds, games=games, courses=games, **labels)
+    other = Series(opponent, 1 - first, seeds, games=games, courses=games, problem=own.problem)
     return [own, other, replace(other, scores=1 - second), replace(own, scores=second)]
 
 
