@@ -18,7 +18,10 @@ def run(
     ray: o.Ray = None,
     no_ray: o.NoRay = False,
     mirror: o.Mirror = None,
-    seeds: o.SeedSetName = "tuning",
+    seeds: Annotated[
+        list[str] | None,
+        Option(metavar="SET", help="Which seed set to run. Repeat it for a run of each. Default: tuning."),
+    ] = None,
     json: o.Json = False,
     require: o.Require = None,
     n: Annotated[int | None, Option("-n", help="How many seeds. Default: as the sweep says.")] = None,
@@ -38,12 +41,26 @@ def run(
     from pairsweep.orchestrator.actions.history.requests import Overrides
     from pairsweep.orchestrator.actions.run import PoolChoice
     from pairsweep.orchestrator.freeze.freeze import Request
+    from pairsweep.orchestrator.plan.arrangement import seed_set
 
     if reuse_from and reuse is False:
         raise BadInput("--reuse-from and --no-reuse contradict each other. Choose one.")
+    names = list(dict.fromkeys(seeds or ["tuning"]))
+    if len(names) > 1:
+        _refuse_for_several_runs({"--out": out, "--outputs": outputs, "--mirror": mirror, "--json": json})
     overrides = Overrides(n, note, against, reuse_from or reuse, outputs)
-    request = overrides.applied(Request.from_file(sweep, seeds), out)
-    run_and_report(request, PoolChoice(workers, ray, no_ray, mirror), out, json, require, outputs)
+    # All are checked before the first begins.
+    requests = [overrides.applied(Request.from_file(sweep, name), out) for name in names]
+    for request in requests:
+        seed_set(request.sweep, request.seed_set)
+    for request in requests:
+        run_and_report(request, PoolChoice(workers, ray, no_ray, mirror), out, json, require, outputs)
+
+
+def _refuse_for_several_runs(options: dict[str, object]) -> None:
+    for flag, value in options.items():
+        if value:
+            raise BadInput(f"{flag} is for one run, and each --seeds makes its own. Run the sets one at a time.")
 
 
 def run_and_report(

@@ -117,6 +117,17 @@ def test_a_bad_file_of_cases_is_refused(tmp_path, data, message):
         read(tmp_path, "a.csv", data)
 
 
+def test_each_of_several_sets_gets_its_run_unless_one_is_unknown(project):
+    write(project, 'calm = { cases = "test.csv" }\nwindy = { cases = "test.csv", params = { wind = 3 } }')
+    command = "run", "--no-ray", "--seeds", "calm", "--seeds"
+    assert 'no seed set "windi"' in project.cli(*command, "windi", status=2).stderr
+    assert "--out is for one run" in project.cli(*command, "windy", "--out", "both", status=2).stderr
+    assert not (project.path / "runs").exists()
+    project.cli(*command, "windy")
+    reports = [project.json("report", run) for run in sorted((project.path / "runs").glob("*-[0-9]"))]
+    assert [(one["seed_set"], one["comparisons"][0]["mean_diff"]) for one in reports] == [("calm", 1), ("windy", 3)]
+
+
 def test_a_holdout_and_its_declared_shifts_are_one_look(project):
     sets = 'holdout = { cases = "test.csv" }\nholdout_windy = { cases = "test.csv", grid = { wind = [%s] } }'
     write(project, sets % "3, -1")
