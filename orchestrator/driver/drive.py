@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from threading import Thread
 from time import monotonic
 from typing import TYPE_CHECKING, Protocol
 
@@ -116,6 +117,7 @@ def _drive(
         scheduler.hold_slots(place.previous)
     notices: list[str] = []
     status_due = 0.0
+    preloading = Thread(target=preload_report)
 
     def report_progress() -> None:
         nonlocal status_due
@@ -131,8 +133,8 @@ def _drive(
         if monotonic() >= status_due:
             status_due = monotonic() + _STATUS_SECONDS
             write_status(run.folder, progress, notices)
-        if (progress.per_second or 0) > _MANY_A_SECOND and not any(job.layout.timed):
-            preload_report()
+        if (progress.per_second or 0) > _MANY_A_SECOND and not (preloading.ident or any(job.layout.timed)):
+            preloading.start()
 
     report_progress()
     recorder.start(report_progress)
@@ -142,6 +144,8 @@ def _drive(
         versions.verify_large_folders()
     finally:
         recorder.close()
+    if preloading.ident:
+        preloading.join()
     run.folder.status.unlink(missing_ok=True)
     return scheduler
 
