@@ -71,6 +71,25 @@ CODE = """
         mean, spread = kept.mean.tolist(), np.sqrt(kept.var).tolist()
         return play(lambda seen: acting(cached(name))((seen - mean) / spread), seed)
     def agent(observation): return acting(cached("flat"))(observation)
+    def own_simulator(seed, name):
+        return float(acting(PPO.load(name))(np.random.normal([20, 0, -5], [9, 3, 1])))
+    def parameters(seed):
+        model = PPO("MlpPolicy", venv("flat"), device="cpu")
+        model.set_parameters("both.zip")
+        return play(acting(model), seed)
+    def rescaled(seed):
+        env = gym.wrappers.TransformObservation(Drift(), lambda seen: seen / 7, None)
+        model, (observation, _) = PPO.load("both"), env.reset(seed=seed)
+        for _ in range(9):
+            observation = env.step(acting(model)(observation))[0]
+        return 0
+
+    class Pick:
+        def initial(self, chance): return 0
+        def turn(self, state): return state
+        def actions(self, state): return range(4)
+        def step(self, state, action, chance): return state + 1, (0, 0), state == 1
+    def bot(state): return int(acting(cached("flat"))(np.array([20.0, state, -5])))
 """
 REFUSAL = "trained under VecNormalize, and is given no statistics"
 
@@ -134,6 +153,24 @@ def test_normalising_by_hand_or_only_the_rewards_is_not_refused(project, sweeps)
     }
     assert {row["status"] for rows in sweeps.run(None, policies, seeds=2).values() for row in rows} == {"ok"}
     assert f"was {REFUSAL}" in sweeps.fail(None, {"p": rollout("on_policy", name="both")}, 1)
+
+
+@pytest.mark.parametrize("function", ["parameters", "rescaled"])
+def test_neither_set_parameters_nor_a_scaling_wrapper_hides_a_model(project, sweeps, function):
+    train(project, "both", algorithm=sb3.PPO)
+    assert f"was {REFUSAL}" in sweeps.fail(None, {"p": rollout(function)}, 1)
+
+
+def test_a_model_whose_inputs_come_from_no_environment_is_refused_in_doubt(project, sweeps):
+    for name in ("plain", "both"):
+        train(project, name, algorithm=sb3.PPO)
+    train(project, "flat")
+    normalised = rollout("own_simulator", name="both")
+    policies = {"plain": rollout("own_simulator", name="plain"), "excused": normalised | {"normalize": False}}
+    assert {row["status"] for rows in sweeps.run(None, policies, seeds=2).values() for row in rows} == {"ok"}
+    assert "was trained under VecNormalize, and its inputs" in sweeps.fail(None, {"p": normalised}, 1)
+    bots = {"p": {"agent": "own.py:bot"}, "q": {"agent": "random"}}
+    assert "may have been trained under VecNormalize" in sweeps.fail({"game": "own.py:Pick"}, bots, 1)
 
 
 @pytest.mark.parametrize(("algorithm", "name"), [("SAC", "Pendulum-v1"), ("DQN", "Acrobot-v1"), ("DQN", "CartPole-v1")])

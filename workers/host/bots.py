@@ -23,6 +23,7 @@ from pairsweep.workers.players.matches.bot import Bot
 from pairsweep.workers.players.matches.line import Line
 from pairsweep.workers.players.matches.seeds import seeds_for
 from pairsweep.workers.players.matches.table import STAYING
+from pairsweep.workers.players.sb3.inputs import refuse_raw_inputs
 from pairsweep.workers.rows.answer import record_failure
 from pairsweep.workers.rows.board import (
     CURRENT,
@@ -52,6 +53,7 @@ class BotRunner:
         self._board = board
         self._roster = roster
         self._tracer = tracer
+        self._policy = roster.job.lanes[lane].policy
         roster.watch.attribute_to(lane)
         seed_globals(roster, 0)
         bot = roster.load(lane)
@@ -79,6 +81,7 @@ class BotRunner:
                 if not may_stay or redraws or self._left_behind()[1]:
                     break
                 line.send(STAYING)
+        refuse_raw_inputs(self._policy)
         busy, bloated = self._left_behind()
         if len(busy) > 1 or children_cpu_time() > self._reaped:
             self._roster.verify_sources()

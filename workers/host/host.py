@@ -53,8 +53,7 @@ def serve(slot: Connection, descriptors: tuple[int, int, int], scratch: str) -> 
                 survey_openings(roster, found)
             slot.send(found)
             return
-        if not start.job.is_match:
-            note_loads()
+        note_loads()
         roster.load_shared()
     except SetupFault as fault:
         slot.send(Fault(str(fault)))

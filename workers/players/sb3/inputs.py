@@ -1,13 +1,15 @@
 """Refusing a model that is handed raw observations and was trained on normalised ones, wherever it is loaded or kept.
 
 Every model is noted as it loads. If it may have been trained so, its first inputs are kept beside what a Gymnasium
-environment had just returned. They are compared after the turn, off the policy's clock.
+environment had just returned. They are compared after the turn, off the policy's clock. Without such an environment it
+is in doubt, and is refused unless a VecNormalize is at work.
 """
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass, field
 from functools import partial, wraps
 from types import ModuleType
@@ -16,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pairsweep.workers.players.sb3.loading import parts
-from pairsweep.workers.players.sb3.statistics import given_none, normalises, was_normalised
+from pairsweep.workers.players.sb3.statistics import given_none, normalises, unseen, was_normalised
 from pairsweep.workers.spec.faults import SetupFault
 from pairsweep.workers.spec.job import Policy
 from pairsweep.workers.system.patches import after_import, patch
@@ -25,9 +27,10 @@ _MOST_SIGHTINGS = 16
 
 
 class Returned(NamedTuple):
-    """An environment's own observation, and the outermost wrapper that it has passed since."""
+    """An environment's own observation, what its wrappers made of it, and the outermost of those."""
 
     observation: Any
+    wrapped: Any
     env: Any
 
 
@@ -37,9 +40,11 @@ class Suspect:
 
     model: Any
     hooks: ExitStack = field(default_factory=ExitStack)
-    # Each is an observation, and the model's next input.
+    # Each is an observation before and after the wrappers, and the model's next input.
     sightings: list[tuple[Any, Any]] = field(default_factory=list)
     latest: Returned | None = None
+    # The process that last used it. A host may try a model that some of its runners never use.
+    used_by: int = 0
 
 
 class Taps:
@@ -47,13 +52,18 @@ class Taps:
 
     def __init__(self) -> None:
         self.latest: Returned | None = None
-        # Whether a VecNormalize was at work that is for rewards only.
-        self.rewards_only = False
+        # Whether a VecNormalize was at work, and whether one was for rewards only.
+        self.has_statistics = self.rewards_only = False
         self._undo = ExitStack()
-        for kind in set(_subclasses(sys.modules["gymnasium"].Env)):
+        self._kinds: set[type] = set()
+        self._tap(sys.modules["stable_baselines3.common.vec_env"].VecNormalize, "normalize_obs", self._hear_statistics)
+
+    def cover(self) -> None:
+        """Tap the classes of environments that have been defined by now."""
+        for kind in set(_subclasses(sys.modules["gymnasium"].Env)) - self._kinds:
+            self._kinds.add(kind)
             for name in {"reset", "step"} & vars(kind).keys():
                 self._tap(kind, name, self._hear)
-        self._tap(sys.modules["stable_baselines3.common.vec_env"].VecNormalize, "normalize_obs", self._hear_statistics)
 
     def _tap(self, kind: type, name: str, hear: Callable[[Any, Any], None]) -> None:
         method = vars(kind)[name]
@@ -72,11 +82,12 @@ class Taps:
         if not (isinstance(result, tuple) and result):
             return
         if env.unwrapped is env:
-            self.latest = Returned(result[0], env)
+            self.latest = Returned(result[0], result[0], env)
         elif self.latest:
-            self.latest = Returned(self.latest.observation, env)
+            self.latest = Returned(self.latest.observation, result[0], env)
 
     def _hear_statistics(self, statistics: Any, _: Any) -> None:
+        self.has_statistics = True
         self.rewards_only |= not statistics.norm_obs
 
     def close(self) -> None:
@@ -102,6 +113,7 @@ def note_loads() -> None:
 def _tap_load(library: ModuleType) -> None:
     base = library.common.base_class.BaseAlgorithm
     load = base.load.__func__
+    set_parameters = base.set_parameters
 
     @wraps(load)
     def load_and_watch(*args: Any, **keywords: Any) -> Any:
@@ -109,7 +121,17 @@ def _tap_load(library: ModuleType) -> None:
         _watch(model)
         return model
 
+    @wraps(set_parameters)
+    def set_and_watch(model: Any, load_path_or_dict: Any, *args: Any, **keywords: Any) -> None:
+        set_parameters(model, load_path_or_dict, *args, **keywords)
+        if not isinstance(load_path_or_dict, dict):
+            # It shares the model's network, and has the traces that only `load` would restore.
+            as_saved = copy(model)
+            vars(as_saved).update(library.common.save_util.load_from_zip_file(load_path_or_dict, device="cpu")[0] or {})
+            _watch(as_saved)
+
     patch(base, "load", classmethod(load_and_watch))
+    patch(base, "set_parameters", set_and_watch)
 
 
 def _checkpoint_of(model: Any) -> str:
@@ -157,11 +179,14 @@ def _sight(checkpoint: str, _: Any, inputs: tuple[Any, ...]) -> None:
     suspect = _suspects.get(checkpoint)
     if not (suspect and inputs) or len(suspect.sightings) == _MOST_SIGHTINGS:
         return
+    suspect.used_by = os.getpid()
     _taps = _taps or Taps()
-    if _taps.latest and _taps.latest is not suspect.latest:
+    if not _taps.latest:
+        _taps.cover()
+    elif _taps.latest is not suspect.latest:
         suspect.latest = _taps.latest
         given = {name: tensor.detach().clone() for name, tensor in parts(inputs[0]).items()}
-        suspect.sightings.append((deepcopy(_taps.latest.observation), given))
+        suspect.sightings.append((deepcopy((_taps.latest.observation, _taps.latest.wrapped)), given))
 
 
 def refuse_raw_inputs(policy: Policy) -> None:
@@ -169,25 +194,30 @@ def refuse_raw_inputs(policy: Policy) -> None:
     global _taps
     if not _taps:
         return
-    seen = {checkpoint: suspect for checkpoint, suspect in _suspects.items() if suspect and suspect.sightings}
+    used = {name: suspect for name, suspect in _suspects.items() if suspect and suspect.used_by == os.getpid()}
+    # The first input of all comes before the taps, so an episode of one step shows none.
+    seen = {name: suspect for name, suspect in used.items() if suspect.sightings or not _taps.latest}
     if not seen:
         return
     taps, _taps = _taps, None
     taps.close()
     for checkpoint, suspect in seen.items():
         if policy.normalize and not taps.rewards_only:
-            _judge(suspect, policy)
+            _judge(suspect, policy, taps)
         _close(checkpoint)
 
 
-def _judge(suspect: Suspect, policy: Policy) -> None:
+def _judge(suspect: Suspect, policy: Policy, taps: Taps) -> None:
     from pairsweep.workers.players.sb3.evidence import seems_normalised_in
 
-    assert suspect.latest
     model = suspect.model
+    if not suspect.latest:
+        if not taps.has_statistics:
+            raise SetupFault(f"{policy.place}: {unseen(was_normalised(model))}")
+        return
     env = suspect.latest.env
     unchanged = [_is_unchanged(raw, [given[name] for name in _entries(model)]) for raw, given in suspect.sightings]
-    if unchanged.count(True) <= unchanged.count(False) or normalises(env.unwrapped):
+    if unchanged.count(True) <= unchanged.count(False) or normalises(env):
         return
     proven = was_normalised(model)
     if proven or seems_normalised_in(model, env):

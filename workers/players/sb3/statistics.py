@@ -147,6 +147,12 @@ def given_none(proven: bool) -> SetupFault:
     return SetupFault(f"its model {_trained(proven)}, and is given no statistics. {mend} {_OPT_OUT}")
 
 
+def unseen(proven: bool) -> SetupFault:
+    trained = "was" if proven else "may have been"
+    doubt = "its inputs come from no VecNormalize, and from no Gymnasium environment in its process"
+    return SetupFault(f"its model {trained} trained under VecNormalize, and {doubt}. {_OPT_OUT}")
+
+
 def normalises(env: Any) -> bool:
     """Whether an environment has statistics of observations among its wrappers, so that a model needs no more."""
     return any(map(_is_statistics, _held_by(env)))
