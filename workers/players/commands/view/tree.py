@@ -66,7 +66,8 @@ class Tree:
         self._home = os.path.normpath(job.home)
         self._place = Path(os.path.realpath(place))
         self._has_stubs = has_stubs
-        self._nowhere = f"{self.gate}{place}/nowhere/at-all"
+        # Nobody can make this. A link of under 60 bytes needs no block of the disk, and a crowded folder has many.
+        self._nowhere = f"{self.gate}/proc/0/no"
         self._unasked = _UNASKED_ENTRIES if has_stubs else _UNASKED_WITHOUT_STUBS
         os.symlink("/", self.gate)
         mark_unread(self.gate)
