@@ -24,7 +24,7 @@ import pyarrow.dataset
 from measure import WORKERS, command, figure, folder, workload
 
 ROUNDS = 3
-PYTHON_ROUNDS = 9
+PYTHON_ROUNDS = 27
 GAME = (Path(__file__).parent.parent / "examples/connect_four/game.py").read_text()
 # Ten moves each. The higher sum of answers wins.
 REFEREE = r"""
