@@ -68,11 +68,13 @@ def find_needs(
     elif design is Design.CROSSED:
         lead = lead_of(contrasts_of(tasks, rules), rules)
         seeds, runs = _with_training_runs(lead, abs(difference), power, rules.level)
+        if together:  # its luck was counted in cohorts
+            seeds = _seeds_of_cohorts(seeds, _tied_size(tasks), together)
     else:
         seeds = _plain(found, differences, difference, power)
         if together:
-            size = max(ties.size for task in tasks for ties in ties_of(task.runs))
-            seeds = _with_ties(seeds, _split_luck(found, differences, size), together, abs(difference), power, rules)
+            luck = _split_luck(found, differences, _tied_size(tasks))
+            seeds = _with_ties(seeds, luck, together, abs(difference), power, rules)
     tried = max(len(differences), planned)
     seeds = math.ceil(seeds * tried / len(differences))
     if seeds > MAX_SEEDS:
@@ -130,6 +132,18 @@ def _plain(found: Comparison, differences: Floats, difference: float, power: flo
         return size.n
     gap = tie_allowance(differences, rules.level) / unseen_share(len(differences), rules.level)
     return max(size.n, _seeds_for_allowance(_GAP_CAUTION * gap, difference, rules))
+
+
+def _tied_size(tasks: Sequence[TaskScores]) -> int:
+    return max(ties.size for task in tasks for ties in ties_of(task.runs))
+
+
+def _seeds_of_cohorts(cohorts: int, size: int, together: Callable[[int], int]) -> int:
+    """The seeds that make so many cohorts, each at least as large as the pilot's, which had `size`."""
+    seeds = cohorts * size
+    while seeds <= MAX_SEEDS and math.ceil(seeds / together(seeds)) < cohorts:
+        seeds += 1 + seeds // 100
+    return seeds
 
 
 def _split_luck(found: Comparison, differences: Floats, size: int) -> tuple[float, float]:

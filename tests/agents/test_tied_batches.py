@@ -8,7 +8,9 @@ import pytest
 from pairsweep.stats.compare import compare
 from pairsweep.stats.designs import RunScores, TaskScores
 from pairsweep.stats.scores import Rules
+from pairsweep.stats.sizing import find_needs
 from pairsweep.stats.ties import Ties
+from pairsweep.workers.spec.layout import tied_size
 
 DRAWS = """
     import numpy as np
@@ -75,6 +77,21 @@ def test_a_size_and_the_parts_of_an_export_count_batches_too(project, sweeps):
             csv.writer(file).writerows([header, *(row for row in rows if row[0] == name)])
     [joined] = project.json("analyze", "own.csv", "shared.csv")["comparisons"]
     assert width(joined) == pytest.approx(width(whole))
+
+
+@pytest.mark.parametrize("batch", [20, 400])
+def test_a_size_with_training_runs_counts_batches(batch):
+    rng = np.random.default_rng(1)
+    seeds = range(640)
+
+    def side():
+        shared = rng.normal(0, 5, 32).repeat(20)
+        ties = (Ties(seeds, 20),)
+        return [RunScores(shared + rng.normal(size=640), seeds, ties=ties) for _ in range(4)]
+
+    needs = find_needs([TaskScores(side(), side())], Rules(), 1, 0.8, lambda count: tied_size(count, batch))
+    # Two sides that each share a spread of 5 need at least 2 * (2.8 * 5) ** 2 batches, or about 400.
+    assert 400 < needs.seeds / batch < 6000
 
 
 def test_a_rare_draw_is_found_in_the_batch_that_had_it(project, sweeps):
