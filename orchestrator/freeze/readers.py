@@ -146,8 +146,9 @@ class Readers:
     def _is_checkpoints(self, policy: Policy, path: str) -> bool:
         if not policy.checkpoint:
             return False
-        folder = Path(os.path.normpath(self._home / policy.checkpoint)).parent
-        return Path(path).is_relative_to(folder) and not self._home.is_relative_to(folder)
+        checkpoint = Path(os.path.normpath(self._home / policy.checkpoint))
+        own = checkpoint if self._home.is_relative_to(checkpoint.parent) else checkpoint.parent
+        return Path(path).is_relative_to(own) and not self._home.is_relative_to(own)
 
     def _policy_spells(self, policy: Policy, word: str) -> bool:
         if policy.place not in self._policy_texts:
