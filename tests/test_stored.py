@@ -7,6 +7,10 @@ import pytest
 from project import REPOSITORY
 
 import pairsweep
+from pairsweep.orchestrator.freeze.reads import RunReads
+from pairsweep.orchestrator.store.reads import add_reads
+from pairsweep.orchestrator.store.run import Run
+from pairsweep.workers.spec.reads import Access, Read
 
 
 @pytest.mark.parametrize("folder", sorted((REPOSITORY / "tests/stored").iterdir()), ids=lambda folder: folder.name)
@@ -23,6 +27,16 @@ def test_a_stored_run_reports_loads_and_resumes(project, folder):
     (project.path / "run/rollouts").mkdir()
     resumed = project.json("resume", "run", "--other-packages")
     assert resumed["comparisons"][0]["interval"] == comparison["interval"]
+
+
+def test_a_run_that_recorded_no_variables_has_none_that_changed(project, monkeypatch):
+    shutil.copytree(REPOSITORY / "tests/stored/format-1", project.path, dirs_exist_ok=True)
+    monkeypatch.setenv("GAIN", "3")
+    run = Run.open(project.path / "run")
+    # As its first resume notes of a program.
+    add_reads(run.folder, [Read(0, Access.environment, "")])
+    assert RunReads(run).inherits_variables(0)
+    assert RunReads(run).inherited_changes(0) == set()
 
 
 @pytest.fixture

@@ -147,6 +147,8 @@ class RunReads:
 
     @cached_property
     def _other_variables(self) -> set[str]:
+        if self._run.plan.code.identity == 1:  # such a plan recorded none, and must still resume
+            return set()
         differing = self._variables.items() ^ self._run.plan.code.variables.items()
         return {name for name, _ in differing if not is_of_session(name)}
 
