@@ -27,6 +27,14 @@ def test_every_kept_row_is_played_once_and_no_lane_runs_far_ahead(seed):
             assert np.ptp(done) <= 51
 
 
+def test_no_two_seeds_share_a_turn_and_with_it_a_place_in_memory():
+    runners = np.array([0, 1, 1, 0, 0, 1])
+    turns = Turns(runners, np.repeat([2, 4, 6], 2), np.full(6, 0.003), timed=True, paces=Paces())
+    played = []
+    turns.play(lambda runner, start, stop, pause_at: played.append((start, stop)) or stop, math.inf)
+    assert played == [(row, row + 1) for row in range(6)]
+
+
 def play_erratically(turns, runners, elapsed, draw):
     """Rollouts take 1 ms or 3, turns end early, and the driver may ask for the rest back."""
     played = []

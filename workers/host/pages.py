@@ -1,17 +1,20 @@
 """Moving a process to fresh physical memory, while its addresses and their contents stay as they are."""
 
 import ctypes
+import mmap
 import os
 import posix
 import re
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from random import Random
 
 import numpy as np
 
+_DONT_FORK = 10
+_DO_FORK = 11
 _POPULATE_WRITE = 23
 # In /proc/PID/pagemap: the page is in memory, and no other process has it.
 _OWN = np.uint64(1 << 63 | 1 << 56)
@@ -49,13 +52,14 @@ def _own_spans(bounds: list[tuple[bytes, bytes]]) -> list[Span]:
     return list(zip(pages[runs].tolist(), (np.diff(runs, append=len(pages)) * _PAGE).tolist(), strict=True))
 
 
-def _movable_spans() -> list[Span]:
-    """Leaves out mappings that asked for huge pages, as numpy's large arrays do. A copy would split them for good."""
+def _moving_and_staying(with_bulk: bool) -> tuple[list[Span], list[Span]]:
+    """Mappings that asked for huge pages, as numpy's large arrays do, never move. A copy would split them for good."""
     spans = _own_spans(_WRITABLE.findall(_record("maps")))
-    if all(length < _HUGE_PAGE for _, length in spans):
-        return spans
+    bulk = [span for span in spans if span[1] == _HUGE_PAGE]
+    if not (bulk and with_bulk):
+        return [span for span in spans if span[1] < _HUGE_PAGE], bulk
     mappings = _WRITABLE_WITH_FLAGS.findall(_record("smaps"))
-    return _own_spans([(start, stop) for start, stop, flags in mappings if b"hg" not in flags])
+    return _own_spans([(start, stop) for start, stop, flags in mappings if b"hg" not in flags]), []
 
 
 def _loads(spans: list[Span]) -> Iterator[list[Span]]:
@@ -81,8 +85,8 @@ def _copy(libc: ctypes.PyDLL, spans: list[Span]) -> bool:
     """While a fork holds the old pages, writing copies them."""
     # The fork runs `pause` alone. If it ran Python, it would be first to write the interpreter's busiest pages, and
     # this process would keep those. `clone` also skips the handlers with which libraries end their threads.
-    stack = ctypes.create_string_buffer(_HOLDER_STACK)
-    top = ctypes.c_void_p((ctypes.addressof(stack) + _HOLDER_STACK) & ~15)
+    stack = ctypes.c_char.from_buffer(mmap.mmap(-1, _HOLDER_STACK))
+    top = ctypes.c_void_p(ctypes.addressof(stack) + _HOLDER_STACK)
     holder = libc.clone(libc.pause, top, int(signal.SIGCHLD), None)
     if holder < 0:
         return False
@@ -93,12 +97,27 @@ def _copy(libc: ctypes.PyDLL, spans: list[Span]) -> bool:
     return True
 
 
-def move_pages(draws: Random) -> bool:
-    """Copy this process's own pages to others. Returns False where the system does not allow it."""
-    spans = []
+@contextmanager
+def _kept_from_forks(libc: ctypes.PyDLL, spans: list[Span]) -> Iterator[None]:
+    """A fork then costs these pages nothing: they are neither copied nor made read-only."""
+    try:
+        for address, length in spans:
+            libc.madvise(address, length, _DONT_FORK)
+        yield
+    finally:
+        for address, length in spans:
+            libc.madvise(address, length, _DO_FORK)
+
+
+def move_pages(draws: Random, *, with_bulk: bool) -> bool:
+    """Copy this process's own pages to others. Returns False where the system does not allow it.
+
+    Its bulk is the runs of 2 MiB, which hold its data. The interpreter's own busy pages lie in shorter ones.
+    """
+    spans: list[Span] = []
     if sys.platform == "linux":
         with suppress(OSError, IndexError):
-            spans = _movable_spans()
+            spans, staying = _moving_and_staying(with_bulk)
     libc = ctypes.PyDLL(None)
     libc.madvise.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)
     # A length of 0 only asks whether the kernel knows the request.
@@ -107,7 +126,8 @@ def move_pages(draws: Random) -> bool:
     # The kernel hands out the pages that were freed last. In a fixed order, a few layouts would go round and round.
     draws.shuffle(spans)
     loads = list(_loads(spans))
-    moved = all(_copy(libc, load) for load in loads)
+    with _kept_from_forks(libc, staying):
+        moved = all(_copy(libc, load) for load in loads)
     if len(loads) > 1:  # each fork made the earlier loads read-only again
         _write(libc, spans)
     return moved

@@ -5,6 +5,7 @@ tenths of one through the holes in their heaps. For a policy that watches the cl
 enough seeds would call a verdict. Drawn anew each time, it is noise that the interval counts.
 """
 
+from collections import deque
 from math import inf
 from random import Random
 from sys import getsizeof
@@ -20,26 +21,45 @@ _HEADER = getsizeof(b"")
 # Enough bytes objects of each size that Python's pools and malloc's caches serve, to cover a page twice.
 _SMALL_SIZES = [size - _HEADER for size in range(48, 1056, 16) for _ in range(8192 // size + 4)]
 _LARGE_BLOCKS = 64
-# A move that takes longer than this, as that of a large process does, is spaced out to take a tenth of the time.
+# Moves that take longer than this, as those of a large process do, are spaced out to take a tenth of the time.
 _CHEAP_SECONDS = 0.05
+# The machine can slow any one move, so the quickest of this many counts.
+_MOVES_TIMED = 5
+
+
+class _Moves:
+    """One kind of move, and when it is next due by this process's CPU time."""
+
+    def __init__(self, draws: Random, *, with_bulk: bool) -> None:
+        self._draws = draws
+        self._with_bulk = with_bulk
+        self._costs = deque([0.0], _MOVES_TIMED)
+        self._due = 0.0
+
+    def make_if_due(self) -> bool:
+        if process_time() < self._due:
+            return False
+        began = thread_time()
+        if not move_pages(self._draws, with_bulk=self._with_bulk):
+            self._due = inf
+            return False
+        self._costs.append(thread_time() - began)
+        if (cost := min(self._costs)) > _CHEAP_SECONDS:
+            self._due = process_time() + 10 * cost
+        return True
 
 
 class Redraws:
     def __init__(self) -> None:
         self._draws = Random()
         self._padding: list[object] = []
-        # When the pages may move next, by this process's CPU time.
-        self._due = 0.0
+        self._whole = _Moves(self._draws, with_bulk=True)
+        self._busiest = _Moves(self._draws, with_bulk=False)
 
     def redraw(self) -> None:
         self._stir_heap()
-        if process_time() < self._due:
-            return
-        began = thread_time()
-        if not move_pages(self._draws):
-            self._due = inf
-        elif (cost := thread_time() - began) > _CHEAP_SECONDS:
-            self._due = process_time() + 10 * cost
+        if not self._whole.make_if_due():
+            self._busiest.make_if_due()
 
     def _stir_heap(self) -> None:
         """Fill holes and make others at random, so that the next rollout's objects get other addresses."""

@@ -69,13 +69,18 @@ class Turns:
                 start = self._stretch(turn, start, seeds, pause_at)
             else:
                 self._catch_up(turn, start)
-                stop = min(self._next_change(start), self.count)
+                stop = self._turns_end(start)
                 reached = self._measure(turn, int(self._runners[start]), start, stop, pause_at)
                 self._begin(start, reached)
                 start = reached
             if monotonic() > pause_at:
                 self.cut_short()
         self._catch_up(turn, self.count)
+
+    def _turns_end(self, start: int) -> int:
+        """A runner that ends one seed and begins the next gets two turns, or both seeds would share its luck."""
+        stop = min(self._next_change(start), self.count)
+        return stop if len(self._everyone) == 1 else min(stop, int(self._block_end[start]))
 
     def _next_change(self, row: int) -> int:
         """The first later row that is another runner's."""
