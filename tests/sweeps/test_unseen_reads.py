@@ -34,6 +34,10 @@ POLICY = """
     def above(path):
         return native(os.path.join(os.path.dirname(os.path.dirname(__file__)), "models", "1"))
 
+    def configured(path):
+        with open("settings.yaml") as file:
+            return native(file.read().split()[1])
+
     def run(seed, how, path, on=range(99), acts={}):
         if act := acts.get(str(seed)):
             ctypes.CDLL(None).system(f"mkdir .did{seed} && ({act})".encode())
@@ -105,6 +109,15 @@ def test_a_read_is_heard_wherever_a_policy_leads(project, how, path, docker):
     project.write({file: "5"} | {f"many/{k}/empty": "" for k in range(600 if "many" in path else 0)})
     run(project, docker=docker, workers=2)
     project.write({file: "-5"})
+    assert changes(project, 0) == []
+    assert [line.rpartition("/")[2] for line in changes(project, 1)] == ["1.w changed"]
+
+
+def test_a_read_is_heard_where_a_settings_file_leads(project):
+    write_sweep(project, 'how = "configured", path = ""')
+    project.write({"../far/away/1.w": "5", "settings.yaml": f"model: {project.path.parent}/far/away/1"})
+    run(project, workers=2)
+    project.write({"../far/away/1.w": "-5"})
     assert changes(project, 0) == []
     assert [line.rpartition("/")[2] for line in changes(project, 1)] == ["1.w changed"]
 

@@ -1,5 +1,6 @@
 """Overhearing which files are used in a policy's folders, since native code and children pass no wrapper."""
 
+import io
 import os
 import re
 import stat
@@ -25,6 +26,9 @@ _WITHOUT_DATA = ("runs", "node_modules", "target", "site-packages")
 _SHELL_WORD = re.compile(r"""[^\s=<>|;&'"()]+""")
 _QUOTED = re.compile(rb""""([^"\n]*)"|'([^'\n]*)'""")
 _REMEMBERED = 20_000
+# So many of the files that a policy opens are searched for paths, if they are no larger than this.
+_MOST_SETTINGS = 20
+_LARGEST_SETTINGS = 2**16
 
 
 @dataclass
@@ -54,6 +58,7 @@ class Listener:
         self._folders: dict[bytes | int, str] = {}
         self._tops: set[str] = set()
         self._spelled: set[str] = set()
+        self._settings: set[str] = set()
         self._crowded = [os.path.join(top, "") for top in (os.path.expanduser("~"), os.getenv("TMPDIR", "/tmp"))]
         self._record: fanotify.Fanotify | inotify.Inotify | None = None
         for kind in (fanotify.Fanotify, inotify.Inotify):
@@ -85,6 +90,19 @@ class Listener:
         for word in {text, *_SHELL_WORD.findall(text)}:
             self._follow_path(os.path.abspath(os.path.expanduser(word) if word.startswith("~/") else word))
 
+    def follow_settings(self, path: str, size: int) -> None:
+        """Listen where the paths in a small text file lead, such as that of a model which native code will load."""
+        if not 0 < size <= _LARGEST_SETTINGS or path in self._settings or len(self._settings) == _MOST_SETTINGS:
+            return
+        self._settings.add(path)
+        with suppress(OSError), io.FileIO(path) as file:
+            if b"\0" not in (text := file.readall()):
+                self._follow_texts(os.fsdecode(text).split() + _quoted([text]))
+
+    def _follow_texts(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            self.follow_paths(text)
+
     def _follow_path(self, path: str) -> None:
         while not _is_folder(path):
             path = os.path.dirname(path)
@@ -95,10 +113,8 @@ class Listener:
 
     def follow_code(self, sources: Iterable[bytes], params: Iterable[str]) -> None:
         """Listen where params and quoted texts lead, also from a folder above the sweep's, as in `ROOT / "data"`."""
-        quoted = {os.fsdecode(double or single) for source in sources for double, single in _QUOTED.findall(source)}
-        texts = quoted.union(params)
-        for text in texts:
-            self.follow_paths(text)
+        texts = {*_quoted(sources), *params}
+        self._follow_texts(texts)
         for parent in PurePath(self._home).parents[:-1]:
             names = set(map(os.path.basename, _folders_in(str(parent))))
             for text in texts:
@@ -131,6 +147,10 @@ class Listener:
             with suppress(OSError):
                 return self._folders.setdefault(self._record.watch(folder, READ | OPENED | WRITTEN), folder) == folder
         return False
+
+
+def _quoted(texts: Iterable[bytes]) -> list[str]:
+    return [os.fsdecode(double or single) for text in texts for double, single in _QUOTED.findall(text)]
 
 
 def _is_folder(path: str) -> bool:

@@ -167,6 +167,8 @@ class Watch:
                 self.note(Access.read, path)
             elif stat.S_ISREG(status.st_mode):
                 self.note(Access.read, path, status.st_ctime_ns, status.st_ino)
+                if self._listener and self._journal:
+                    self._listener.follow_settings(path, status.st_size)
             if overheard:
                 self._note_unclaimed(path)
             elif self._callers.has_world:
