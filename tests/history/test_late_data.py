@@ -42,6 +42,12 @@ def test_a_file_that_is_saved_as_a_run_begins_is_part_of_the_version(empty_desk,
     assert means()[1:] == [5]
 
 
+def test_a_rollout_that_read_a_file_just_before_it_was_saved_leaves_no_row_of_the_old_version(empty_desk):
+    once = 'if mkdir "$CALLS" 2>/dev/null; then edit 5; fi'
+    write(empty_desk, {"sweep.toml": SWEEP, "a.sh": f"{EDIT}k=1; cat TOP/w$k; {once}", "../store/w1": "1"})
+    assert empty_desk.go()["policies"][0]["mean"] == 5
+
+
 @slow
 def test_a_file_that_changes_again_is_an_output_and_stops_no_run(empty_desk):
     solver = EDIT + "case $PAIRSWEEP_SEED in 0|5) edit 1$PAIRSWEEP_SEED;; *) k=1; cat TOP/w$k >&2;; esac; echo 3"

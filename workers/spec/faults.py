@@ -35,7 +35,7 @@ class ProblemFault(SetupFault):
 
 
 class FalseStart(BaseException):
-    """The rollout asked for a file that was not in place yet. Nothing of it counts, and it begins again."""
+    """A file that the rollout asked for was not in place yet, or was saved meanwhile. It begins again."""
 
 
 class Lost(Exception):

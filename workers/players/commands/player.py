@@ -180,6 +180,7 @@ class CommandPlayer(Player):
             self._uses.note(self._number, by_tool=True)
         elif score is None:
             score = self._own_score()
+        self._uses.refuse_mixed_read()
         require_room(self._scratch)
         if self._lane.problem.keep_output == "all":
             self._keep(self._index)

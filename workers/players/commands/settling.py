@@ -21,6 +21,13 @@ class Settling:
         # Other workers' outputs are heard too, and may be older than this rollout. They have the same shapes.
         self._rewritten: set[str] = set()
         self._quiet: Counter[tuple[str, int]] = Counter()
+        self._is_in_doubt = False
+
+    def take_doubt(self) -> bool:
+        """Whether a file has changed under its reader for the first time, since the last call."""
+        was_in_doubt = self._is_in_doubt
+        self._is_in_doubt = False
+        return was_in_doubt
 
     def end_rollout(self) -> None:
         self._since = self._ended
@@ -31,6 +38,7 @@ class Settling:
         if changed < self.began:
             return True
         if changed >= self._since:
+            self._is_in_doubt |= shape(path) not in self._rewritten
             self._rewritten.add(shape(path))
             return False
         self._quiet[path, changed] += 1

@@ -12,6 +12,7 @@ from pairsweep.workers.code.journal import Journal, Note
 from pairsweep.workers.players.commands.outside import Leads, opened_files, text_of
 from pairsweep.workers.players.commands.settling import Settling
 from pairsweep.workers.players.commands.view.view import Use, View
+from pairsweep.workers.spec.faults import FalseStart
 from pairsweep.workers.spec.job import Job, Lane, Policy, Problem
 from pairsweep.workers.spec.reads import Access
 from pairsweep.workers.spec.words import input_path, is_seeds_input, placeholders
@@ -58,6 +59,11 @@ class Uses:
         if self._solvers or self._tools:
             for note in self._outside_notes(owner, by_tool):
                 self._journal.add(note)
+
+    def refuse_mixed_read(self) -> None:
+        """Begin a rollout again if a file was saved while it was first read, so that all rows have the new version."""
+        if self._settling.take_doubt():
+            raise FalseStart
 
     def _leads(self, job: Job, owners: list[Policy] | list[Problem]) -> Leads:
         leads = Leads(os.path.normpath(job.home))

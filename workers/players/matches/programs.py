@@ -99,6 +99,7 @@ class RefereeCommands:
             kill_descendants()
         self._on_tick(referee)
         uses.note(first, by_tool=True)
+        uses.refuse_mixed_read()
         self._keep_files(referee, bots)
         failures = _forfeits(result, bots, referee, seed)
         for index, bot, failure in zip(rows, bots, failures, strict=True):
