@@ -11,13 +11,13 @@ from pathlib import Path
 from pairsweep.orchestrator.errors import BadInput, Stopped
 from pairsweep.orchestrator.files import changed_since
 from pairsweep.orchestrator.freeze.fingerprints import Dependencies, files_under
-from pairsweep.orchestrator.freeze.mentions import LARGEST_CODE, named_variables
+from pairsweep.orchestrator.freeze.mentions import named_variables
 from pairsweep.orchestrator.freeze.readers import claims_in, is_among_others, is_in_revision
 from pairsweep.orchestrator.freeze.reads import path_digest
 from pairsweep.orchestrator.plan.model import Plan
 from pairsweep.orchestrator.store.history import History, Version
 from pairsweep.orchestrator.text import listing
-from pairsweep.workers.spec.executables import without_symbols
+from pairsweep.workers.spec.executables import LARGEST_CODE, program_text
 from pairsweep.workers.spec.job import Lane
 from pairsweep.workers.spec.reads import ABSENT, Access, Read
 from pairsweep.workers.spec.variables import IGNORED, is_setting, variable_digests
@@ -95,7 +95,7 @@ class KeptVersion:
         for name in snapshot.files.keys() - snapshot.shared:
             path = self._folder / name
             if path.is_file() and path.stat().st_size < LARGEST_CODE:
-                yield without_symbols(path.read_bytes())
+                yield program_text(path.read_bytes())
 
     def has_met_other(self, access: Access, path: str, digest: str) -> bool:
         return self._expected.get((access, path), digest) != digest

@@ -5,10 +5,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from pairsweep.workers.spec.executables import LARGEST_CODE
 from pairsweep.workers.spec.variables import is_setting, mentioned
-
-# A larger file is data.
-LARGEST_CODE = 20 * 10**6
 
 
 def is_code(path: Path) -> bool:

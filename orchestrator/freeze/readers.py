@@ -11,10 +11,10 @@ from enum import Enum, auto
 from functools import cache
 from pathlib import Path
 
-from pairsweep.orchestrator.freeze.mentions import LARGEST_CODE, is_code
+from pairsweep.orchestrator.freeze.mentions import is_code
 from pairsweep.orchestrator.store.openers import Opener, known_openers
 from pairsweep.orchestrator.store.run import Run
-from pairsweep.workers.spec.executables import without_symbols
+from pairsweep.workers.spec.executables import LARGEST_CODE, program_text
 from pairsweep.workers.spec.job import Lane, Policy
 from pairsweep.workers.spec.reads import ABSENT, Access, Read
 from pairsweep.workers.spec.stems import shape, spells, stem
@@ -181,7 +181,7 @@ class Readers:
                 texts.append(copy.read_bytes())
             elif is_code(self._project / name):
                 texts.append((self._project / name).read_bytes())
-        return list(map(without_symbols, texts))
+        return list(map(program_text, texts))
 
 
 def _found_a_file(read: Read) -> bool:

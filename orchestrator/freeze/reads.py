@@ -24,6 +24,7 @@ from pairsweep.orchestrator.store.outputs import known_outputs
 from pairsweep.orchestrator.store.reads import add_reads, stored_reads
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.code.unchanged import content_digest
+from pairsweep.workers.spec.executables import unpacked
 from pairsweep.workers.spec.job import Policy
 from pairsweep.workers.spec.reads import A_PROCESS, ABSENT, PRESENT, UNWATCHED, Access, Read, stored_name, within
 from pairsweep.workers.spec.targets import target_file
@@ -320,7 +321,7 @@ def code_texts(plan: Plan, frozen: Iterable[bytes], project: Path) -> Iterator[b
     """Yield whatever could ask for a variable: command lines, sources, and fingerprinted scripts and programs."""
     yield from {os.fsencode(policy.target) for policy in plan.tasks.policies}
     yield from (os.fsencode(line) for problem in plan.tasks.problems for line in problem.declaration)
-    yield from frozen
+    yield from map(unpacked, frozen)
     for path in (project / name for name in plan.code.watched):
         if is_code(path):
-            yield path.read_bytes()
+            yield unpacked(path.read_bytes())

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pairsweep.orchestrator.freeze.mentions import LARGEST_CODE, named_variables
+from pairsweep.orchestrator.freeze.mentions import named_variables
 from pairsweep.orchestrator.freeze.origins import is_data_edited
 from pairsweep.orchestrator.freeze.programs.named_files import is_compiled
 from pairsweep.orchestrator.freeze.reads import RunReads
@@ -39,7 +39,7 @@ from pairsweep.orchestrator.store.history import (
 )
 from pairsweep.orchestrator.store.run import Run
 from pairsweep.workers.rows.columns import to_numpy
-from pairsweep.workers.spec.executables import without_symbols
+from pairsweep.workers.spec.executables import LARGEST_CODE, program_text
 from pairsweep.workers.spec.job import Policy
 from pairsweep.workers.spec.reads import ABSENT, PRESENT
 from pairsweep.workers.spec.secrets import is_secret
@@ -133,7 +133,7 @@ def _texts(run: Run, snapshot: Snapshot) -> Iterator[bytes]:
     for name in snapshot.files.keys() - snapshot.shared:
         text = History(run.home).content(snapshot.files[name]) or content_in_run(run, snapshot, name) or b""
         if len(text) < LARGEST_CODE:
-            yield without_symbols(text)
+            yield program_text(text)
 
 
 def _form(plan: Plan, index: int) -> Form:

@@ -9,6 +9,7 @@ from pairsweep.orchestrator.freeze.programs.builds import is_made_folder
 from pairsweep.orchestrator.freeze.programs.named_files import is_compiled
 from pairsweep.orchestrator.freeze.programs.sources import UNITS
 from pairsweep.orchestrator.store.run import Run
+from pairsweep.workers.spec.executables import unpacked
 from pairsweep.workers.spec.job import Policy, Problem
 from pairsweep.workers.spec.variables import mentioned
 
@@ -60,7 +61,8 @@ def _named_at(run: Run, place: str, recent: dict[str, str]) -> list[str]:
 def _names_in(programs: Iterable[Path], names: Collection[str]) -> set[str]:
     telling = [name for name in names if "." in name or len(name) >= _SHORTEST_WORD]
     found = set()
-    for text in map(Path.read_bytes, programs):
+    for program in programs:
+        text = unpacked(program.read_bytes())
         found |= mentioned(telling if is_compiled(text) else names, [text])
     return found
 

@@ -14,7 +14,7 @@ from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
 
-from pairsweep.workers.spec.executables import without_symbols
+from pairsweep.workers.spec.executables import LARGEST_CODE, program_text
 from pairsweep.workers.spec.stems import spells, stem
 from pairsweep.workers.spec.variables import is_setting, mentioned
 from pairsweep.workers.system.inotify import READ, Inotify, events
@@ -22,13 +22,13 @@ from pairsweep.workers.system.inotify import READ, Inotify, events
 _PATH = re.compile(rb"/[\w./+@=\x80-\xff -]*")
 _WORD_CHARACTER = re.compile(rb"[\w.})]")
 _HOME = re.compile(rb"~[/\"']|\bhome(dir)?\(\)")
+_JAVAS_HOME = b"user.home"
 _SYSTEM = ("usr", "lib", "lib64", "bin", "sbin", "run", "etc", "proc", "sys", "dev", "System", "Library", "nix")
 # Libraries belong to the machine. An executable names its sources in its assertions, and an editor opens them.
 _NO_DATA = re.compile(r"\.(so(\.[\d.]+)?|rs|go|c|cc|cpp|cxx|h|hpp)$")
 # Stands for any name that a text spells.
 _SPELLED = "/"
 _MOST_FOLDERS = 100
-_LARGEST_TEXT = 20 * 10**6
 
 
 class Leads:
@@ -47,9 +47,10 @@ class Leads:
         return bool(self._rests)
 
     def add(self, text: bytes) -> None:
-        if len(text) > _LARGEST_TEXT:
+        if len(text) > LARGEST_CODE:
             return
-        self._texts.append(without_symbols(text))
+        text = program_text(text)
+        self._texts.append(text)
         self._verdicts.clear()
         for path in _paths_in(text):
             folder = path
@@ -106,7 +107,6 @@ def _folders_in(folder: str) -> list[str]:
 @lru_cache(maxsize=64)
 def _paths_in(text: bytes) -> set[str]:
     """Each absolute path in a text, with whatever follows it, and those in the variables that it names."""
-    text = without_symbols(text)
     is_compiled = b"\0" in text[:1000]
     paths = set()
     for top in _tops():
@@ -119,7 +119,9 @@ def _paths_in(text: bytes) -> set[str]:
             at = text.find(top, at + 1)
     paths |= {path.partition(" ")[0] for path in paths}
     paths |= {os.environ[name] for name in mentioned(_places(), [text])}
-    return paths | {os.path.expanduser("~")} if not is_compiled and _HOME.search(text) else paths
+    if _JAVAS_HOME in text or (not is_compiled and _HOME.search(text)):
+        paths.add(os.path.expanduser("~"))
+    return paths
 
 
 @cache
