@@ -109,6 +109,17 @@ def _kept_from_forks(libc: ctypes.PyDLL, spans: list[Span]) -> Iterator[None]:
             libc.madvise(address, length, _DO_FORK)
 
 
+@contextmanager
+def _on_this_core(libc: ctypes.PyDLL) -> Iterator[None]:
+    """A fork would else begin and end on another core, in the middle of another worker's rollout."""
+    cores = os.sched_getaffinity(0)
+    try:
+        os.sched_setaffinity(0, (libc.sched_getcpu(),))
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def move_pages(draws: Random, *, with_bulk: bool) -> bool:
     """Copy this process's own pages to others. Returns False where the system does not allow it.
 
@@ -126,7 +137,7 @@ def move_pages(draws: Random, *, with_bulk: bool) -> bool:
     # The kernel hands out the pages that were freed last. In a fixed order, a few layouts would go round and round.
     draws.shuffle(spans)
     loads = list(_loads(spans))
-    with _kept_from_forks(libc, staying):
+    with _on_this_core(libc), _kept_from_forks(libc, staying):
         moved = all(_copy(libc, load) for load in loads)
     if len(loads) > 1:  # each fork made the earlier loads read-only again
         _write(libc, spans)
