@@ -4,7 +4,7 @@ import io
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -12,6 +12,7 @@ from pathlib import PurePath
 from posix import scandir  # those of `os` are tapped
 from posix import stat as _stat
 
+from pairsweep.workers.code.places import quoted_in
 from pairsweep.workers.system import fanotify, inotify
 from pairsweep.workers.system.inotify import READ
 
@@ -24,7 +25,6 @@ _MOST_FOLDERS = 500
 _MOST_ENTRIES = 2000
 _WITHOUT_DATA = ("runs", "node_modules", "target", "site-packages")
 _SHELL_WORD = re.compile(r"""[^\s=<>|;&'"()]+""")
-_QUOTED = re.compile(rb""""([^"\n]*)"|'([^'\n]*)'""")
 _REMEMBERED = 20_000
 # So many of the files that a policy opens are searched for paths, if they are no larger than this.
 _MOST_SETTINGS = 20
@@ -97,7 +97,7 @@ class Listener:
         self._settings.add(path)
         with suppress(OSError), io.FileIO(path) as file:
             if b"\0" not in (text := file.readall()):
-                self._follow_texts(os.fsdecode(text).split() + _quoted([text]))
+                self._follow_texts(os.fsdecode(text).split() + quoted_in([text]))
 
     def _follow_texts(self, texts: Iterable[str]) -> None:
         for text in texts:
@@ -111,9 +111,8 @@ class Listener:
         elif path != "/":
             self._listen_in(path)
 
-    def follow_code(self, sources: Iterable[bytes], params: Iterable[str]) -> None:
+    def follow_code(self, texts: Collection[str]) -> None:
         """Listen where params and quoted texts lead, also from a folder above the sweep's, as in `ROOT / "data"`."""
-        texts = {*_quoted(sources), *params}
         self._follow_texts(texts)
         for parent in PurePath(self._home).parents[:-1]:
             names = set(map(os.path.basename, _folders_in(str(parent))))
@@ -147,10 +146,6 @@ class Listener:
             with suppress(OSError):
                 return self._folders.setdefault(self._record.watch(folder, READ | OPENED | WRITTEN), folder) == folder
         return False
-
-
-def _quoted(texts: Iterable[bytes]) -> list[str]:
-    return [os.fsdecode(double or single) for text in texts for double, single in _QUOTED.findall(text)]
 
 
 def _is_folder(path: str) -> bool:

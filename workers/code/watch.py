@@ -16,6 +16,7 @@ from pairsweep.workers.code.journal import EARLIER, Journal, Note
 from pairsweep.workers.code.listener import OPENED, WRITTEN, Listener, News
 from pairsweep.workers.code.native import NativeCode
 from pairsweep.workers.code.own import OwnFiles
+from pairsweep.workers.code.places import Places, texts_of
 from pairsweep.workers.code.revisions import RevisionCopies
 from pairsweep.workers.spec.job import Job, Lane
 from pairsweep.workers.spec.reads import A_PROCESS, UNWATCHED, Access, within
@@ -23,8 +24,6 @@ from pairsweep.workers.spec.variables import is_of_session, is_setting
 from pairsweep.workers.system.inotify import READ
 from pairsweep.workers.system.processes import family, has_children
 
-# What belongs to the machine, unless the project itself lies there.
-_SYSTEM = ("/usr/", "/lib/", "/lib64/", "/bin/", "/sbin/", "/run/", "/System/", "/Library/", "/private/etc/")
 # A policy may touch new files for ever, so only this many are remembered.
 _REMEMBERED = 20_000
 
@@ -40,9 +39,7 @@ class Watch:
         self._home = os.path.join(job.home, "")
         self._copies = RevisionCopies(job)
         self._frozen = set(map(job.absolute, job.frozen))
-        # The dot folders of a user's home hold libraries' caches and settings.
-        elsewhere = (*_SYSTEM, os.path.expanduser("~/."), *(os.path.join(p, "") for p in (sys.prefix, sys.base_prefix)))
-        self._elsewhere = tuple(folder for folder in elsewhere if not self._home.startswith(folder))
+        self._places = Places(self._home)
         self._noted: set[Note] = set()
         # What this process made from nothing, and so cannot be an input.
         self._made: set[str] = set()
@@ -66,9 +63,9 @@ class Watch:
         self._listener = Listener(os.path.dirname(self._home), self._may_follow)
         if self._copies.folder:
             self._listener.follow(os.path.dirname(self._copies.folder))
-        sources = (source for name, source in self._job.frozen.items() if name.endswith(".py"))
-        params = (value for lane in lanes for owner in (lane.policy, lane.problem) for value in owner.params.values())
-        self._listener.follow_code(sources, map(str, params))
+        texts = texts_of(self._job, lanes)
+        self._places.add_names(texts)
+        self._listener.follow_code(texts)
 
     def _may_follow(self, folder: str) -> bool:
         if self._journal and folder == os.path.dirname(os.path.dirname(self._journal.path)):
@@ -234,7 +231,9 @@ class Watch:
         if Note(self._owners, Access.variable, name) not in self._noted and not is_of_session(name):
             self.note(Access.variable, name)
             if self._listener and is_setting(name):
-                self._listener.follow_paths(os.fsdecode(os.environb.get(os.fsencode(name), b"")))
+                value = os.fsdecode(os.environb.get(os.fsencode(name), b""))
+                self._places.add_names([value])
+                self._listener.follow_paths(value)
             if self._callers.has_world and self._callers.is_world(current_call()[1]):
                 self.note(Access.world, f"${name}")
 
@@ -283,7 +282,7 @@ class Watch:
             return None
         if path in self._frozen or path + "/" not in self._own or "/__pycache__" in path or "\0" in path:
             return None
-        if path.startswith(self._elsewhere) or within(path, self._made):
+        if path not in self._places or within(path, self._made):
             return None
         return path
 

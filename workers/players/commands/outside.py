@@ -37,7 +37,9 @@ class Leads:
     def __init__(self, home: str) -> None:
         # Programs name these for many reasons, so a file in one counts only if its name is spelled too.
         self._crowded = [os.path.join(folder, "") for folder in (home, os.path.expanduser("~"), tempfile.gettempdir())]
-        self._installed = tuple(os.path.join(folder, "") for folder in (sys.prefix, sys.base_prefix))
+        # A Rust executable spells the paths of all its libraries' sources.
+        toolchains = (sys.prefix, sys.base_prefix, *map(os.path.expanduser, ("~/.cargo", "~/.rustup")))
+        self._installed = tuple(os.path.join(folder, "") for folder in toolchains)
         self._texts: list[bytes] = []
         # For each folder, what follows it in the texts. "" is the folder itself.
         self._rests: dict[str, set[str]] = {}
@@ -84,23 +86,28 @@ class Leads:
 
     def _follow(self, folder: str, rest: str) -> None:
         """Listen in a folder, and in those below it that may be meant."""
-        if not rest and any(crowded.startswith(os.path.join(folder, "")) for crowded in self._crowded):
+        if not rest and self._is_crowded(folder):
             rest = _SPELLED
-        is_cache = folder.startswith((os.path.expanduser("~/."), *self._installed)) or "/.pairsweep" in folder
-        if is_cache or rest in self._rests.get(folder, ()) or len(self._rests) >= _MOST_FOLDERS:
+        is_installed = os.path.join(folder, "").startswith(self._installed) or "/.pairsweep" in folder
+        if is_installed or rest in self._rests.get(folder, ()) or len(self._rests) >= _MOST_FOLDERS:
             return
         self._rests.setdefault(folder, set()).add(rest)
         if listener := _listener():
             listener.follow(folder)
         for name in _folders_in(folder):
-            if self._fits(folder, name, rest):
+            if spells(name, self._texts) if name.startswith(".") else self._fits(folder, name, rest):
                 self._follow(os.path.join(folder, name), rest if rest == _SPELLED else "")
+
+    def _is_crowded(self, folder: str) -> bool:
+        """The dot folders of a user's home are, since libraries keep their caches there."""
+        is_above = any(crowded.startswith(os.path.join(folder, "")) for crowded in self._crowded)
+        return is_above or folder.startswith(os.path.expanduser("~/."))
 
 
 def _folders_in(folder: str) -> list[str]:
     with suppress(OSError), os.scandir(folder) as entries:
         names = [entry.name for entry in islice(entries, 2000) if entry.is_dir(follow_symlinks=False)]
-        return [name for name in names if not name.startswith(".") and name != "runs"]
+        return [name for name in names if name not in (".git", "runs")]
     return []
 
 
@@ -135,7 +142,7 @@ def _places() -> list[str]:
 def _tops() -> list[bytes]:
     """How a path to a user's file can begin."""
     with suppress(OSError):
-        return [os.fsencode(f"/{name}/") for name in os.listdir("/") if name not in _SYSTEM]
+        return [os.fsencode(f"/{name}/") for name in (*os.listdir("/"), "run/media") if name not in _SYSTEM]
     return []
 
 
