@@ -55,14 +55,17 @@ def play_erratically(turns, runners, elapsed, draw):
     return played
 
 
-def test_short_rollouts_that_depend_on_the_clock_are_played_in_pairs(play):
-    source = """
+@pytest.mark.parametrize("score", ["began", "float(time.thread_time() - cpu < 0.0004)"], ids=["fine", "coarse"])
+def test_short_rollouts_that_depend_on_the_clock_are_played_in_pairs(play, score):
+    source = f"""
         import time
         def run(seed):
-            return time.perf_counter_ns()
+            began = time.perf_counter_ns()
+            cpu = time.thread_time()
+            return {{"score": {score}, "began": began}}
     """
     rows = play(source, {"a": "run", "b": "run"}, seeds=60)
-    seeds = [row["seed"] for row in sorted(rows["a"] + rows["b"], key=lambda row: row["score"])]
+    seeds = [row["seed"] for row in sorted(rows["a"] + rows["b"], key=lambda row: dict(row["metrics"])["began"])]
     assert seeds[::2] == seeds[1::2]
 
 

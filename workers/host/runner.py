@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pairsweep.workers.host.clock_signs import may_watch_briefly, mentions_clock
+from pairsweep.workers.host.hurry import hurried
 from pairsweep.workers.host.messages import Play, Played
 from pairsweep.workers.host.presence import Presence
 from pairsweep.workers.host.redraws import Redraws
@@ -26,6 +27,7 @@ from pairsweep.workers.rows.board import (
     LOADING,
     PAUSE_AT,
     PEAK_MEMORY,
+    REPEAT_ROW,
     SCORE,
     STARTED,
     STATUS,
@@ -48,7 +50,7 @@ if TYPE_CHECKING:
     from pairsweep.workers.host.cohorts import Cohorts
     from pairsweep.workers.host.trace import Tracer
 
-# The seconds that a warm-up may take beyond the deadline.
+# The seconds that a warm-up or a repeat may take beyond the deadline.
 _WARM_UP_LEEWAY = 10.0
 
 
@@ -87,6 +89,9 @@ class Runner:
         try:
             if self._roster.job.lanes[self._lane].batch:
                 next_row, bloated = self._cohorts.play(request.start, request.stop)
+            elif request.start == REPEAT_ROW:
+                with hurried(self._board.row(REPEAT_ROW)):
+                    next_row, bloated = self._play(request.start, request.stop, request.killed)
             else:
                 next_row, bloated = self._play(request.start, request.stop, request.killed)
         except SetupFault as fault:
@@ -139,7 +144,7 @@ class Runner:
         commands = self._commands
         memory_limit = self._memory_limit
         warming = start == WARM_UP_ROW
-        leeway = _WARM_UP_LEEWAY if warming else 0.0
+        leeway = _WARM_UP_LEEWAY if warming or start == REPEAT_ROW else 0.0
 
         for index, lane, seed, policy_seed in zip(rows.tolist(), *board.tasks[:, rows].tolist(), strict=True):
             player = ready.get(lane)
