@@ -21,6 +21,8 @@ _HEADER = getsizeof(b"")
 # Enough bytes objects of each size that Python's pools and malloc's caches serve, to cover a page twice.
 _SMALL_SIZES = [size - _HEADER for size in range(48, 1056, 16) for _ in range(8192 // size + 4)]
 _LARGE_BLOCKS = 64
+# Once it has freed a block this large, glibc keeps up to twice as much free memory.
+_KEPT_HEAP = 4 * 2**20
 # Moves that take longer than this, as those of a large process do, are spaced out to take a tenth of the time.
 _CHEAP_SECONDS = 0.05
 # The machine can slow any one move, so the quickest of this many counts.
@@ -55,6 +57,8 @@ class Redraws:
         self._padding: list[object] = []
         self._whole = _Moves(self._draws, with_bulk=True)
         self._busiest = _Moves(self._draws, with_bulk=False)
+        # Otherwise the top of the heap is given back and faulted in again, more often in one runner than in another.
+        bytes(_KEPT_HEAP)
 
     def redraw(self) -> None:
         self._stir_heap()
