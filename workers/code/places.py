@@ -29,7 +29,8 @@ class Places:
         """`home` is the sweep's folder. Wherever that lies is the user's."""
         installed = (os.path.join(prefix, "") for prefix in (sys.prefix, sys.base_prefix))
         self._machines = tuple(folder for folder in (*_SYSTEM, *installed) if not home.startswith(folder))
-        self._dotted = tuple(folder for folder in [os.path.expanduser("~/.")] if not home.startswith(folder))
+        self._dotted = os.path.expanduser("~/.")
+        self._is_home_dotted = home.startswith(self._dotted)
         self._named: set[str] = set()
 
     def add_names(self, texts: Iterable[str]) -> None:
@@ -39,4 +40,6 @@ class Places:
         if path.startswith(self._machines) and not path.startswith(_DRIVES):
             return False
         # The dot folders of a user's home mostly hold libraries' caches and settings.
-        return not path.startswith(self._dotted) or not self._named.isdisjoint(PurePath(path).parts[-2:])
+        if path.startswith(self._dotted) and not self._is_home_dotted:
+            return any(name in self._named for name in PurePath(path).parts[-2:])
+        return True

@@ -95,8 +95,14 @@ class Leads:
         if listener := _listener():
             listener.follow(folder)
         for name in _folders_in(folder):
-            if spells(name, self._texts) if name.startswith(".") else self._fits(folder, name, rest):
+            if self._leads_into(folder, name, rest):
                 self._follow(os.path.join(folder, name), rest if rest == _SPELLED else "")
+
+    def _leads_into(self, folder: str, name: str, rest: str) -> bool:
+        """Whether a folder below may be meant. A dot folder is only if a text spells it."""
+        if name.startswith("."):
+            return spells(name, self._texts)
+        return self._fits(folder, name, rest)
 
     def _is_crowded(self, folder: str) -> bool:
         """The dot folders of a user's home are, since libraries keep their caches there."""
