@@ -253,7 +253,7 @@ def resumable(run: Run, lacking: str = "verdict") -> Iterator[None]:
     how = f"Finished rollouts are kept. To go on:\n  {command('resume', run.path)}"
     try:
         yield
-    except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into SystemExit
+    except (KeyboardInterrupt, SystemExit):  # while it starts, Ray turns SIGTERM into SystemExit
         raise Interrupted(f"Interrupted, so there is no {lacking}. {how}") from None
     except (Stopped, OSError) as error:
         raise Stopped(f"Stopped: {error}\n{how}") from None

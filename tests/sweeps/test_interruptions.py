@@ -91,13 +91,14 @@ def test_killing_the_driver_at_random_moments_loses_and_repeats_nothing(project,
     assert not os.listdir(temporary)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interruption_prints_the_resume_command_and_no_verdict(project, pool, number):
     driver = start_held(project, *pool, start_new_session=True)
     os.killpg(driver.pid, number)  # as a terminal or a batch system does
     stdout, stderr = driver.communicate()
     assert driver.returncode == 130, stderr
-    assert "pairsweep resume run" in stderr and "Traceback" not in stderr and not stdout
+    assert stderr.endswith("pairsweep resume run\n") and not stdout
+    assert "Traceback" not in stderr and "SIGTERM" not in stderr
     wait_for(lambda: not project.processes())
 
     report = project.json("report", "run")
@@ -107,6 +108,13 @@ def test_an_interruption_prints_the_resume_command_and_no_verdict(project, pool,
     release(project)
     assert project.json("resume", "run", "--no-ray")["comparisons"][0]["verdict"] == "better"
     assert_whole(project)
+
+
+def test_policies_have_no_signal_blocked(project, pool):
+    counts = "import signal\ndef old(seed): return len(signal.pthread_sigmask(signal.SIG_BLOCK, ()))\nnew = old"
+    project.write(FILES | {"policy.py": counts})
+    project.cli("run", "--out", "run", "-n", "4", *pool)
+    assert [row["score"] for row in project.rows()] == [0] * 8
 
 
 def test_a_full_disk_stops_the_run_and_it_resumes(project):

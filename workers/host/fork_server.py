@@ -7,6 +7,7 @@ It runs no user code, and ends once its line has closed and its keepers have gon
 
 import gc
 import os
+import signal
 import socket
 import sys
 from contextlib import suppress
@@ -23,6 +24,8 @@ _DESCRIPTORS = 5
 def main() -> None:
     gc.disable()  # until a host has done our own imports
     randomise_addresses(True)
+    # Ray's workers have signals blocked, which policies would inherit.
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
     install()
     # On macOS a fork cannot safely use the system libraries that numpy has loaded.
     if sys.platform == "linux":

@@ -2,10 +2,8 @@
 
 import logging
 import os
-import signal
 import socket
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +13,7 @@ import psutil
 from pairsweep.orchestrator.errors import BadInput
 from pairsweep.orchestrator.pools.address import on_launched_head
 from pairsweep.orchestrator.pools.ray.pool import silence_ray
+from pairsweep.orchestrator.pools.ray.signals import shielding_ray
 
 _CONNECT_SECONDS = 5
 
@@ -36,10 +35,10 @@ def connected(address: str) -> Iterator[None]:
     import ray
 
     silence_ray()
-    handler = signal.getsignal(signal.SIGTERM)
     try:
         try:
-            ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+            with shielding_ray():
+                ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
         except ray.exceptions.AuthenticationError:
             raise BadInput(
                 f"the Ray cluster at {address} wants a token, and this one is wrong or missing. "
@@ -55,8 +54,6 @@ def connected(address: str) -> Iterator[None]:
                 f"cannot join the Ray cluster at {address}: {error.__cause__ or error}\n"
                 "Give the port of `ray start --head`, and run this on one of the cluster's nodes."
             ) from None
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, handler)
         yield
     finally:
         ray.shutdown()

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from pairsweep.orchestrator.errors import Stopped
 from pairsweep.orchestrator.pools.ray.releases import require_tested_ray
+from pairsweep.orchestrator.pools.ray.signals import shielding_ray
 from pairsweep.workers.system.patches import patch
 from pairsweep.workers.system.processes import python_module
 
@@ -114,17 +115,18 @@ def private_ray(cpus: int, *, lean: bool = True) -> Iterator[None]:
             _notice_raylet_sooner()
         try:
             try:
-                ray.init(
-                    address="local",
-                    num_cpus=cpus,
-                    num_gpus=0,
-                    resources={"TPU": 0},
-                    object_store_memory=OBJECT_STORE_BYTES,
-                    include_dashboard=False,
-                    log_to_driver=False,
-                    logging_level=logging.ERROR,
-                    _temp_dir=str(folder),
-                )
+                with shielding_ray():
+                    ray.init(
+                        address="local",
+                        num_cpus=cpus,
+                        num_gpus=0,
+                        resources={"TPU": 0},
+                        object_store_memory=OBJECT_STORE_BYTES,
+                        include_dashboard=False,
+                        log_to_driver=False,
+                        logging_level=logging.ERROR,
+                        _temp_dir=str(folder),
+                    )
             finally:
                 os.environ["HOME"] = home
             yield
