@@ -164,7 +164,7 @@ def test_an_off_policy_model_whose_statistics_are_lost_is_refused(project, sweep
     (project.path / "off_policy/rl_model_vecnormalize_32_steps.pkl").unlink()
     problem = {"gymnasium": "world.py:drift"}
     for agent in ("sb3:DQN", "world.py:hidden_dqn"):
-        assert "seems to have been trained under VecNormalize" in sweeps.fail(problem, {"p": table | {"agent": agent}})
+        assert "may have been trained under VecNormalize" in sweeps.fail(problem, {"p": table | {"agent": agent}})
 
 
 def test_observations_are_not_normalised_twice(project, sweeps):

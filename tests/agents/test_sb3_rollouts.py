@@ -70,6 +70,16 @@ CODE = """
             kept = pickle.load(file).obs_rms
         mean, spread = kept.mean.tolist(), np.sqrt(kept.var).tolist()
         return play(lambda seen: acting(cached(name))((seen - mean) / spread), seed)
+    def scaled(seed, name):
+        model = (PPO if name == "both" else DQN).load(name)
+        return play(lambda seen: acting(model)(seen / 7), seed)
+    def fresh(seed, training):
+        env, model = VecNormalize(venv("flat"), training=training), PPO.load("both")
+        observation = env.reset()
+        for _ in range(9):
+            observation = env.step(acting(model)(observation))[0]
+        return 0
+    def fresh_world(): return gym.wrappers.NormalizeObservation(Drift())
     def agent(observation): return acting(cached("flat"))(observation)
     def own_simulator(seed, name):
         return float(acting(PPO.load(name))(np.random.normal([20, 0, -5], [9, 3, 1])))
@@ -123,7 +133,7 @@ def test_a_model_that_a_rollout_loads_is_refused_only_without_the_statistics_tha
         "excused": bare | {"normalize": False},
     }
     assert {row["status"] for rows in sweeps.run(None, policies, seeds=2).values() for row in rows} == {"ok"}
-    assert f"policies.p: its model seems to have been {REFUSAL}" in sweeps.fail(None, {"p": bare}, 1, seeds=1)
+    assert f"policies.p: its model may have been {REFUSAL}" in sweeps.fail(None, {"p": bare}, 1, seeds=1)
 
 
 @pytest.mark.parametrize(
@@ -143,12 +153,12 @@ def test_it_does_not_matter_where_the_model_is_kept(project, sweeps, policy):
     assert REFUSAL in sweeps.fail({"gymnasium": "own.py:Drift"} if "agent" in policy else None, {"p": policy}, 1)
 
 
-def test_normalising_by_hand_or_only_the_rewards_is_not_refused(project, sweeps):
+def test_normalising_only_the_rewards_is_not_refused_nor_by_hand_if_that_is_declared(project, sweeps):
     train(project, "flat")
     train(project, "rewards", algorithm=sb3.PPO, norm_obs=False)
     train(project, "both", algorithm=sb3.PPO)
     policies = {
-        "hand": rollout("by_hand", name="flat"),
+        "hand": rollout("by_hand", name="flat") | {"normalize": False},
         "rewards": rollout("on_policy", name="rewards", statistics="rewards.pkl"),
     }
     assert {row["status"] for rows in sweeps.run(None, policies, seeds=2).values() for row in rows} == {"ok"}
@@ -159,6 +169,22 @@ def test_normalising_by_hand_or_only_the_rewards_is_not_refused(project, sweeps)
 def test_neither_set_parameters_nor_a_scaling_wrapper_hides_a_model(project, sweeps, function):
     train(project, "both", algorithm=sb3.PPO)
     assert f"was {REFUSAL}" in sweeps.fail(None, {"p": rollout(function)}, 1)
+
+
+def test_the_users_own_scaling_does_not_pass_for_statistics(project, sweeps):
+    train(project, "flat")
+    train(project, "both", algorithm=sb3.PPO)
+    for name in ("flat", "both"):
+        assert REFUSAL in sweeps.fail(None, {"p": rollout("scaled", name=name)}, 1)
+
+
+def test_a_new_wrapper_does_not_pass_for_the_statistics_of_training(project, sweeps):
+    train(project, "both", algorithm=sb3.PPO)
+    fresh = "was trained for 256 steps, and is given statistics of only"
+    assert fresh in sweeps.fail(None, {"p": rollout("fresh", training=True)}, 1)
+    assert REFUSAL in sweeps.fail(None, {"p": rollout("fresh", training=False)}, 1)
+    agent = {"agent": "sb3:PPO", "checkpoints": "both.zip"}
+    assert fresh in sweeps.fail({"gymnasium": "own.py:fresh_world"}, {"p": agent})
 
 
 def test_a_model_whose_inputs_come_from_no_environment_is_refused_in_doubt(project, sweeps):

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from copy import deepcopy
+from functools import partial
 from importlib import import_module
 from math import nan
 from pathlib import Path
@@ -223,4 +224,7 @@ def _refuse_unnormalised(agent: Agent, world: World, seeds: Sequence[int]) -> No
 
         return seems_normalised(model, world, seeds)
 
-    refuse_unnormalised(agent.example, lambda: world.ask_of_env(normalises), seems)
+    def is_given(model: Any) -> bool:
+        return world.ask_of_env(partial(normalises, model=model))
+
+    refuse_unnormalised(agent.example, is_given, seems)

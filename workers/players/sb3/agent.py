@@ -37,7 +37,7 @@ class Trained:
         if _outline(actions) != _outline(model.action_space):
             raise SetupFault(f"its model chooses from {model.action_space}, and the problem takes {actions}.")
         self.statistics: Any = None
-        if policy.normalize and not world.ask_of_env(normalises):
+        if policy.normalize and not world.ask_of_env(partial(normalises, model=model)):
             checkpoint = job.home / policy.checkpoint if policy.checkpoint else None
             seems = partial(seems_normalised, world=world, seeds=job.layout.planned)
             self.statistics = model.get_vec_normalize_env() or statistics_for(model, checkpoint, seems)

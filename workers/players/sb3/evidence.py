@@ -75,23 +75,34 @@ def seems_normalised_in(model: Any, env: Any) -> bool:
     try:
         world = EnvCopy(env)
     except Exception:  # as a Monitor's open file cannot
-        return env is not env.unwrapped and seems_normalised_in(model, env.env)
+        return _is_unmarked(model) if env is env.unwrapped else seems_normalised_in(model, env.env)
     return seems_normalised(model, world, range(_EPISODES))
 
 
 def seems_normalised(model: Any, world: World | EnvCopy, seeds: Sequence[int]) -> bool:
     """Whether the checkpoint's traces leave it open that some entry of its observations was normalised."""
-    names = [name for name, space in parts(model.observation_space).items() if space.dtype.kind == "f"]
-    if not names or not hasattr(model, "replay_buffer") or model._last_original_obs is None:
+    if not _is_unmarked(model):
         return False
+    with uncharged():
+        played = _random_play(world, seeds)
+    if not played:
+        return False  # the world is broken, and a rollout will say how
     try:
         frames = Frames(getattr(world, "observation_space", model.observation_space), model.observation_space)
-        with uncharged():
-            episodes = [frames.of_episode(stacked(episode)) for episode in _random_play(world, seeds)]
-        plays = {name: play_of([episode[name] for episode in episodes]) for name in names}
+        episodes = [frames.of_episode(stacked(episode)) for episode in played]
+        plays = {name: play_of([episode[name] for episode in episodes]) for name in _real_entries(model)}
         return any(_odds(model, name, play) > _CLEARED for name, play in plays.items())
     except (SetupFault, KeyError, TypeError, ValueError):  # the user's own code turns observations into something else
-        return False
+        return True
+
+
+def _is_unmarked(model: Any) -> bool:
+    """Whether it is an off-policy model that VecNormalize could have served."""
+    return hasattr(model, "replay_buffer") and model._last_original_obs is not None and bool(_real_entries(model))
+
+
+def _real_entries(model: Any) -> list[Any]:
+    return [name for name, space in parts(model.observation_space).items() if space.dtype.kind == "f"]
 
 
 def _odds(model: Any, name: Any, play: Play) -> float:

@@ -1,8 +1,7 @@
 """Refusing a model that is handed raw observations and was trained on normalised ones, wherever it is loaded or kept.
 
-Every model is noted as it loads. If it may have been trained so, its first inputs are kept beside what a Gymnasium
-environment had just returned. They are compared after the turn, off the policy's clock. Without such an environment it
-is in doubt, and is refused unless a VecNormalize is at work.
+Every model is noted as it loads. If it may have been trained so, statistics must be seen at work, and its first inputs
+must differ from what a Gymnasium environment had just returned. It is judged after the turn, off the policy's clock.
 """
 
 import os
@@ -18,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pairsweep.workers.players.sb3.loading import parts
-from pairsweep.workers.players.sb3.statistics import given_none, normalises, unseen, was_normalised
+from pairsweep.workers.players.sb3.statistics import given_none, normalises, refuse_fresh, unseen, was_normalised
 from pairsweep.workers.spec.faults import SetupFault
 from pairsweep.workers.spec.job import Policy
 from pairsweep.workers.system.patches import after_import, patch
@@ -52,8 +51,9 @@ class Taps:
 
     def __init__(self) -> None:
         self.latest: Returned | None = None
-        # Whether a VecNormalize was at work, and whether one was for rewards only.
-        self.has_statistics = self.rewards_only = False
+        # The statistics of each VecNormalize that was at work, and whether one was for rewards only.
+        self.statistics: set[Any] = set()
+        self.rewards_only = False
         self._undo = ExitStack()
         self._kinds: set[type] = set()
         self._tap(sys.modules["stable_baselines3.common.vec_env"].VecNormalize, "normalize_obs", self._hear_statistics)
@@ -86,9 +86,11 @@ class Taps:
         elif self.latest:
             self.latest = Returned(self.latest.observation, result[0], env)
 
-    def _hear_statistics(self, statistics: Any, _: Any) -> None:
-        self.has_statistics = True
-        self.rewards_only |= not statistics.norm_obs
+    def _hear_statistics(self, wrapper: Any, _: Any) -> None:
+        if wrapper.norm_obs:
+            self.statistics.update(parts(wrapper.obs_rms).values())
+        else:
+            self.rewards_only = True
 
     def close(self) -> None:
         self._undo.close()
@@ -203,25 +205,28 @@ def refuse_raw_inputs(policy: Policy) -> None:
     taps.close()
     for checkpoint, suspect in seen.items():
         if policy.normalize and not taps.rewards_only:
-            _judge(suspect, policy, taps)
+            try:
+                _judge(suspect, taps)
+            except SetupFault as fault:
+                raise SetupFault(f"{policy.place}: {fault}") from None
         _close(checkpoint)
 
 
-def _judge(suspect: Suspect, policy: Policy, taps: Taps) -> None:
+def _judge(suspect: Suspect, taps: Taps) -> None:
     from pairsweep.workers.players.sb3.evidence import seems_normalised_in
 
     model = suspect.model
-    if not suspect.latest:
-        if not taps.has_statistics:
-            raise SetupFault(f"{policy.place}: {unseen(was_normalised(model))}")
+    if suspect.latest and normalises(suspect.latest.env, model):
         return
-    env = suspect.latest.env
     unchanged = [_is_unchanged(raw, [given[name] for name in _entries(model)]) for raw, given in suspect.sightings]
-    if unchanged.count(True) <= unchanged.count(False) or normalises(env):
+    if taps.statistics and unchanged.count(True) <= unchanged.count(False):
+        refuse_fresh(taps.statistics, model)
         return
     proven = was_normalised(model)
-    if proven or seems_normalised_in(model, env):
-        raise SetupFault(f"{policy.place}: {given_none(proven)}")
+    if not suspect.latest:
+        raise unseen(proven)
+    if proven or seems_normalised_in(model, suspect.latest.env):
+        raise given_none(proven)
 
 
 def _is_unchanged(observation: Any, entries: list[Any]) -> bool | None:

@@ -4,7 +4,7 @@ import gc
 import pickle
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
@@ -75,7 +75,7 @@ def _missing(checkpoint: Path | None, proven: bool) -> SetupFault:
 
 
 def _trained(proven: bool) -> str:
-    return f"{'was' if proven else 'seems to have been'} trained under VecNormalize"
+    return f"{'was' if proven else 'may have been'} trained under VecNormalize"
 
 
 def _read(files: list[Path], checkpoint: Path | None) -> Any:
@@ -121,7 +121,7 @@ def _explains(statistics: Any, model: Any) -> bool:
 
 
 def refuse_unnormalised(
-    policy: Any, given: Callable[[], bool] = lambda: False, seems: Callable[[Any], bool] = lambda model: False
+    policy: Any, given: Callable[[Any], bool] = lambda model: False, seems: Callable[[Any], bool] = lambda model: False
 ) -> None:
     """Raise if the user's own code holds a model that was trained under VecNormalize, and nothing to normalise with.
 
@@ -130,15 +130,13 @@ def refuse_unnormalised(
     if "stable_baselines3" not in sys.modules:
         return
     held = list(_held_by(policy))
-    shapes = {value.shape for value in held if isinstance(value, np.ndarray) and value.dtype.kind == "f"}
-    if any(map(_is_statistics, held)):
+    if any(_is_statistics(value) or type(value).__name__ == "VecNormalize" for value in held):
         return
     for model in filter(is_model, held):
-        has_own_means = any(space.shape in shapes for space in parts(model.observation_space).values())
-        if has_own_means or model.get_vec_normalize_env():
+        if model.get_vec_normalize_env():
             continue
         proven = was_normalised(model)
-        if (proven or seems(model)) and not given():
+        if (proven or seems(model)) and not given(model):
             raise given_none(proven)
 
 
@@ -148,20 +146,31 @@ def given_none(proven: bool) -> SetupFault:
 
 
 def unseen(proven: bool) -> SetupFault:
-    trained = "was" if proven else "may have been"
     doubt = "its inputs come from no VecNormalize, and from no Gymnasium environment in its process"
-    return SetupFault(f"its model {trained} trained under VecNormalize, and {doubt}. {_OPT_OUT}")
+    return SetupFault(f"its model {_trained(proven)}, and {doubt}. {_OPT_OUT}")
 
 
-def normalises(env: Any) -> bool:
-    """Whether an environment has statistics of observations among its wrappers, so that a model needs no more."""
-    return any(map(_is_statistics, _held_by(env)))
+def normalises(env: Any, model: Any) -> bool:
+    """Whether an environment has statistics among its wrappers. Raises `SetupFault` if they cannot be the model's."""
+    held = list(filter(_is_statistics, _held_by(env)))
+    if held:
+        refuse_fresh(held, model)
+    return bool(held)
+
+
+def refuse_fresh(statistics: Iterable[Any], model: Any) -> None:
+    """Raise unless some of these have counted half of a model's training, as those of a new wrapper have not."""
+    count = max(getattr(part, "count", 0) for part in statistics)
+    if count < model.num_timesteps / 2:
+        raise SetupFault(
+            f"its model was trained for {model.num_timesteps:,} steps, and is given statistics of only {count:,.0f} "
+            "observations. Load those of its training, or set normalize = false if these are meant."
+        )
 
 
 def _is_statistics(value: Any) -> bool:
-    name = type(value).__name__
     # Those of rewards are scalars.
-    return name == "VecNormalize" or (name == "RunningMeanStd" and np.ndim(getattr(value, "mean", 0)) > 0)
+    return type(value).__name__ == "RunningMeanStd" and np.ndim(getattr(value, "mean", 0)) > 0
 
 
 def _held_by(root: Any) -> Iterator[Any]:
