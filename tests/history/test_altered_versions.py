@@ -8,7 +8,7 @@ from pairsweep.orchestrator.scores.drift import has_moved
 
 slow = pytest.mark.slow
 SWEEP = 'baseline = "a"\nseeds = 12\nray = false\npolicies.a.command = "sh a.sh"'
-# Neither name stands in the script.
+# Neither name stands in the script, and tracing leaves out the dot folder that holds the file.
 VARIABLE = "$(printenv $(echo gain | tr a-z A-Z) || echo 1)"
 FILE = "$(cat $(echo 'TOP' | tr '|' /)$(echo xone | tr x /))"
 # Stands for the clock: 0 to 4 by the count of calls, so that no seed repeats.
@@ -16,7 +16,7 @@ NOISE = '$(echo >> "$CALLS"; echo $(($(wc -l < "$CALLS") % 5)))'
 
 
 def solver(desk, score):
-    top = str(desk.path.parent / "store").replace("/", "|")
+    top = str(desk.path.parent / ".store").replace("/", "|")
     desk.write({"sweep.toml": SWEEP, "a.sh": f"echo $(({score.replace('TOP', top)}))"})
 
 
@@ -43,11 +43,11 @@ def test_a_version_that_reads_a_computed_variable_gets_no_verdict(empty_desk, mo
 
 def test_a_version_that_reads_a_computed_path_gets_no_verdict(empty_desk):
     desk = empty_desk
-    desk.write({"../store/one": "1"})
+    desk.write({"../.store/one": "1"})
     solver(desk, FILE)
     desk.go()
     solver(desk, "3")
-    desk.write({"../store/one": "5"})
+    desk.write({"../.store/one": "5"})
     assert "outside the project" in against("p-1").reason
     assert desk.json("compare", "p-1", "p-2", "--together")["comparisons"][0]["verdict"] == "withheld"
 
@@ -56,13 +56,13 @@ def test_a_version_that_reads_a_computed_path_gets_no_verdict(empty_desk):
 @pytest.mark.parametrize("change", ["seeds = { tuning = { start = 100, count = 12 } }", "seeds = 12\ndeadline = '77s'"])
 def test_without_comparable_scores_a_version_is_replayed_in_its_own_run(empty_desk, change):
     desk = empty_desk
-    desk.write({"../store/one": "1"})
+    desk.write({"../.store/one": "1"})
     solver(desk, FILE)
     desk.go()
     solver(desk, "3")
     desk.edit("sweep.toml", "seeds = 12", change)
     assert against("p-1").verdict == "better"
-    desk.write({"../store/one": "5"})
+    desk.write({"../.store/one": "5"})
     assert "no longer repeats" in against("p-1").reason
     assert "reused from runs/p-3" in against("p-1", reuse=True).reason
 
@@ -95,10 +95,10 @@ def test_a_clock_watcher_is_one_version_until_its_scores_move(empty_desk, monkey
 @slow
 def test_a_clock_watcher_gets_no_verdict_that_a_leap_in_its_scores_would_explain(empty_desk):
     desk = empty_desk
-    desk.write({"../store/one": "100"})
+    desk.write({"../.store/one": "100"})
     solver(desk, f"{FILE} + {NOISE}")
     desk.go()
-    desk.write({"../store/one": "50"})
+    desk.write({"../.store/one": "50"})
     solver(desk, "1000")
     assert against("p-1").verdict == "better"
     solver(desk, "90")
@@ -108,16 +108,16 @@ def test_a_clock_watcher_gets_no_verdict_that_a_leap_in_its_scores_would_explain
 @slow
 def test_there_is_no_verdict_before_the_check(empty_desk):
     desk = empty_desk
-    desk.write({"../store/one": "1"})
+    desk.write({"../.store/one": "1"})
     solver(desk, FILE)
     desk.go()
     solver(desk, "3")
     against("p-1")
     (desk.path / "runs/p-2/altered.json").unlink()
     assert desk.json("report")["comparisons"][0]["verdict"] == "withheld"
-    desk.write({"../store/one": "2"})
+    desk.write({"../.store/one": "2"})
     assert "no longer repeats" in desk.json("confirm")["comparisons"][0]["reason"]
-    desk.write({"../store/one": "1"})
+    desk.write({"../.store/one": "1"})
     assert desk.json("resume", "runs/p-2")["comparisons"][0]["verdict"] == "better"
 
 

@@ -25,6 +25,7 @@ _MOST_FOLDERS = 500
 _MOST_ENTRIES = 2000
 _WITHOUT_DATA = ("runs", "node_modules", "target", "site-packages")
 _SHELL_WORD = re.compile(r"""[^\s=<>|;&'"()]+""")
+_SEARCH_PATHS = (b"PATH", b"LD_LIBRARY_PATH")
 _REMEMBERED = 20_000
 # So many of the files that a policy opens are searched for paths, if they are no larger than this.
 _MOST_SETTINGS = 20
@@ -59,6 +60,7 @@ class Listener:
         self._tops: set[str] = set()
         self._spelled: set[str] = set()
         self._settings: set[str] = set()
+        self._searched: set[str] = set()
         self._crowded = [os.path.join(top, "") for top in (os.path.expanduser("~"), os.getenv("TMPDIR", "/tmp"))]
         self._record: fanotify.Fanotify | inotify.Inotify | None = None
         for kind in (fanotify.Fanotify, inotify.Inotify):
@@ -89,6 +91,13 @@ class Listener:
             self._spelled.add(text)
         for word in {text, *_SHELL_WORD.findall(text)}:
             self._follow_path(os.path.abspath(os.path.expanduser(word) if word.startswith("~/") else word))
+
+    def follow_search_paths(self) -> None:
+        """Listen where a child finds programs and libraries by their names alone."""
+        folders = {folder for name in _SEARCH_PATHS for folder in os.environb.get(name, b"").split(b":")}
+        for folder in {os.fsdecode(folder) for folder in folders if os.path.isabs(folder)} - self._searched:
+            self._searched.add(folder)
+            self._listen_in(os.path.normpath(folder))
 
     def follow_settings(self, path: str, size: int) -> None:
         """Listen where the paths in a small text file lead, such as that of a model which native code will load."""

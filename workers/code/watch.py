@@ -6,7 +6,6 @@ import stat
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from importlib.util import source_from_cache
 from pathlib import Path
 from posix import stat as _stat  # `os.stat` is tapped
 from typing import Any
@@ -16,7 +15,7 @@ from pairsweep.workers.code.journal import EARLIER, Journal, Note
 from pairsweep.workers.code.listener import OPENED, WRITTEN, Listener, News
 from pairsweep.workers.code.native import NativeCode
 from pairsweep.workers.code.own import OwnFiles
-from pairsweep.workers.code.places import Places, texts_of
+from pairsweep.workers.code.places import Places, source_of, texts_of
 from pairsweep.workers.code.revisions import RevisionCopies
 from pairsweep.workers.spec.job import Job, Lane
 from pairsweep.workers.spec.reads import A_PROCESS, UNWATCHED, Access, within
@@ -109,7 +108,7 @@ class Watch:
         if not news.is_whole:
             self.note(Access.environment, UNWATCHED)
         reads = (path for path, mask in news.others.items() if mask & READ or (mask == OPENED and _is_mapped(path)))
-        sources = set(map(_source_of, reads))
+        sources = set(map(source_of, reads))
         for path in sources:
             self._copies.note_read(path)
         for path in filter(self._path, sources - self._copies.replaced):
@@ -137,6 +136,7 @@ class Watch:
         if not self._heeds_others(self._listener):
             self._take_news(self._listener)
         self._has_had_children = True
+        self._listener.follow_search_paths()
         for word in words if isinstance(words, list | tuple) else [words]:
             with suppress(TypeError, OSError):
                 self._listener.follow_paths(os.fsdecode(word))
@@ -293,13 +293,6 @@ class Watch:
     def _is_users_call(self, *, importing: bool = False) -> bool:
         through, frame = current_call()
         return frame.f_code.co_filename in self._own and (importing or "importlib" not in through)
-
-
-def _source_of(path: str) -> str:
-    """A child that finds a module's bytecode never opens its source."""
-    with suppress(ValueError):
-        return source_from_cache(path)
-    return path
 
 
 def _is_mapped(path: str) -> bool:

@@ -1,7 +1,8 @@
 """The files that programs open by absolute paths, which lead out of their view.
 
 Linux says that some process opened a file, and not which. So an opening counts for a program whose text leads to the
-file: it spells the path or its beginning, or names a variable that does.
+file: it spells the path or its beginning, or names a variable that does. So does one for a program that was traced
+as it opened that file, or one like it.
 """
 
 import os
@@ -14,8 +15,9 @@ from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
 
+from pairsweep.workers.code.places import source_of
 from pairsweep.workers.spec.executables import LARGEST_CODE, program_text
-from pairsweep.workers.spec.stems import spells, stem
+from pairsweep.workers.spec.stems import shape, spells, stem
 from pairsweep.workers.spec.variables import is_setting, mentioned
 from pairsweep.workers.system.inotify import READ, Inotify, events
 
@@ -44,9 +46,11 @@ class Leads:
         # For each folder, what follows it in the texts. "" is the folder itself.
         self._rests: dict[str, set[str]] = {}
         self._verdicts: dict[str, bool] = {}
+        # The shapes of the files that the programs are known to open.
+        self._shapes: set[tuple[str, str]] = set()
 
     def __bool__(self) -> bool:
-        return bool(self._rests)
+        return bool(self._rests or self._shapes)
 
     def add(self, text: bytes) -> None:
         if len(text) > LARGEST_CODE:
@@ -64,10 +68,23 @@ class Leads:
     def add_folder(self, folder: str) -> None:
         self._follow(folder, "")
 
+    def add_file(self, path: str) -> None:
+        """Another seed may open a file that differs in its numbers, or import another module of the same package."""
+        if self.reaches(path):
+            return
+        folder, name = os.path.split(path)
+        self._shapes.add((folder, shape(name)))
+        self._verdicts.clear()
+        if listener := _listener():
+            listener.follow(folder)
+        if name == "__init__.py":
+            self.add_folder(folder)
+
     def reaches(self, path: str) -> bool:
         if path not in self._verdicts:
             folder, name = os.path.split(path)
-            self._verdicts[path] = any(self._fits(folder, name, rest) for rest in self._rests.get(folder, ()))
+            fits = (self._fits(folder, name, rest) for rest in self._rests.get(folder, ()))
+            self._verdicts[path] = (folder, shape(name)) in self._shapes or any(fits)
         return self._verdicts[path]
 
     def spelled_files(self) -> set[str]:
@@ -178,7 +195,7 @@ def _listener() -> _Listener | None:
 def opened_files(*leads: Leads) -> set[str]:
     """What was opened since the last call. Where the system does not say, it is all that these spell in full."""
     if listener := _listener():
-        return set(listener.opened())
+        return set(map(source_of, listener.opened()))
     return set().union(*(own.spelled_files() for own in leads))
 
 

@@ -80,6 +80,8 @@ class Program:
         self.stdout = stream_at(f"{scratch}/{role}.out")
         self.stderr = stream_at(f"{scratch}/{role}.err")
         self.pid = 0
+        # While set, it starts the program from its arguments, its variables and its three streams.
+        self.spawn_traced: Callable[[list[str], dict[bytes, bytes], list[int]], int] | None = None
         self._words = [view.frozen(word) for word in words.split(line)]
         self.uses = set(words.placeholders(line))
         if role == "judge" and "command" not in self.uses:
@@ -129,24 +131,35 @@ class Program:
         return self.wait(on_tick)
 
     def start(self, values: Mapping[str, Any], stdin: str) -> None:
-        self._spawn(values, (os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0), self.stdout.descriptor, _GROUP)
+        try:
+            descriptor = os.open(stdin, os.O_RDONLY)
+        except OSError as error:
+            raise SetupFault(f"cannot read {stdin} for the {self.role} `{self.line}`: {error.strerror}.") from None
+        try:
+            self._spawn(values, descriptor, self.stdout.descriptor, _GROUP)
+        finally:
+            os.close(descriptor)
 
     def start_piped(self, values: Mapping[str, Any], stdin: int, stdout: int, more: Sequence[str]) -> None:
         """Start a bot, with `more` arguments. It leads a group, so that all of it can be paused or ended."""
-        self._spawn(values, (os.POSIX_SPAWN_DUP2, stdin, 0), stdout, {"setpgroup": 0}, more)
+        self._spawn(values, stdin, stdout, {"setpgroup": 0}, more)
 
     def _spawn(
-        self, values: Mapping[str, Any], stdin: Any, stdout: int, group: dict[str, Any], more: Sequence[str] = ()
+        self, values: Mapping[str, Any], stdin: int, stdout: int, group: dict[str, Any], more: Sequence[str] = ()
     ) -> None:
         self._environment[b"PAIRSWEEP_SEED"] = b"%d" % values["seed"]
-        files = [stdin, (os.POSIX_SPAWN_DUP2, stdout, 1), (os.POSIX_SPAWN_DUP2, self.stderr.descriptor, 2)]
+        arguments = [*self.arguments(values), *more]
+        streams = [stdin, stdout, self.stderr.descriptor]
         try:
             os.chdir(self.workdir)
+            if self.spawn_traced:
+                self.pid = self.spawn_traced(arguments, self._environment, streams)
+                return
             self.pid = os.posix_spawn(
                 self._executable,
-                [*self.arguments(values), *more],
+                arguments,
                 self._environment,
-                file_actions=files,
+                file_actions=[(os.POSIX_SPAWN_DUP2, stream, number) for number, stream in enumerate(streams)],
                 setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these
                 **group,
             )

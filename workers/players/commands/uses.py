@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from stat import S_ISREG
 
@@ -40,6 +40,15 @@ class Uses:
         self._tools = self._leads(job, [lane.problem])
         self._searched = 0
         self._outside: set[tuple[int | str, str]] = set()
+        # The files that a scout has found and that are not noted yet, by their reader.
+        self._scouted: dict[Access, set[str]] = defaultdict(set)
+
+    def learn(self, found: Mapping[Access, set[str]]) -> None:
+        """Take in what the policy's and the world's programs were seen to open outside the view."""
+        for reader, paths in found.items():
+            self._scouted[reader] |= paths
+            for path in paths:
+                (self._solvers if reader == Access.policy else self._tools).add_file(path)
 
     def note(self, lane: int, *, by_tool: bool = False) -> None:
         """Note what has been used since the last call. A tool's use counts for every lane that runs this command."""
@@ -100,7 +109,7 @@ class Uses:
             del readers[Access.policy if by_tool else Access.world]
         if self._problem.referee or not by_tool:
             self._settling.end_rollout()
-        for path in opened_files(*readers.values()):
+        for path in opened_files(*readers.values()).union(*(self._scouted.pop(claim, ()) for claim in readers)):
             claims = [claim for claim, leads in readers.items() if leads.reaches(path)]
             if claims and (owner, path) not in self._outside and not is_seeds_input(self._problem, self._home, path):
                 with suppress(OSError):

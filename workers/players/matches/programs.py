@@ -10,6 +10,7 @@ from time import monotonic
 from pairsweep.workers.players.base import Workplace
 from pairsweep.workers.players.commands.disk import require_room, scratch_fault
 from pairsweep.workers.players.commands.program import Program
+from pairsweep.workers.players.commands.scout import Scout
 from pairsweep.workers.players.commands.tools import broken
 from pairsweep.workers.players.commands.uses import Uses
 from pairsweep.workers.players.commands.view.view import View
@@ -54,31 +55,35 @@ class RefereeCommands:
             raise scratch_fault(scratch, f"cannot hold a copy of the project ({error.strerror})") from None
         problems = {lane.problem.name: lane.problem for lane in job.lanes}
         self._openings = {name: Openings(problem, job.home, workplace.sources) for name, problem in problems.items()}
-        # By the lane of a game's first seat: its referee and its two bots, and the record of what they use.
-        self._casts: dict[int, tuple[list[Program], Uses]] = {}
+        # By the lane of a game's first seat: its referee and its two bots, and what records the files that they use.
+        self._casts: dict[int, tuple[list[Program], Uses, Scout]] = {}
 
     def play(self, rows: Sequence[int]) -> Outcome:
         """Play the game whose seats have these rows."""
+        *_, scout = self._cast(int(self._board.tasks[0, rows[0]]))
         while True:
             try:
-                return self._play(rows)
+                scout.begin()
+                with scout:
+                    return self._play(rows)
             except FalseStart:
                 for index in rows:
                     self._board.forget(index)
 
-    def _cast(self, first: int) -> tuple[list[Program], Uses]:
+    def _cast(self, first: int) -> tuple[list[Program], Uses, Scout]:
         if first not in self._casts:
             lanes = self._job.lanes[first], self._job.lanes[rival(first)]
             generous = max(lanes, key=_generosity)
             programs = [Program("referee", lanes[0].problem.declaration[0], generous, self._view, self._scratch)]
             for lane, stand_in in zip(lanes, self._stand_ins, strict=True):
                 programs.append(Program("command", lane.policy.target, lane, self._view, stand_in.folder))
-            self._casts[first] = programs, Uses(self._job, lanes[0], self._view)
+            uses = Uses(self._job, lanes[0], self._view)
+            self._casts[first] = programs, uses, Scout(self._job, lanes[0], programs, uses, self._scratch)
         return self._casts[first]
 
     def _play(self, rows: Sequence[int]) -> Outcome:
         first, seed = self._board.tasks[:2, rows[0]].tolist()
-        (referee, *programs), uses = self._cast(first)
+        (referee, *programs), uses, scout = self._cast(first)
         opening = self._openings[self._job.lanes[first].problem.name].line(seed)
         try:
             self._view.put_back()
@@ -98,10 +103,12 @@ class RefereeCommands:
                 bot.dismiss()
             kill_descendants()
         self._on_tick(referee)
+        scout.report()
         uses.note(first, by_tool=True)
         uses.refuse_mixed_read()
         self._keep_files(referee, bots)
         failures = _forfeits(result, bots, referee, seed)
+        scout.end(has_failed=any(failures))
         for index, bot, failure in zip(rows, bots, failures, strict=True):
             self._record(index, bot, failure, referee)
         points = result.points if isinstance(result, Result) else None

@@ -1,0 +1,179 @@
+"""Hearing each file that a program and its descendants open, wherever it lies. This needs Linux 5.5 and no privilege.
+
+An opening waits until it has been heard, and a set-uid program gains no privilege.
+"""
+
+import ctypes
+import fcntl
+import os
+import select
+import signal
+import socket
+import stat
+import struct
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from pairsweep.workers.system.processes import socket_pair
+
+# Takes a thread's id, an absolute path, and whether it was opened for writing.
+OnOpen = Callable[[int, str, bool], None]
+
+
+class _Calls(NamedTuple):
+    """An architecture's numbers."""
+
+    audit: int
+    seccomp: int
+    # A C library makes this call as a program starts, so a static one that opens nothing is heard too.
+    set_tid_address: int
+    openat: int
+    open: int
+
+
+_ARCHITECTURES = {
+    "x86_64": _Calls(0xC000003E, 317, 218, 257, 2),
+    "aarch64": _Calls(0xC00000B7, 277, 96, 56, 56),
+}
+_NO_NEW_PRIVILEGES = 38
+_SET_FILTER = 1
+# NEW_LISTENER, and SPEC_ALLOW, without which older kernels slow the program's speculation.
+_OPTIONS = 0x8 | 0x4
+_LOAD = 0x20
+_JUMP_IF_EQUAL = 0x15
+_RETURN = 0x06
+_ALLOW = 0x7FFF0000
+_NOTIFY = 0x7FC00000
+_RECEIVE = 0xC0502100
+_SEND = 0xC0182101
+_CONTINUE = 1
+# A call's id, thread, number and first three arguments.
+_CALL = struct.Struct("QI4xi12x3Q24x")
+_ANSWER = struct.Struct("Q12xI")
+_AT_FDCWD = -100
+_LONGEST_PATH = 4096
+
+
+def can_trace() -> bool:
+    return sys.platform == "linux" and os.uname().machine in _ARCHITECTURES
+
+
+class Traced:
+    """A program that leads a new process group. Where the system refuses to trace, it runs unheard."""
+
+    def __init__(
+        self, arguments: Sequence[str], environment: Mapping[bytes, bytes], streams: Sequence[int], on_open: OnOpen
+    ) -> None:
+        """The caller waits for `self.pid`. `on_open` is called from another thread, also for the executables."""
+        self._calls = _ARCHITECTURES[os.uname().machine]
+        self._on_open = on_open
+        # How many calls have waited, and whether tracing may have done more to the program than that.
+        self.waits = 0
+        self.has_hindered = False
+        self._executables: set[str] = set()
+        self._libc = ctypes.CDLL(None)
+        ours, theirs = socket_pair()
+        with ours:
+            with theirs:
+                process = subprocess.Popen(
+                    arguments,
+                    env=environment,
+                    stdin=streams[0],
+                    stdout=streams[1],
+                    stderr=streams[2],
+                    process_group=0,
+                    preexec_fn=lambda: self._install(theirs),
+                )
+            process.returncode = 0  # or `subprocess` would reap it
+            self.pid = process.pid
+            _, listeners, _, _ = socket.recv_fds(ours, 1, 1)
+        self._stop, self._stopper = os.pipe()
+        self._thread = threading.Thread(target=self._listen, args=listeners, daemon=True) if listeners else None
+        if self._thread:
+            os.set_inheritable(listeners[0], False)
+            # A signal must interrupt the main thread's wait.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+            self._thread.start()
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def close(self) -> None:
+        """Whatever still runs can open nothing after this."""
+        os.close(self._stopper)
+        if self._thread:
+            self._thread.join()
+        os.close(self._stop)
+
+    def _install(self, parent: socket.socket) -> None:
+        steps = _filter(self._calls)
+        code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+        program = struct.pack("HP", len(steps), ctypes.addressof(code))
+        self._libc.prctl(_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+        listener = self._libc.syscall(*map(ctypes.c_long, (self._calls.seccomp, _SET_FILTER, _OPTIONS)), program)
+        if listener >= 0:
+            socket.send_fds(parent, [b"."], [listener])
+
+    def _listen(self, listener: int) -> None:
+        poll = select.poll()
+        poll.register(listener, select.POLLIN)
+        poll.register(self._stop, select.POLLIN)
+        try:
+            while poll.poll() == [(listener, select.POLLIN)]:
+                with suppress(FileNotFoundError):  # a signal has interrupted the call
+                    self._answer(listener)
+        except OSError:  # a kernel before 5.5 cannot let a call go on
+            self.has_hindered = True
+        finally:
+            os.close(listener)
+
+    def _answer(self, listener: int) -> None:
+        call = bytearray(_CALL.size)
+        fcntl.ioctl(listener, _RECEIVE, call)
+        ticket, thread, number, *arguments = _CALL.unpack(call)
+        self.waits += 1
+        with suppress(OSError, OverflowError):
+            self._hear_executable(thread)
+            if number == self._calls.openat:
+                self._hear(thread, *arguments)
+            elif number == self._calls.open:
+                self._hear(thread, _AT_FDCWD, *arguments[:2])
+        fcntl.ioctl(listener, _SEND, _ANSWER.pack(ticket, _CONTINUE))
+
+    def _hear_executable(self, thread: int) -> None:
+        link = f"/proc/{thread}/exe"
+        try:
+            path = os.readlink(link)
+        except PermissionError:  # a set-uid program may be unreadable too
+            self.has_hindered = True
+            return
+        self._on_open(thread, path, False)
+        if path not in self._executables:
+            self._executables.add(path)
+            if os.stat(link).st_mode & (stat.S_ISUID | stat.S_ISGID) or "security.capability" in os.listxattr(link):
+                self.has_hindered = True
+
+    def _hear(self, thread: int, folder: int, address: int, flags: int) -> None:
+        with open(f"/proc/{thread}/mem", "rb", buffering=0) as memory:
+            path = os.fsdecode(os.pread(memory.fileno(), _LONGEST_PATH, address).partition(b"\0")[0])
+        if not os.path.isabs(path):
+            folder = ctypes.c_int(folder).value
+            link = "cwd" if folder == _AT_FDCWD else f"fd/{folder}"
+            path = os.path.join(os.readlink(f"/proc/{thread}/{link}"), path)
+        self._on_open(thread, os.path.normpath(path), flags & os.O_ACCMODE != os.O_RDONLY)
+
+
+def _filter(calls: _Calls) -> list[tuple[int, int, int, int]]:
+    """Each step is an operation, the steps to skip if it holds and if not, and its operand."""
+    return [
+        (_LOAD, 0, 0, 4),  # the architecture
+        (_JUMP_IF_EQUAL, 0, 4, calls.audit),
+        (_LOAD, 0, 0, 0),  # the call's number
+        (_JUMP_IF_EQUAL, 3, 0, calls.openat),
+        (_JUMP_IF_EQUAL, 2, 0, calls.open),
+        (_JUMP_IF_EQUAL, 1, 0, calls.set_tid_address),
+        (_RETURN, 0, 0, _ALLOW),
+        (_RETURN, 0, 0, _NOTIFY),
+    ]
