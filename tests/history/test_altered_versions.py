@@ -10,13 +10,13 @@ slow = pytest.mark.slow
 SWEEP = 'baseline = "a"\nseeds = 12\nray = false\npolicies.a.command = "sh a.sh"'
 # Neither name stands in the script, and tracing leaves out the dot folder that holds the file.
 VARIABLE = "$(printenv $(echo gain | tr a-z A-Z) || echo 1)"
-FILE = "$(cat $(echo 'TOP' | tr '|' /)$(echo xone | tr x /))"
+FILE = "$(cat $(echo 'TOP' | tr '|%' /.)$(echo xone | tr x /))"
 # Stands for the clock: 0 to 4 by the count of calls, so that no seed repeats.
 NOISE = '$(echo >> "$CALLS"; echo $(($(wc -l < "$CALLS") % 5)))'
 
 
 def solver(desk, score):
-    top = str(desk.path.parent / ".store").replace("/", "|")
+    top = str(desk.path.parent / ".store").replace("/", "|").replace(".", "%")
     desk.write({"sweep.toml": SWEEP, "a.sh": f"echo $(({score.replace('TOP', top)}))"})
 
 
