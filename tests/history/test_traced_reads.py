@@ -10,23 +10,9 @@ import pytest
 
 import pairsweep
 from pairsweep.orchestrator.errors import PairsweepError
-from pairsweep.workers.system.seccomp import Traced, can_trace
+from pairsweep.workers.system.seccomp import can_trace
 
-
-def _is_traced():
-    heard = []
-    traced = Traced(["/bin/sh", "-c", ":"], {}, [subprocess.DEVNULL] * 3, lambda *call: heard.append(call))
-    os.waitpid(traced.pid, 0)
-    traced.close()
-    return bool(heard)
-
-
-@pytest.fixture(autouse=True)
-def _needs_tracing():
-    if not (can_trace() and _is_traced()):
-        pytest.skip("the system refuses to trace")
-
-
+pytestmark = pytest.mark.skipif(not can_trace(), reason="the system refuses to trace")
 needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
 SWEEP = 'baseline = "old"\nseeds = 6\nray = false\npolicies.old.command = "sh old.sh"\npolicies.new.command = "{}"\n'
 JUDGE = {"judge.sh": 'echo "Score = $(( $("$1" </dev/null) + $(bonus) ))" >&2'}

@@ -15,13 +15,17 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from pairsweep.workers.system.processes import socket_pair
 
 # Takes a thread's id, an absolute path, and whether it was opened for writing.
 OnOpen = Callable[[int, str, bool], None]
+# Of a filter: an operation, the steps to skip if it holds and if not, and its operand.
+_Step = tuple[int, int, int, int]
 
 
 class _Calls(NamedTuple):
@@ -58,12 +62,20 @@ _AT_FDCWD = -100
 _LONGEST_PATH = 4096
 
 
+@cache
 def can_trace() -> bool:
-    return sys.platform == "linux" and os.uname().machine in _ARCHITECTURES
+    """A filter binds only the thread that installs it, so one that ends at once can try."""
+    if sys.platform != "linux" or os.uname().machine not in _ARCHITECTURES:
+        return False
+    with ThreadPoolExecutor(1) as thread:
+        listener = thread.submit(_install, [(_RETURN, 0, 0, _ALLOW)]).result()
+    if listener >= 0:
+        os.close(listener)
+    return listener >= 0
 
 
 class Traced:
-    """A program that leads a new process group. Where the system refuses to trace, it runs unheard."""
+    """A program that leads a new process group."""
 
     def __init__(
         self, arguments: Sequence[str], environment: Mapping[bytes, bytes], streams: Sequence[int], on_open: OnOpen
@@ -75,7 +87,6 @@ class Traced:
         self.waits = 0
         self.has_hindered = False
         self._executables: set[str] = set()
-        self._libc = ctypes.CDLL(None)
         ours, theirs = socket_pair()
         with ours:
             with theirs:
@@ -86,7 +97,8 @@ class Traced:
                     stdout=streams[1],
                     stderr=streams[2],
                     process_group=0,
-                    preexec_fn=lambda: self._install(theirs),
+                    close_fds=False,
+                    preexec_fn=lambda: self._hand_over(theirs),
                 )
             process.returncode = 0  # or `subprocess` would reap it
             self.pid = process.pid
@@ -107,14 +119,10 @@ class Traced:
             self._thread.join()
         os.close(self._stop)
 
-    def _install(self, parent: socket.socket) -> None:
-        steps = _filter(self._calls)
-        code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-        program = struct.pack("HP", len(steps), ctypes.addressof(code))
-        self._libc.prctl(_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0)))
-        listener = self._libc.syscall(*map(ctypes.c_long, (self._calls.seccomp, _SET_FILTER, _OPTIONS)), program)
-        if listener >= 0:
-            socket.send_fds(parent, [b"."], [listener])
+    def _hand_over(self, parent: socket.socket) -> None:
+        """Nobody listens until the program has started, so the child must open nothing, not even to import."""
+        if (listener := _install(_filter(self._calls))) >= 0:
+            parent.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", listener))])
 
     def _listen(self, listener: int) -> None:
         poll = select.poll()
@@ -165,8 +173,17 @@ class Traced:
         self._on_open(thread, os.path.normpath(path), flags & os.O_ACCMODE != os.O_RDONLY)
 
 
-def _filter(calls: _Calls) -> list[tuple[int, int, int, int]]:
-    """Each step is an operation, the steps to skip if it holds and if not, and its operand."""
+def _install(steps: list[_Step]) -> int:
+    """Filter this thread's calls. Returns the descriptor on which they are heard, or -1."""
+    libc = ctypes.CDLL(None)
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    program = struct.pack("HP", len(steps), ctypes.addressof(code))
+    libc.prctl(_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    call = _ARCHITECTURES[os.uname().machine].seccomp
+    return int(libc.syscall(*map(ctypes.c_long, (call, _SET_FILTER, _OPTIONS)), program))
+
+
+def _filter(calls: _Calls) -> list[_Step]:
     return [
         (_LOAD, 0, 0, 4),  # the architecture
         (_JUMP_IF_EQUAL, 0, 4, calls.audit),

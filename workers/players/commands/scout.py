@@ -8,7 +8,7 @@ import json
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from hashlib import sha256
 from pathlib import Path
 from types import TracebackType
@@ -45,12 +45,16 @@ class Scout:
         # Under a judge, the script that starts the solver.
         self.launcher: str | None = None
         self.is_tracing = False
-        self._is_done = not (job.journal and can_trace())
+        self._is_done = not job.journal
         self._is_replaying = False
         self._traced: list[Traced] = []
         # What was opened for reading, by its reader, and what for writing.
         self._heard: dict[Access, set[str]] = {}
         self._readers: dict[int, Access] = {}
+
+    @cached_property
+    def _users_files(self) -> UsersFiles:
+        return UsersFiles(self._job, self._scratch)
 
     @property
     def is_void(self) -> bool:
@@ -66,12 +70,11 @@ class Scout:
             return
         tries, found = self._recall()
         self._uses.learn(found)
-        if tries >= _MOST_TRIES:
+        if tries >= _MOST_TRIES or not can_trace():
             self._is_done = True
             return
         self._stop()  # the runner may have found the last one late
         self.is_tracing = True
-        self._users_files = UsersFiles(self._job, self._scratch)
         self._heard = {access: set() for access in (Access.policy, Access.world, Access.write)}
         for program in self._programs:
             program.spawn_traced = partial(self._spawn, program.role)
