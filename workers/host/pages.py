@@ -25,6 +25,8 @@ _AT_ONCE = 32 * 2**20
 # A larger mapping is a table, whose many pages even out each other's luck.
 _LARGEST_MAPPING = 256 * 2**20
 _HOLDER_STACK = 2**14
+# A holder ends by itself, in case this process and all that would clean up after it are killed together.
+_HOLDER_SECONDS = 30
 _WRITABLE = re.compile(rb"^(\w+)-(\w+) rw-p", re.MULTILINE)
 _WRITABLE_WITH_FLAGS = re.compile(rb"^(\w+)-(\w+) rw-p.*?^VmFlags:(.*?)$", re.MULTILINE | re.DOTALL)
 
@@ -83,16 +85,16 @@ def _write(libc: ctypes.PyDLL, spans: list[Span]) -> None:
 
 def _copy(libc: ctypes.PyDLL, spans: list[Span]) -> bool:
     """While a fork holds the old pages, writing copies them."""
-    # The fork runs `pause` alone. If it ran Python, it would be first to write the interpreter's busiest pages, and
+    # The fork runs `sleep` alone. If it ran Python, it would be first to write the interpreter's busiest pages, and
     # this process would keep those. `clone` also skips the handlers with which libraries end their threads.
     stack = ctypes.c_char.from_buffer(mmap.mmap(-1, _HOLDER_STACK))
     top = ctypes.c_void_p(ctypes.addressof(stack) + _HOLDER_STACK)
-    holder = libc.clone(libc.pause, top, int(signal.SIGCHLD), None)
+    holder = libc.clone(libc.sleep, top, int(signal.SIGCHLD), _HOLDER_SECONDS)
     if holder < 0:
         return False
     _write(libc, spans)
-    os.kill(holder, signal.SIGKILL)
-    with suppress(ChildProcessError):  # the policy may ignore its children
+    with suppress(ProcessLookupError, ChildProcessError):  # the policy may ignore its children
+        os.kill(holder, signal.SIGKILL)
         os.waitpid(holder, 0)
     return True
 
