@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import chain
 from stat import S_ISREG
@@ -41,6 +41,7 @@ class Uses:
         self._tools = self._leads(job, [lane.problem])
         self._searched = 0
         self._outside: set[tuple[int | str, str]] = set()
+        self._in_view: set[tuple[int | str, str]] = set()
         self._disputed: set[tuple[int | str, str]] = set()
         # The files that a scout has found and that are not noted yet, by their reader.
         self._scouted: dict[Access, set[str]] = defaultdict(set)
@@ -67,8 +68,9 @@ class Uses:
                         self._journal.add(self._claim(owner, Access.world, use.path))
                     self._search(use, self._tools if by_tool else self._solvers)
                 noted.add(use)
+                self._in_view.add((owner, use.path))
         if self._solvers or self._tools:
-            for note in chain(self._outside_notes(owner, by_tool), self._read_both_ways(owner, noted)):
+            for note in chain(self._outside_notes(owner, by_tool), self._read_both_ways()):
                 self._journal.add(note)
 
     def refuse_mixed_read(self) -> None:
@@ -117,12 +119,12 @@ class Uses:
                 with suppress(OSError):
                     yield from self._if_data(owner, path, claims)
 
-    def _read_both_ways(self, owner: int | str, uses: Iterable[Use]) -> Iterator[Note]:
+    def _read_both_ways(self) -> Iterator[Note]:
         """The solver's claim to a file says nothing of who opened its copy in the view."""
         if not self._play_at_once:
             return
-        disputed = {(owner, use.path) for use in uses} & self._outside
-        for _, path in disputed - self._disputed:
+        disputed = self._in_view & self._outside
+        for owner, path in disputed - self._disputed:
             yield self._claim(owner, Access.unclaimed, path)
         self._disputed |= disputed
 
