@@ -12,6 +12,7 @@ from contextlib import suppress
 
 _SET_PDEATHSIG = 1
 _SET_CHILD_SUBREAPER = 36
+_SET_NO_NEW_PRIVS = 38
 _QUERY = 0xFFFFFFFF
 _ADDR_NO_RANDOMIZE = 0x0040000
 _ADDR_COMPAT_LAYOUT = 0x0200000
@@ -27,6 +28,11 @@ def _prctl(option: int, value: int) -> None:
 
 def die_with_parent(how: signal.Signals = signal.SIGKILL) -> None:
     _prctl(_SET_PDEATHSIG, how)
+
+
+def renounce_privileges() -> None:
+    """No program that this thread starts gains any, as a set-uid one would."""
+    _prctl(_SET_NO_NEW_PRIVS, 1)
 
 
 def adopt_orphans() -> None:

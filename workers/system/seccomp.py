@@ -20,7 +20,7 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from pairsweep.workers.system.processes import socket_pair
+from pairsweep.workers.system.processes import renounce_privileges, socket_pair
 
 # Takes a thread's id, an absolute path, and whether it was opened for writing.
 OnOpen = Callable[[int, str, bool], None]
@@ -43,7 +43,6 @@ _ARCHITECTURES = {
     "x86_64": _Calls(0xC000003E, 317, 218, 257, 2),
     "aarch64": _Calls(0xC00000B7, 277, 96, 56, 56),
 }
-_NO_NEW_PRIVILEGES = 38
 _SET_FILTER = 1
 # NEW_LISTENER, and SPEC_ALLOW, without which older kernels slow the program's speculation.
 _OPTIONS = 0x8 | 0x4
@@ -178,7 +177,7 @@ def _install(steps: list[_Step]) -> int:
     libc = ctypes.CDLL(None)
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
     program = struct.pack("HP", len(steps), ctypes.addressof(code))
-    libc.prctl(_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    renounce_privileges()
     call = _ARCHITECTURES[os.uname().machine].seccomp
     return int(libc.syscall(*map(ctypes.c_long, (call, _SET_FILTER, _OPTIONS)), program))
 
