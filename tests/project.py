@@ -13,9 +13,13 @@ from pathlib import Path
 
 import psutil
 import pyarrow as pa
+import pytest
+
+from pairsweep.workers.system.seccomp import can_trace
 
 REPOSITORY = Path(__file__).parent.parent
 _MARK = "PAIRSWEEP_TEST_PROJECT"
+needs_tracing = pytest.mark.skipif(not can_trace(), reason="the system refuses to trace")
 
 
 def wait_for(condition, seconds=120, pause=0.02):
@@ -76,6 +80,22 @@ class Project:
             rows += pa.ipc.open_file(file.read_bytes()).read_all().to_pylist()
         rows = [row for row in rows if policy in (None, row["policy"])]
         return sorted(rows, key=lambda row: (row["policy"], row["seed"], row["lane"]))
+
+    def user(self):
+        """Start a shell that stands for the user. Returns a command that has it run its argument, and waits."""
+        ask, done = (self.path.parent / name for name in ("ask", "done"))
+        for pipe in (ask, done):
+            os.mkfifo(pipe)
+        loop = f'while read -r line < {ask}; do eval "$line"; echo > {done}; done'
+        subprocess.Popen(["sh", "-c", loop], cwd=self.path, env=self.env, stderr=subprocess.DEVNULL)
+        self.write({"../user.sh": f'echo "$1" > {ask}; read -r _ < {done}'})
+        return f"sh {self.path.parent}/user.sh"
+
+    def untraceable(self):
+        """A set-uid command that does nothing. A worker that meets it plays untraced, as on macOS."""
+        program = Path(shutil.copy("/bin/sh", self.path.parent / "privileged"))
+        program.chmod(0o4755)
+        return f"{program} -c :"
 
     def processes(self):
         """Every living process that this project's commands started."""

@@ -1,6 +1,5 @@
 """Keeping a run to one version of every file that its policies read."""
 
-import os
 from pathlib import Path
 from time import monotonic
 
@@ -15,7 +14,7 @@ from pairsweep.orchestrator.store.run import Run
 from pairsweep.orchestrator.sweep.exclusions import Exclusions
 from pairsweep.workers.code.unchanged import changed_message
 from pairsweep.workers.spec.job import Job
-from pairsweep.workers.spec.reads import A_PROCESS, ABSENT, EDITED, Access, Read, Sighting, stored_name, within
+from pairsweep.workers.spec.reads import ABSENT, UNWATCHED, Access, Read, Sighting, within
 
 
 class Versions:
@@ -29,8 +28,6 @@ class Versions:
         folders = {".", *(lane.policy.folder for lane in job.lanes)}
         self._exclusions = [Exclusions(run.plan.sweep.exclude, job.home / folder) for folder in folders]
         self._recorded: set[tuple[int | str, Access, str]] = set()
-        # The files that programs first opened after a change. Another change makes one an output.
-        self._late: set[str] = set()
         self._large_folders: set[str] = set()
         self._folders_due = 0.0
         self._kept = KeptReads(run.plan, Path(job.project), job.home)
@@ -68,10 +65,6 @@ class Versions:
         self._recorded.add((read.owner, read.access, read.name))
         if read.access == Access.write:
             self._outputs.add(read.name)
-        elif read.access == Access.late:
-            name = stored_name(os.path.normpath(self._job.home / read.name), self._job.project)
-            if name not in self._contents:
-                self._late.add(name)
         elif read.access == Access.tree and not self._is_excluded_folder(read.name):
             self._large_folders.add(read.name)
         elif read.access == Access.read or (read.access, read.digest) == (Access.probe, ABSENT):
@@ -89,10 +82,9 @@ class Versions:
             return read
         if within(read.name, self._outputs):
             return None
-        is_late = read.name in self._late
-        if known == read.digest or (known is None and (is_late or not sighting.recent)):
+        if known == read.digest or (known is None and not sighting.recent):
             return read
-        if is_late or self._is_childs_output(sighting, known) or self._is_excluded(read.name):
+        if self._is_childs_output(sighting, known) or self._is_excluded(read.name):
             return Read(read.owner, Access.write, read.name)
         raise Stopped(changed_message(self._job.absolute(read.name)))
 
@@ -103,9 +95,9 @@ class Versions:
         return any(self._job.absolute(name) in excluded for excluded in self._exclusions)
 
     def _is_childs_output(self, sighting: Sighting, known: str | None) -> bool:
-        """Whether a file is new to the run, and is read by a policy whose own child can have made it."""
-        if not sighting.recent or known not in (None, ABSENT) or sighting.read.digest == EDITED:
+        """Whether a file is new to the run, and is read by a policy whose own child can have made it unheard."""
+        if not sighting.recent or known not in (None, ABSENT):
             return False
         owner = sighting.read.owner
         target = owner if isinstance(owner, str) else self._job.lanes[owner].policy.target
-        return any((who, Access.environment, A_PROCESS) in self._recorded for who in (owner, target))
+        return any((who, Access.environment, UNWATCHED) in self._recorded for who in (owner, target))

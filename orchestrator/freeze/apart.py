@@ -105,7 +105,7 @@ def _opened_by_problem(reads: list[Read], job: Job) -> set[str]:
     """All that the slot heard, but for what a command opened by an absolute path."""
     claims = claims_in(reads, job.home)
     paths = {job.absolute(read.name) for read in reads if read.access.is_of_path}
-    return {path for path in paths if claims.get(path, set()) - {Access.late} != {Access.policy}}
+    return {path for path in paths if claims.get(path, set()) - {Access.solver} != {Access.policy}}
 
 
 def _without_policies(job: Job, view: View | None) -> Job:

@@ -21,7 +21,7 @@ from pairsweep.workers.spec.stems import shape, spells, stem
 from pairsweep.workers.spec.targets import revision_root
 from pairsweep.workers.spec.words import is_seeds_input
 
-CLAIMS = (Access.world, Access.policy, Access.unclaimed, Access.late)
+CLAIMS = (Access.world, Access.policy, Access.unclaimed, Access.judge, Access.solver)
 # Any text holds a shorter word by chance.
 _SHORTEST_STEM = 3
 
@@ -82,6 +82,8 @@ class Readers:
     def _by_claims(self, index: int, read: Read, path: str) -> Reader:
         lane = self._run.plan.tasks.lanes[index]
         claims = self.claims(index).get(path, set())
+        if heard := self.as_heard(index, path):
+            return heard
         if lane.problem.referee:  # all of a game's reads are noted as a tool's
             return self.by_opener(index, path, is_policys=False)
         if Access.world in claims:
@@ -97,6 +99,14 @@ class Readers:
         if Access.unclaimed in claims or (lane.problem.traits.has_world and _found_a_file(read)):
             return self.by_opener(index, path, is_policys=Access.unclaimed not in claims)
         return Reader.policy
+
+    def as_heard(self, index: int, path: str) -> Reader | None:
+        """Who was heard to open a file, where a command runs beside a judge or a referee."""
+        lane = self._run.plan.tasks.lanes[index]
+        claims = self.claims(index).get(path, set())
+        if Access.judge in claims or (Access.solver in claims and Access.world in claims and not lane.problem.referee):
+            return Reader.both if Access.solver in claims else Reader.problem
+        return Reader.policy if Access.solver in claims else None
 
     def _is_another_revisions(self, index: int, read: Read, path: str) -> bool:
         """What is read while loading is noted under a target, which revisions share. Each reads in its own folder."""

@@ -77,7 +77,7 @@ class RunReads:
         return names | self._unsettled if any(read.access == Access.environment for read in reads) else names
 
     def is_opaque(self, lane: int) -> bool:
-        """Whether a Python policy has started a process or loaded native code, whose reads may have gone unheard."""
+        """Whether a policy may have read what nothing saw: natively, by a child, or as a command that ran untraced."""
         reads = self._of_lane(lane)
         return any(r.access == Access.native or (r.access, r.name) == (Access.environment, A_PROCESS) for r in reads)
 
@@ -196,7 +196,7 @@ class RunReads:
         names = set(code.named.get(own.policy.place, ())).difference(code.named.get(own.problem.place, ()), code.built)
         paths = {name: self._project / name for name in names if not name.endswith((*SCRIPT_SUFFIXES, ".class"))}
         return {
-            name: self._readers.by_opener(lane, str(path), is_policys=True)
+            name: self._readers.as_heard(lane, str(path)) or self._readers.by_opener(lane, str(path), is_policys=True)
             for name, path in paths.items()
             if not (is_code(path) or is_seeds_input(own.problem, self._home, path))
         }

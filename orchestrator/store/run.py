@@ -56,10 +56,9 @@ class Run:
             if hashlib.sha256(files[name]).hexdigest() != digest:
                 raise BadInput(f"{copy} is not the file that the plan froze.")
         job = self.plan.job(files, project or self.project)
-        reads = stored_reads(self.folder)
-        outputs = {read.name for read in reads if read.access == Access.write}
+        outputs = {read.name for read in stored_reads(self.folder) if read.access == Access.write}
         watched = {name: digest for name, digest in job.watched.items() if name not in outputs}
-        return replace(job, watched=watched, recorded=frozenset(r.name for r in reads if r.access == Access.read))
+        return replace(job, watched=watched)
 
 
 def parse_plan(text: bytes, run: str) -> Plan:

@@ -3,8 +3,6 @@
 import sys
 import zipfile
 
-import pytest
-
 from pairsweep.orchestrator.freeze.reads import RunReads
 from pairsweep.orchestrator.pools.cluster.travelling import travelling_variables
 from pairsweep.orchestrator.store.run import Run
@@ -21,7 +19,6 @@ def play(project, source):
     return Run.open(project.path / "run")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
 def test_a_file_at_an_absolute_path_is_part_of_it(project):
     project.write({"../store/weights.txt": "5"})
     run = play(project, f"print(open('{project.path.parent}/store/weights.txt').read())")

@@ -8,11 +8,16 @@ from pairsweep.orchestrator.scores.drift import has_moved
 
 slow = pytest.mark.slow
 SWEEP = 'baseline = "a"\nseeds = 12\nray = false\npolicies.a.command = "sh a.sh"'
-# Neither name stands in the script, and tracing leaves out the dot folder that holds the file.
+# Neither name stands in the script, so the file passes for a library's cache in the user's home.
 VARIABLE = "$(printenv $(echo gain | tr a-z A-Z) || echo 1)"
-FILE = "$(cat $(echo 'TOP' | tr '|%' /.)$(echo xone | tr x /))"
+FILE = "$(cat $(echo 'TOP' | tr '|%' /.)/$(echo ONE | tr A-Z a-z))"
 # Stands for the clock: 0 to 4 by the count of calls, so that no seed repeats.
 NOISE = '$(echo >> "$CALLS"; echo $(($(wc -l < "$CALLS") % 5)))'
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
 
 
 def solver(desk, score):

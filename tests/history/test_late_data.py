@@ -1,18 +1,16 @@
-"""A file at an absolute path that changes before its first read is data. One that rollouts rewrite is an output."""
-
-import sys
+"""A file at an absolute path that somebody saves during a run stops it. One that rollouts write is an output."""
 
 import pytest
+from project import needs_tracing
 
 import pairsweep
 from pairsweep.orchestrator.errors import PairsweepError
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
+pytestmark = needs_tracing
 slow = pytest.mark.slow
 SWEEP = 'baseline = "a"\nseeds = 8\nray = false\npolicies.a.command = "sh a.sh"\n'
-# Stands for the user's editor. It returns once the clock of files has moved on.
-WAIT = "import os, sys, time\nwhile time.clock_gettime_ns(5) <= os.stat(sys.argv[1]).st_ctime_ns: pass"
-EDIT = f"edit() {{ echo $1 > TOP/w1; {sys.executable} -S -c '{WAIT}' TOP/w1; }}\n"
+# The clock of files moves in steps of a few milliseconds.
+EDIT = 'if mkdir "$CALLS" 2>/dev/null; then USER "sleep 0.02; echo 5 > TOP/w1"; fi'
 
 
 def write(desk, files):
@@ -24,35 +22,27 @@ def means():
 
 
 @pytest.mark.parametrize(
-    "reading",
+    "solver",
     [
-        pytest.param("[ $PAIRSWEEP_SEED = 7 ] && cat TOP/w$k || echo 5", id="by one later rollout"),
-        pytest.param("cat TOP/w$k", id="by every rollout", marks=slow),
+        pytest.param(f"{EDIT}; [ $PAIRSWEEP_SEED = 7 ] && cat TOP/w$k || echo 5", id="before its first read"),
+        pytest.param(f"cat TOP/w$k; {EDIT}", id="just after it"),
     ],
 )
-def test_a_file_that_is_saved_as_a_run_begins_is_part_of_the_version(empty_desk, reading):
+def test_a_file_that_is_saved_as_a_run_begins_leaves_no_row_of_the_old_version(empty_desk, solver):
     desk = empty_desk
-    once = 'if mkdir "$CALLS" 2>/dev/null; then edit 5; fi\n'
-    write(desk, {"sweep.toml": SWEEP, "a.sh": f"{EDIT}{once}k=1; {reading}", "../store/w1": "1"})
-    desk.go()
+    write(desk, {"sweep.toml": SWEEP, "a.sh": "k=1; " + solver.replace("USER", desk.user()), "../store/w1": "1"})
+    with pytest.raises(PairsweepError, match="w1 changed after the run began"):
+        desk.go()
+    assert desk.json("resume")["policies"][0]["mean"] == 5
     write(desk, {"../store/w1": "13"})
-    with pytest.raises(PairsweepError, match=r"p-1 cannot be played again: .*w1"):
-        pairsweep.run(against="p-1", workers=1, quiet=True)
     assert "Nothing to reuse" in desk.cli("run", "-j1", "--reuse").output
-    assert means()[1:] == [5]
 
 
-def test_a_rollout_that_read_a_file_just_before_it_was_saved_leaves_no_row_of_the_old_version(empty_desk):
-    once = 'if mkdir "$CALLS" 2>/dev/null; then edit 5; fi'
-    write(empty_desk, {"sweep.toml": SWEEP, "a.sh": f"{EDIT}k=1; cat TOP/w$k; {once}", "../store/w1": "1"})
-    assert empty_desk.go()["policies"][0]["mean"] == 5
-
-
-@slow
-def test_a_file_that_changes_again_is_an_output_and_stops_no_run(empty_desk):
-    solver = EDIT + "case $PAIRSWEEP_SEED in 0|5) edit 1$PAIRSWEEP_SEED;; *) k=1; cat TOP/w$k >&2;; esac; echo 3"
-    write(empty_desk, {"sweep.toml": SWEEP, "a.sh": solver, "../store/w1": "1"})
+@pytest.mark.parametrize("use", ["echo 1 >> TOP/w1; cat TOP/w1", "cat TOP/w1; echo 1 > TOP/new; mv TOP/new TOP/w1"])
+def test_a_solver_that_keeps_state_in_a_file_stops_no_run_and_is_never_reused(empty_desk, use):
+    write(empty_desk, {"sweep.toml": SWEEP, "a.sh": f"({use}) >/dev/null; echo 3", "../store/w1": "1"})
     assert empty_desk.go()["policies"][0]["mean"] == 3
+    assert "Nothing to reuse" in empty_desk.cli("run", "-j1", "--reuse").output
 
 
 @slow

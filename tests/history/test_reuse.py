@@ -8,7 +8,7 @@ import pytest
 import pairsweep
 
 # A score that is another each time, like that of a solver that watches the clock.
-RESTLESS = '100 + n + $(wc -l < "$CALLS")'
+RESTLESS = '100 + n + $(stat -c %s "$CALLS" 2>/dev/null || stat -f %z "$CALLS") / 6'
 
 
 def kinds(report):

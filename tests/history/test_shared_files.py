@@ -1,6 +1,7 @@
-"""A file is the policy's alone only if the problem, played apart from it, does not open it."""
+"""A file is the policy's alone only if the problem does not open it: as it is traced, or else played apart."""
 
 import pytest
+from project import needs_tracing
 
 import pairsweep
 
@@ -35,6 +36,8 @@ def means():
     "files",
     [
         pytest.param({"a.sh": "name=rules; cat $name.txt"}, id="judge"),
+        pytest.param({"a.sh": "UNTRACED; name=rules; cat $name.txt"}, id="untraced"),
+        pytest.param(REFEREE | {"a.sh": "UNTRACED; read x; echo 1"}, id="untraced referee", marks=slow),
         pytest.param({"a.sh": "cat rules.txt"}, id="named in a script", marks=slow),
         pytest.param({"a.sh": "cat TOP/rules.txt"}, id="by an absolute path", marks=slow),
         pytest.param({"sweep.toml": JUDGED.replace("sh a.sh", "cat rules.txt")}, id="on its line", marks=slow),
@@ -60,7 +63,8 @@ def means():
 def test_a_file_that_both_read_is_the_problems_though_only_the_policy_names_it(empty_desk, files):
     desk = empty_desk
     desk.write({"sweep.toml": JUDGED, "judge.sh": JUDGE, "sim.py": WORLD})
-    desk.write({name: text.replace("TOP", str(desk.path)) for name, text in files.items()})
+    for name, text in files.items():
+        desk.write({name: text.replace("TOP", str(desk.path)).replace("UNTRACED", desk.untraceable())})
     for rules in "27":
         desk.write({"rules.txt": rules})
         desk.go()
@@ -76,14 +80,17 @@ def test_a_file_that_both_read_is_the_problems_though_only_the_policy_names_it(e
         pytest.param("[ $PAIRSWEEP_SEED = 3 ] && echo $((4 * $(cat *.npy) - 3)) || echo 1", marks=slow),
     ],
 )
-def test_a_solvers_own_weights_make_versions_of_one_problem_and_are_looked_into_once(empty_desk, solver):
+@pytest.mark.parametrize("traced", [pytest.param(True, marks=needs_tracing), False])
+def test_a_solvers_own_weights_make_versions_of_one_problem_and_are_looked_into_once(empty_desk, solver, traced):
     desk = empty_desk
+    if not traced:
+        solver = f"{desk.untraceable()}; {solver}"
     desk.write({"sweep.toml": JUDGED, "judge.sh": f"w=1; {JUDGE}", "rules.txt": "10", "a.sh": solver})
     said = []
     for weight in "12":
         desk.write({"w.npy": weight})
         said.append("apart from its policy" in desk.cli("run", "-j1").output)
-    assert said == [True, False]
+    assert said == [not traced, False]
     assert means() == [20, 10]
 
 
@@ -101,7 +108,7 @@ def test_a_judges_file_with_a_short_name_is_not_the_solvers(empty_desk):
 def test_a_file_counts_for_both_if_the_judge_cannot_be_played_apart_unless_the_sweep_names_it(empty_desk):
     desk = empty_desk
     judge = '$1; echo "Score = $(cat answer)"'
-    desk.write({"sweep.toml": JUDGED, "judge.sh": judge, "a.sh": "cat *.npy > answer"})
+    desk.write({"sweep.toml": JUDGED, "judge.sh": judge, "a.sh": f"{desk.untraceable()}; cat *.npy > answer"})
     for weight in "12":
         desk.write({"w.npy": weight})
         desk.go()
@@ -111,3 +118,26 @@ def test_a_file_counts_for_both_if_the_judge_cannot_be_played_apart_unless_the_s
         desk.write({"w.npy": weight})
         desk.go()
     assert means()[:2] == [4, 3]
+
+
+@needs_tracing
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"judge.sh": f"[ $PAIRSWEEP_SEED = 34 ] && {JUDGE} || echo Score = $($1)", "a.sh": "cat rules.txt"},
+        {
+            "sweep.toml": AGENT,
+            "sim.py": WORLD.replace("return 0", "return next(CALLS)").replace("action *", "state == 60 and")
+            + "CALLS = iter(range(999))",
+            "a.py": "act = lambda s: len(open('rules.txt').read())",
+        },
+    ],
+    ids=["judge", "world"],
+)
+def test_a_file_that_the_problem_opens_on_one_seed_of_many_is_the_problems(empty_desk, files):
+    desk = empty_desk
+    desk.write({"sweep.toml": JUDGED} | files)
+    for rules in "27":
+        desk.write({"rules.txt": rules})
+        desk.go("-n", 100)
+    assert pairsweep.standings().changed == ["rules.txt"]

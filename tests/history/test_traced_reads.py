@@ -7,12 +7,12 @@ import sys
 import venv
 
 import pytest
+from project import needs_tracing
 
 import pairsweep
 from pairsweep.orchestrator.errors import PairsweepError
-from pairsweep.workers.system.seccomp import can_trace
 
-pytestmark = pytest.mark.skipif(not can_trace(), reason="the system refuses to trace")
+pytestmark = needs_tracing
 needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
 SWEEP = 'baseline = "old"\nseeds = 6\nray = false\npolicies.old.command = "sh old.sh"\npolicies.new.command = "{}"\n'
 JUDGE = {"judge.sh": 'echo "Score = $(( $("$1" </dev/null) + $(bonus) ))" >&2'}
@@ -69,6 +69,24 @@ def editable_package(desk, score):
         subprocess.run([top / "python/bin/python", "-m", "compileall", "-q", top / "src"], check=True)
 
 
+def file_on_one_late_seed(desk, score):
+    desk.write({"../far/.away/endgame.bin": f"{score * 6}"})
+    desk.write({"new.sh": "[ $PAIRSWEEP_SEED = 5 ] && far || echo 0"})
+    install(desk, "far", f'cat "$(echo {str(desk.path.parent)[::-1]} | rev)"/f*/.a*/e*')
+
+
+def relinked_program(desk, score):
+    install(desk, f"engine-{score}", f"echo {score}")
+    (desk.path.parent / "bin/engine").unlink(missing_ok=True)
+    (desk.path.parent / "bin/engine").symlink_to(f"engine-{score}")
+
+
+def own_interpreter(desk, score):
+    compile_to(desk, "../bin/tongue", f'#include <cstdio>\nint main() {{ puts("{score}"); }}')
+    desk.write({"../bin/engine": f"#!{desk.path.parent}/bin/tongue"})
+    (desk.path.parent / "bin/engine").chmod(0o755)
+
+
 def means(report):
     return {policy["policy"]: policy["mean"] for policy in report["policies"]}
 
@@ -79,6 +97,9 @@ def means(report):
         script_on_path,
         engine_of_a_python_policy,
         editable_package,
+        file_on_one_late_seed,
+        pytest.param(relinked_program, marks=pytest.mark.slow),
+        pytest.param(own_interpreter, marks=[needs_compiler, pytest.mark.slow]),
         pytest.param(shared_library, marks=needs_compiler),
         pytest.param(static_program_on_path, marks=[needs_compiler, pytest.mark.slow]),
     ],
@@ -90,7 +111,7 @@ def test_a_change_to_what_it_loads_makes_a_new_version(desk, make):
     make(desk, 130)
     assert "changed" in desk.refusal("confirm", "runs/p-1")
     assert means(desk.go("--reuse")) == {"old": 1, "new": 130}
-    assert [version.mean for version in pairsweep.standings().versions] == [130, 5, 1]
+    assert sorted(version.mean for version in pairsweep.standings().versions) == [1, 5, 130]
 
 
 def test_a_change_during_the_run_stops_it(desk):
@@ -125,33 +146,42 @@ def test_a_bots_program_is_part_of_it(desk):
 
 
 @pytest.mark.parametrize(
-    ("setting", "harm"),
-    [
-        ('budgets = ["5s"]', "exit 1"),
-        ('budgets = ["5s"]', "{ echo 1; exit; }"),
-        ('deadline = "2s"', "{ for n in $(seq 1000); do : </dev/null; done; sleep 60; }"),
-        ("", "{ privileged -c :; exit 1; }"),
-    ],
+    "look",
+    ["cat {top}/ne$(echo w) 2>/dev/null || echo 5", "[ -f {top}/new ] && echo 9 || echo 5", "ls {top} | wc -l"],
 )
-def test_a_rollout_that_tracing_may_have_harmed_is_void_however_it_ends(desk, setting, harm):
-    filters = "grep Seccomp_filters /proc/self/status"
-    usual = subprocess.run(filters, shell=True, capture_output=True, text=True).stdout.strip()
-    if not usual:
-        pytest.skip("the system does not count a process's filters")
-    script_on_path(desk, 5)
-    privileged = desk.path.parent / "bin/privileged"
-    shutil.copy("/bin/sh", privileged)
-    privileged.chmod(0o4755)
-    solver = f'[ "$({filters})" = "{usual}" ] || {harm}; echo 5'
-    desk.write({"new.sh": solver, "sweep.toml": SWEEP.format("sh new.sh") + setting})
-    desk.go("--out", "run")
-    assert [row["score"] for row in desk.rows(policy="new")] == [5] * 6
+def test_a_file_that_it_would_find_now_is_a_change(desk, look):
+    desk.write({"../store/old": "", "new.sh": look.format(top=desk.path.parent / "store")})
+    desk.go()
+    desk.write({"../store/new": "9"})
+    assert "store/" in desk.refusal("confirm")
 
 
-def test_another_traced_rollout_that_fails_gets_no_second_chance(desk):
-    desk.write({"new.sh": 'mkdir "$CALLS" && exit 1; echo 5'})
+@pytest.mark.parametrize("when", ["as a command", "in a rollout", "at import"])
+def test_a_set_uid_program_keeps_its_privilege(desk, when):
+    asking = ["sh", "-c", f"{desk.untraceable()}; grep NoNewPrivs /proc/self/status | cut -f2"]
+    score = f"int(__import__('subprocess').check_output({asking}))"
+    python = f"play = lambda seed: {score}" if when == "in a rollout" else f"S = {score}\nplay = lambda seed: S"
+    desk.write({"new.sh": asking[2], "new.py": python})
+    if when != "as a command":
+        desk.write({"sweep.toml": SWEEP.replace('command = "{}"', 'rollout = "new.py:play"')})
     desk.go("--out", "run")
-    assert sorted(row["status"] for row in desk.rows(policy="new")) == ["error"] + ["ok"] * 5
+    assert [row["score"] for row in desk.rows(policy="new")] == [int(subprocess.check_output(asking))] * 6
+
+
+def test_an_untraced_command_is_held_to_its_scores(desk):
+    install(desk, "engine", f"{desk.untraceable()}; echo 5")
+    desk.go()
+    install(desk, "engine", f"{desk.untraceable()}; echo 6")
+    assert "new no longer repeats" in desk.refusal("confirm")
+
+
+def test_an_untraced_command_counts_the_files_that_it_spells_but_not_its_log(desk):
+    top = desk.path.parent
+    desk.write({"../w": "5", "../log": "begun", "new.sh": f"{desk.untraceable()}; echo >> {top}/log; cat {top}/w"})
+    desk.go()
+    desk.write({"../w": "6"})
+    said = desk.refusal("confirm")
+    assert "/w changed" in said and "log" not in said.replace(str(top), "")
 
 
 def test_an_installed_python_is_no_part_of_it(desk):

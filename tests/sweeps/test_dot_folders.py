@@ -1,8 +1,7 @@
 """A file in a dot folder of the user's home is part of a policy that names it. A library's cache is not."""
 
-import sys
-
 import pytest
+from project import needs_tracing
 
 from pairsweep.orchestrator.freeze.reads import RunReads
 from pairsweep.orchestrator.store.run import Run
@@ -17,10 +16,9 @@ POLICY = """
         return float(np.loadtxt(os.path.expanduser("~/.cache/bot/weights.txt")))
 """
 SOLVER = 'cat "$HOME"/.cache/l*/[0-9] >&2; cat "$HOME/.cache/bot/weights.txt"'
-needs_inotify = pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
 
 
-@pytest.mark.parametrize("table", ['rollout = "p.py:run"', pytest.param('command = "sh a.sh"', marks=needs_inotify)])
+@pytest.mark.parametrize("table", ['rollout = "p.py:run"', pytest.param('command = "sh a.sh"', marks=needs_tracing)])
 def test_only_the_named_file_counts(project, table):
     home = project.path.parent / "home"
     project.env["HOME"] = str(home)

@@ -2,16 +2,13 @@
 
 import py_compile
 import sqlite3
-import sys
-from contextlib import closing, suppress
-from functools import cache
+from contextlib import closing
 
 import pytest
-from project import Project
+from project import Project, needs_tracing
 
 from pairsweep.orchestrator.freeze.reads import RunReads
 from pairsweep.orchestrator.store.run import Run
-from pairsweep.workers.system.fanotify import Fanotify
 
 POLICY = """
     import ctypes, os, sqlite3, subprocess
@@ -37,28 +34,18 @@ POLICY = """
                     kept.append(subprocess.Popen(["sh", "-c", "cat data/$0.w -", how], stdin=-1, stdout=-1))
                     kept.append(int(kept[0].stdout.read(1)))
                 return kept[1]
-            case "bystander": return ctypes.CDLL(None).system(b"cat data/*.w data/*.md")
             case "log":
                 with open(f"{how}.txt", "a") as log:
                     return log.write("x")
 """
 READERS = ["read", "mapped", "child", "shell", "computed", "engine", "loaded"]
 
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells which files are opened")
-
-
-@cache
-def has_fanotify():
-    with suppress(OSError):
-        return bool(Fanotify())
-    return False
+pytestmark = needs_tracing
 
 
 def test_a_change_reaches_the_policy_that_read_it_and_no_other(tmp_path):
     project = Project(tmp_path)
-    # Only fanotify tells a policy's native code from other processes.
-    hows = [*READERS[:-1], "bystander", "log"] if has_fanotify() else READERS[:-1]
+    hows = [*READERS[:-1], "log"]
     tables = "".join(f'[policies.{how}]\nrollout = "p.py:run"\nparams.how = "{how}"\n' for how in hows)
     sweep = f'baseline = "read"\nseeds = 2\n{tables}[policies.loaded]\nrollout = "q.py:run"'
     project.write({f"data/{how}.w": "1" for how in READERS} | {"data/notes.md": "", "log.txt": "by hand"})
@@ -76,8 +63,7 @@ def test_a_change_reaches_the_policy_that_read_it_and_no_other(tmp_path):
     assert stale() == []
     for how in READERS:
         project.write({f"data/{how}.w": "2"})
-        # Hosts import side by side, and inotify does not say which of them read.
-        assert stale() == [how] if has_fanotify() or how != "loaded" else how in stale()
+        assert stale() == [how]
         project.write({f"data/{how}.w": "1"})
 
 
@@ -113,10 +99,11 @@ def test_a_module_that_a_child_finds_compiled_is_read(project):
 
 @pytest.mark.parametrize(("edited", "when", "status"), [("data/1.w", 1, 1), ("data/1.w", 6, 1), ("notes.md", 4, 0)])
 def test_an_edit_stops_the_run_if_a_child_reads_the_file_but_not_if_an_editor_does(project, edited, when, status):
+    project.env["EDITED"] = edited
     policy = f"""
-        import ctypes, os, subprocess
+        import os, subprocess
         def once(mark, command):
-            ctypes.CDLL(None).system(f"mkdir ../{{mark}} && {{command}}".encode())
+            os.system(f"{project.user()} 'mkdir ../{{mark}} && {{command}}'")
         def run(seed):
             if seed in (0, 5):
                 once(f"read{{seed}}", "cat notes.* >/dev/null")
@@ -128,12 +115,10 @@ def test_an_edit_stops_the_run_if_a_child_reads_the_file_but_not_if_an_editor_do
     sweep = f'baseline = "a"\nseeds = 8\nbudgets = ["9s"]\n{tables}'
     project.write({"p.py": policy, "q.py": "run = lambda seed: 5", "sweep.toml": sweep})
     project.write({"data/1.w": "5", "notes.md": "an idea"})
-    project.env["EDITED"] = edited
     project.cli("run", "--no-ray", "--workers", 1, "--out", "run", status=status)
     assert {row["score"] for row in project.rows()} <= {5}
 
 
-@pytest.mark.skipif(not has_fanotify(), reason="only fanotify tells whose native code wrote a file")
 def test_a_database_that_a_policy_logs_to_is_an_output(project):
     policy = """
         import sqlite3
@@ -147,3 +132,22 @@ def test_a_database_that_a_policy_logs_to_is_an_output(project):
         log.execute("create table seeds (seed)")
     project.run("--workers", 1)
     assert [row["score"] for row in project.rows()] == list(range(20))
+
+
+def test_a_database_that_a_policy_only_reads_is_an_input(project):
+    policy = "import sqlite3\nrun = lambda seed: sqlite3.connect(f'{1}.db').execute('select * from book').fetchone()[0]"
+    project.write({"p.py": policy, "sweep.toml": 'baseline = "a"\nseeds = 3\n[policies]\na.rollout = "p.py:run"'})
+    with closing(sqlite3.connect(project.path / "1.db", isolation_level=None)) as book:
+        book.execute("create table book as select 5 as move")
+        project.run("--workers", 1)
+        book.execute("update book set move = 6")
+    assert RunReads(Run.open(project.path / "run")).changes([0]) == ["1.db changed"]
+
+
+def test_a_childs_temporary_files_are_not_recorded(project):
+    script = "f=$(mktemp); d=$(mktemp -d); echo 5 > $f; cp $f $d/x; cp $d/x own$$; cat own$$; rm -r $f $d own$$"
+    policy = f"import subprocess\nrun = lambda seed: int(subprocess.check_output({script!r}, shell=True))"
+    project.write({"p.py": policy, "sweep.toml": 'baseline = "a"\nseeds = 9\n[policies]\na.rollout = "p.py:run"'})
+    project.run("--workers", 1)
+    run = Run.open(project.path / "run")
+    assert RunReads(run).paths(0) == set() and RunReads(run).reusable(0, run.plan, 0)

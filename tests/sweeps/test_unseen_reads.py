@@ -1,24 +1,18 @@
-"""Reads that are hard to see: without fanotify, far from the sweep, early, only once, or of a variable."""
-
-import ctypes
-import errno
-import platform
-import struct
-import sys
+"""Reads that are hard to see: far from the sweep, early, only once, or of a variable."""
 
 import pyarrow as pa
 import pytest
+from project import needs_tracing
 
 from pairsweep.orchestrator.freeze.reads import RunReads
 from pairsweep.orchestrator.store.run import Run
 
-FANOTIFY_INIT = {"x86_64": 300, "aarch64": 262}.get(platform.machine())
-pytestmark = pytest.mark.skipif(sys.platform != "linux" or not FANOTIFY_INIT, reason="they need Linux's records")
+pytestmark = needs_tracing
 slow = pytest.mark.slow
 
-# The shell stands for the user, who acts once at a given seed.
+# The user acts once, at a given seed.
 POLICY = """
-    import ctypes, os, subprocess
+    import os, subprocess
     import pyarrow as pa
 
     def child(path):
@@ -31,48 +25,31 @@ POLICY = """
     def hidden(path):
         return int(subprocess.check_output(["sh", "-c", "cat $(dirname $PWD)/$0/1.w", path.lower()]))
 
+    def untraced(path):
+        os.system("../privileged -c :")
+        return hidden(path)
+
     def above(path):
         return native(os.path.join(os.path.dirname(os.path.dirname(__file__)), "models", "1"))
 
-    def configured(path):
-        with open("settings.yaml") as file:
-            return native(file.read().split()[1])
-
     def run(seed, how, path, on=range(99), acts={}):
         if act := acts.get(str(seed)):
-            ctypes.CDLL(None).system(f"mkdir .did{seed} && ({act})".encode())
+            os.system(f"sh ../user.sh 'mkdir ../did{seed} && ({act})'")
         return globals()[how](path) if seed in on else 5
 """
 PLAIN = "run = lambda seed: int(open(f'plain{1}').read())"
-
-
-def refuse_fanotify():
-    """Make fanotify_init fail in this process and its descendants, as Docker's default profile does."""
-    load_call, jump_if_equal, give = 0x20, 0x15, 0x06
-    steps = [
-        (load_call, 0, 0, 0),
-        (jump_if_equal, 0, 1, FANOTIFY_INIT),
-        (give, 0, 0, 0x50000 | errno.EPERM),
-        (give, 0, 0, 0x7FFF0000),
-    ]
-    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-    libc = ctypes.CDLL(None)
-    no_new_privileges, seccomp = 38, 22
-    zero = ctypes.c_ulong(0)
-    assert libc.prctl(no_new_privileges, ctypes.c_ulong(1), zero, zero, zero) == 0
-    assert libc.prctl(seccomp, ctypes.c_ulong(2), struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
-    assert libc.fanotify_init(0xC03, 0) == -1
 
 
 def write_sweep(project, params, seeds=6):
     tables = f'old.rollout = "old.py:run"\nnew.rollout = "p.py:run"\nnew.params = {{ {params} }}'
     sweep = f'baseline = "old"\nseeds = {seeds}\nray = false\n[policies]\n{tables}'
     project.write({"p.py": POLICY, "old.py": PLAIN, "plain1": "1", "sweep.toml": sweep})
+    project.user()
+    project.untraceable()
 
 
-def run(project, *args, docker=False, status=0, workers=1):
-    start = refuse_fanotify if docker else None
-    return project.cli("run", "--workers", workers, "--out", "run", *args, status=status, preexec_fn=start).stderr
+def run(project, *args, status=0, workers=1):
+    return project.cli("run", "--workers", workers, "--out", "run", *args, status=status).stderr
 
 
 def changes(project, lane):
@@ -92,66 +69,56 @@ def forget_last_rows(project):
 
 
 @pytest.mark.parametrize(
-    ("how", "path", "docker"),
+    ("how", "path"),
     [
-        ("native", "../data/1", True),
-        pytest.param("child", "data/1", True, marks=slow),
-        pytest.param("child", "../data/1", False, marks=slow),
-        pytest.param("native", "TOP/far/away/1", False, marks=slow),
-        pytest.param("above", "", False, marks=slow),
-        pytest.param("child", "many/599/1", False, marks=slow),
+        ("native", "../data/1"),
+        pytest.param("child", "data/1", marks=slow),
+        pytest.param("child", "../data/1", marks=slow),
+        pytest.param("native", "TOP/far/away/1", marks=slow),
+        pytest.param("above", "", marks=slow),
+        pytest.param("child", "many/599/1", marks=slow),
     ],
 )
-def test_a_read_is_heard_wherever_a_policy_leads(project, how, path, docker):
+def test_a_read_is_heard_wherever_it_is(project, how, path):
     path = path.replace("TOP", str(project.path.parent))
     file = f"{path or '../models/1'}.w"
     write_sweep(project, f'how = "{how}", path = "{path}"')
     project.write({file: "5"} | {f"many/{k}/empty": "" for k in range(600 if "many" in path else 0)})
-    run(project, docker=docker, workers=2)
+    run(project, workers=2)
     project.write({file: "-5"})
     assert changes(project, 0) == []
     assert [line.rpartition("/")[2] for line in changes(project, 1)] == ["1.w changed"]
 
 
-def test_a_read_is_heard_where_a_settings_file_leads(project):
-    write_sweep(project, 'how = "configured", path = ""')
-    project.write({"../far/away/1.w": "5", "settings.yaml": f"model: {project.path.parent}/far/away/1"})
-    run(project, workers=2)
-    project.write({"../far/away/1.w": "-5"})
-    assert changes(project, 0) == []
-    assert [line.rpartition("/")[2] for line in changes(project, 1)] == ["1.w changed"]
-
-
 @slow
-def test_without_fanotify_a_policy_is_not_given_what_others_read_through_python(project):
+def test_a_policy_is_not_given_what_others_read(project):
     write_sweep(project, 'how = "native", path = "data/1", acts = { 2 = "cat plain* >/dev/null" }')
     project.write({"data/1.w": "5"})
-    run(project, docker=True, workers=2)
+    run(project, workers=2)
     project.write({"plain1": "2"})
     assert [changes(project, lane) for lane in (0, 1)] == [["plain1 changed"], []]
 
 
 @pytest.mark.parametrize(
-    ("how", "on", "when", "docker"),
+    ("how", "on", "when"),
     [
-        ("child", [0, 5], 1, True),
-        pytest.param("child", [0, 5], 1, False, marks=slow),
-        pytest.param("child", [1, 2], 2, False, marks=slow),
-        pytest.param("child", [4, 5], 5, False, marks=slow),
-        pytest.param("native", [0, 1, 2], 1, True, marks=slow),
+        ("child", [0, 5], 1),
+        pytest.param("child", [1, 2], 2, marks=slow),
+        pytest.param("child", [4, 5], 5, marks=slow),
+        pytest.param("native", [0, 1, 2], 1, marks=slow),
     ],
 )
-def test_an_edit_between_any_two_reads_stops_the_run(project, how, on, when, docker):
+def test_an_edit_between_any_two_reads_stops_the_run(project, how, on, when):
     write_sweep(project, f'how = "{how}", path = "../d/1", on = {on}, acts = {{ {when} = "echo -5 > ../d/1.w" }}')
     project.write({"../d/1.w": "5"})
-    assert "1.w changed after the run began" in run(project, docker=docker, status=1)
+    assert "1.w changed after the run began" in run(project, status=1)
     assert scores(project) <= {5}
 
 
 @slow
 def test_a_file_that_a_trainer_keeps_saving_stops_the_run(project):
     write_sweep(project, 'how = "trained", path = "d/1"')
-    trained = "trained = lambda path: [child(path), ctypes.CDLL(None).system(b'echo $$ > d/$((1)).w')][0]"
+    trained = """trained = lambda path: [child(path), os.system("sh ../user.sh 'echo >> d/1.w'")][0]"""
     project.write({"p.py": f"{POLICY}    {trained}", "d/1.w": "5"})
     assert "1.w changed after the run began" in run(project, status=1)
     assert scores(project) <= {5}
@@ -161,23 +128,22 @@ def test_a_file_that_a_trainer_keeps_saving_stops_the_run(project):
 def test_an_edit_stops_a_resumed_run_before_its_first_read(project):
     write_sweep(project, 'how = "child", path = "d/1", on = [0, 5], acts = { 4 = "echo $(cat .next) > d/1.w" }')
     project.write({"d/1.w": "5", ".next": "-5"})
-    (project.path / ".did4").mkdir()
+    (project.path / "../did4").mkdir()
     run(project)
     forget_last_rows(project)
-    (project.path / ".did4").rmdir()
+    (project.path / "../did4").rmdir()
     assert "1.w changed after the run began" in project.cli("resume", "run", "--workers", 1, status=1).stderr
     assert scores(project) == {5}
 
 
 @slow
-@pytest.mark.parametrize("docker", [False, True])
-def test_an_editor_and_a_childs_own_files_stop_nothing(project, docker):
+def test_an_editor_and_a_childs_own_files_stop_nothing(project):
     look = "cat notes.* >/dev/null"
     acts = f'1 = "{look}", 2 = "echo more >> $(echo notes.*); {look}", 4 = "{look}"'
     write_sweep(project, f'how = "scratch", path = "tmp", acts = {{ {acts} }}')
     scratch = "scratch = lambda path: int(subprocess.check_output(['sh', '-c', 'echo 5 > $0.w; cat $0.w', path]))"
     project.write({"p.py": f"{POLICY}    {scratch}", "notes.md": "an idea", "tmp.w": "by hand"})
-    run(project, docker=docker)
+    run(project)
     assert [row["score"] for row in project.rows(policy="new")] == [5] * 6
 
 
@@ -191,8 +157,19 @@ def test_a_childs_file_for_each_seed_stops_no_run_on_several_workers(project):
     assert scores(project) == set(range(30))
 
 
+@pytest.mark.parametrize("ending", ["", "or os.abort()", pytest.param("or os.system('sleep 60')", marks=slow)])
+def test_a_read_is_heard_though_nothing_leads_to_it_and_its_rollout_is_killed(project, ending):
+    write_sweep(project, 'how = "fatal", path = "UNSPELLED", on = [5]')
+    project.write({"p.py": f"{POLICY}    fatal = lambda path: hidden(path) {ending}", "../unspelled/1.w": "0"})
+    if "sleep" in ending:
+        project.write({"sweep.toml": 'deadline = "2s"\n' + (project.path / "sweep.toml").read_text()})
+    run(project)
+    project.write({"../unspelled/1.w": "5"})
+    assert [line.rpartition("/")[2] for line in changes(project, 1)] == ["1.w changed"]
+
+
 def test_a_change_that_nothing_heard_shows_in_a_replay(project):
-    write_sweep(project, 'how = "hidden", path = "UNSPELLED"')
+    write_sweep(project, 'how = "untraced", path = "UNSPELLED"')
     project.write({"../unspelled/1.w": "5"})
     run(project)
     project.write({"../unspelled/1.w": "-5"})
@@ -202,7 +179,7 @@ def test_a_change_that_nothing_heard_shows_in_a_replay(project):
 
 @slow
 def test_such_a_change_is_neither_reused_nor_resumed(project):
-    write_sweep(project, 'how = "hidden", path = "UNSPELLED"')
+    write_sweep(project, 'how = "untraced", path = "UNSPELLED"')
     project.write({"../unspelled/1.w": "5"})
     run(project)
     project.write({"../unspelled/1.w": "-5"})

@@ -8,8 +8,6 @@ from pairsweep.workers.code.unchanged import sha256
 from pairsweep.workers.spec.faults import SetupFault
 from pairsweep.workers.spec.job import Job
 
-_REMEMBERED = 20_000
-
 
 class RevisionCopies:
     def __init__(self, job: Job) -> None:
@@ -17,17 +15,6 @@ class RevisionCopies:
         # The folders of other revisions' agents, whose worlds are the working tree's.
         away = (lane.policy for lane in job.lanes if lane.policy.commit and lane.policy.traits.plays_in_world)
         self._away = {_as_prefix(job.home / policy.folder) for policy in away}
-        # The folder of a revision's host, and today's files of which it was seen to read its own copy.
-        self.folder = ""
-        self.replaced: set[str] = set()
-
-    def belong_to(self, folder: Path) -> None:
-        self.folder = _as_prefix(folder)
-
-    def note_read(self, path: str) -> None:
-        """Once a revision has read its own copy of a file, whoever reads today's is another worker."""
-        if self.folder and path.startswith(self.folder) and len(self.replaced) < _REMEMBERED:
-            self.replaced.add(self._home + path.removeprefix(self.folder))
 
     def refuse_other_data(self, path: str, reader: str) -> None:
         """Raise if today's code, in the file `reader`, has opened a revision's copy that differs from today's."""

@@ -84,11 +84,8 @@ def _rename(watch: "Watch", src: Any = None, dst: Any = None, **_: Any) -> None:
     watch.write(dst, afresh=True)
 
 
-def _start(watch: "Watch", *args: Any, **__: Any) -> None:
+def _start(watch: "Watch", *_: Any, **__: Any) -> None:
     watch.process()
-    # Each of these functions has the command line in its first or its second argument.
-    for words in args[:2]:
-        watch.command_line(words)
 
 
 _TAPPED: list[tuple[Any, tuple[str, ...], Callable[..., None]]] = [
@@ -165,8 +162,6 @@ def _tap_popen() -> None:
     def starting(self: Any, args: Any, *more: Any, **options: Any) -> None:
         if watch:
             program = options.get("executable") or (args[0] if isinstance(args, list | tuple) and args else args)
-            watch.command_line(args)
-            watch.command_line(options.get("cwd"))
             watch.process(None if options.get("shell") or options.get("cwd") else program)
         start(self, args, *more, **options)
 

@@ -1,27 +1,22 @@
 """Noting the files, variables, programs and modules that a policy asks for."""
 
-import io
 import os
 import stat
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from pathlib import Path
 from posix import stat as _stat  # `os.stat` is tapped
 from typing import Any
 
 from pairsweep.workers.code.callers import Callers, current_call, split_stack
-from pairsweep.workers.code.journal import EARLIER, Journal, Note
-from pairsweep.workers.code.listener import OPENED, WRITTEN, Listener, News
-from pairsweep.workers.code.native import NativeCode
+from pairsweep.workers.code.hearing import Heard
+from pairsweep.workers.code.journal import Note
 from pairsweep.workers.code.own import OwnFiles
-from pairsweep.workers.code.places import Places, source_of, texts_of
+from pairsweep.workers.code.places import Places, texts_of
 from pairsweep.workers.code.revisions import RevisionCopies
 from pairsweep.workers.spec.job import Job, Lane
 from pairsweep.workers.spec.reads import A_PROCESS, UNWATCHED, Access, within
 from pairsweep.workers.spec.variables import is_of_session, is_setting
-from pairsweep.workers.system.inotify import READ
-from pairsweep.workers.system.processes import family, has_children
 
 # A policy may touch new files for ever, so only this many are remembered.
 _REMEMBERED = 20_000
@@ -30,150 +25,80 @@ _REMEMBERED = 20_000
 class Watch:
     """Turns calls into notes, each once. `owners` are those whom the notes are about."""
 
-    def __init__(self, job: Job, owners: Sequence[int | str], sink: Callable[[Note], None]) -> None:
+    def __init__(
+        self,
+        job: Job,
+        lanes: list[Lane],
+        owners: Sequence[int | str],
+        sink: Callable[[Note], None],
+        *,
+        is_heard: bool = True,
+    ) -> None:
+        """Unless it `is_heard`, no keeper tells what native code and children open."""
         self._owners = tuple(owners)
         self._sink = sink
-        self._job = job
+        self._is_heard = is_heard
         self._own = OwnFiles(job.site)
         self._home = os.path.join(job.home, "")
         self._copies = RevisionCopies(job)
         self._frozen = set(map(job.absolute, job.frozen))
         self._places = Places(self._home)
+        self._places.add_names(texts_of(job, lanes))
         self._noted: set[Note] = set()
         # What this process made from nothing, and so cannot be an input.
         self._made: set[str] = set()
         self.has_written = False
-        self._listener: Listener | None = None
-        self._has_had_children = False
-        # A survey has none, and notes only what is certain.
-        self._journal = Journal(job.journal) if job.journal else None
         self._callers = Callers(job)
         # The files that were opened through Python, so that it is known by whom.
         self._claimed: set[str] = set()
         # For each file that was read during an import, the modules that were being imported.
         self.importers: dict[str, set[str]] = {}
 
-    def belong_to_revision(self, folder: Path) -> None:
-        self._copies.belong_to(folder)
+    def overhear(self, uses: Iterable[Heard]) -> None:
+        """Note what the keeper has heard. Most of this process's own uses have been noted already."""
+        for heard in uses:
+            path = self._path(heard.path)
+            # Our own imports and listings are noted by other means.
+            if not path or (not heard.lineage and (heard.access == Access.listing or path.endswith(".py"))):
+                continue
+            if heard.access == Access.write:
+                self._overhear_write(path, heard.afresh)
+            elif heard.version or not self._places.must_be_named(path):
+                self.note(heard.access, path, heard.version, heard.inode)
+                self._note_claims(path, heard.by_world)
 
-    def overhear(self, imported: Mapping[str, bytes], lanes: list[Lane]) -> None:
-        """Listen in the sweep's folder, and wherever the sources and params lead."""
-        self._native = NativeCode(imported)
-        self._listener = Listener(os.path.dirname(self._home), self._may_follow)
-        if self._copies.folder:
-            self._listener.follow(os.path.dirname(self._copies.folder))
-        texts = texts_of(self._job, lanes)
-        self._places.add_names(texts)
-        self._listener.follow_code(texts)
+    def _overhear_write(self, path: str, afresh: bool) -> None:
+        if _status(path):  # or it came and went
+            self.has_written = True
+            self.note(Access.write, path)
+        if afresh:
+            self._made.add(path)
 
-    def _may_follow(self, folder: str) -> bool:
-        if self._journal and folder == os.path.dirname(os.path.dirname(self._journal.path)):
-            return False  # it is the run's own
-        return bool(self._path(os.path.join(folder.removesuffix("/__pycache__"), "_")))
-
-    def begin_turn(self) -> None:
-        """Forget what other processes have read since this one's last turn."""
-        if self._listener and self._heeds_others(self._listener):
-            self._take_news(self._listener)
-
-    def catch_up(self) -> None:
-        """Note the files that native code and children have used since the last call."""
-        if not (listener := self._listener):
-            return
-        if self._native.has_arrived():
-            self.note(Access.native, "")
-        if not (listener.tells_who or self._heeds_others(listener) or has_children()):
-            listener.forget()
-            return
-        news = self._take_news(listener)
-        if news.others and has_children():
-            self._has_had_children = True
-        if self._journal and self._heeds_others(listener):
-            self._note_others(news, self._journal)
-
-    def _heeds_others(self, listener: Listener) -> bool:
-        """Whether a read that is not known to be this process's may be the policy's."""
-        return self._has_had_children or (self._native.is_loaded and not listener.tells_who)
-
-    def _take_news(self, listener: Listener) -> News:
-        """Note what this process is known to have used. Returns all the news."""
-        news = listener.news()
-        for path, mask in news.own.items():
-            if not path.endswith(".py") and self._path(path) and _status(path):
-                self._note_own_use(path, mask)
-        return news
-
-    def _note_others(self, news: News, journal: Journal) -> None:
-        """Linux does not say which other process read a file, so in doubt it was the policy."""
-        if not news.is_whole:
-            self.note(Access.environment, UNWATCHED)
-        reads = (path for path, mask in news.others.items() if mask & READ or (mask == OPENED and _is_mapped(path)))
-        sources = set(map(source_of, reads))
-        for path in sources:
-            self._copies.note_read(path)
-        for path in filter(self._path, sources - self._copies.replaced):
-            status = _status(path)
-            if status and stat.S_ISREG(status.st_mode) and not self._is_explained(path, journal):
-                fresh = path in news.fresh
-                if news.others.get(path, 0) & WRITTEN and not fresh:
-                    self._add(Note(self._owners, Access.read, path, EARLIER, doubtful=True))
-                self._add(Note(self._owners, Access.read, path, status.st_ctime_ns, status.st_ino, True, fresh))
-                self._note_unclaimed(path)
-
-    def _is_explained(self, path: str, journal: Journal) -> bool:
-        """Whether a file that native code may have read is one that Python reads, here or in another worker."""
-        return not self._has_had_children and (path.endswith(".py") or journal.is_claimed(path))
-
-    def _note_own_use(self, path: str, mask: int) -> None:
-        if mask & WRITTEN:
-            self.write(path)
-        if mask & READ or (not mask & WRITTEN and _is_mapped(path)):
-            self.read(path, overheard=True)
-
-    def command_line(self, words: Any) -> None:
-        if not self._listener:
-            return
-        if not self._heeds_others(self._listener):
-            self._take_news(self._listener)
-        self._has_had_children = True
-        self._listener.follow_search_paths()
-        for word in words if isinstance(words, list | tuple) else [words]:
-            with suppress(TypeError, OSError):
-                self._listener.follow_paths(os.fsdecode(word))
+    def _note_claims(self, path: str, by_world: bool) -> None:
+        """The stack no longer says who opened a file, but the board said whether the world was running."""
+        if self._callers.has_world and (by_world or path not in self._claimed):
+            self.note(Access.world if by_world else Access.unclaimed, os.path.relpath(path, self._home))
 
     def attribute_to(self, lane: int) -> None:
         self._owners = (lane,)
-        self._has_had_children = has_children()  # those that a library ran as it loaded have gone
 
     def note(self, access: Access, name: str, version: int = 0, inode: int = 0) -> None:
-        self._add(Note(self._owners, access, name, version, inode))
-
-    def _add(self, note: Note) -> None:
+        note = Note(self._owners, access, name, version, inode)
         if note not in self._noted:
             self._sink(note)
             if len(self._noted) >= _REMEMBERED:
                 self._noted.clear()
             self._noted.add(note)
 
-    def read(self, file: Any, *, overheard: bool = False) -> None:
-        """Note an input. One that was `overheard` was opened earlier, so the stack does not say by whom."""
+    def read(self, file: Any) -> None:
         if path := self._path(file):
-            self._copies.note_read(path)
             status = _status(path)
             if status is None:
                 self.note(Access.read, path)
             elif stat.S_ISREG(status.st_mode):
                 self.note(Access.read, path, status.st_ctime_ns, status.st_ino)
-                if self._listener and self._journal:
-                    self._listener.follow_settings(path, status.st_size)
-            if overheard:
-                self._note_unclaimed(path)
-            elif self._callers.has_world:
+            if self._callers.has_world:
                 self._note_reader(path)
-
-    def _note_unclaimed(self, path: str) -> None:
-        if self._callers.has_world and path not in self._claimed:
-            self.note(Access.unclaimed, os.path.relpath(path, self._home))
 
     def _note_reader(self, path: str) -> None:
         """Note a file as the world's if it is, and refuse to let the problem's code read a revision's other data."""
@@ -230,10 +155,8 @@ class Watch:
     def variable(self, name: str) -> None:
         if Note(self._owners, Access.variable, name) not in self._noted and not is_of_session(name):
             self.note(Access.variable, name)
-            if self._listener and is_setting(name):
-                value = os.fsdecode(os.environb.get(os.fsencode(name), b""))
-                self._places.add_names([value])
-                self._listener.follow_paths(value)
+            if is_setting(name):
+                self._places.add_names([os.fsdecode(os.environb.get(os.fsencode(name), b""))])
             if self._callers.has_world and self._callers.is_world(current_call()[1]):
                 self.note(Access.world, f"${name}")
 
@@ -246,7 +169,7 @@ class Watch:
         if isinstance(self._owners[0], str) and not self._is_users_call():
             return
         self.note(Access.environment, A_PROCESS)
-        if not (self._listener and self._listener.hears):
+        if not self._is_heard:
             self.note(Access.environment, UNWATCHED)
         if isinstance(program, str | bytes | os.PathLike):
             name = os.fsdecode(program)
@@ -293,16 +216,6 @@ class Watch:
     def _is_users_call(self, *, importing: bool = False) -> bool:
         through, frame = current_call()
         return frame.f_code.co_filename in self._own and (importing or "importlib" not in through)
-
-
-def _is_mapped(path: str) -> bool:
-    """Whether this process or a descendant has a file in its memory, where reading it makes no event."""
-    line_end = b" %b\n" % os.fsencode(os.path.realpath(path))
-    for pid in family(os.getpid()):
-        with suppress(OSError), io.FileIO(f"/proc/{pid}/maps") as maps:
-            if line_end in maps.readall():
-                return True
-    return False
 
 
 def _status(path: str) -> os.stat_result | None:

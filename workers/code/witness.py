@@ -3,14 +3,15 @@
 import os
 import shutil
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from pairsweep.workers.code.hearing import logs_folder, take_log
 from pairsweep.workers.code.journal import Journal, Note
-from pairsweep.workers.code.retrials import Retrials
 from pairsweep.workers.code.unchanged import AT_ONCE, content_digest
+from pairsweep.workers.code.watch import Watch
 from pairsweep.workers.spec.job import Job
-from pairsweep.workers.spec.reads import ABSENT, EDITED, PRESENT, Access, Read, Sighting, stored_name
+from pairsweep.workers.spec.reads import ABSENT, PRESENT, Access, Read, Sighting, stored_name
 from pairsweep.workers.spec.variables import variable_digest
 
 # The digest of a version that was replaced before it could be read.
@@ -23,45 +24,29 @@ class Witness:
         self.job = replace(job, journal=job.journal and f"{job.journal}-{os.urandom(6).hex()}")
         self._journal = Journal(self.job.journal) if self.job.journal else None
         self._began = self._journal.begin() if self._journal else 0
+        if self._journal:
+            os.mkdir(logs_folder(self._journal.path))
         self._environment = environment
         # The digest of each version of a file.
         self._digests: dict[tuple[str, int, int], str] = {}
         self._seen: set[str] = set()
         # Files may be held open or mapped, so they are looked at again, in turns.
         self._patrolled: deque[Note] = deque()
-        self._retrials = Retrials()
-        # The notes of retrials, and of a batch that was lost in one, wait for the next testimony.
-        self._held: list[Note] = []
 
-    def testify(self, play_again: Callable[[], None]) -> tuple[Sighting, ...]:
-        """What policies have touched since the last testimony. `play_again` repeats the batch in new processes."""
+    def testify(self) -> tuple[Sighting, ...]:
+        """What policies have touched since the last testimony."""
         if not (journal := self._journal):
             return ()
+        self._note_for_the_dead(journal)
+        notes = [*self._changed(), *journal.new_notes()]
+        return tuple(dict.fromkeys(sighting for note in notes for sighting in self._sightings(note, journal)))
 
-        self._held += [*self._changed(), *journal.new_notes()]
-        notes = list(self._held)
-        suspects = {note.name for note in notes if note.doubtful and self._is_edited(note, journal)}
-
-        def retrial() -> list[Note]:
-            play_again()
-            heard = journal.new_notes()
-            self._held += [note for note in heard if not (note.doubtful and note.name in suspects)]
-            return heard
-
-        convicted = self._retrials.convict(suspects, retrial, journal)
-        edited = [read for note in convicted for read in self._reads(note)]
-        del self._held[: len(notes)]
-        sightings = [sighting for note in notes for sighting in self._sightings(note, journal)]
-        sightings += [Sighting(read._replace(digest=EDITED), recent=True) for read in edited]
-        return tuple(dict.fromkeys(sightings))
-
-    def _is_edited(self, note: Note, journal: Journal) -> bool:
-        """Whether the run may have read a file in another version than it has now."""
-        now = _as_now(note)
-        if not now.version or note.name in self._retrials.settled or journal.is_output(note.name):
-            return False
-        was_recorded = now.version > self._began and stored_name(note.name, self.job.project) in self.job.recorded
-        return was_recorded or bool(journal.versions(note.name) - {(now.version, now.inode)})
+    def _note_for_the_dead(self, journal: Journal) -> None:
+        """Take what the keeper heard of runners that were killed before they could."""
+        folder = logs_folder(journal.path)
+        for name in filter(str.isdigit, os.listdir(folder)):
+            lane = int(name)
+            Watch(self.job, [self.job.lanes[lane]], [lane], journal.add).overhear(take_log(f"{folder}/{name}"))
 
     def _changed(self) -> Iterator[Note]:
         for _ in range(min(AT_ONCE, len(self._patrolled))):
@@ -80,8 +65,6 @@ class Witness:
         reads = self._reads(note)
         if note.access != Access.read:
             return [Sighting(read._replace(digest=self._found(note))) for read in reads]
-        if note.doubtful:
-            return self._doubtful(note, reads, journal)
         if journal.is_output(note.name):
             written = [read._replace(access=Access.write) for read in reads]
             return list(map(Sighting, written + reads))
@@ -93,15 +76,6 @@ class Witness:
         self._patrolled.append(now)
         digest = self._content(note, now, self.job.watched.get(reads[0].name))
         return [Sighting(read._replace(digest=digest), recent=not 0 < now.version <= self._began) for read in reads]
-
-    def _doubtful(self, note: Note, reads: list[Read], journal: Journal) -> list[Sighting]:
-        """Count a file as it was when the run began. What a later version means is left to the retrials."""
-        now = _as_now(note)
-        if journal.is_output(note.name) or not 0 < now.version <= self._began:
-            return []
-        self._patrolled.append(now)
-        digest = self._content(now, now, self.job.watched.get(reads[0].name))
-        return [Sighting(read._replace(digest=digest)) for read in reads]
 
     def _content(self, note: Note, now: Note, planned: str | None) -> str:
         """The digest of the file as it was noted. `planned` is the plan's, if it has one."""

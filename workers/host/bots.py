@@ -54,7 +54,7 @@ class BotRunner:
         self._roster = roster
         self._tracer = tracer
         self._policy = roster.job.lanes[lane].policy
-        roster.watch.attribute_to(lane)
+        roster.become_runner(lane)
         seed_globals(roster, 0)
         bot = roster.load(lane)
         assert isinstance(bot, Bot)
@@ -70,7 +70,6 @@ class BotRunner:
     def sit(self, request: Sit, descriptor: int) -> Played:
         board = self._board
         seats = [self._roster.job.lanes[lane].seat or 0 for lane in board.tasks[0, request.rows].tolist()]
-        self._roster.watch.begin_turn()
         redraws = None
         with closing(Line(descriptor, request.referee, self._presence)) as line:
             for index, seat, seed in zip(request.rows, seats, seeds_for(board, request.rows, seats), strict=True):
@@ -85,7 +84,7 @@ class BotRunner:
         busy, bloated = self._left_behind()
         if len(busy) > 1 or children_cpu_time() > self._reaped:
             self._roster.verify_sources()
-        self._roster.watch.catch_up()
+        self._roster.catch_up()
         if redraws:
             redraws.redraw()
         self._reaped = children_cpu_time()

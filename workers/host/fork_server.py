@@ -16,6 +16,7 @@ from importlib import import_module
 from pairsweep.workers.code.taps import install
 from pairsweep.workers.host.keeper import keep
 from pairsweep.workers.system.processes import randomise_addresses
+from pairsweep.workers.system.seccomp import can_trace
 
 # A keeper's lifeline, its host's line to the slot, and the board's three.
 _DESCRIPTORS = 5
@@ -26,11 +27,13 @@ def main() -> None:
     randomise_addresses(True)
     # Ray's workers have signals blocked, which policies would inherit.
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    can_trace()  # once for all hosts, and while this process is small
     install()
     # On macOS a fork cannot safely use the system libraries that numpy has loaded.
     if sys.platform == "linux":
         with suppress(Exception):  # each host then meets the error, and its slot hears of it
             import_module("pairsweep.workers.host.host")
+            import_module("pairsweep.workers.host.scribe")
             import_module("numpy.random")
     slots = socket.socket(fileno=int(sys.argv[1]))
     try:

@@ -11,6 +11,7 @@ from typing import NoReturn
 
 import psutil
 
+from pairsweep.workers.host.ear import stand_in_for_keeper
 from pairsweep.workers.host.messages import Died, Hire, receive_hire
 from pairsweep.workers.system.processes import (
     adopt_orphans,
@@ -41,6 +42,7 @@ class Forks:
             signal.SIGTERM: signal.signal(signal.SIGTERM, self._clean_up),
             signal.SIGCHLD: signal.signal(signal.SIGCHLD, lambda *_: None),
         }
+        signal.siginterrupt(signal.SIGCHLD, False)  # or a call that waits for the keeper could fail
         adopt_orphans()
         die_with_parent(signal.SIGTERM)
 
@@ -94,6 +96,7 @@ class Forks:
         return seconds
 
     def _clean_up(self, *_: object) -> NoReturn:
+        stand_in_for_keeper()
         kill_descendants()
         shutil.rmtree(self._scratch, ignore_errors=True)
         os._exit(1)

@@ -9,6 +9,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from pairsweep.workers.code.hearing import Hearing
+from pairsweep.workers.host.ear import be_heard
 from pairsweep.workers.host.forks import Forks, can_fork
 from pairsweep.workers.host.leftovers import flush_files
 from pairsweep.workers.host.messages import (
@@ -29,22 +31,28 @@ from pairsweep.workers.host.survey import survey
 from pairsweep.workers.players.sb3.inputs import note_loads
 from pairsweep.workers.rows.board import Board
 from pairsweep.workers.spec.faults import SetupFault
+from pairsweep.workers.system.stopwatch import excuse_waits_for
 
 
-def serve(slot: Connection, descriptors: tuple[int, int, int], scratch: str) -> None:
+def serve(slot: Connection, keeper: Connection, descriptors: tuple[int, int, int], scratch: str) -> None:
     gc.freeze()
     gc.enable()
     board = Board(descriptors)
     faulthandler.enable(board.crash_log, all_threads=False)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     start: Start = slot.recv()
+    hearing = Hearing()
+    if be_heard(keeper, start):
+        hearing = Hearing(keeper)
+        hearing.begin(f"{scratch}/heard")
+        excuse_waits_for(os.getppid())
     try:
         if start.refereeing:
             from pairsweep.workers.host.refereeing import serve_referee
 
-            _leave(serve_referee(slot, board, start, Path(scratch)))
+            _leave(serve_referee(slot, board, start, Path(scratch), hearing))
             return
-        roster = Roster(start.job, start.lanes, board, Path(scratch))
+        roster = Roster(start.job, start.lanes, board, Path(scratch), hearing)
         if start.surveying:
             found = survey(roster)
             if start.job.is_match and 0 in start.lanes and start.job.lanes[0].problem.traits.has_world:
@@ -95,7 +103,7 @@ def _answer(slot: Connection, runner: Runner, roster: Roster) -> None:
         try:
             if isinstance(request, Play):
                 played = runner.run(request)
-                roster.watch.catch_up()
+                roster.catch_up()
                 slot.send(played)
             else:
                 from pairsweep.workers.host.probe import probe

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from pairsweep.workers.system.processes import socket_pair
 
 if TYPE_CHECKING:
-    from pairsweep.workers.spec.job import Job, Policy
+    from pairsweep.workers.spec.job import Job, Policy, Problem
     from pairsweep.workers.spec.matches import Outcome
 
 # At a traced rollout's deadline the slot sends this first, so that the runner can show where it is.
@@ -43,6 +43,8 @@ class Start(NamedTuple):
     trace: Trace | None
     # It loads no policy, and runs the games of these lanes.
     refereeing: bool = False
+    # Its keeper is to hear which files it and its descendants open, where the system allows.
+    heard: bool = False
 
 
 class Hire(NamedTuple):
@@ -191,6 +193,25 @@ class Died(NamedTuple):
         return os.waitstatus_to_exitcode(self.status)
 
 
+# From the host to its keeper.
+
+
+class Brief(NamedTuple):
+    """What the keeper needs to know to hear this host. The descriptor on which calls wait comes before it."""
+
+    home: str
+    site: str | None
+    journal: str | None
+    refereeing: bool
+    runs_commands: bool
+    # A judge or a referee runs beside the policies' commands.
+    has_judge: bool
+    # Those whose inputs are files, which are compared seed by seed.
+    problems: list["Problem"]
+    # The files that no write makes an output.
+    guarded: frozenset[str]
+
+
 Request = Start | Hire | Play | Sit | Officiate | Probe | Flush
 Reply = Survey | Imported | Ready | Played | Refereed | Probed | Flushed | Fault | Died
 
@@ -206,7 +227,7 @@ def send_hire(host: Connection, hire: Hire) -> Connection:
     """Ask for a runner, and return the line to it."""
     ours, theirs = socket_pair()
     with theirs:
-        send_sockets(host, [theirs])
+        send_descriptors(host, [theirs.fileno()])
     host.send(hire)
     return RunnerConnection(ours.detach())
 
@@ -216,10 +237,10 @@ def receive_hire(slot: Connection) -> tuple[Hire, Connection]:
     return slot.recv(), RunnerConnection(descriptor)
 
 
-def send_sockets(connection: Connection, sockets: Sequence[socket.socket]) -> None:
+def send_descriptors(connection: Connection, descriptors: Sequence[int]) -> None:
     with socket.socket(fileno=os.dup(connection.fileno())) as carrier:
         carrier.setblocking(True)
-        socket.send_fds(carrier, [b"."], [one.fileno() for one in sockets])
+        socket.send_fds(carrier, [b"."], descriptors)
 
 
 def receive_descriptors(connection: Connection, count: int) -> list[int]:

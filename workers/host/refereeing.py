@@ -8,6 +8,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from time import monotonic
 
+from pairsweep.workers.code.hearing import Hearing
 from pairsweep.workers.host.bots import seed_globals
 from pairsweep.workers.host.messages import (
     Fault,
@@ -27,7 +28,6 @@ from pairsweep.workers.host.messages import (
 from pairsweep.workers.host.presence import Presence
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.players.agents.world import world_fault
-from pairsweep.workers.players.base import Workplace
 from pairsweep.workers.players.matches.checks import check_game
 from pairsweep.workers.players.matches.line import Line
 from pairsweep.workers.players.matches.loading import load_game
@@ -51,11 +51,11 @@ _TRIED_OPENINGS = 5000
 
 
 class RefereeRunner:
-    def __init__(self, board: Board, start: Start, scratch: Path) -> None:
+    def __init__(self, board: Board, start: Start, scratch: Path, hearing: Hearing) -> None:
         self._board = board
         self._presence = Presence()
-        self._roster = roster = Roster(_at_home(start.job), start.lanes, board, scratch)
-        workplace = Workplace(roster.job, board, roster.sources, scratch)
+        self._roster = roster = Roster(_at_home(start.job), start.lanes, board, scratch, hearing)
+        workplace = roster.workplace
         problems = {lane.problem.name: lane.problem for lane in start.job.lanes}
         self._tables: dict[str | None, Table] = {}
         if start.job.lanes[0].problem.traits.has_world:
@@ -79,8 +79,7 @@ class RefereeRunner:
                 outcomes.append(outcome)
                 if not may_go_on or monotonic() > board.header[PAUSE_AT]:
                     break
-        if self._tables:
-            self._roster.watch.catch_up()
+        self._roster.catch_up()
         return Refereed(outcomes)
 
     def _lines(self, request: Officiate, slot: Connection, held: ExitStack) -> dict[int, Line]:
@@ -109,9 +108,9 @@ class RefereeRunner:
         return self._tables[lane.problem.name].play(rows, [lines[number] for number in lanes])
 
 
-def serve_referee(slot: Connection, board: Board, start: Start, scratch: Path) -> Connection:
+def serve_referee(slot: Connection, board: Board, start: Start, scratch: Path, hearing: Hearing) -> Connection:
     """Run games until the slot asks for a flush. Returns the line to the slot."""
-    runner = RefereeRunner(board, start, scratch)
+    runner = RefereeRunner(board, start, scratch, hearing)
     slot.send(Imported(forks=False))
     _, slot = receive_hire(slot)
     slot.send(Ready(os.getpid()))

@@ -11,8 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from pairsweep.workers.code.hearing import Hearing, logs_folder
 from pairsweep.workers.code.journal import Journal, Note
 from pairsweep.workers.code.loader import Sources
+from pairsweep.workers.code.native import NativeCode
 from pairsweep.workers.code.taps import listen
 from pairsweep.workers.code.unchanged import Unchanged
 from pairsweep.workers.code.watch import Watch
@@ -23,6 +25,7 @@ from pairsweep.workers.players.sb3.loading import loader
 from pairsweep.workers.rows.board import Board
 from pairsweep.workers.spec.faults import ProblemFault, SetupFault, user_traceback
 from pairsweep.workers.spec.job import SB3, Job, Lane, Policy
+from pairsweep.workers.spec.reads import Access
 
 
 @contextmanager
@@ -40,7 +43,7 @@ def _loading(policy: Policy) -> Iterator[None]:
 
 
 class Roster:
-    def __init__(self, job: Job, lanes: list[int], board: Board, scratch: Path) -> None:
+    def __init__(self, job: Job, lanes: list[int], board: Board, scratch: Path, hearing: Hearing) -> None:
         # Whatever a module draws while it is imported is the same in every host.
         random.seed(0)
         np.random.seed(0)
@@ -51,17 +54,32 @@ class Roster:
         self.lanes = lanes
         self.ready: dict[int, Player] = {}
         self.sources = Sources(job, job.lanes[lanes[0]].policy)
-        self._workplace = Workplace(job, board, self.sources, scratch)
+        self.workplace = Workplace(job, board, self.sources, scratch, hearing)
         # What a run's policies touch goes to its journal. A survey keeps the notes here.
         self.notes: list[Note] = []
         targets = list(dict.fromkeys(job.lanes[index].policy.target for index in lanes))
-        self.watch = Watch(job, targets, Journal(job.journal).add if job.journal else self.notes.append)
-        policy = job.lanes[lanes[0]].policy
-        if policy.traits.imports_python:
-            if policy.commit:
-                self.watch.belong_to_revision(job.home / policy.folder)
-            self.watch.overhear(self.sources.frozen.loaded, [job.lanes[index] for index in lanes])
+        sink = Journal(job.journal).add if job.journal else self.notes.append
+        self.watch = Watch(job, [job.lanes[index] for index in lanes], targets, sink, is_heard=hearing.hears)
+        self._native: NativeCode | None = None
+        if job.lanes[lanes[0]].policy.traits.imports_python:
+            self._native = NativeCode(self.sources.frozen.loaded)
             listen(self.watch)
+
+    def become_runner(self, lane: int) -> None:
+        """From now on, what this process and its descendants read is this lane's."""
+        self.watch.attribute_to(lane)
+        log = f"{self.workplace.scratch}/heard"
+        if self._native and self.job.journal:
+            log = f"{logs_folder(self.job.journal)}/{lane}"
+        self.workplace.hearing.begin(log)
+
+    def catch_up(self) -> None:
+        """Note what a Python policy's native code and children have used since the last call."""
+        if not self._native:
+            return
+        if self._native.has_arrived():
+            self.watch.note(Access.native, "")
+        self.watch.overhear(self.workplace.hearing.take())
 
     def load_shared(self) -> None:
         """Do in the host what every runner would repeat, and nothing that one lane's params could steer."""
@@ -77,7 +95,7 @@ class Roster:
             from pairsweep.workers.players.agent import share_worlds
 
             share_worlds(list(problems.values()), self.sources)
-        self.watch.catch_up()
+        self.catch_up()
 
     def preload(self) -> None:
         """Load every lane into this process, but of checkpoints only the code."""
@@ -93,7 +111,7 @@ class Roster:
         lane = self.job.lanes[index]
         with _loading(lane.policy):
             player = self.ready[index] = self._player(lane)
-        self.watch.catch_up()
+        self.catch_up()
         return player
 
     def verify_sources(self) -> None:
@@ -119,4 +137,4 @@ class Roster:
             self.sources.unchanged.verify(path)
             target = target(str(path), **params)
             params = {}
-        return import_module(policy.traits.player).load(lane, self._workplace, target, params)
+        return import_module(policy.traits.player).load(lane, self.workplace, target, params)

@@ -70,7 +70,7 @@ class Runner:
         self._lane = lanes[0]
         self._mine = np.zeros(len(roster.job.lanes), dtype=bool)
         self._mine[lanes] = True
-        roster.watch.attribute_to(lanes[0])
+        roster.become_runner(lanes[0])
         self._presence = Presence()
         # Redrawing takes milliseconds, so it is kept for policies that show some sign of a clock.
         sources = roster.sources.frozen.loaded.values()
@@ -85,7 +85,6 @@ class Runner:
     def run(self, request: Play) -> Played:
         self._board.header[PAUSE_AT] = request.pause_at
         self._presence.begin_turn()
-        self._roster.watch.begin_turn()
         try:
             if self._roster.job.lanes[self._lane].batch:
                 next_row, bloated = self._cohorts.play(request.start, request.stop)

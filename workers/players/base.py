@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pairsweep.workers.code.hearing import Hearing
 from pairsweep.workers.code.loader import Sources
 from pairsweep.workers.rows.board import Board
 from pairsweep.workers.spec.job import Job, Lane
@@ -18,6 +19,7 @@ class Workplace:
     board: Board
     sources: Sources
     scratch: Path
+    hearing: Hearing
 
 
 class Player:

@@ -128,7 +128,7 @@ class Board:
         record = marshal.dumps((index, columns))
         start = int(self.header[_NOTED])
         # The length is advanced last, so a kill in between leaves no half note.
-        self.header[_NOTED] = start + os.pwrite(self._notes, len(record).to_bytes(4) + record, start)
+        self.header[_NOTED] = start + os.pwritev(self._notes, [len(record).to_bytes(4), record], start)
 
     def notes(self) -> Iterator[tuple[int, dict[str, Any]]]:
         written = os.pread(self._notes, int(self.header[_NOTED]), 0)

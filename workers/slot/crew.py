@@ -3,13 +3,14 @@
 import signal
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from typing import TypeVar
 
 import numpy as np
 
 from pairsweep.workers.host.messages import Died, Fault, Imported, Ready, Reply, Start, Survey, Trace
 from pairsweep.workers.rows.board import Board
 from pairsweep.workers.slot.link import HostLink, RunnerLink
-from pairsweep.workers.spec.faults import LOAD_LIMIT, Lost, SetupFault
+from pairsweep.workers.spec.faults import LOAD_LIMIT, Lost, SetupFault, Untraceable
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.layout import LIVE_LANES
 from pairsweep.workers.spec.matches import other_seat
@@ -21,6 +22,7 @@ from pairsweep.workers.system.processes import ending
 SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGKILL, signal.SIGHUP)
 # The number of the host and the runner that run a match's games.
 REFEREE = -1
+_Result = TypeVar("_Result")
 
 
 class Crew:
@@ -49,6 +51,16 @@ class Crew:
         self.most_runners = LIVE_LANES
         self._usable_memory = usable_memory()
         self.closed = False
+        self._may_trace = True
+
+    def traced_if_possible(self, work: Callable[[], _Result]) -> _Result:
+        """Do some work, and if a program turns out not to bear tracing, do it all again without."""
+        try:
+            return work()
+        except Untraceable:
+            self._may_trace = False
+            self.drop()
+            return work()
 
     def survey(self, meanwhile: Callable[[], None]) -> list[Survey]:
         links = {host: self._host(host, surveying=True) for host in dict.fromkeys(self.host_of.tolist())}
@@ -142,7 +154,9 @@ class Crew:
 
     def _host(self, host: int, surveying: bool = False) -> HostLink:
         if host not in self._hosts:
-            start = Start(self._job, self._lanes(host), surveying, self._trace, refereeing=host == REFEREE)
+            is_heard = self._may_trace and (surveying or bool(self._job.journal))
+            lanes = self._lanes(host)
+            start = Start(self._job, lanes, surveying, self._trace, refereeing=host == REFEREE, heard=is_heard)
             self._hosts[host] = link = HostLink(start, self._board, self._environment)
             self._links.add(link)
         if self.closed:

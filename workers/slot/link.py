@@ -9,10 +9,20 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from pairsweep.workers.host.messages import Died, Flush, Hire, Played, Reply, Request, Start, send_hire, send_sockets
+from pairsweep.workers.host.messages import (
+    Died,
+    Flush,
+    Hire,
+    Played,
+    Reply,
+    Request,
+    Start,
+    send_descriptors,
+    send_hire,
+)
 from pairsweep.workers.rows.board import Board
 from pairsweep.workers.slot.fork_servers import FORK_SERVERS, host_environment
-from pairsweep.workers.spec.faults import Lost
+from pairsweep.workers.spec.faults import Lost, Untraceable
 from pairsweep.workers.system.processes import kill_group, socket_pair
 
 _KEEPER_KILLED = "its host's keeper was killed"
@@ -45,9 +55,13 @@ class HostLink:
 
     def receive(self, seconds: float) -> Reply | None:
         try:
-            return self.connection.recv() if self._poll.poll(max(seconds, 0) * 1e3) else None
+            is_ready = self._poll.poll(max(seconds, 0) * 1e3)
+            reply: Reply | Untraceable | None = self.connection.recv() if is_ready else None
         except (EOFError, OSError):
             raise Lost(_KEEPER_KILLED) from None
+        if isinstance(reply, Untraceable):
+            raise reply
+        return reply
 
     def keeper_dies_within(self, seconds: float) -> bool:
         """Whether the keeper is being ended from outside. It writes to the lifeline only after reporting a death."""
@@ -102,7 +116,7 @@ class RunnerLink:
         with suppress(OSError):
             self._connection.send(message)
             if sockets:
-                send_sockets(self._connection, sockets)
+                send_descriptors(self._connection, [one.fileno() for one in sockets])
 
     def receive(self, seconds: float) -> Reply | None:
         events = self._poll.poll(max(seconds, 0) * 1e3)

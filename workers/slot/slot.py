@@ -104,7 +104,7 @@ class Slot:
 
     def survey(self, meanwhile: Callable[[], None]) -> list[Survey]:
         """Load every policy as a run would, and tell which files each host read. Raises `SetupFault`."""
-        return self._crew.survey(meanwhile)
+        return self._crew.traced_if_possible(lambda: self._crew.survey(meanwhile))
 
     def serve_only(self, lane: int) -> None:
         """Start no host but this lane's or its referee's, since no other lane will be run."""
@@ -135,7 +135,7 @@ class Slot:
     def start(self) -> None:
         """Start the hosts and wait for them, so that no import falls between the two sides of a pair."""
         self._busy = True
-        self._crew.start_hosts(self._hosts, meanwhile=self._make_writer)
+        self._crew.traced_if_possible(lambda: self._crew.start_hosts(self._hosts, meanwhile=self._make_writer))
         self._hosts = []
         self._busy = False
 
@@ -147,6 +147,9 @@ class Slot:
 
     def run(self, batch: Batch) -> BatchResult:
         """Run a batch, or its first blocks. Raises `Lost` or `SetupFault`, after which the slot still works."""
+        return self._crew.traced_if_possible(lambda: self._run(batch))
+
+    def _run(self, batch: Batch) -> BatchResult:
         try:
             self.start()
             self._busy = True
@@ -155,7 +158,7 @@ class Slot:
             tasks, count = self._play_batch(batch)
             self._unchanged.patrol()
             rows = self._writer.write(self._board, tasks, count, batch.attempt)
-            sightings = self._witness.testify(lambda: self._play_afresh(batch, count))
+            sightings = self._witness.testify()
             self._busy = False
         except BaseException:
             self._crew.drop()
@@ -174,12 +177,6 @@ class Slot:
         self._running = batch, turns
         self._play(turns, pause_at)
         return tasks, turns.count
-
-    def _play_afresh(self, batch: Batch, count: int) -> None:
-        """Play the first tasks of a batch again, in processes that have read nothing yet."""
-        self._crew.flush()
-        self._crew.drop()
-        self._play_batch(Batch(batch.start, batch.start + count, _LAST_ATTEMPT))
 
     def _play(self, turns: Turns, pause_at: float) -> None:
         """Play the batch on the board. Raises `Lost` if the machine may be to blame for any of its failures."""

@@ -35,7 +35,7 @@ class ProblemFault(SetupFault):
 
 
 class FalseStart(BaseException):
-    """A file that the rollout asked for was not in place yet, or was saved meanwhile. It begins again."""
+    """A file that the rollout asked for was not in place yet. It begins again."""
 
 
 class Lost(Exception):
@@ -44,6 +44,10 @@ class Lost(Exception):
 
 class OutOfMemory(Lost):
     """The kernel ended a process that was within its limit. The batch is run again, with fewer beside it."""
+
+
+class Untraceable(Exception):
+    """A program cannot be traced, or would not run as it does by hand. Its batch begins again, untraced."""
 
 
 def headline(error: BaseException) -> str:

@@ -199,8 +199,6 @@ class Job:
     frozen: dict[str, bytes] = field(default_factory=dict)
     # Files too large to carry, such as checkpoints, with the SHA-256 that they must still have.
     watched: dict[str, str] = field(default_factory=dict)
-    # The files that the run's committed rows are known to have read.
-    recorded: frozenset[str] = frozenset()
     # The frozen files that the command lines of each table of the sweep lead to.
     named: dict[str, list[str]] = field(default_factory=dict)
     # On a cluster's node, the files and folders that programs would find on the driver, and cannot here.

@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 ABSENT = "absent"
 PRESENT = "present"
-# The digest of a file of which one run's rollouts may have read two versions.
-EDITED = "edited"
 # The name of an `environment` read, when it was a new process that may have read the variables.
 A_PROCESS = "process"
 # And when the system does not tell which files such a process opens.
@@ -33,13 +31,14 @@ class Access(StrEnum):
     world = "world"
     policy = "policy"
     unclaimed = "unclaimed"
-    # With the same kind of name: a program opened the file by an absolute path, and only after its last change.
-    late = "late"
+    # With the same kind of name: tracing showed a judge or a referee open it, or the policy's command beside one.
+    judge = "judge"
+    solver = "solver"
     # A variable was asked for by name. The digest is its value's, or ABSENT.
     variable = "variable"
     # Any variable may have been read, since all were copied or a process was started.
     environment = "environment"
-    # Native code was loaded, which can read any file or variable without Python.
+    # Native code was loaded, or a command ran untraced. Either may have read what nothing saw.
     native = "native"
     # A variable differed from the plan's while the run was resumed. It has no owner.
     varied = "varied"

@@ -18,6 +18,8 @@ _ADDR_NO_RANDOMIZE = 0x0040000
 _ADDR_COMPAT_LAYOUT = 0x0200000
 # Otherwise finding a process's children takes a look at every process on the machine.
 _LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
+# Flags with which we open a file to read it, and which spare the call its wait for the keeper's tracing.
+UNTRACED = os.O_RDONLY | os.O_CLOEXEC | os.O_NOCTTY | os.O_DSYNC
 
 
 def _prctl(option: int, value: int) -> None:
@@ -104,7 +106,7 @@ def threads(pid: int) -> list[str]:
 def read_record(path: str) -> bytes:
     """A small file of /proc, or nothing if its process has gone."""
     try:
-        descriptor = posix.open(path, os.O_RDONLY)
+        descriptor = posix.open(path, UNTRACED)
         try:
             return os.read(descriptor, 2**16)
         finally:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import psutil
 
-from pairsweep.workers.system.processes import children, family, has_children, read_record, threads
+from pairsweep.workers.system.processes import UNTRACED, children, family, has_children, read_record, threads
 
 # A kernel that keeps no such record shows zeros.
 _RECORDS_WAITS = read_record("/proc/self/schedstat").split()[2:] not in ([], [b"0"])
@@ -25,6 +25,8 @@ _TIME_SLICE = 0.004
 _NEGLIGIBLE = 0.0005
 # The children that a world started.
 _exempt: set[int] = set()
+# The open record of the keeper that traces this process, if one does.
+_keeper: list[int] = []
 
 
 class Spent(NamedTuple):
@@ -80,6 +82,19 @@ _theft = _Theft()
 def _own_files(pid: int) -> tuple[int, int]:
     """This process's record of waits and its folder of threads, kept open since every decision reads them."""
     return os.open(f"/proc/{pid}/schedstat", os.O_RDONLY), os.open(f"/proc/{pid}/task", os.O_RDONLY)
+
+
+def excuse_waits_for(keeper: int) -> None:
+    """From now on, the time that this process spends on our calls, or waits for a CPU to do so, is nobody's."""
+    if _RECORDS_WAITS:
+        _keeper.append(os.open(f"/proc/{keeper}/schedstat", UNTRACED))
+
+
+def _keepers_time() -> float:
+    if not _keeper:
+        return 0.0
+    ran, waited, _ = os.pread(_keeper[0], 80, 0).split()
+    return (int(ran) + int(waited)) / 1e9
 
 
 @contextmanager
@@ -159,6 +174,7 @@ class Stopwatch:
         self._stolen = _theft.latest
         self._processes, self._their_threads = _descendants()
         self._own_threads = _own_records()
+        self._keepers_time = _keepers_time()
         self._ended: dict[int, _Thread] = {}
         self._reaped = resource.getrusage(resource.RUSAGE_CHILDREN)
         self._usage = resource.getrusage(resource.RUSAGE_SELF)
@@ -182,7 +198,7 @@ class Stopwatch:
         if not _RECORDS_WAITS or usage.ru_nvcsw == self._usage.ru_nvcsw:
             return Spent(cpu, running)
         waited, slices = _growth(self._own_threads, _own_records() | self._ended)
-        wall -= waited + _growth(self._their_threads, their_threads)[0]
+        wall -= waited + _growth(self._their_threads, their_threads)[0] + _keepers_time() - self._keepers_time
         if wall - running < _NEGLIGIBLE:
             return Spent(cpu, running)
         # A thread that has ended takes its record with it, so it gets the benefit of the doubt.

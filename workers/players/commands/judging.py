@@ -32,6 +32,8 @@ class Judging:
         self._seed = 0
         self._began = inf
         self.running = self._launcher.running
+        # Gives the pids that the solver was started under.
+        self.launchers = self._launcher.launches
 
     def prepare(self, values: Mapping[str, Any]) -> str:
         """Returns the word that stands for the solver."""

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from time import monotonic
 from typing import Any
 
 from pairsweep.workers.players.base import Player, Workplace
@@ -16,7 +15,6 @@ from pairsweep.workers.players.commands.disk import require_room, require_writab
 from pairsweep.workers.players.commands.judging import Judging
 from pairsweep.workers.players.commands.program import Ending, Program
 from pairsweep.workers.players.commands.scores import Score, read_metrics
-from pairsweep.workers.players.commands.scout import Scout
 from pairsweep.workers.players.commands.sleep import Sleep
 from pairsweep.workers.players.commands.streams import SIZE_LIMIT, stream_at
 from pairsweep.workers.players.commands.tools import (
@@ -30,16 +28,14 @@ from pairsweep.workers.players.commands.uses import Uses
 from pairsweep.workers.players.commands.view.view import View
 from pairsweep.workers.players.meter import Meter
 from pairsweep.workers.rows.answer import record_answer
-from pairsweep.workers.rows.board import CPU, KILL_AT, PEAK_MEMORY, SOLVER, STARTED
-from pairsweep.workers.spec.faults import Failure, SetupFault, Status, late, oversized
+from pairsweep.workers.rows.board import CPU, PEAK_MEMORY, SOLVER
+from pairsweep.workers.spec.faults import Failure, SetupFault, Status, oversized
 from pairsweep.workers.spec.job import Lane
 from pairsweep.workers.spec.words import FIRST_LINE, FIRST_LINE_BYTES, first_line
-from pairsweep.workers.system.processes import adopt_orphans, kill_descendants, peak_memory
+from pairsweep.workers.system.processes import UNTRACED, adopt_orphans, kill_descendants, peak_memory, read_record
 from pairsweep.workers.system.stopwatch import Spent, Stopwatch
 
 _KEPT_BYTES = {"failures": 32 * 2**10, "all": 2**20}
-# The seconds that may pass before the runner reads its own clock.
-_BEFORE_THE_RUNNER = 0.005
 _views: dict[Path, View] = {}
 
 
@@ -50,15 +46,13 @@ def _adopt_orphans_once(pid: int) -> None:
 
 
 def _high_water_mark(pid: int) -> int:
-    with suppress(OSError), open(f"/proc/{pid}/status", "rb", buffering=0) as status:
-        if found := re.search(rb"VmHWM:\s*(\d+)", status.read(4096)):
-            return int(found[1]) * 1024
-    return 0
+    found = re.search(rb"VmHWM:\s*(\d+)", read_record(f"/proc/{pid}/status"))
+    return int(found[1]) * 1024 if found else 0
 
 
 def _start_of(path: str) -> bytes:
     # A file object would cost three times as much, for every rollout.
-    descriptor = os.open(path, os.O_RDONLY)
+    descriptor = os.open(path, UNTRACED)
     try:
         return os.read(descriptor, FIRST_LINE_BYTES)
     finally:
@@ -80,7 +74,7 @@ class CommandPlayer(Player):
             except OSError as error:
                 raise scratch_fault(scratch, f"cannot hold a copy of the project ({error.strerror})") from None
         self._view = _views[scratch]
-        self._uses = Uses(workplace.job, lane, self._view)
+        self._uses = Uses(workplace, lane, self._view)
         self._scratch = scratch
 
         def tool(role: str, line: str | None) -> Program | None:
@@ -90,9 +84,7 @@ class CommandPlayer(Player):
         self._judge = tool("judge", problem.judge)
         self._scorer = tool("scorer", problem.scorer)
         self._programs = [program for program in (solver, self._judge, self._scorer) if program]
-        generator = tool("generator", problem.generator)
-        self._inputs = Inputs(lane, workplace, generator)
-        self._scout = Scout(workplace.job, lane, [*self._programs, *filter(None, [generator])], self._uses, scratch)
+        self._inputs = Inputs(lane, workplace, tool("generator", problem.generator))
         self._scorekeeper = Scorekeeper(lane)
         self._judging = self._judge and Judging(self._judge, solver, lane, self._scorekeeper, scratch)
         # What the runner starts and times.
@@ -118,11 +110,7 @@ class CommandPlayer(Player):
         self._index = index
         self._number = int(self._board.tasks[0, index])
         self._row = self._board.row(index)
-        self._scout.begin()
-        with self._scout:
-            self._set_up(seed)
-
-    def _set_up(self, seed: int) -> None:
+        self._uses.begin_rollout()
         try:
             self._view.take_over()
             self._view.put_back()
@@ -133,44 +121,23 @@ class CommandPlayer(Player):
                 self._output.remove()
             self._values: dict[str, Any] = {"seed": seed, "input": self._inputs.path(seed), "output": self._output.path}
             if self._lane.problem.generator:
-                self._scout.report()
-                self._uses.note(self._number, by_tool=True)
+                self._uses.note_tool()
                 self._view.put_back()
             if self._judging:
                 self._board.header[SOLVER] = 0
-                self._values["command"] = self._scout.launcher = self._judging.prepare(self._values)
+                self._values["command"] = self._judging.prepare(self._values)
         except OSError as error:
             raise scratch_fault(self._scratch, f"cannot be made ready for a rollout ({error})") from None
 
     def _play(self, seed: int) -> Ending | None:
         """Returns how the solver or its judge ended, or None if only the judge is still running."""
-        if not self._scout.is_tracing:
-            return self._run(self._on_tick)
-        with self._scout:
-            self._keep_deadline()
-            ending = self._run(self._on_traced_tick)
-            self._keep_deadline(margin=_BEFORE_THE_RUNNER)
-            return ending
-
-    def _on_traced_tick(self) -> None:
-        self._on_tick()
-        self._keep_deadline()
-
-    def _keep_deadline(self, margin: float = 0.0) -> None:
-        """End a void rollout that is late, since the slot or the runner would give it a row."""
-        if self._scout.is_void:
-            self._board.header[KILL_AT] = monotonic() + self.patience
-            if monotonic() + margin - self._row[STARTED] > self._lane.deadline:
-                raise late(self._lane.deadline)
-
-    def _run(self, on_tick: Callable[[], None]) -> Ending | None:
         # Under a judge, a solver's wall time includes its waiting for the judge.
         stopwatch = Stopwatch() if self._lane.timed and not self._judging else None
         self._front.start(self._values, self._values["input"])
         if self._judging:
             self._sleep = Sleep()
-            return self._judging.wait(on_tick)
-        ending = self._solver.wait(on_tick, stopwatch)
+            return self._judging.wait(self._on_tick)
+        ending = self._solver.wait(self._on_tick, stopwatch)
         if stopwatch:
             self._wall = stopwatch.read().wall
         return ending
@@ -193,12 +160,6 @@ class CommandPlayer(Player):
             self._row[PEAK_MEMORY] = peak
 
     def finish(self, ending: Ending | None) -> Score | dict[str, Any]:
-        with self._scout:
-            answer = self._answer(ending)
-        self._scout.end()
-        return answer
-
-    def _answer(self, ending: Ending | None) -> Score | dict[str, Any]:
         score = None
         if self._judging:
             ending = ending or self._judging.wait_for_judge(self._on_tick)
@@ -212,15 +173,12 @@ class CommandPlayer(Player):
             check_exit(self._solver, ending.code)
         if self._lane.timed:
             self._check_budget()
-        self._scout.report()
-        self._uses.note(self._number)
+        self._note_uses(self._number)
         if self._scorer:
             score = self._scored(self._scorer)
-            self._scout.report()
-            self._uses.note(self._number, by_tool=True)
+            self._uses.note_tool()
         elif score is None:
             score = self._own_score()
-        self._uses.refuse_mixed_read()
         require_room(self._scratch)
         if self._lane.problem.keep_output == "all":
             self._keep(self._index)
@@ -228,6 +186,13 @@ class CommandPlayer(Player):
             self._copy_files(self._replay, self._values["input"])
         metrics = self._metrics(self._values["input"])
         return metrics | {"score": score} if metrics else score
+
+    def _note_uses(self, lane: int) -> None:
+        """Note what the solver and its judge have opened."""
+        if self._judging:
+            self._uses.note(lane, dict.fromkeys(self._judging.launchers(), lane), self._front.pid)
+        else:
+            self._uses.note(lane)
 
     def _metrics(self, input_path: str) -> dict[str, Any]:
         """What the programs printed, and the input's first line, whose values `features` may name later."""
@@ -283,8 +248,7 @@ class CommandPlayer(Player):
         self._view.take_over()
         require_writable(self._scratch)
         self._view.misses()
-        self._scout.report()
-        self._uses.note(int(self._board.tasks[0, index]))
+        self._note_uses(int(self._board.tasks[0, index]))
         input_path = self._inputs.path(int(self._board.tasks[1, index]))
         with suppress(Failure):  # there is no score
             record_answer(self._board, index, self._metrics(input_path))

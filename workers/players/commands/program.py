@@ -16,7 +16,7 @@ from pairsweep.workers.players.commands.view.view import View
 from pairsweep.workers.spec import words
 from pairsweep.workers.spec.faults import FalseStart, SetupFault
 from pairsweep.workers.spec.job import Lane
-from pairsweep.workers.system.processes import ending, kill_descendants
+from pairsweep.workers.system.processes import UNTRACED, ending, kill_descendants
 from pairsweep.workers.system.stopwatch import Stopwatch
 
 _FIRST_TICK = 0.005
@@ -80,8 +80,6 @@ class Program:
         self.stdout = stream_at(f"{scratch}/{role}.out")
         self.stderr = stream_at(f"{scratch}/{role}.err")
         self.pid = 0
-        # While set, it starts the program from its arguments, its variables and its three streams.
-        self.spawn_traced: Callable[[list[str], dict[bytes, bytes], list[int]], int] | None = None
         self._words = [view.frozen(word) for word in words.split(line)]
         self.uses = set(words.placeholders(line))
         if role == "judge" and "command" not in self.uses:
@@ -132,7 +130,7 @@ class Program:
 
     def start(self, values: Mapping[str, Any], stdin: str) -> None:
         try:
-            descriptor = os.open(stdin, os.O_RDONLY)
+            descriptor = os.open(stdin, UNTRACED)
         except OSError as error:
             raise SetupFault(f"cannot read {stdin} for the {self.role} `{self.line}`: {error.strerror}.") from None
         try:
@@ -152,9 +150,6 @@ class Program:
         streams = [stdin, stdout, self.stderr.descriptor]
         try:
             os.chdir(self.workdir)
-            if self.spawn_traced:
-                self.pid = self.spawn_traced(arguments, self._environment, streams)
-                return
             self.pid = os.posix_spawn(
                 self._executable,
                 arguments,

@@ -1,149 +1,162 @@
-"""Telling the run which files of the project a lane's programs have used."""
+"""Telling the run which files a lane's programs have used, and whose use each was."""
 
-import json
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import chain
+from functools import cached_property
 from stat import S_ISREG
 
+from pairsweep.workers.code.hearing import Heard
 from pairsweep.workers.code.journal import Journal, Note
-from pairsweep.workers.players.commands.outside import Leads, opened_files, text_of
-from pairsweep.workers.players.commands.settling import Settling
+from pairsweep.workers.code.places import Places
+from pairsweep.workers.players.base import Workplace
+from pairsweep.workers.players.commands.texts import Texts
 from pairsweep.workers.players.commands.view.view import Use, View
-from pairsweep.workers.spec.faults import FalseStart
-from pairsweep.workers.spec.job import Job, Lane, Policy, Problem
-from pairsweep.workers.spec.reads import Access
-from pairsweep.workers.spec.words import input_path, is_seeds_input, placeholders
+from pairsweep.workers.spec.job import Lane
+from pairsweep.workers.spec.reads import Access, within
+from pairsweep.workers.spec.words import is_seeds_input
 
 # A program inherits every variable.
 _VARIABLES = Use(Access.environment, "", 0)
-# So many of the files that a lane opens are searched for absolute paths.
-_MOST_SEARCHED = 20
+_NOBODY: Mapping[int, int] = {}
 
 
 class Uses:
-    def __init__(self, job: Job, lane: Lane, view: View) -> None:
+    def __init__(self, workplace: Workplace, lane: Lane, view: View) -> None:
+        self._job = job = workplace.job
+        self._lane = lane
         self._view = view
+        self._hearing = workplace.hearing
         self._journal = Journal(job.journal) if job.journal else None
-        self._home = job.home
         self._target = lane.policy.target
         # These are in the digests of its policy and problem already, and the run has its own copies.
         places = [owner.place for owner in (lane.policy, lane.opponent, lane.problem) if owner]
         self._named = {job.absolute(name) for place in places for name in job.named.get(place, ())}
-        self._noted: dict[int | str, set[Use]] = defaultdict(set)
-        self._settling = Settling(self._journal.begin() if self._journal else 0)
-        self._play_at_once = bool(lane.problem.judge or lane.problem.referee)
-        self._problem = lane.problem
-        self._solvers = self._leads(job, [lane.policy, *filter(None, [lane.opponent])])
-        self._tools = self._leads(job, [lane.problem])
-        self._searched = 0
-        self._outside: set[tuple[int | str, str]] = set()
-        self._in_view: set[tuple[int | str, str]] = set()
-        self._disputed: set[tuple[int | str, str]] = set()
-        # The files that a scout has found and that are not noted yet, by their reader.
-        self._scouted: dict[Access, set[str]] = defaultdict(set)
+        self._in_view: dict[int | str, set[Use]] = defaultdict(set)
+        self._noted: set[Note] = set()
+        # What this rollout has written from nothing, and so is no input.
+        self._made: set[str] = set()
 
-    def learn(self, found: Mapping[Access, set[str]]) -> None:
-        """Take in what the policy's and the world's programs were seen to open outside the view."""
-        for reader, paths in found.items():
-            self._scouted[reader] |= paths
-            for path in paths:
-                (self._solvers if reader == Access.policy else self._tools).add_file(path)
+    @cached_property
+    def _places(self) -> Places:
+        return Places(str(self._job.home))
 
-    def note(self, lane: int, *, by_tool: bool = False) -> None:
-        """Note what has been used since the last call. A tool's use counts for every lane that runs this command."""
-        owner = self._target if by_tool else lane
-        noted = self._noted[owner]
+    @cached_property
+    def _solvers(self) -> Texts:
+        return Texts(self._job, [self._lane.policy, *filter(None, [self._lane.opponent])])
+
+    @cached_property
+    def _tools(self) -> Texts:
+        return Texts(self._job, [self._lane.problem])
+
+    def begin_rollout(self) -> None:
+        self._made.clear()
+
+    def note(self, lane: int, solvers: Mapping[int, int] = _NOBODY, judge: int | None = None) -> None:
+        """Note what a solver has used. Under a judge, `solvers` has the lane of each pid that it runs under."""
+        self._note(lane, Access.policy, solvers, judge)
+
+    def note_tool(self) -> None:
+        """Note what a generator or a scorer has used. That counts for every lane that runs this command."""
+        self._note(self._target, Access.world, _NOBODY, None)
+
+    def note_game(self, bots: Mapping[int, int], referee: int) -> None:
+        """Note what a referee and its bots have used, as a tool's. `bots` has the lane of each bot's pids."""
+        self._note(self._target, Access.world, bots, referee)
+
+    def _note(self, owner: int | str, whose: Access, solvers: Mapping[int, int], judge: int | None) -> None:
         uses = self._view.uses()
         if not self._journal:
             return
+        noted = self._in_view[owner]
         if not (noted and uses <= noted):
             for use in {_VARIABLES, *uses} - noted:
-                if use.path not in self._named:
-                    self._journal.add(Note((owner,), *use))
-                    if by_tool and use.access in (Access.read, Access.tree):
-                        self._journal.add(self._claim(owner, Access.world, use.path))
-                    self._search(use, self._tools if by_tool else self._solvers)
+                self._note_in_view(owner, whose, use)
                 noted.add(use)
-                self._in_view.add((owner, use.path))
-        if self._solvers or self._tools:
-            for note in chain(self._outside_notes(owner, by_tool), self._read_both_ways()):
-                self._journal.add(note)
+            self._note_spelled(owner, whose, self._journal)
+        for heard in self._hearing.take():
+            if judge is None:
+                self._note_heard(owner, heard, whose)
+            else:
+                self._note_beside_judge(owner, heard, solvers, judge)
 
-    def refuse_mixed_read(self) -> None:
-        """Begin a rollout again if a file was saved while it was first read, so that all rows have the new version."""
-        if self._settling.take_doubt():
-            raise FalseStart
-
-    def _leads(self, job: Job, owners: list[Policy] | list[Problem]) -> Leads:
-        leads = Leads(os.path.normpath(job.home))
-        for owner in owners if self._journal else []:
-            lines = owner.declaration if isinstance(owner, Problem) else [owner.target]
-            # An input is read in place, and is compared seed by seed.
-            lines = [line for line in lines if not (isinstance(owner, Problem) and line == owner.input)]
-            leads.add(json.dumps([lines, owner.params], ensure_ascii=False, default=str).encode())
-            for name in job.named.get(owner.place, ()):
-                leads.add(job.frozen.get(name, b""))
-            if any("input" in placeholders(line) for line in lines):
-                for folder in self._beside_inputs(job):
-                    leads.add_folder(folder)
-        return leads
-
-    def _beside_inputs(self, job: Job) -> list[str]:
-        """The inputs' folders that hold other files too, such as answers, to which `{input}` leads."""
-        problem = self._problem
-        if not problem.input:
-            return []
-        home = os.path.normpath(job.home)
-        folders = {os.path.dirname(input_path(problem, home, seed)) for seed in job.layout.seeds[:100]}
-        return [folder for folder in folders if _holds_others(folder, problem.input.rpartition("/")[2])]
-
-    def _search(self, use: Use, leads: Leads) -> None:
-        if use.access == Access.read and self._searched < _MOST_SEARCHED:
-            self._searched += 1
-            leads.add(text_of(use.path))
-
-    def _outside_notes(self, owner: int | str, by_tool: bool) -> Iterator[Note]:
-        """What data was opened by an absolute path, and by whom."""
-        readers = {Access.policy: self._solvers, Access.world: self._tools}
-        if not self._play_at_once:
-            del readers[Access.policy if by_tool else Access.world]
-        if self._problem.referee or not by_tool:
-            self._settling.end_rollout()
-        for path in opened_files(*readers.values()).union(*(self._scouted.pop(claim, ()) for claim in readers)):
-            claims = [claim for claim, leads in readers.items() if leads.reaches(path)]
-            if claims and (owner, path) not in self._outside and not is_seeds_input(self._problem, self._home, path):
-                with suppress(OSError):
-                    yield from self._if_data(owner, path, claims)
-
-    def _read_both_ways(self) -> Iterator[Note]:
-        """The solver's claim to a file says nothing of who opened its copy in the view."""
-        if not self._play_at_once:
+    def _note_in_view(self, owner: int | str, whose: Access, use: Use) -> None:
+        if use.path in self._named:
             return
-        disputed = self._in_view & self._outside
-        for owner, path in disputed - self._disputed:
-            yield self._claim(owner, Access.unclaimed, path)
-        self._disputed |= disputed
+        self._add(Note((owner,), *use))
+        if whose == Access.world and use.access in (Access.read, Access.tree):
+            self._claim(owner, whose, use.path)
+        if use.access == Access.read:
+            (self._tools if whose == Access.world else self._solvers).add_file(use.path)
 
-    def _if_data(self, owner: int | str, path: str, claims: list[Access]) -> Iterator[Note]:
-        status = os.stat(path)
-        if S_ISREG(status.st_mode) and status.st_size and self._settling.is_data(path, status.st_ctime_ns):
-            self._outside.add((owner, path))
-            if status.st_ctime_ns >= self._settling.began:
-                yield self._claim(owner, Access.late, path)
-            yield Note((owner,), Access.read, path, status.st_ctime_ns, status.st_ino)
-            yield from (self._claim(owner, claim, path) for claim in claims)
+    def _note_beside_judge(self, owner: int | str, heard: Heard, solvers: Mapping[int, int], judge: int) -> None:
+        """A process that has left its parent, or whose runner was killed, may be either's."""
+        lane = next((solvers[pid] for pid in heard.lineage if pid in solvers), None)
+        whose = Access.unclaimed
+        if lane is not None:
+            whose = Access.policy
+        elif judge in heard.lineage:
+            whose = Access.world
+        if heard.in_view or self._note_heard(owner, heard, whose):
+            if lane is not None:
+                self._claim(lane, Access.solver, heard.path)
+            elif whose == Access.world:
+                self._claim(owner, Access.judge, heard.path)
 
-    def _claim(self, owner: int | str, whose: Access, path: str) -> Note:
-        return Note((owner,), whose, os.path.relpath(path, self._home))
+    def _note_heard(self, owner: int | str, heard: Heard, whose: Access) -> bool:
+        """Note the use of a file outside the view. Returns whether it is an input."""
+        path = heard.path
+        if heard.in_view or within(path, self._made) or not self._counts(heard):
+            return False
+        if heard.access == Access.write:
+            if os.path.lexists(path):  # or it came and went
+                self._add(Note((owner,), Access.write, path))
+            if heard.afresh:
+                self._made.add(path)
+            return False
+        self._add(Note((owner,), heard.access, path, heard.version, heard.inode))
+        self._claim(owner, whose, path)
+        return True
 
+    def _counts(self, heard: Heard) -> bool:
+        if not (names := self._places.must_be_named(heard.path)):
+            return True
+        is_there = heard.version or heard.access == Access.write
+        return bool(is_there) and any(texts.spell(name) for texts in (self._solvers, self._tools) for name in names)
 
-def _holds_others(folder: str, name: str) -> bool:
-    """Whether a folder has a file that is not called like an input."""
-    pattern = re.compile("[0-9]+".join(map(re.escape, re.split(r"\{.*?\}", name))))
-    with suppress(OSError), os.scandir(folder) as entries:
-        return not all(pattern.fullmatch(entry.name) for entry in entries)
-    return False
+    def _note_spelled(self, owner: int | str, whose: Access, journal: Journal) -> None:
+        """Note those of the paths that programs spell whose use may go unheard."""
+        if not self._hearing.hears:
+            self._add(Note((owner,), Access.native, ""))
+        for claim, path in self._spelled(whose):
+            if note := self._if_missing(owner, path) if self._hearing.hears else self._if_data(owner, path, journal):
+                self._add(note)
+                self._claim(owner, claim, path)
+
+    def _if_missing(self, owner: int | str, path: str) -> Note | None:
+        """A test for a file's presence opens nothing."""
+        return None if os.path.lexists(path) else Note((owner,), Access.probe, path)
+
+    def _if_data(self, owner: int | str, path: str, journal: Journal) -> Note | None:
+        """Untraced, a file is taken to be read, unless it has changed since the run began, as a log has."""
+        with suppress(OSError):
+            status = os.stat(path)
+            if S_ISREG(status.st_mode) and status.st_size and status.st_ctime_ns < journal.begin():
+                return Note((owner,), Access.read, path, status.st_ctime_ns, status.st_ino)
+        return None
+
+    def _spelled(self, whose: Access) -> Iterator[tuple[Access, str]]:
+        problem = self._lane.problem
+        for claim, texts in ((Access.policy, self._solvers), (Access.world, self._tools)):
+            if claim == whose or problem.judge or problem.referee:
+                paths = texts.take_paths()
+                yield from ((claim, path) for path in paths if not is_seeds_input(problem, self._job.home, path))
+
+    def _claim(self, owner: int | str, whose: Access, path: str) -> None:
+        self._add(Note((owner,), whose, os.path.relpath(path, self._job.home)))
+
+    def _add(self, note: Note) -> None:
+        if self._journal and note not in self._noted:
+            self._journal.add(note)
+            self._noted.add(note)

@@ -44,6 +44,8 @@ class Contestant:
         self.on_bytes: Callable[[str, bytes], None] | None = None
         self.flows: tuple[Flow, ...] = ()
         self.pid = 0
+        # A referee may start it several times.
+        self.pids: list[int] = []
         # Whether it has been spoken to since its last whole line.
         self.owes = False
         self.asked_at = self.answered_at = 0.0
@@ -81,6 +83,7 @@ class Contestant:
             os.close(stdin)
             os.close(stdout)
         self.pid = self.program.pid
+        self.pids.append(self.pid)
         self.owes = True
         self._launched_at = self.asked_at = monotonic()
         rival = self.rival

@@ -10,7 +10,6 @@ from time import monotonic
 from pairsweep.workers.players.base import Workplace
 from pairsweep.workers.players.commands.disk import require_room, scratch_fault
 from pairsweep.workers.players.commands.program import Program
-from pairsweep.workers.players.commands.scout import Scout
 from pairsweep.workers.players.commands.tools import broken
 from pairsweep.workers.players.commands.uses import Uses
 from pairsweep.workers.players.commands.view.view import View
@@ -43,6 +42,7 @@ class RefereeCommands:
     """Plays every game of a slot. `replay` is a folder for one game's files, whose dialogue is then shown too."""
 
     def __init__(self, workplace: Workplace, replay: Path | None) -> None:
+        self._workplace = workplace
         self._job = job = workplace.job
         self._board = workplace.board
         self._scratch = scratch = workplace.scratch
@@ -56,35 +56,32 @@ class RefereeCommands:
         problems = {lane.problem.name: lane.problem for lane in job.lanes}
         self._openings = {name: Openings(problem, job.home, workplace.sources) for name, problem in problems.items()}
         # By the lane of a game's first seat: its referee and its two bots, and what records the files that they use.
-        self._casts: dict[int, tuple[list[Program], Uses, Scout]] = {}
+        self._casts: dict[int, tuple[list[Program], Uses]] = {}
 
     def play(self, rows: Sequence[int]) -> Outcome:
         """Play the game whose seats have these rows."""
-        *_, scout = self._cast(int(self._board.tasks[0, rows[0]]))
         while True:
             try:
-                scout.begin()
-                with scout:
-                    return self._play(rows)
+                return self._play(rows)
             except FalseStart:
                 for index in rows:
                     self._board.forget(index)
 
-    def _cast(self, first: int) -> tuple[list[Program], Uses, Scout]:
+    def _cast(self, first: int) -> tuple[list[Program], Uses]:
         if first not in self._casts:
             lanes = self._job.lanes[first], self._job.lanes[rival(first)]
             generous = max(lanes, key=_generosity)
             programs = [Program("referee", lanes[0].problem.declaration[0], generous, self._view, self._scratch)]
             for lane, stand_in in zip(lanes, self._stand_ins, strict=True):
                 programs.append(Program("command", lane.policy.target, lane, self._view, stand_in.folder))
-            uses = Uses(self._job, lanes[0], self._view)
-            self._casts[first] = programs, uses, Scout(self._job, lanes[0], programs, uses, self._scratch)
+            self._casts[first] = programs, Uses(self._workplace, lanes[0], self._view)
         return self._casts[first]
 
     def _play(self, rows: Sequence[int]) -> Outcome:
         first, seed = self._board.tasks[:2, rows[0]].tolist()
-        (referee, *programs), uses, scout = self._cast(first)
+        (referee, *programs), uses = self._cast(first)
         opening = self._openings[self._job.lanes[first].problem.name].line(seed)
+        uses.begin_rollout()
         try:
             self._view.put_back()
             referee.expect(seed)
@@ -103,12 +100,10 @@ class RefereeCommands:
                 bot.dismiss()
             kill_descendants()
         self._on_tick(referee)
-        scout.report()
-        uses.note(first, by_tool=True)
-        uses.refuse_mixed_read()
+        lanes = self._board.tasks[0, list(rows)].tolist()
+        uses.note_game({pid: lane for bot, lane in zip(bots, lanes, strict=True) for pid in bot.pids}, referee.pid)
         self._keep_files(referee, bots)
         failures = _forfeits(result, bots, referee, seed)
-        scout.end(has_failed=any(failures))
         for index, bot, failure in zip(rows, bots, failures, strict=True):
             self._record(index, bot, failure, referee)
         points = result.points if isinstance(result, Result) else None
