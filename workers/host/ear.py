@@ -57,13 +57,12 @@ def stand_in_for_keeper() -> None:
     """If the keeper has been killed, answer in its place, so that this host can open what it needs to clean up."""
     for keeper, descriptor in _held:
         if os.getppid() != keeper:
-            threading.Thread(target=_let_all_go, args=(Listener(descriptor),), daemon=True).start()
+            threading.Thread(target=_let_all_go, args=(Listener(descriptor, lambda _: False),), daemon=True).start()
 
 
 def _let_all_go(listener: Listener) -> None:
     while True:
-        if listener.receive():
-            listener.let_go()
+        listener.answer()
 
 
 class Ear:
@@ -72,6 +71,7 @@ class Ear:
         self._board = board
         self._scratch = scratch
         self._scribe: Scribe | None = None
+        self._listener: Listener | None = None
         self._calls = -1
         self._poll = select.poll()
         self._poll.register(host, select.POLLIN)
@@ -81,33 +81,35 @@ class Ear:
         for descriptor in descriptors:
             self._poll.register(descriptor, select.POLLIN)
         while True:
-            ready = dict(self._poll.poll())
+            only_a_call = [(self._calls, select.POLLIN)]
+            while (events := self._poll.poll()) == only_a_call and self._listener:
+                self._listener.answer()
+            ready = dict(events)
             if self._host.fileno() in ready:  # before any call, since it says whose the later ones are
-                try:
-                    self._hear_host()
-                except (EOFError, ValueError):  # it has died
-                    self._poll.unregister(self._host)
-            elif self._scribe and (event := ready.pop(self._calls, 0)):
-                if event & select.POLLIN:
-                    self._scribe.answer()
-                else:  # nobody is left to call
-                    self._poll.unregister(self._calls)
-                if ready:
-                    return list(ready)
-            else:
-                return list(ready)
+                self._hear_host()
+            elif theirs := [descriptor for descriptor in descriptors if descriptor in ready]:
+                return theirs
+            else:  # nobody is left to call
+                self._poll.unregister(self._calls)
 
     def _hear_host(self) -> None:
-        if self._scribe:
-            self._scribe.enrol(self._host.recv())
-            return
+        try:
+            if self._scribe:
+                self._scribe.enrol(self._host.recv())
+            else:
+                self._begin()
+        except (EOFError, ValueError):  # it has died
+            self._poll.unregister(self._host)
+
+    def _begin(self) -> None:
+        (self._calls,) = receive_descriptors(self._host, 1)
         # On macOS a keeper must not load numpy, and never comes here.
         from pairsweep.workers.host.scribe import Scribe
         from pairsweep.workers.rows.board import Board
 
         gc.freeze()
         gc.enable()
-        (self._calls,) = receive_descriptors(self._host, 1)
         board = Board((self._board[0], self._board[1], self._board[2]))
-        self._scribe = Scribe(self._calls, self._host.recv(), board, self._scratch)
+        self._scribe = Scribe(self._host.recv(), board, self._scratch)
+        self._listener = Listener(self._calls, self._scribe.hear)
         self._poll.register(self._calls, select.POLLIN)

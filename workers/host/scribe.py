@@ -20,7 +20,7 @@ from pairsweep.workers.spec.faults import Untraceable
 from pairsweep.workers.spec.reads import Access, within
 from pairsweep.workers.spec.words import is_seeds_input
 from pairsweep.workers.system.processes import read_record
-from pairsweep.workers.system.seccomp import Listener, Verb
+from pairsweep.workers.system.seccomp import Call, Verb
 
 _PARENTAGE = re.compile(rb"\nTgid:\s*(\d+).*?\nPPid:\s*(\d+)", re.DOTALL)
 _SHEBANG = re.compile(rb"#![ \t]*(/[^\s\0]+)")
@@ -33,8 +33,7 @@ _WRITING = os.O_WRONLY | os.O_TRUNC
 
 
 class Scribe:
-    def __init__(self, descriptor: int, brief: Brief, board: Board, scratch: str) -> None:
-        self._listener = Listener(descriptor)
+    def __init__(self, brief: Brief, board: Board, scratch: str) -> None:
         self._brief = brief
         self._board = board
         self._places = Places(brief.home)
@@ -54,27 +53,16 @@ class Scribe:
         self._logs[enrolment.pid] = enrolment.log
         self._logged.clear()
 
-    def answer(self) -> None:
-        """Hear the call that waits, and let it go on. Raises `Untraceable` or `SetupFault` instead."""
-        listener = self._listener
-        if not listener.receive():
-            return
-        # What the runner of commands opens itself is ours.
-        if not (self._brief.runs_commands and listener.thread in self._logs):
-            try:
-                self._hear(listener)
-            except PermissionError:  # the process has made itself unreadable
-                raise Untraceable from None
-            except OSError:  # it has gone, or its call is about to fail
-                pass
-        listener.let_go()
-
-    def _hear(self, call: Listener) -> None:
-        path = os.path.normpath(call.path())
+    def hear(self, call: Call) -> bool:
+        """Returns whether such calls on this path can matter. Raises `Untraceable` or `SetupFault`."""
         if call.verb is Verb.run:
-            self._hear_program(call.thread, path)
-        if not self._places.is_machines(path):
-            self._hear_path(call, path)
+            self._hear_program(call.thread, call.path)
+        if self._places.is_machines(call.path):
+            return False
+        # What the runner of commands opens itself is ours.
+        if not (self._brief.runs_commands and call.thread in self._logs):
+            self._hear_path(call)
+        return True
 
     def _hear_program(self, thread: int, path: str) -> None:
         """Refuse one that needs privileges. The kernel opens a script's interpreter unheard."""
@@ -83,14 +71,15 @@ class Scribe:
                 for heard in _reading(interpreter):
                     self._log(thread, heard)
 
-    def _hear_path(self, call: Listener, path: str) -> None:
+    def _hear_path(self, call: Call) -> None:
+        path = call.path
         if path.startswith(self._scratch):
             # The view keeps its own record, which lacks only who opened a file.
             found = _IN_VIEW.search(path, len(self._scratch[0])) if self._brief.has_judge else None
             if found and not call.flags & _WRITING and self._matters(found[1]):
                 self._log(call.thread, Heard(Access.read, found[1], in_view=True))
         elif self._matters(path):
-            for heard in self._uses(call, path):
+            for heard in self._uses(call):
                 self._log(call.thread, heard)
 
     def _matters(self, path: str) -> bool:
@@ -100,13 +89,14 @@ class Scribe:
             return False
         return not within(path, self._temporary)
 
-    def _uses(self, call: Listener, path: str) -> Iterator[Heard]:
+    def _uses(self, call: Call) -> Iterator[Heard]:
         """A file that is opened for update is an input until it is patched, since SQLite opens all of them so."""
+        path = call.path
         flags = call.flags
         if flags & os.O_PATH:  # it only asks what is there
             return
         if (call.verb is Verb.make_folder or flags & os.O_CREAT) and not os.path.lexists(path):
-            yield from self._making(call, path)
+            yield from self._making(call)
         elif call.verb in (Verb.replace, Verb.patch) or flags & os.O_TRUNC:
             yield Heard(Access.write, path, afresh=call.verb is not Verb.patch)
         elif flags & os.O_DIRECTORY:
@@ -118,13 +108,13 @@ class Scribe:
             if flags & (os.O_WRONLY | os.O_APPEND):
                 yield Heard(Access.write, path)
 
-    def _making(self, call: Listener, path: str) -> Iterator[Heard]:
+    def _making(self, call: Call) -> Iterator[Heard]:
         if (call.verb, call.mode, bool(call.flags & os.O_EXCL)) not in _PRIVATE:
-            yield Heard(Access.write, path, afresh=True)
+            yield Heard(Access.write, call.path, afresh=True)
             return
         if len(self._temporary) % _REMEMBERED == 0:
             self._temporary = set(filter(os.path.lexists, self._temporary))
-        self._temporary.add(path)
+        self._temporary.add(call.path)
 
     def _holds_data(self, folder: str) -> bool:
         """Interpreters list the folders that they start in or import from, whatever their scripts do."""

@@ -2,10 +2,10 @@
 
 import ctypes
 import os
+import select
 import struct
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 # IN_ACCESS and IN_CLOSE_NOWRITE. A mapped file gives only the second, and one that is open for update the first.
@@ -32,6 +32,8 @@ class Inotify:
             raise OSError("inotify is Linux's")
         self._libc = ctypes.CDLL(None, use_errno=True)
         self._descriptor = _checked(self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
+        self._poll = select.poll()
+        self._poll.register(self._descriptor, select.POLLIN)
 
     def watch(self, folder: str, mask: int = READ | CHANGED) -> int:
         return _checked(self._libc.inotify_add_watch(self._descriptor, os.fsencode(folder), mask))
@@ -42,12 +44,11 @@ class Inotify:
     def drain(self) -> bytes:
         """Take all that has happened since the last call."""
         record = b""
-        with suppress(BlockingIOError):
-            while True:
-                part = os.read(self._descriptor, _BUFFER)
-                record += part
-                if len(part) < _BUFFER - _LONGEST_EVENT:
-                    break
+        while self._poll.poll(0):
+            part = os.read(self._descriptor, _BUFFER)
+            record += part
+            if len(part) < _BUFFER - _LONGEST_EVENT:
+                break
         return record
 
 

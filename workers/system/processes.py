@@ -63,17 +63,18 @@ def kill_group(pid: int) -> None:
 def kill_descendants() -> float:
     """Kill and reap everything below this process. Returns the CPU seconds of what it reaped."""
     seconds = 0.0
-    with suppress(ChildProcessError):
-        while True:
+    while True:
+        try:
             pid, _, usage = os.wait4(-1, os.WNOHANG)
-            if pid:
-                seconds += usage.ru_utime + usage.ru_stime
-                continue
-            for member in family(os.getpid())[1:]:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.kill(member, signal.SIGKILL)
-            time.sleep(0.0005)
-    return seconds
+        except ChildProcessError:
+            return seconds
+        if pid:
+            seconds += usage.ru_utime + usage.ru_stime
+            continue
+        for member in family(os.getpid())[1:]:
+            with suppress(ProcessLookupError, PermissionError):
+                os.kill(member, signal.SIGKILL)
+        time.sleep(0.0005)
 
 
 def ending(code: int) -> str:

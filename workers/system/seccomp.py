@@ -4,6 +4,7 @@ A call waits until another process has heard it, and a set-uid program gains no 
 """
 
 import ctypes
+import errno
 import fcntl
 import os
 import select
@@ -11,6 +12,7 @@ import signal
 import socket
 import struct
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
 from functools import cache
@@ -41,6 +43,10 @@ class _Signature(NamedTuple):
     flags: int | None = None
     mode: int | None = None
 
+    @property
+    def places(self) -> tuple[int | None, ...]:
+        return self.folder, self.path, self.flags, self.mode
+
 
 _OPENAT = _Signature(Verb.open, 257, 56, folder=0, path=1, flags=2, mode=3)
 _SIGNATURES = (
@@ -66,6 +72,10 @@ _SET_FILTER = 1
 _OPTIONS = 0x8 | 0x4
 # From Linux 5.19: once a call has been received, only a fatal signal ends its wait.
 _WAIT_KILLABLE = 0x20
+# Of a filter: an operation, the steps to skip if it holds and if not, and its operand.
+_Step = tuple[int, int, int, int]
+# The fields of a call that a filter loads. The last two are `openat`'s.
+_NUMBER, _ARCHITECTURE, _SITE, _NAME, _FLAGS = 0, 4, 8, 24, 32
 _LOAD, _AND, _IF_EQUAL, _RETURN = 0x20, 0x54, 0x15, 0x06
 _ALLOW = (_RETURN, 0, 0, 0x7FFF0000)
 _NOTIFY = (_RETURN, 0, 0, 0x7FC00000)
@@ -74,83 +84,104 @@ _CONTINUE = _WAKE_ON_THE_SAME_CORE = 1
 # A call's id, thread, number, architecture, address and first four arguments.
 _CALL = struct.Struct("QI4xiIQ4Q16x")
 _ANSWER = struct.Struct("Q12xI")
+_CODEC = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
 _AT_FDCWD = -100
+_REMEMBERED = 20_000
+_USUAL_PATH = 128
 _LONGEST_PATH = 4096
 _WITHIN_PAGE = 0xFFF
 _NOWHERE = _WITHIN_PAGE + 1
 
 
-class Listener:
-    """Receives calls one at a time. The attributes and methods are about the latest."""
+class _Routine(NamedTuple):
+    """The places, within their pages, that mark openings which need not be heard. A short program makes thirty."""
 
-    def __init__(self, descriptor: int) -> None:
-        self.descriptor = descriptor
+    # The code with which the C library opens files of its own, such as a locale's.
+    libc: int = _NOWHERE
+    # The code with which the loader opens files, and its name for the system's list of libraries.
+    loader: int = _NOWHERE
+    cache_name: int = _NOWHERE
+
+
+class Call(NamedTuple):
+    thread: int
+    verb: Verb
+    # Absolute.
+    path: str
+    flags: int
+    mode: int
+    # The addresses of the code that made it, and of the path.
+    site: int
+    name: int
+
+
+class Listener:
+    def __init__(self, descriptor: int, hear: Callable[[Call], bool]) -> None:
+        """`hear` returns whether it would hear of the same call on this path again."""
+        self._descriptor = descriptor
+        self._hear = hear
+        self._dull: set[tuple[int, bytes]] = set()
         with suppress(OSError):  # before Linux 6.6
             fcntl.ioctl(descriptor, _SET_FLAGS, _WAKE_ON_THE_SAME_CORE)
-        self._read_memory = ctypes.CDLL(None, use_errno=True).process_vm_readv
+        self._read_memory = ctypes.PyDLL(None, use_errno=True).process_vm_readv
         self._text = ctypes.create_string_buffer(_LONGEST_PATH)
         self._ours = (ctypes.c_size_t * 2)(ctypes.addressof(self._text), _LONGEST_PATH)
-        self._theirs = (ctypes.c_size_t * 2)(0, _LONGEST_PATH)
+        self._theirs = (ctypes.c_size_t * 2)()
 
-    def receive(self) -> bool:
-        """Take the call that waits. False if a signal has interrupted it meanwhile."""
-        call = bytearray(_CALL.size)
+    def answer(self) -> None:
+        """Hear the call that waits, and let it go on. Raises `Untraceable` instead, or whatever `hear` does."""
+        record = bytearray(_CALL.size)
         try:
-            fcntl.ioctl(self.descriptor, _RECEIVE, call)
-        except (FileNotFoundError, InterruptedError):
-            return False
-        self._ticket, self.thread, number, audit, self.site, *self._arguments = _CALL.unpack(call)
-        if audit != _AUDIT:  # such as a 32-bit program
-            raise Untraceable
-        self._signature = _BY_NUMBER[number]
-        self.verb = self._signature.verb
-        return True
-
-    def let_go(self) -> None:
-        try:  # noqa: SIM105 (`suppress` would add a tenth to the cost of a call)
-            fcntl.ioctl(self.descriptor, _SEND, _ANSWER.pack(self._ticket, _CONTINUE))
-        except FileNotFoundError:  # its process has been killed
+            fcntl.ioctl(self._descriptor, _RECEIVE, record)
+            ticket, thread, number, audit, site, *arguments = _CALL.unpack(record)
+            if audit != _AUDIT:  # such as a 32-bit program
+                raise Untraceable
+            place = _BY_NUMBER[number].path
+            text = b"" if place is None else self._text_at(thread, arguments[place])
+            if text is not None and (number, text) not in self._dull:
+                self._tell(thread, number, site, arguments, text)
+            fcntl.ioctl(self._descriptor, _SEND, bytearray(_ANSWER.pack(ticket, _CONTINUE)))
+        except (FileNotFoundError, InterruptedError):  # a signal has ended its wait
             pass
 
-    def path(self) -> str:
-        """The absolute path, which may hold `..`. Raises `OSError` if the process has gone."""
-        signature = self._signature
-        path = ""
-        if signature.path is not None:
-            self._theirs[0] = self._arguments[signature.path]
-            if self._read_memory(self.thread, self._ours, 1, self._theirs, 1, None) < 0:
-                raise OSError(ctypes.get_errno(), "cannot read the path")
-            path = os.fsdecode(self._text.value)
-            if path[:1] == "/":
-                return path
-        folder = _AT_FDCWD if signature.folder is None else ctypes.c_int(self._arguments[signature.folder]).value
-        link = "cwd" if folder == _AT_FDCWD else f"fd/{folder}"
-        return os.path.join(os.readlink(f"/proc/{self.thread}/{link}"), path)
+    def _text_at(self, thread: int, address: int) -> bytes | None:
+        """None if the process has gone, or its call is about to fail."""
+        for most in (_USUAL_PATH, _LONGEST_PATH):
+            self._theirs[:] = [address, most]
+            if self._read_memory(thread, self._ours, 1, self._theirs, 1, None) < 0:
+                if ctypes.get_errno() == errno.EPERM:  # it has made itself unreadable
+                    raise Untraceable
+                return None
+            if len(text := self._text.value) < most:
+                return text
+        return None
 
-    @property
-    def flags(self) -> int:
-        return 0 if self._signature.flags is None else int(self._arguments[self._signature.flags])
-
-    @property
-    def mode(self) -> int:
-        return 0 if self._signature.mode is None else int(self._arguments[self._signature.mode])
+    def _tell(self, thread: int, number: int, site: int, arguments: list[int], text: bytes) -> None:
+        signature = _BY_NUMBER[number]
+        folder, name, flags, mode = (0 if place is None else arguments[place] for place in signature.places)
+        with suppress(OSError):  # as above
+            path = os.fsdecode(text)
+            if not os.path.isabs(path):
+                descriptor = _AT_FDCWD if signature.folder is None else ctypes.c_int(folder).value
+                link = "cwd" if descriptor == _AT_FDCWD else f"fd/{descriptor}"
+                path = os.path.join(os.readlink(f"/proc/{thread}/{link}"), path)
+            call = Call(thread, signature.verb, os.path.normpath(path), flags, mode, site, name)
+            if not self._hear(call) and text.startswith(b"/") and len(self._dull) < _REMEMBERED:
+                self._dull.add((number, text))
 
 
 def trace_me() -> int:
     """Make this thread's calls, and those of all that it starts, wait for a `Listener` on the returned descriptor."""
-    return _install(_libcs_own_site() or _NOWHERE)
+    return _install(_routine() or _Routine())
 
 
 def can_trace() -> bool:
-    return _libcs_own_site() is not None
+    return _routine() is not None
 
 
 @cache
-def _libcs_own_site() -> int | None:
-    """Trace a child, and return where in a page its C library opens files of its own. None if tracing fails.
-
-    Such calls need not be heard, and loading a locale can take thirty.
-    """
+def _routine() -> _Routine | None:
+    """Trace a child, to learn whether that works, and how its C library makes routine calls."""
     if sys.platform != "linux" or not _AUDIT:
         return None
     ours, theirs = socket_pair()
@@ -161,7 +192,7 @@ def _libcs_own_site() -> int | None:
         try:
             descriptors = socket.recv_fds(ours, 1, 1)[1]
             return _hear_each_way(*descriptors) if descriptors else None
-        except OSError:
+        except (OSError, Untraceable):
             return None
         finally:
             os.kill(child, signal.SIGKILL)
@@ -171,36 +202,41 @@ def _libcs_own_site() -> int | None:
 def _open_in_each_way(parent: socket.socket) -> None:
     try:
         libc = ctypes.CDLL(None)
-        listener = _install(_NOWHERE)
+        listener = _install(_Routine())
         parent.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", listener))])
-        libc.fopen(b"/dev/null", b"rce")  # as for a locale
+        libc.fopen(b"/dev/zero", b"rce")  # as a locale is opened
+        with suppress(OSError):
+            ctypes.CDLL("libnone.so")
         libc.fopen(b"/dev/null", b"re")
-        ctypes.CDLL("/dev/null")
     finally:
         os._exit(0)
 
 
-def _hear_each_way(descriptor: int) -> int:
+def _hear_each_way(descriptor: int) -> _Routine:
+    places: dict[str, tuple[int, int]] = {}
+
+    def hear(call: Call) -> bool:
+        places[call.path] = call.site & _WITHIN_PAGE, call.name & _WITHIN_PAGE
+        return True
+
     try:
-        listener = Listener(descriptor)
+        listener = Listener(descriptor, hear)
         poll = select.poll()
         poll.register(descriptor, select.POLLIN)
-        sites: list[int] = []
-        while len(sites) < 3:
+        while "/dev/null" not in places:
             if poll.poll(10_000) != [(descriptor, select.POLLIN)]:
                 raise TimeoutError
-            if listener.receive():
-                if listener.path() == "/dev/null":
-                    sites.append(listener.site & _WITHIN_PAGE)
-                listener.let_go()
+            listener.answer()
     finally:
         os.close(descriptor)
-    return _NOWHERE if sites[0] in sites[1:] else sites[0]
+    libc, _ = places.pop("/dev/zero", (_NOWHERE, 0))
+    is_apart = all(site != libc for site, _ in places.values())
+    return _Routine(libc if is_apart else _NOWHERE, *places.get("/etc/ld.so.cache", ()))
 
 
-def _install(libcs_own_site: int) -> int:
+def _install(routine: _Routine) -> int:
     libc = ctypes.CDLL(None, use_errno=True)
-    steps = _filter(libcs_own_site)
+    steps = _filter(routine)
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
     program = struct.pack("HP", len(steps), ctypes.addressof(code))
     renounce_privileges()
@@ -210,15 +246,21 @@ def _install(libcs_own_site: int) -> int:
     raise OSError(ctypes.get_errno(), "tracing is refused")
 
 
-def _filter(libcs_own_site: int) -> list[tuple[int, int, int, int]]:
-    """Each step has an operation, the steps to skip if it holds and if not, and an operand."""
-    load_number, load_architecture, load_site, load_flags = ((_LOAD, 0, 0, at) for at in (0, 4, 8, 32))
-    steps = [load_architecture, (_IF_EQUAL, 1, 0, _AUDIT), _NOTIFY, load_number]
+def _filter(routine: _Routine) -> list[_Step]:
+    steps = [(_LOAD, 0, 0, _ARCHITECTURE), (_IF_EQUAL, 1, 0, _AUDIT), _NOTIFY, (_LOAD, 0, 0, _NUMBER)]
     openat = getattr(_OPENAT, _MACHINE)
     for number in _BY_NUMBER.keys() - {openat}:
         steps += [(_IF_EQUAL, 0, 1, number), _NOTIFY]
     steps += [(_IF_EQUAL, 1, 0, openat), _ALLOW]
-    steps += [load_flags, (_IF_EQUAL, 0, 1, UNTRACED), _ALLOW]
-    steps += [(_IF_EQUAL, 1, 0, os.O_RDONLY | os.O_CLOEXEC), _NOTIFY]
-    steps += [load_site, (_AND, 0, 0, _WITHIN_PAGE), (_IF_EQUAL, 0, 1, libcs_own_site), _ALLOW]
+    steps += _allow_if((_FLAGS, 0xFFFFFFFF, UNTRACED))
+    steps += _allow_if((_SITE, _WITHIN_PAGE, routine.libc), (_FLAGS, 0xFFFFFFFF ^ os.O_CLOEXEC, os.O_RDONLY))
+    steps += _allow_if((_SITE, _WITHIN_PAGE, routine.loader), (_NAME, _WITHIN_PAGE, routine.cache_name))
     return [*steps, _NOTIFY]
+
+
+def _allow_if(*conditions: tuple[int, int, int]) -> list[_Step]:
+    """Each condition is a field of the call, a mask for it, and a value."""
+    steps = [_ALLOW]
+    for field, mask, value in reversed(conditions):
+        steps = [(_LOAD, 0, 0, field), (_AND, 0, 0, mask), (_IF_EQUAL, 0, len(steps), value), *steps]
+    return steps

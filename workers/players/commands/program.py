@@ -1,6 +1,7 @@
 """Starting one program and waiting for it."""
 
 import os
+import posix  # the functions of `os` are tapped
 import signal
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -24,6 +25,8 @@ _TICK = 0.02
 _LINUX = sys.platform == "linux"
 # In a group of its own, a wrapper's `kill 0` spares the runner. Without a subreaper, it must share the runner's.
 _GROUP: dict[str, Any] = {"setpgroup": 0} if _LINUX else {}
+# Python ignores some. Naming all spares the child a question about each.
+_SIGNALS = tuple(map(int, signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}))
 
 
 class Ending(NamedTuple):
@@ -67,6 +70,11 @@ def _inherited() -> dict[bytes, bytes]:
     return dict(os.environb)
 
 
+@cache
+def _nothing() -> int:
+    return os.open(os.devnull, os.O_RDONLY)
+
+
 class Program:
     """A lane's command, generator, scorer, judge or referee."""
 
@@ -84,6 +92,7 @@ class Program:
         self.uses = set(words.placeholders(line))
         if role == "judge" and "command" not in self.uses:
             self._words.append("{command}")
+            self.uses.add("command")
         params = words.params(lane, role)
         limits = words.limits(lane)
         self._values = params | limits
@@ -114,7 +123,15 @@ class Program:
             self.view.expect(os.path.join(self.folder, words.fill(word, {"seed": seed})) for word in self._seeded)
 
     def arguments(self, values: Mapping[str, Any]) -> list[str]:
-        known = {**self._values, **values} if self.uses else values
+        if not self.uses:
+            return self._fixed_arguments
+        return self._arguments({**self._values, **values})
+
+    @cached_property
+    def _fixed_arguments(self) -> list[str]:
+        return self._arguments({})
+
+    def _arguments(self, known: Mapping[str, Any]) -> list[str]:
         return [self._executable, *(words.fill(word, known) for word in self._words[1:])]
 
     def clear(self, opened_by_name: Collection[Stream] = ()) -> None:
@@ -129,8 +146,11 @@ class Program:
         return self.wait(on_tick)
 
     def start(self, values: Mapping[str, Any], stdin: str) -> None:
+        if stdin == os.devnull:
+            self._spawn(values, _nothing(), self.stdout.descriptor, _GROUP)
+            return
         try:
-            descriptor = os.open(stdin, UNTRACED)
+            descriptor = posix.open(stdin, UNTRACED)
         except OSError as error:
             raise SetupFault(f"cannot read {stdin} for the {self.role} `{self.line}`: {error.strerror}.") from None
         try:
@@ -149,13 +169,13 @@ class Program:
         arguments = [*self.arguments(values), *more]
         streams = [stdin, stdout, self.stderr.descriptor]
         try:
-            os.chdir(self.workdir)
-            self.pid = os.posix_spawn(
+            posix.chdir(self.workdir)
+            self.pid = posix.posix_spawn(
                 self._executable,
                 arguments,
                 self._environment,
                 file_actions=[(os.POSIX_SPAWN_DUP2, stream, number) for number, stream in enumerate(streams)],
-                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these
+                setsigdef=_SIGNALS,
                 **group,
             )
         except OSError as error:
