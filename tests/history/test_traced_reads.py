@@ -190,3 +190,25 @@ def test_an_installed_python_is_no_part_of_it(desk):
     desk.go("--out", "run")
     record = next((desk.path / "run").glob("reads*")).read_text()
     assert "engine" in record and "value" not in record and "json" not in record
+
+
+def test_a_signal_fails_no_call_that_waits_to_be_heard(desk):
+    policy = """
+        import os, signal
+        def play(seed):
+            signal.signal(signal.SIGALRM, lambda *_: None)
+            signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)
+            return sum(len(list(os.walk("../bin"))) for _ in range(300))
+    """
+    script_on_path(desk, 5)
+    desk.write({"new.py": policy, "sweep.toml": SWEEP.replace('command = "{}"', 'rollout = "new.py:play"')})
+    assert means(desk.go())["new"] == 300
+
+
+def test_a_program_that_fails_over_an_interrupted_call_is_played_untraced(desk):
+    filters = "grep Seccomp_filters /proc/self/status"
+    usual = subprocess.run(filters, shell=True, capture_output=True, text=True).stdout.strip()
+    failing = "{ echo 'exec: engine: Interrupted system call' >&2; exit 126; }"
+    desk.write({"new.sh": f'[ "$({filters})" = "{usual}" ] || {failing}; echo 5'})
+    desk.go("--out", "run")
+    assert [row["score"] for row in desk.rows(policy="new")] == [5] * 6

@@ -5,6 +5,7 @@ An audit hook would hear more, but also every call of `id`, which makes `copy.de
 
 import _posixsubprocess
 import builtins
+import errno
 import glob
 import io
 import os
@@ -34,12 +35,16 @@ class _Tap:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if watch and kwargs.get("dir_fd") is None:
             self._tell(watch, *args, **kwargs)
-        try:
-            return self._function(*args, **kwargs)
-        except BaseException as error:
-            # The user's traceback ends in the user's code, as it does by hand.
-            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
-            raise
+        while True:
+            try:
+                return self._function(*args, **kwargs)
+            except InterruptedError as error:
+                if error.errno != errno.EINTR:  # or else a signal ended its wait for the keeper
+                    raise
+            except BaseException as error:
+                # The user's traceback ends in the user's code, as it does by hand.
+                error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+                raise
 
     def __reduce__(self) -> str:
         return self._function.__name__

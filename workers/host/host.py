@@ -71,7 +71,7 @@ def serve(slot: Connection, keeper: Connection, descriptors: tuple[int, int, int
     # Collecting what was imported would be charged to whichever rollout triggered it.
     gc.freeze()
     forks = can_fork()
-    slot.send(Imported(forks))
+    slot.send(Imported(forks, heard=hearing.hears))
     hire, slot = Forks(slot, scratch).until_runner() if forks else receive_hire(slot)
     tracer = None
     if start.trace:

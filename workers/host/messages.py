@@ -123,6 +123,8 @@ class Imported(NamedTuple):
     """The host awaits `Hire`. Unless it `forks`, it will become that one runner itself."""
 
     forks: bool
+    # Its keeper hears it.
+    heard: bool
 
 
 class Ready(NamedTuple):

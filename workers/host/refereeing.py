@@ -111,7 +111,7 @@ class RefereeRunner:
 def serve_referee(slot: Connection, board: Board, start: Start, scratch: Path, hearing: Hearing) -> Connection:
     """Run games until the slot asks for a flush. Returns the line to the slot."""
     runner = RefereeRunner(board, start, scratch, hearing)
-    slot.send(Imported(forks=False))
+    slot.send(Imported(forks=False, heard=hearing.hears))
     _, slot = receive_hire(slot)
     slot.send(Ready(os.getpid()))
     while not isinstance(request := slot.recv(), Flush):

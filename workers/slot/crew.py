@@ -52,6 +52,7 @@ class Crew:
         self._usable_memory = usable_memory()
         self.closed = False
         self._may_trace = True
+        self.is_traced = False
 
     def traced_if_possible(self, work: Callable[[], _Result]) -> _Result:
         """Do some work, and if a program turns out not to bear tracing, do it all again without."""
@@ -169,6 +170,7 @@ class Crew:
             imported = self._await(host, link)
             assert isinstance(imported, Imported)
             link.forks = imported.forks
+            self.is_traced = imported.heard
         return link
 
     def _await(self, host: int, link: HostLink | RunnerLink) -> Reply:

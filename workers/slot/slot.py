@@ -24,6 +24,7 @@ from pairsweep.workers.rows.board import (
     KILL_AT,
     PAUSE_AT,
     STARTED,
+    STATUS,
     Board,
 )
 from pairsweep.workers.slot.clock_watchers import ClockWatchers
@@ -35,7 +36,7 @@ from pairsweep.workers.slot.stalls import Stalls
 from pairsweep.workers.slot.supervisor import Culprit, Supervisor
 from pairsweep.workers.slot.turns import Paces, Turn, Turns
 from pairsweep.workers.slot.warm_ups import WarmUps
-from pairsweep.workers.spec.faults import Lost, OutOfMemory
+from pairsweep.workers.spec.faults import Lost, OutOfMemory, Untraceable
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.layout import Batch, BatchTasks
 from pairsweep.workers.spec.reads import Sighting
@@ -188,6 +189,7 @@ class Slot:
                 turns.play(self._turn, pause_at)
             self._stalls.check_timeouts(self._board.rows[: turns.count])
             self._memory.check_failures(turns.count)
+            self._check_interruptions(turns.count)
         except Lost as lost:
             if isinstance(lost, OutOfMemory) or self._memory.kernel_has_killed():
                 # The driver keeps this slot only if it is its node's last, and then its own lanes must make room.
@@ -196,6 +198,13 @@ class Slot:
                     "the machine ran out of memory. If a policy takes too much, set memory_limit"
                 ) from None
             raise
+
+    def _check_interruptions(self, count: int) -> None:
+        """A signal can end a call's wait for the keeper. A program that fails over that would not have by hand."""
+        if self._crew.is_traced and (self._board.rows[:count, STATUS] > 0).any():
+            reasons = (columns.get("fail_reason") or "" for _, columns in self._board.notes())
+            if any("interrupted system call" in reason.lower() for reason in reasons):
+                raise Untraceable
 
     def cut_short(self, batch: Batch) -> int:
         """Give back the blocks that wait behind a slow rollout, from any thread. Returns the tasks that are kept."""
