@@ -174,7 +174,8 @@ class Scheduler:
             self._remove(slot)
 
     def _void(self, slot: int, reason: str) -> None:
-        if slot in self._starting:
+        # A node's loss may take every slot that waits for a place with it, and that stops no slot that works.
+        if slot in self._starting and not self.nodes:
             self._false_starts += 1
             if self._false_starts > self._wanted + _FALSE_STARTS:
                 raise Stopped(f"slots keep being lost before they can start: {reason}")

@@ -39,11 +39,22 @@ class LossyPool(Pool):
     remove = close = start
 
 
-def schedule(loses):
+class CrowdedPool(LossyPool):
+    """Only so many slots find a place. The others are lost as they wait, again and again."""
+
+    def __init__(self, places):
+        super().__init__(lambda batch: False)
+        self._places = places
+
+    def add(self, slot):
+        self.events.put(Joined(slot, "node") if slot < self._places else Voided(slot, "its node was lost"))
+
+
+def schedule(loses=None, pool=None):
     lanes = tuple(Lane(Policy(name, "rollout", ""), Problem(), Budget("1s", 1.0), 3) for name in "abc")
     job = Job(lanes, Layout(range(100, 600), [[3]], [True] * 3), "tuning", "", ".")
     recorded = []
-    Scheduler(job, LossyPool(loses), [range(job.layout.total)], recorded.append).run()
+    Scheduler(job, pool or LossyPool(loses), [range(job.layout.total)], recorded.append).run()
     return [pickle.loads(partition) for partition in recorded]
 
 
@@ -59,3 +70,9 @@ def test_a_voided_attempt_never_counts_and_blocks_are_rerun_whole(seed):
 def test_a_block_that_is_lost_again_and_again_stops_the_run_and_is_named():
     with pytest.raises(Stopped, match=r"the block of seed 350 at 1s \(a, b, c\) was lost 8 times"):
         schedule(lambda batch: batch.start <= 750 < batch.stop)
+
+
+def test_slots_that_are_lost_before_they_start_stop_a_run_only_if_none_works():
+    assert sum(batch.stop - batch.start for batch, _ in schedule(pool=CrowdedPool(places=1))) == 1500
+    with pytest.raises(Stopped, match="slots keep being lost before they can start"):
+        schedule(pool=CrowdedPool(places=0))
