@@ -4,6 +4,7 @@ import ctypes
 import os
 import posix
 import sys
+from collections.abc import Callable
 
 import psutil
 
@@ -12,6 +13,8 @@ from pairsweep.workers.system.processes import adopt_orphans, family, has_childr
 _LINUX = sys.platform == "linux"
 # Threads and processes that a lane may gather, beyond twice those that it first had. More are taken for a leak.
 _SPARE = 8
+if _LINUX:
+    _current_core: Callable[[], int] = ctypes.PyDLL(None).sched_getcpu
 
 
 class Presence:
@@ -21,22 +24,24 @@ class Presence:
         self._cores: set[int] | None = None
         self._most: int | None = None
         if _LINUX:
-            self._current_core = ctypes.PyDLL(None).sched_getcpu
             self._cores = os.sched_getaffinity(0)
             # Kept open, since a bot's threads are counted after each move.
             self._threads = posix.open(f"/proc/{self._pid}/task", os.O_RDONLY | os.O_CLOEXEC)
 
-    def begin_turn(self) -> None:
-        """Become free to move again, after the slot woke this runner on the core of the previous turn."""
-        if self._cores:
-            os.sched_setaffinity(0, self._cores)
+    def begin_turn(self) -> int | None:
+        """Become free to move again, after being woken on the core of the previous turn. Returns that core."""
+        if not self._cores:
+            return None
+        core = _current_core()
+        os.sched_setaffinity(0, self._cores)
+        return core
 
     def end_turn(self) -> int | None:
         """Returns the core that this turn ended on."""
         if not _LINUX:
             return None
         self._cores = os.sched_getaffinity(0)
-        return int(self._current_core())
+        return _current_core()
 
     def left_running(self) -> tuple[list[int], bool]:
         """The processes to stop until the next turn, if any thread or child lives on, and whether they pile up."""
@@ -47,3 +52,23 @@ class Presence:
             return [], False
         self._most = self._most or 2 * others + _SPARE
         return members, others > self._most
+
+
+class Follower:
+    """A referee, which stays on the core of whichever bot woke it last. As a context, it is held to its core."""
+
+    def __enter__(self) -> "Follower":
+        if _LINUX:
+            self._cores = os.sched_getaffinity(0)
+            os.sched_setaffinity(0, (_current_core(),))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if _LINUX:
+            os.sched_setaffinity(0, self._cores)
+
+    def begin_turn(self) -> None:
+        pass
+
+    def end_turn(self) -> int | None:
+        return _current_core() if _LINUX else None

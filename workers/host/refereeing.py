@@ -25,7 +25,7 @@ from pairsweep.workers.host.messages import (
     receive_descriptors,
     receive_hire,
 )
-from pairsweep.workers.host.presence import Presence
+from pairsweep.workers.host.presence import Follower
 from pairsweep.workers.host.roster import Roster
 from pairsweep.workers.players.agents.world import world_fault
 from pairsweep.workers.players.matches.checks import check_game
@@ -46,6 +46,7 @@ from pairsweep.workers.rows.board import (
 from pairsweep.workers.spec.faults import SetupFault
 from pairsweep.workers.spec.job import Job
 from pairsweep.workers.spec.matches import DRAW, LOSS, WIN, Outcome, other_seat, patience
+from pairsweep.workers.system.processes import adopt_orphans
 
 _TRIED_OPENINGS = 5000
 
@@ -53,7 +54,7 @@ _TRIED_OPENINGS = 5000
 class RefereeRunner:
     def __init__(self, board: Board, start: Start, scratch: Path, hearing: Hearing) -> None:
         self._board = board
-        self._presence = Presence()
+        adopt_orphans()
         self._roster = roster = Roster(_at_home(start.job), start.lanes, board, scratch, hearing)
         workplace = roster.workplace
         problems = {lane.problem.name: lane.problem for lane in start.job.lanes}
@@ -87,10 +88,9 @@ class RefereeRunner:
         lines: dict[int, Line] = {}
         if request.bots:
             lanes = self._board.tasks[0, request.games[0]].tolist()
+            follower = held.enter_context(Follower())
             for lane, descriptor, bot in zip(lanes, receive_descriptors(slot, 2), request.bots, strict=True):
-                lines[lane] = lines[other_seat(lane)] = held.enter_context(
-                    closing(Line(descriptor, bot, self._presence))
-                )
+                lines[lane] = lines[other_seat(lane)] = held.enter_context(closing(Line(descriptor, bot, follower)))
         return lines
 
     def _play(self, rows: list[int], seed: int, lines: dict[int, Line]) -> tuple[Outcome, bool]:

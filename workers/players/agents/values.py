@@ -29,6 +29,11 @@ def isolated(value: Any) -> Any:
     return deepcopy(value)
 
 
+def is_fixed(value: Any) -> bool:
+    """Whether it is plain that a value cannot be changed."""
+    return _ATOMS.issuperset(map(type, value)) if type(value) is tuple else type(value) in _ATOMS
+
+
 def key(value: Any) -> Hashable:
     """A snapshot that is equal for equal contents, for arrays and classes without `__eq__` too."""
     kind = type(value)

@@ -7,7 +7,7 @@ from math import inf
 from time import monotonic, process_time
 from typing import Any
 
-from pairsweep.workers.players.agents.values import isolated, shown
+from pairsweep.workers.players.agents.values import is_fixed, isolated, shown
 from pairsweep.workers.players.agents.world import ILLEGAL, world_fault
 from pairsweep.workers.players.base import Player, Workplace
 from pairsweep.workers.players.matches.line import Line
@@ -57,7 +57,7 @@ class Bot(Player):
             self._game.attend(seat, info, legal)
             ctx.legal = isolated(legal)
             if keeps_history and row[STEPS]:
-                ctx.history.append((action, self._read(message)[0]))
+                ctx.history.append((action, observation if is_fixed(observation) else self._read(message)[0]))
             proposed = self._think(decide, observation)
             answer = self._game.admit(seat, proposed, legal)
             if answer is ILLEGAL:

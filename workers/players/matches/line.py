@@ -14,7 +14,7 @@ _NO_SIGNAL = int(getattr(socket, "MSG_NOSIGNAL", 0))
 class TakesTurns(Protocol):
     """This process, as host/presence.py knows it."""
 
-    def begin_turn(self) -> None: ...
+    def begin_turn(self) -> int | None: ...
 
     def end_turn(self) -> int | None: ...
 
@@ -29,6 +29,8 @@ class Line:
     def __init__(self, descriptor: int, peer: int, own: TakesTurns) -> None:
         self._peer = peer
         self._own = own
+        # The core that the peer is known to be held on.
+        self._held_on: int | None = None
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, descriptor)
         self._socket.setblocking(True)  # whatever default timeout the user's code has set
         self._poll = select.poll()
@@ -36,8 +38,9 @@ class Line:
 
     def send(self, message: bytes) -> None:
         """If the other end has gone, `receive` will say so."""
+        core = self._own.end_turn()
         try:
-            if (core := self._own.end_turn()) is not None:
+            if core is not None and core != self._held_on:
                 os.sched_setaffinity(self._peer, (core,))
         except OSError:  # it has gone, or may not run here
             pass
@@ -61,7 +64,7 @@ class Line:
         except ConnectionError:
             return None
         finally:
-            self._own.begin_turn()
+            self._held_on = self._own.begin_turn()
         return None if missing else b"".join(parts)
 
     def close(self) -> None:
