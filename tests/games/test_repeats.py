@@ -59,7 +59,8 @@ def repeats_among(digests):
 def lines(form, seed, turns=10):
     """`move` follows from the turn, `free` from the seed too, and `noise` is never the same."""
     values = (
-        {"move": turn * 7 % 5, "free": hash((seed, turn)) % 9, "noise": seed * 100 + turn} for turn in range(turns)
+        {"turn": turn, "move": turn * 7 % 5, "free": hash((seed, turn)) % 9, "noise": hash((turn, seed)) % 10**6}
+        for turn in range(turns)
     )
     return "".join(form.format(**own) + "\n" for own in values)
 
@@ -71,6 +72,9 @@ def lines(form, seed, turns=10):
         ("info nodes {noise}\nbestmove {move}", "{move}"),
         ("{move}", "{noise} {move}"),
         ("MOVE 0 {move} 4 sims={noise}", "{noise}\n{move}"),
+        ("{noise} MOVE {move}", "{noise} {move}"),
+        ("{turn} {noise} {noise} {move}", "{noise}"),
+        ("info {noise} {noise}\nbestmove - - {move}", "go {noise}"),
         ("WAIT {noise}ms", "WAIT {noise}ms"),
         ("2 (0.{noise} s, {noise}µs)", "{noise}"),
     ],
@@ -79,7 +83,9 @@ def test_one_game_is_known_through_any_comment(said, told):
     assert repeats_among([digest(lines(said, seed), lines(told, seed)) for seed in range(SEEDS)]) == SEEDS - 1
 
 
-@pytest.mark.parametrize("said", ["{free}", "MOVE 0 {free} {noise}", "PLAY {free}s", "{free} {noise}ms"])
+@pytest.mark.parametrize(
+    "said", ["{free}", "MOVE 0 {free} {noise}", "PLAY {free}s", "{free} {noise}ms", "{free} t={turn}"]
+)
 @pytest.mark.parametrize("greeting", ["", "ready\n"])
 def test_different_games_with_one_result_and_length_are_no_repeats(said, greeting):
     assert not repeats_among([digest(greeting + lines(said, seed), lines("{free}", seed)) for seed in range(SEEDS)])
