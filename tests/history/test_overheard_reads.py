@@ -1,13 +1,12 @@
 """An earlier version's child reads its own copy of a file, while today's policy reads today's on another worker."""
 
-import sys
-
 import pytest
+from project import needs_tracing
 
 import pairsweep
 from pairsweep.orchestrator.errors import PairsweepError
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells what a child opens")
+pytestmark = needs_tracing
 
 SWEEP = 'baseline = "a"\nseeds = 12\nray = false\npolicies.a.rollout = "p.py:run"'
 POLICY = """

@@ -1,7 +1,6 @@
 """What a policy reads is part of what it is. What it writes is not."""
 
 import subprocess
-import sys
 
 import pytest
 from project import Project
@@ -9,6 +8,7 @@ from project import Project
 from pairsweep.orchestrator.freeze.freeze import Request, freeze
 from pairsweep.orchestrator.freeze.reads import RunReads
 from pairsweep.orchestrator.store.run import Run
+from pairsweep.workers.system.seccomp import can_trace
 
 # The names are put together at run time, so that only a rollout can show them.
 READERS = """
@@ -59,8 +59,8 @@ OLD = {"old.py": "run = lambda seed: seed"}
 @pytest.fixture(scope="module")
 def readers(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("readers"))
-    if sys.platform != "linux":
-        pytest.skip("only Linux tells what a child opens, and elsewhere a policy that starts a child is never reused")
+    if not can_trace():
+        pytest.skip("untraced, a policy that starts a child is never reused")
     tables = "".join(f'[policies.{how}]\nrollout = "p.py:run"\nparams.how = "{how}"\n' for how in HOWS)
     project.write({f"{how}.data": "1" for how in ("open", "numpy", "descriptor", "killed", "state", "writer")})
     project.write({"listing/one": "", "module_late.py": "N = 1"})
