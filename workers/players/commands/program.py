@@ -85,8 +85,9 @@ class Program:
         # Where it starts, as a folder of the project and in the view.
         self.folder = os.path.normpath(view.home / (lane.policy.folder if role == "command" else "."))
         self.workdir = view.path(self.folder)
-        self.stdout = stream_at(f"{scratch}/{role}.out")
-        self.stderr = stream_at(f"{scratch}/{role}.err")
+        is_tool = role != "command"
+        self.stdout = stream_at(f"{scratch}/{role}.out", is_opened_by_name=is_tool or bool(lane.problem.scorer))
+        self.stderr = stream_at(f"{scratch}/{role}.err", is_opened_by_name=is_tool or bool(lane.problem.judge))
         self.pid = 0
         self._words = [view.frozen(word) for word in words.split(line)]
         self.uses = set(words.placeholders(line))

@@ -1,6 +1,7 @@
 """What programs print. It goes straight to files, so a program never waits for a reader."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -101,6 +102,8 @@ class Stream:
 
 
 @cache
-def stream_at(path: str) -> Stream:
-    """All of a host's lanes take turns with the same few files."""
+def stream_at(path: str, *, is_opened_by_name: bool = True) -> Stream:
+    """All of a host's lanes take turns with the same few files. One in memory is quicker to write and to clear."""
+    if sys.platform == "linux" and not is_opened_by_name:
+        return Stream(f"/proc/self/fd/{os.memfd_create(os.path.basename(path))}")
     return Stream(path)
