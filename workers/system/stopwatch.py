@@ -10,7 +10,7 @@ import resource
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from time import clock_gettime, monotonic, process_time, thread_time
+from time import clock_getres, clock_gettime, monotonic, process_time, thread_time
 from typing import NamedTuple
 
 import psutil
@@ -23,6 +23,9 @@ _RECORDS_WAITS = read_record("/proc/self/schedstat").split()[2:] not in ([], [b"
 _TIME_SLICE = 0.004
 # Less sleep than this is not worth a look at the whole machine.
 _NEGLIGIBLE = 0.0005
+# The calling thread's CPU time as the kernel's timer counts it, one whole tick at a time.
+_TICK_CLOCK = ~0 << 3 | 4
+_TICK = clock_getres(_TICK_CLOCK) if _RECORDS_WAITS else 0.0
 # The children that a world started.
 _exempt: set[int] = set()
 # The open record of the keeper that traces this process, if one does.
@@ -166,6 +169,15 @@ def _growth(before: dict[int, _Thread], after: dict[int, _Thread]) -> tuple[floa
     return waited / 1e9, slices
 
 
+def paused_time(running: float, ticked: float, switches: int, tick: float) -> float:
+    """The part of a thread's CPU time in which a hypervisor must have had its core paused.
+
+    Such a pause need not be reported as stolen, but the timer does not tick in it. Real work misses at most one tick
+    each time that it is given the core.
+    """
+    return max(0.0, running - ticked - (switches + 1) * tick)
+
+
 class Stopwatch:
     """Starts when it is made."""
 
@@ -178,6 +190,7 @@ class Stopwatch:
         self._ended: dict[int, _Thread] = {}
         self._reaped = resource.getrusage(resource.RUSAGE_CHILDREN)
         self._usage = resource.getrusage(resource.RUSAGE_SELF)
+        self._ticked = clock_gettime(_TICK_CLOCK) if _TICK else 0.0
         self._cpu = process_time()
         self._running = thread_time()
         self._wall = monotonic()
@@ -192,6 +205,10 @@ class Stopwatch:
         own_cpu = process_time() - self._cpu
         usage = resource.getrusage(resource.RUSAGE_SELF)
         reaped = resource.getrusage(resource.RUSAGE_CHILDREN)
+        if paused := self._paused(running, usage):
+            wall -= paused
+            running -= paused
+            own_cpu -= paused
         processes, their_threads = _descendants()
         cpu = own_cpu + self._cpu_of_descendants(processes, reaped)
         # A process that never slept was only ever running or kept from it.
@@ -210,6 +227,12 @@ class Stopwatch:
         if (unknown := max(0, lost) + lost_by_others) > 0:
             wall -= 2 * unknown * max(waited / max(slices, 1), _crowd() * _TIME_SLICE)
         return Spent(cpu, max(running, wall - (_theft.total() - self._stolen)))
+
+    def _paused(self, running: float, usage: resource.struct_rusage) -> float:
+        if not 0 < _TICK < running:
+            return 0.0
+        ticked = clock_gettime(_TICK_CLOCK) - self._ticked
+        return paused_time(running, ticked, _switches(usage) - _switches(self._usage), _TICK)
 
     def _cpu_of_descendants(self, processes: dict[int, _Process], reaped: resource.struct_rusage) -> float:
         ended = reaped.ru_utime + reaped.ru_stime - self._reaped.ru_utime - self._reaped.ru_stime
