@@ -130,15 +130,16 @@ def test_timed_pairs_run_back_to_back_with_either_side_first(project):
 
 @pytest.mark.parametrize("files", [("old", "old"), ("old", "new")], ids=["one-host", "two-hosts"])
 def test_work_queued_behind_a_slow_rollout_goes_to_another_slot(project, files):
+    # Not `time.sleep`: a policy that mentions time would pay for fresh memory after each rollout.
     policy = """
-        import os, time
+        from select import select
         def run(seed):
             with open("ran.log", "a") as log:
                 print(seed, file=log)
-            time.sleep(0.005)
+            select([], [], [], 0.005)
             # It ends only once seeds from later in its batch have been run.
             while seed == 100 and not {str(later) for later in range(115, 400)} <= set(open("ran.log").read().split()):
-                time.sleep(0.02)
+                select([], [], [], 0.02)
             return seed
     """
     project.write({"old.py": policy, "new.py": policy})
