@@ -5,6 +5,8 @@ from project import Project
 
 # As the command does. On a busy machine, spinning threads make small matrices many times slower.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# The tests start thousands of processes, each of which would compile the package again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture

@@ -33,6 +33,7 @@ def assert_printed(shown, printed):
     assert [line for line in lines(shown) if line not in [*lines(printed), "..."]] == [], printed
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_the_page_runs(project, page):
     for folder in ("examples", "benchmarks"):

@@ -13,6 +13,8 @@ from pairsweep.orchestrator.store.mirror.upload import Uploader
 from pairsweep.orchestrator.store.mirror.url import checked_url
 from pairsweep.orchestrator.store.run import Run
 
+pytestmark = pytest.mark.long
+
 
 def test_a_run_outlives_its_disk_and_an_outage(project, tmp_path):
     store = tmp_path / "the store"

@@ -12,7 +12,7 @@ from project import wait_for
 
 import pairsweep
 
-pytestmark = pytest.mark.xdist_group("cluster")
+pytestmark = [pytest.mark.xdist_group("cluster"), pytest.mark.long]
 
 SWEEP = """
     baseline = "old"

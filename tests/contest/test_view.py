@@ -97,8 +97,7 @@ def test_large_folders_cost_nothing_until_they_are_used(project, tmp_path, monke
     assert play("cat huge/7") == ("1", {(Access.tree, "huge")})
 
 
-def test_a_module_counts_as_read_each_time_that_it_is_imported(project, tmp_path, monkeypatch):
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+def test_a_module_counts_as_read_each_time_that_it_is_imported(project, tmp_path):
     project.write({"plugin.py": ""})
     play = viewed(project, tmp_path)
     for _ in range(2):

@@ -12,6 +12,8 @@ from pytest import approx
 from pairsweep.stats.compare import compare_scores
 from pairsweep.stats.size import detectable_difference, sample_size
 
+pytestmark = pytest.mark.long
+
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 with pytest.MonkeyPatch.context() as patch:
     patch.syspath_prepend(BENCHMARKS)

@@ -65,6 +65,7 @@ def assert_whole(project):
     assert [row[:3] for row in outcome(project)] == tasks
 
 
+@pytest.mark.long
 def test_killing_the_driver_at_random_moments_loses_and_repeats_nothing(project, pool, tmp_path_factory):
     project.write(FILES)
     clean = project.run(out="clean")
@@ -91,6 +92,7 @@ def test_killing_the_driver_at_random_moments_loses_and_repeats_nothing(project,
     assert not os.listdir(temporary)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interruption_prints_the_resume_command_and_no_verdict(project, pool, number):
     driver = start_held(project, *pool, start_new_session=True)
