@@ -1,7 +1,6 @@
 """Starting and resuming runs: the steps that `run`, `compare`, `confirm` and `resume` share."""
 
 import platform
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
@@ -230,21 +229,6 @@ def _refuse_other_packages(run: Run, job: Job) -> None:
             f"{run.path} cannot be resumed with other packages: {'; '.join(changes)}.\n"
             "Install those versions, or pass --other-packages if they cannot change a score."
         )
-
-
-def interrupt_on_signals() -> None:
-    """Make SIGTERM and a closed terminal end the command as Ctrl-C does, and let its clean-up finish."""
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
-        numbers.append(signal.SIGHUP)
-
-    def interrupt(*_: object) -> None:
-        for number in numbers:
-            signal.signal(number, lambda *_: None)
-        raise KeyboardInterrupt
-
-    for number in numbers:
-        signal.signal(number, interrupt)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from typing import IO, Any
 
 import cloudpickle
 
-from pairsweep.orchestrator.actions.run import interrupt_on_signals
+from pairsweep.orchestrator.actions.interrupts import interrupt_on_signals
 from pairsweep.orchestrator.errors import Interrupted, PairsweepError, Stopped
 from pairsweep.orchestrator.preload import preload_report
 from pairsweep.workers.system.processes import python_module

@@ -17,7 +17,7 @@ def check(
     from textwrap import indent
 
     from pairsweep.orchestrator.actions.check.sweep import Check
-    from pairsweep.orchestrator.actions.run import interrupt_on_signals
+    from pairsweep.orchestrator.actions.interrupts import interrupt_on_signals
     from pairsweep.orchestrator.freeze.freeze import Request
     from pairsweep.orchestrator.text import duration
     from pairsweep.workers.spec.text import counted, one_line, printable

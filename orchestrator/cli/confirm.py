@@ -27,7 +27,8 @@ def confirm(
     takes the winner's params.
     """
     from pairsweep.orchestrator.actions.confirm import confirmation
-    from pairsweep.orchestrator.actions.run import PoolChoice, interrupt_on_signals
+    from pairsweep.orchestrator.actions.interrupts import interrupt_on_signals
+    from pairsweep.orchestrator.actions.run import PoolChoice
     from pairsweep.orchestrator.store.run import Run
 
     if out:

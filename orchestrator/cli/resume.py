@@ -21,6 +21,7 @@ def resume(
 ) -> None:
     """Finish an interrupted run. What it committed is not run again. A run of Slurm's goes back into the queue."""
     from pairsweep.orchestrator.actions import run as launch
+    from pairsweep.orchestrator.actions.interrupts import interrupt_on_signals
     from pairsweep.orchestrator.actions.naming import local_run
     from pairsweep.orchestrator.actions.slurm.submitting import Allocation, belongs_in_queue, queue_run
     from pairsweep.orchestrator.cli.report import check_gate, show_report
@@ -38,7 +39,7 @@ def resume(
         print(printable(queued.describe()))
         return
     options = launch.PoolChoice(workers, ray, no_ray, mirror)
-    launch.interrupt_on_signals()
+    interrupt_on_signals()
     if plan.tuning:
         from pairsweep.orchestrator.actions.tune.search import resume_search
 

@@ -71,7 +71,8 @@ def run_and_report(
     require: o.Gate | None,
     outputs: Path | None = None,
 ) -> None:
-    from pairsweep.orchestrator.actions.run import interrupt_on_signals, start
+    from pairsweep.orchestrator.actions.interrupts import interrupt_on_signals
+    from pairsweep.orchestrator.actions.run import start
     from pairsweep.orchestrator.cli.report import check_gate, show_report
 
     check_gate(request.sweep, require)

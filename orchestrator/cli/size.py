@@ -31,7 +31,8 @@ def size(
     from dataclasses import asdict
     from json import dumps
 
-    from pairsweep.orchestrator.actions.run import PoolChoice, interrupt_on_signals, start
+    from pairsweep.orchestrator.actions.interrupts import interrupt_on_signals
+    from pairsweep.orchestrator.actions.run import PoolChoice, start
     from pairsweep.orchestrator.actions.size import earlier_run, pilot_request, refuse_unsizable, size_from
     from pairsweep.orchestrator.freeze.freeze import Request
 

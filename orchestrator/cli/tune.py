@@ -21,7 +21,8 @@ def tune(
     json: o.Json = False,
 ) -> None:
     """Search a policy's `search` ranges or its `grid` for the best params. `confirm` then gives the verdict."""
-    from pairsweep.orchestrator.actions.run import PoolChoice, interrupt_on_signals
+    from pairsweep.orchestrator.actions.interrupts import interrupt_on_signals
+    from pairsweep.orchestrator.actions.run import PoolChoice
     from pairsweep.orchestrator.actions.tune.request import ask_search
     from pairsweep.orchestrator.actions.tune.search import start_search
     from pairsweep.orchestrator.freeze.freeze import Request

@@ -5,6 +5,7 @@ import random
 import re
 import resource
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -214,3 +215,24 @@ def test_a_suspension_is_not_a_timeout(project):
     send_signal(everyone, signal.SIGCONT)
     assert driver.wait() == 0
     assert_whole(project)
+
+
+def test_an_interruption_that_lands_in_a_finaliser_is_not_lost():
+    script = """
+import signal, time
+from pairsweep.orchestrator.actions.interrupts import interrupt_on_signals
+
+class Handle:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
+interrupt_on_signals()
+try:
+    Handle()
+    time.sleep(30)
+except KeyboardInterrupt:
+    signal.raise_signal(signal.SIGINT)
+    print("cleaned up")
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("cleaned up\n", "")
