@@ -36,7 +36,7 @@ def cases() -> dict[str, tuple[str, str, str]]:
         "empty": (EMPTY, sweep(300_000), "--no-ray"),
         "executables": ("", PROGRAMS, "--no-ray"),
     }
-    for size in (0.1, 1):
+    for size in (0.1, 1, 3):
         for name, work in WORK.items():
             found[f"{size:g} ms, {name}"] = SOURCE.format(size=size, work=work), sweep(int(2500 / size)), "--no-ray"
     return found
