@@ -135,6 +135,11 @@ def family(pid: int) -> list[int]:
     return members
 
 
+def cpu_time_of(pid: int) -> float:
+    """On Linux, the CPU seconds of a process that has not been reaped, without its children's."""
+    return time.clock_gettime(~pid << 3 | 2)  # as clock_getcpuclockid(3) makes it
+
+
 def children_cpu_time() -> float:
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
     return children.ru_utime + children.ru_stime

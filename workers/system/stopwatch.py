@@ -5,17 +5,25 @@ CPU. Linux records those waits for each living thread. Elsewhere only CPU time i
 """
 
 import os
-import re
 import resource
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from time import clock_getres, clock_gettime, monotonic, process_time, thread_time
+from time import monotonic, process_time, thread_time
 from typing import NamedTuple
 
 import psutil
 
-from pairsweep.workers.system.processes import UNTRACED, children, family, has_children, read_record, threads
+from pairsweep.workers.system.pauses import TICK, Withheld, paused_time, ticked_time
+from pairsweep.workers.system.processes import (
+    UNTRACED,
+    children,
+    cpu_time_of,
+    family,
+    has_children,
+    read_record,
+    threads,
+)
 
 # A kernel that keeps no such record shows zeros.
 _RECORDS_WAITS = read_record("/proc/self/schedstat").split()[2:] not in ([], [b"0"])
@@ -23,9 +31,6 @@ _RECORDS_WAITS = read_record("/proc/self/schedstat").split()[2:] not in ([], [b"
 _TIME_SLICE = 0.004
 # Less sleep than this is not worth a look at the whole machine.
 _NEGLIGIBLE = 0.0005
-# The calling thread's CPU time as the kernel's timer counts it, one whole tick at a time.
-_TICK_CLOCK = ~0 << 3 | 4
-_TICK = clock_getres(_TICK_CLOCK) if _RECORDS_WAITS else 0.0
 # The children that a world started.
 _exempt: set[int] = set()
 # The open record of the keeper that traces this process, if one does.
@@ -33,13 +38,14 @@ _keeper: list[int] = []
 
 
 class Spent(NamedTuple):
-    """Seconds: of CPU, and of wall time that the machine did not withhold."""
+    """Seconds: of CPU, of wall time that was not spent waiting for one, and of a hypervisor's pauses in both."""
 
     cpu: float
     wall: float
+    paused: float = 0.0
 
     def charge(self, cpus: int) -> float:
-        return max(self.cpu / cpus, self.wall)
+        return max(0.0, max(self.cpu / cpus, self.wall) - self.paused)
 
 
 class _Thread(NamedTuple):
@@ -52,33 +58,14 @@ class _Thread(NamedTuple):
 
 class _Process(NamedTuple):
     cpu: float = 0.0
+    ticked: float = 0.0
+    slices: int = 0
     # An estimate of the slices of its threads and children that have ended.
     lost_slices: float = 0.0
 
-
-class _Theft:
-    """Seconds that a hypervisor or a container's quota withheld. No thread's record need show them."""
-
-    def __init__(self) -> None:
-        self._read_at = self._total = 0.0
-
-    def refresh(self) -> None:
-        if monotonic() - self._read_at > 0.1:
-            self.total()
-
-    @property
-    def latest(self) -> float:
-        return self._total
-
-    def total(self) -> float:
-        stolen = read_record("/proc/stat").split(maxsplit=9)[8:9]
-        throttled = re.findall(rb"throttled_usec (\d+)", read_record("/sys/fs/cgroup/cpu.stat"))
-        self._total = sum(map(int, stolen)) / os.sysconf("SC_CLK_TCK") + sum(map(int, throttled)) / 1e6
-        self._read_at = monotonic()
-        return self._total
-
-
-_theft = _Theft()
+    def paused_since(self, earlier: "_Process") -> float:
+        slices = self.slices - earlier.slices + max(0.0, self.lost_slices - earlier.lost_slices) + 1
+        return paused_time(self.cpu - earlier.cpu, self.ticked - earlier.ticked, slices)
 
 
 @cache
@@ -127,6 +114,17 @@ def _own_records() -> dict[int, _Thread]:
     return {pid: _Thread(int(ran), int(waited), int(slices))}
 
 
+def _process(pid: int) -> tuple[_Process, dict[int, _Thread]]:
+    cpu = cpu_time_of(pid)
+    ticked = ticked_time(pid)
+    living = _records(pid)
+    of_ended_threads = cpu - sum(thread.ran for thread in living.values()) / 1e9
+    # Even a child too short to show in its parent's times touches some fifty pages.
+    faults = int(read_record(f"/proc/{pid}/stat").rpartition(b")")[2].split()[8])
+    slices = sum(thread.slices for thread in living.values())
+    return _Process(cpu, ticked, slices, lost_slices=of_ended_threads * 1e3 + faults / 50), living
+
+
 def _descendants() -> tuple[dict[int, _Process], dict[int, _Thread]]:
     processes: dict[int, _Process] = {}
     records: dict[int, _Thread] = {}
@@ -138,13 +136,8 @@ def _descendants() -> tuple[dict[int, _Process], dict[int, _Thread]]:
                 if not _RECORDS_WAITS:
                     processes[pid] = _Process(sum(psutil.Process(pid).cpu_times()[:2]))
                     continue
-                cpu = clock_gettime(~pid << 3 | 2)  # as clock_getcpuclockid(3) makes it
-                living = _records(pid)
+                processes[pid], living = _process(pid)
                 records |= living
-                of_ended_threads = cpu - sum(thread.ran for thread in living.values()) / 1e9
-                # Even a child too short to show in its parent's times touches some fifty pages.
-                faults = int(read_record(f"/proc/{pid}/stat").rpartition(b")")[2].split()[8])
-                processes[pid] = _Process(cpu, of_ended_threads * 1e3 + faults / 50)
     return processes, records
 
 
@@ -169,35 +162,30 @@ def _growth(before: dict[int, _Thread], after: dict[int, _Thread]) -> tuple[floa
     return waited / 1e9, slices
 
 
-def paused_time(running: float, ticked: float, switches: int, tick: float) -> float:
-    """The part of a thread's CPU time in which a hypervisor must have had its core paused.
-
-    Such a pause need not be reported as stolen, but the timer does not tick in it. Real work misses at most one tick
-    each time that it is given the core.
-    """
-    return max(0.0, running - ticked - (switches + 1) * tick)
-
-
 class Stopwatch:
     """Starts when it is made."""
 
     def __init__(self) -> None:
-        _theft.refresh()
-        self._stolen = _theft.latest
+        self._withheld = Withheld()
         self._processes, self._their_threads = _descendants()
         self._own_threads = _own_records()
         self._keepers_time = _keepers_time()
         self._ended: dict[int, _Thread] = {}
+        self._pauses_of_ended = 0.0
         self._reaped = resource.getrusage(resource.RUSAGE_CHILDREN)
         self._usage = resource.getrusage(resource.RUSAGE_SELF)
-        self._ticked = clock_gettime(_TICK_CLOCK) if _TICK else 0.0
+        self._ticked = ticked_time(0)
         self._cpu = process_time()
         self._running = thread_time()
         self._wall = monotonic()
 
     def note_end(self, pid: int) -> None:
         """Keep the record of a child that has ended, before it is reaped."""
-        self._ended |= _records(pid)
+        if _RECORDS_WAITS:
+            with suppress(OSError, IndexError):  # it may not be inspected
+                process, records = _process(pid)
+                self._ended |= records
+                self._pauses_of_ended += process.paused_since(_Process())
 
     def read(self) -> Spent:
         wall = monotonic() - self._wall
@@ -205,19 +193,21 @@ class Stopwatch:
         own_cpu = process_time() - self._cpu
         usage = resource.getrusage(resource.RUSAGE_SELF)
         reaped = resource.getrusage(resource.RUSAGE_CHILDREN)
-        if paused := self._paused(running, usage):
-            wall -= paused
-            running -= paused
-            own_cpu -= paused
+        paused = self._own_pauses(own_cpu, usage) + self._pauses_of_ended
         processes, their_threads = _descendants()
+        if _RECORDS_WAITS:
+            for pid, process in processes.items():
+                paused += process.paused_since(self._processes.get(pid, _Process()))
+        # Only a core's counters show the pauses of processes that were reaped by others.
+        paused = max(paused, self._withheld.paused())
         cpu = own_cpu + self._cpu_of_descendants(processes, reaped)
         # A process that never slept was only ever running or kept from it.
         if not _RECORDS_WAITS or usage.ru_nvcsw == self._usage.ru_nvcsw:
-            return Spent(cpu, running)
+            return Spent(cpu, running, paused)
         waited, slices = _growth(self._own_threads, _own_records() | self._ended)
         wall -= waited + _growth(self._their_threads, their_threads)[0] + _keepers_time() - self._keepers_time
         if wall - running < _NEGLIGIBLE:
-            return Spent(cpu, running)
+            return Spent(cpu, running, paused)
         # A thread that has ended takes its record with it, so it gets the benefit of the doubt.
         lost = _switches(usage) - _switches(self._usage) + _switches(reaped) - _switches(self._reaped) - slices
         lost_by_others = sum(
@@ -226,13 +216,13 @@ class Stopwatch:
         )
         if (unknown := max(0, lost) + lost_by_others) > 0:
             wall -= 2 * unknown * max(waited / max(slices, 1), _crowd() * _TIME_SLICE)
-        return Spent(cpu, max(running, wall - (_theft.total() - self._stolen)))
+        return Spent(cpu, max(running, wall - self._withheld.stolen()), paused)
 
-    def _paused(self, running: float, usage: resource.struct_rusage) -> float:
-        if not 0 < _TICK < running:
+    def _own_pauses(self, cpu: float, usage: resource.struct_rusage) -> float:
+        if cpu <= TICK:
             return 0.0
-        ticked = clock_gettime(_TICK_CLOCK) - self._ticked
-        return paused_time(running, ticked, _switches(usage) - _switches(self._usage), _TICK)
+        slices = _switches(usage) - _switches(self._usage) + max(len(self._own_threads), 1)
+        return paused_time(cpu, ticked_time(0) - self._ticked, slices)
 
     def _cpu_of_descendants(self, processes: dict[int, _Process], reaped: resource.struct_rusage) -> float:
         ended = reaped.ru_utime + reaped.ru_stime - self._reaped.ru_utime - self._reaped.ru_stime

@@ -32,6 +32,7 @@ from pairsweep.workers.rows.board import CPU, PEAK_MEMORY, SOLVER
 from pairsweep.workers.spec.faults import Failure, SetupFault, Status, oversized
 from pairsweep.workers.spec.job import Lane
 from pairsweep.workers.spec.words import FIRST_LINE, FIRST_LINE_BYTES, first_line
+from pairsweep.workers.system.pauses import Withheld
 from pairsweep.workers.system.processes import UNTRACED, adopt_orphans, kill_descendants, peak_memory, read_record
 from pairsweep.workers.system.stopwatch import Spent, Stopwatch
 
@@ -98,7 +99,7 @@ class CommandPlayer(Player):
         if self._judge:
             self._opened_by_name.append(solver.stderr)
         self._replay: Path | None = None
-        self._inherited_peak = self._wall = 0.0
+        self._inherited_peak = self._wall = self._paused = 0.0
         self.play = self._play
 
     def trace(self, on_step: Callable[[Any], None], folder: Path) -> None:
@@ -133,13 +134,15 @@ class CommandPlayer(Player):
         """Returns how the solver or its judge ended, or None if only the judge is still running."""
         # Under a judge, a solver's wall time includes its waiting for the judge.
         stopwatch = Stopwatch() if self._lane.timed and not self._judging else None
+        if self._judging:
+            self._withheld = Withheld() if self._lane.timed else None
         self._front.start(self._values, self._values["input"])
         if self._judging:
             self._sleep = Sleep()
             return self._judging.wait(self._on_tick)
         ending = self._solver.wait(self._on_tick, stopwatch)
         if stopwatch:
-            self._wall = stopwatch.read().wall
+            _, self._wall, self._paused = stopwatch.read()
         return ending
 
     def _on_tick(self) -> None:
@@ -165,6 +168,7 @@ class CommandPlayer(Player):
             ending = ending or self._judging.wait_for_judge(self._on_tick)
             self._row[CPU] = self._judging.close(ending)
             self._wall = self._row[CPU] / self._lane.policy.cpus + self._sleep.seconds()
+            self._paused = self._withheld.paused() if self._withheld else 0.0
             self._check_memory()
             score = self._judging.score(ending)
         else:
@@ -222,7 +226,7 @@ class CommandPlayer(Player):
         meter = Meter(self._lane, self._row)
         steps = read_metrics(self._logs[:2]).get("steps") if meter.budget.per_step else 1
         if isinstance(steps, int):
-            meter.judge(Spent(self._row[CPU], self._wall).charge(meter.cpus), steps)
+            meter.judge(Spent(self._row[CPU], self._wall, self._paused).charge(meter.cpus), steps)
 
     def _scored(self, scorer: Program) -> Score:
         self._output.close()  # the solver may have replaced the file

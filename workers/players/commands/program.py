@@ -9,7 +9,6 @@ from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from resource import struct_rusage
-from time import clock_gettime
 from typing import Any, NamedTuple
 
 from pairsweep.workers.players.commands.streams import Stream, stream_at
@@ -17,7 +16,7 @@ from pairsweep.workers.players.commands.view.view import View
 from pairsweep.workers.spec import words
 from pairsweep.workers.spec.faults import FalseStart, SetupFault
 from pairsweep.workers.spec.job import Lane
-from pairsweep.workers.system.processes import UNTRACED, ending, kill_descendants
+from pairsweep.workers.system.processes import UNTRACED, cpu_time_of, ending, kill_descendants
 from pairsweep.workers.system.stopwatch import Stopwatch
 
 _FIRST_TICK = 0.005
@@ -214,5 +213,5 @@ def _own_cpu(pid: int) -> float:
     """Wait for a process to end, and read its CPU clock while it is still a zombie."""
     os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
     with suppress(OSError):
-        return clock_gettime(~pid << 3 | 2)  # as clock_getcpuclockid(3) makes it
+        return cpu_time_of(pid)
     return 0.0

@@ -21,6 +21,7 @@ from pairsweep.workers.rows.board import CPU, ELAPSED, PEAK_MEMORY, SLOWEST_DECI
 from pairsweep.workers.spec.faults import Failure, Status, late, oversized
 from pairsweep.workers.spec.job import Lane
 from pairsweep.workers.system.machine import tree_memory
+from pairsweep.workers.system.pauses import Withheld
 from pairsweep.workers.system.processes import family
 
 # A bot that has taken no CPU time for this long is only waiting.
@@ -61,6 +62,7 @@ class Contestant:
         self._is_alone = False
         self._written = 0
         self._start_up_cpu = 0.0
+        self._withheld = Withheld() if lane.timed else None
         self._seen_cpu = self._looked_at = 0.0
         # It was last seen to work some time after this.
         self._worked_at = 0.0
@@ -243,10 +245,12 @@ class Contestant:
 
     def overspending(self) -> Failure | None:
         """Its CPU time against its budget. Under one for each step, starting up and the first answer are free."""
+        if not self._withheld:
+            return None
         meter = Meter(self.lane, self.row)
         charge = self.row[CPU] - (self._start_up_cpu if meter.budget.per_step else 0)
         try:
-            meter.judge(charge / meter.cpus, max(self.row[STEPS], 1))
+            meter.judge(charge / meter.cpus - self._withheld.paused(), max(self.row[STEPS], 1))
         except Failure as failure:
             return failure
         return None
