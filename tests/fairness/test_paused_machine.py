@@ -75,7 +75,7 @@ def test_a_pause_convicts_nobody_and_overspending_still_shows(project, sweep, wa
     policies = {name: way | {"params": {"ms": OBEDIENT_MS}} for name, way in ways.items()}
     policies["greedy"] = list(ways.values())[-1] | {"params": {"ms": GREEDY_MS}}
     sweep(POLICIES, policies, problem, seeds=30, budgets=["200ms"], deadline="60s")
-    script = f"cd {project.path} && {sys.executable} -m pairsweep run --no-ray --workers 1 --out run | cat"
+    script = f"cd {project.path} && {sys.executable} -m pairsweep run --no-ray --workers 2 --out run | cat"
     printed = run_with_pauses(project.path.parent, script, PAUSE)
     rows = project.rows()
     assert len(rows) >= 30 * len(policies), printed

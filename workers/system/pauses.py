@@ -7,7 +7,6 @@ the kernel's timer did not tick meanwhile. Ticks are counted for each living pro
 import os
 import re
 import sys
-from heapq import nlargest
 from time import clock_getres, clock_gettime, monotonic
 from typing import NamedTuple
 
@@ -15,8 +14,6 @@ from pairsweep.workers.system.processes import read_record
 
 # A core's counters are rounded to hundredths of a second, and sampled. Less than this could be their error.
 _SHORTEST = 0.03
-# Even a policy of one CPU may be on two for a moment, as while it starts a child. More would add up the errors.
-_CORES = 2
 # The age of a reading that may still stand for the start of a measurement.
 _RECENT = 0.1
 _UNIT = 1 / os.sysconf("SC_CLK_TCK")
@@ -71,8 +68,8 @@ class Counters(NamedTuple):
     def paused_since(self, earlier: "Counters", seconds: float, cores: set[int]) -> float:
         """The part of the `seconds` between two readings that the worst of these cores cannot account for."""
         known = cores & self.accounted.keys() & earlier.accounted.keys()
-        missing = nlargest(_CORES, (seconds - self.accounted[core] + earlier.accounted[core] for core in known))
-        return sum(gap + _UNIT for gap in missing if gap > _SHORTEST)
+        missing = seconds - min((self.accounted[core] - earlier.accounted[core] for core in known), default=seconds)
+        return missing + _UNIT if missing > _SHORTEST else 0.0
 
 
 class _Reading:

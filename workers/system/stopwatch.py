@@ -198,9 +198,10 @@ class Stopwatch:
         if _RECORDS_WAITS:
             for pid, process in processes.items():
                 paused += process.paused_since(self._processes.get(pid, _Process()))
-        # Only a core's counters show the pauses of processes that were reaped by others.
-        paused = max(paused, self._withheld.paused())
         cpu = own_cpu + self._cpu_of_descendants(processes, reaped)
+        # Only a core's counters show the pauses of processes that have been reaped. Even a policy of one CPU may
+        # have been paused on two, as while it started a child.
+        paused = max(paused, self._withheld.paused() * (2 if cpu > wall + TICK else 1))
         # A process that never slept was only ever running or kept from it.
         if not _RECORDS_WAITS or usage.ru_nvcsw == self._usage.ru_nvcsw:
             return Spent(cpu, running, paused)
