@@ -1,6 +1,5 @@
 """An agent's side of a game: it answers its referee, on its own clock."""
 
-import pickle
 from collections.abc import Callable
 from copy import deepcopy
 from math import inf
@@ -12,7 +11,7 @@ from pairsweep.workers.players.agents.world import ILLEGAL, world_fault
 from pairsweep.workers.players.base import Player, Workplace
 from pairsweep.workers.players.matches.line import Line
 from pairsweep.workers.players.matches.loading import LoadedGame, load_game
-from pairsweep.workers.players.matches.table import OVER
+from pairsweep.workers.players.matches.table import OVER, reply_with
 from pairsweep.workers.players.meter import meter_for
 from pairsweep.workers.rows.board import CPU, ELAPSED, INVALID_ACTIONS, KILL_AT, STEPS, is_warm_up
 from pairsweep.workers.spec.faults import Failure, Status, late
@@ -46,7 +45,7 @@ class Bot(Player):
         keeps_history = getattr(self._agent, "takes_context", False)
         answer = action = None
         while True:
-            line.send(pickle.dumps((answer, running())))
+            line.send(reply_with(answer, running()))
             message = line.receive()
             if message is None:  # the opponent has forfeited
                 return False

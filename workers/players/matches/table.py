@@ -32,6 +32,13 @@ STAYING = pickle.dumps((None, []))
 _WARM_UP_LEEWAY = 10.0
 
 
+def reply_with(answer: Any, running: list[int]) -> bytes:
+    """What a bot sends. Most often that is only a move's place among the legal ones, which needs no pickler."""
+    if type(answer) is int and answer >= 0 and not running:
+        return b"%d" % answer
+    return pickle.dumps((answer, running))
+
+
 class _Left(Exception):
     """A bot has forfeited."""
 
@@ -71,6 +78,9 @@ class _Chair:
         header[CURRENT] = REFEREEING
         if reply is None:
             raise _Left
+        if reply.isdigit():
+            self._stopped = []
+            return int(reply)
         # Whatever it has left running must not think on its opponent's time.
         answer, self._stopped = pickle.loads(reply)
         if self._stopped:
