@@ -9,14 +9,18 @@ enlarged (n_workers = 32, --workers 2), which no default gives. The ceiling is x
 `python` is Connect Four between bots that do a fixed 2 ms of work for each move. The plain loop is two processes that
 call them directly. Both rates are steady state. The same Python loop can run several percent faster in one process than
 in the next, so there are many rounds, and the time outside the bots' own code is given too. Under a time budget,
-each move is also charged, and the bots move to fresh memory after each pair of games.
+each move is also charged, and the bots move to fresh memory after each pair of games. The bare relay is the least that
+a process for each bot can cost: it pickles positions and moves through pipes on one core, and checks nothing.
 """
 
 import multiprocessing
+import os
+import pickle
 import runpy
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from time import perf_counter
 
@@ -146,26 +150,67 @@ class _Context:
         return self.legal
 
 
-def plain_loop(home: Path, moves: int) -> float:
-    """Moves a second, in one process."""
-    game = runpy.run_path(str(home / "game.py"))["ConnectFour"]()
+def _bot(home: Path) -> Callable:
     act = runpy.run_path(str(home / "bots.py"))["act"]
     ctx = _Context()
+
+    def choose(state: tuple, legal: list[int]) -> int:
+        ctx.legal = legal
+        return act(state, ctx)
+
+    return choose
+
+
+def _in_own_process(bot: Callable) -> Callable:
+    questions, ask = os.pipe()
+    answers, answer = os.pipe()
+
+    def serve() -> None:
+        os.close(ask)
+        while question := os.read(questions, 4096):
+            os.write(answer, pickle.dumps(bot(*pickle.loads(question))))
+
+    def choose(*situation: object) -> int:
+        os.write(ask, pickle.dumps(situation))
+        return pickle.loads(os.read(answers, 4096))
+
+    if not os.fork():
+        serve()
+        os._exit(0)
+    return choose
+
+
+def _play(home: Path, moves: int, bots: list[Callable]) -> float:
+    """Moves a second."""
+    game = runpy.run_path(str(home / "game.py"))["ConnectFour"]()
     done = True
     began = perf_counter()
-    for _ in range(moves):
+    for move in range(moves):
         if done:
             state = game.initial(None)
-        ctx.legal = game.actions(state)
-        state, _, done = game.step(state, act(state, ctx), None)
+        state, _, done = game.step(state, bots[move % 2](state, game.actions(state)), None)
     return moves / (perf_counter() - began)
+
+
+def plain_loop(home: Path, moves: int, worker: int) -> float:
+    return _play(home, moves, [_bot(home)] * 2)
+
+
+def bare_relay(home: Path, moves: int, worker: int) -> float:
+    os.sched_setaffinity(0, [sorted(os.sched_getaffinity(0))[worker]])
+    return _play(home, moves, [_in_own_process(_bot(home)) for _ in range(2)])
+
+
+def on_all_workers(loop: Callable, home: Path, moves: int) -> float:
+    with multiprocessing.get_context("spawn").Pool(WORKERS) as pool:
+        return sum(pool.starmap(loop, [(home, moves // WORKERS, worker) for worker in range(WORKERS)], chunksize=1))
 
 
 def python_bots(scale: float, budget: str | None = None) -> None:
     bot = 'agent = "bots.py:act"' + (f'\nbudget = "{budget}"' if budget else "")
     text = sweep(max(8, int(100 * scale)), 'game = "game.py:ConnectFour"\nopening_moves = 2', bot)
     with folder({"game.py": GAME, "bots.py": workload(0.002) + BOTS, "sweep.toml": text}) as home:
-        ours, plain, outside = [], [], []
+        ours, plain, relayed, outside = [], [], [], []
         for _ in range(ROUNDS if budget else PYTHON_ROUNDS):
             timed(command("--no-ray"), home)
             rows = finished_rows(home).sort_by("started_at")
@@ -175,10 +220,12 @@ def python_bots(scale: float, budget: str | None = None) -> None:
             moves = int(rows["steps"].to_numpy()[first:last].sum())
             ours.append(moves / (started[last] - started[first]))
             outside.append(WORKERS * 1e6 / ours[-1] - 1e3 * rows["cpu_ms"].to_numpy()[first:last].sum() / moves)
-            with multiprocessing.get_context("spawn").Pool(WORKERS) as pool:
-                plain.append(sum(pool.starmap(plain_loop, [(home, moves // WORKERS)] * WORKERS, chunksize=1)))
+            plain.append(on_all_workers(plain_loop, home, moves))
+            relayed.append(on_all_workers(bare_relay, home, moves))
     print(f"moves a second, with {budget or 'no budget'}: pairsweep {figure(ours)}, plain loop {figure(plain)}")
-    print(f"  time over the plain loop: {figure([b / a - 1 for a, b in zip(ours, plain, strict=True)], '.1%')}")
+    for name, rates in (("pairsweep", ours), ("the bare relay", relayed)):
+        extra = [b / a - 1 for a, b in zip(rates, plain, strict=True)]
+        print(f"  time of {name} over the plain loop: {figure(extra, '.1%')}")
     print(f"  microseconds a move outside the bots' own code: {figure(outside)}")
 
 
